@@ -1,0 +1,13 @@
+from libc.stdint cimport uint64_t
+
+from boostcore.data.cells cimport Cells
+from boostcore.runtime.widths cimport bin_t, row_t
+
+
+cdef class Binner:
+    cdef readonly Py_ssize_t n_columns
+    cdef const Py_ssize_t[::1] sources
+    cdef const Py_ssize_t[::1] table_starts
+    cdef const int[::1] depths
+    cdef const uint64_t[::1] tables
+    cdef void bin_block(self, Cells cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins) noexcept nogil

@@ -1,0 +1,14 @@
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from boostcore.data.cells import Cells
+
+MAX_BINS: int
+
+class Binner:
+    n_columns: int
+    def __init__(self, sources: Sequence[int], rules: Iterable[np.ndarray]) -> None: ...
+    def bin_cells(self, cells: Cells, bins: np.ndarray, n_threads: int) -> None: ...
+
+def empty_bins(n_columns: int, n_rows: int) -> np.ndarray: ...

@@ -1,0 +1,95 @@
+"""Matches a table to a schema, and gives each feature as numbers: its values, or its categories' codes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.cells import Cells
+from boostcore.data.columns import Column, Numbers, as_levels, is_missing, level_counts, plain_value
+from boostcore.data.tables import Table
+from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
+
+
+def match_columns(table: Table, schema: Schema, reader: str = "the model") -> Sequence[int]:
+    """Return where each feature is in the table: by name if both sides have names, and otherwise by position."""
+    if schema.named and table.names is not None:
+        position_of = {name: position for position, name in enumerate(table.names)}
+        _require_names(schema, position_of, "X")
+        return [position_of[name] for name in schema.names]
+    if table.n_columns != len(schema.features):
+        raise ValueError(
+            f"X has {table.n_columns} features, but {reader} is expecting {len(schema.features)} features as input."
+        )
+    return range(table.n_columns)
+
+
+def encode_batches(table: Table, schema: Schema) -> Iterator[tuple[slice, list[np.ndarray]]]:
+    """Yield runs of rows, each with arrays whose columns, side by side, are the schema's features."""
+    positions, start = match_columns(table, schema), 0
+    for batch in table.batches():
+        if schema.all_numbers and batch.numeric_matrix is not None:
+            arrays = [batch.numeric_matrix]
+        else:
+            pairs = zip(positions, schema.features, strict=True)
+            arrays = [encode_column(batch.column(position), feature) for position, feature in pairs]
+        yield slice(start, start + batch.n_rows), arrays
+        start += batch.n_rows
+
+
+def cell_batches(table: Table, schema: Schema) -> Iterator[tuple[slice, Cells]]:
+    """The same runs of rows, ready for a compiled loop."""
+    return ((rows, Cells(arrays)) for rows, arrays in encode_batches(table, schema))
+
+
+def encode_column(column: Column, feature: Feature) -> np.ndarray:
+    if isinstance(column, Numbers) and feature.kind is not Kind.CATEGORY:
+        if column.kind is not feature.kind and not np.isnan(column.values).all():
+            raise _wrong_kind(feature, column.kind.value)
+        return column.values
+    column = as_levels(column)
+    used = [level if count else None for level, count in zip(column.levels, level_counts(column), strict=True)]
+    encoded = [encode_value(level, feature) for level in used]
+    if feature.kind is Kind.CATEGORY:
+        return column.spread(encoded, MISSING_CODE, np.uint16)
+    return column.spread(encoded, np.nan, np.float64)
+
+
+def encode_value(value: Any, feature: Feature) -> float:
+    if is_missing(value):
+        return MISSING_CODE if feature.kind is Kind.CATEGORY else np.nan
+    kind, plain = plain_value(value)
+    if feature.kind is not Kind.CATEGORY:
+        if kind is not feature.kind:
+            raise _wrong_kind(feature, repr(value))
+        return float(plain)
+    # 7 for "7" is a change of type, not a new category. Numbers sort before text, so the two ends tell the types.
+    if feature.categories and all(isinstance(feature.categories[end], str) != isinstance(plain, str) for end in (0, -1)):
+        raise _wrong_kind(feature, repr(value))
+    return feature.codes.get(plain, MISSING_CODE)
+
+
+def encode_row(row: Any, schema: Schema) -> np.ndarray:
+    """Return one row's features as float64, from an array, a sequence, or a mapping of names to values."""
+    if isinstance(row, Mapping) or (schema.named and hasattr(row, "keys")):
+        row = {str(name): value for name, value in row.items()}
+        _require_names(schema, row, "The row")
+        row = [row[name] for name in schema.names]
+    plain = type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers
+    values = row if plain else np.ma.array(row, dtype=object).filled(np.nan) if np.ma.is_masked(row) else list(row)
+    if len(values) != len(schema.features) or getattr(row, "ndim", 1) > 1:
+        raise ValueError(f"The row must be {len(schema.features)} values on one axis, not of shape {np.shape(row)}.")
+    if plain:
+        return np.ascontiguousarray(row, np.float64)
+    return np.array([encode_value(*pair) for pair in zip(values, schema.features, strict=True)], np.float64)
+
+
+def _require_names(schema: Schema, present: Mapping[str, Any], holder: str) -> None:
+    if absent := [name for name in schema.names if name not in present]:
+        listed = ", ".join(map(repr, absent[:5])) + (f" and {len(absent) - 5} more" if len(absent) > 5 else "")
+        raise ValueError(f"{holder} is missing the column{'s' * (len(absent) > 1)} {listed}, used in training.")
+
+
+def _wrong_kind(feature: Feature, found: str) -> TypeError:
+    held = f"categories such as {feature.categories[0]!r}" if feature.categories else feature.kind.value
+    return TypeError(f"Column {feature.name!r} held {held} in training, but now holds {found}. Convert it to match.")

@@ -1,0 +1,88 @@
+"""Works out the schema of a training table."""
+
+import numbers
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.columns import Column, Levels, Numbers, as_levels, level_counts, plain_value
+from boostcore.data.tables import Table
+from boostcore.schema import Category, Feature, Kind, Schema, category_order
+
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+def infer_schema(table: Table, categorical: frozenset[int], max_categories: int) -> Schema:
+    """Give each column a kind. Those at the positions `categorical` hold categories, whatever their type."""
+    if table.n_rows == 0:
+        raise ValueError(f"X has no rows (shape=(0, {table.n_columns})), and training needs at least one.")
+    if table.n_columns == 0:
+        raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
+    features = []
+    for position in range(table.n_columns):
+        name, column = table.name(position), table.column(position)
+        kind = Kind.CATEGORY if position in categorical else _infer_kind(column, name)
+        categories = _most_frequent(as_levels(column), max_categories) if kind is Kind.CATEGORY else ()
+        features.append(Feature(name, kind, categories))
+    return Schema(tuple(features), named=table.names is not None)
+
+
+def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: str) -> frozenset[int]:
+    """Return the positions of the columns given by names, by positions or by a boolean mask."""
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable | None):
+        raise TypeError(f"{parameter} must be a list of column names or positions, such as [{wanted!r}].")
+    items = [] if wanted is None else list(wanted)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(f"{parameter} is a mask of {len(items)} entries, but X has {len(names)} columns.")
+        return frozenset(np.flatnonzero(items).tolist())
+    position_of = {name: position for position, name in enumerate(names)}
+    positions = set()
+    for item in items:
+        position = int(item) if isinstance(item, numbers.Integral) else position_of.get(item, -1)
+        if not 0 <= position < len(names):
+            raise ValueError(f"{parameter} lists {item!r}, which is not among the {len(names)} columns of X.")
+        positions.add(position)
+    return frozenset(positions)
+
+
+def _infer_kind(column: Column, name: str) -> Kind:
+    if isinstance(column, Numbers):
+        integers = column.values if column.exact is None else column.exact
+        if integers.dtype.kind in "iu" and integers.dtype.itemsize == 8:
+            _warn_if_merged(integers, column.values, name)
+        return column.kind
+    if column.categorical:
+        return Kind.CATEGORY
+    examples = dict(plain_value(level) for level in column.levels if level is not None)
+    if len(examples) > 1:
+        mixture = " with ".join(f"{kind} ({value!r})" for kind, value in examples.items())
+        raise ValueError(f"Column {name!r} mixes {mixture}. Convert it to one type, or list it in categorical_features.")
+    integers = np.array([int(level) for level in column.levels if isinstance(level, numbers.Integral)], dtype=object)
+    _warn_if_merged(integers, integers.astype(np.float64), name)
+    return next(iter(examples), Kind.NUMBER)
+
+
+def _warn_if_merged(integers: np.ndarray, rounded: np.ndarray, name: str) -> None:
+    if len(integers) == 0 or max(int(integers.max()), -int(integers.min())) <= _LARGEST_EXACT_INTEGER:
+        return
+    present = rounded == rounded
+    if len(np.unique(rounded[present].astype(np.float64))) < len(np.unique(integers[present])):
+        warnings.warn(
+            f"Column {name!r} has values too close for float64 to tell apart, and they are treated as equal. "
+            "Subtract its smallest value, or list it in categorical_features.",
+            stacklevel=2,
+        )
+
+
+def _most_frequent(column: Levels, max_categories: int) -> tuple[Category, ...]:
+    counts: Counter[Category] = Counter()
+    for level, count in zip(column.levels, level_counts(column).tolist(), strict=True):
+        if level is not None and count:
+            counts[plain_value(level)[1]] += count
+    ordered = sorted(counts, key=category_order)
+    kept = set(sorted(ordered, key=counts.__getitem__, reverse=True)[:max_categories])
+    return tuple(category for category in ordered if category in kept)

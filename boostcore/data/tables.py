@@ -1,0 +1,170 @@
+"""Every accepted container, behind one small interface."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.columns import Column, read_array
+
+_DENSE_BATCH_CELLS = 2**22
+
+
+class Table(ABC):
+    """Rows and columns. A column is read when first asked for, so one that no model needs may hold anything."""
+
+    def __init__(self, n_rows: int, n_columns: int, names: Sequence[Any] | None = None) -> None:
+        self.n_rows = n_rows
+        self.n_columns = n_columns
+        self.names = None if names is None else tuple(str(name) for name in names)
+        self._columns: dict[int, Column] = {}
+        if self.names is not None and len(set(self.names)) < n_columns:
+            repeated = Counter(self.names).most_common(1)[0][0]
+            raise ValueError(f"X has more than one column named {repeated!r}. Give each its own name.")
+
+    @property
+    def numeric_matrix(self) -> np.ndarray | None:
+        """The whole table as one array of plain numbers, if that is what it is."""
+        return None
+
+    def name(self, position: int) -> str:
+        return f"x{position}" if self.names is None else self.names[position]
+
+    def all_names(self) -> list[str]:
+        return [self.name(position) for position in range(self.n_columns)]
+
+    def column(self, position: int) -> Column:
+        if position not in self._columns:
+            self._columns[position] = self._read(position)
+        return self._columns[position]
+
+    def batches(self) -> Iterator[Table]:
+        """Yield the rows in order, in tables small enough to be dense."""
+        yield self
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> Table:
+        """Return a table of the rows with these numbers."""
+
+    @abstractmethod
+    def _read(self, position: int) -> Column: ...
+
+
+class MatrixTable(Table):
+    def __init__(self, matrix: np.ndarray) -> None:
+        super().__init__(*matrix.shape)
+        self._matrix = matrix
+
+    @property
+    def numeric_matrix(self) -> np.ndarray | None:
+        plain = self._matrix.dtype.kind in "biuf" and not isinstance(self._matrix, np.ma.MaskedArray)
+        return self._matrix if plain else None
+
+    def take(self, rows: np.ndarray) -> Table:
+        return MatrixTable(self._matrix[rows])
+
+    def _read(self, position: int) -> Column:
+        return read_array(self._matrix[:, position], self.name(position))
+
+
+class NamedArraysTable(Table):
+    def __init__(self, arrays: Mapping[Any, np.ndarray]) -> None:
+        self._arrays = list(arrays.values())
+        shapes = {array.shape for array in self._arrays} or {(0,)}
+        if len(shapes) > 1 or len(min(shapes)) != 1:
+            raise ValueError(f"The columns of X must be flat and equally long, but have the shapes {sorted(shapes)}.")
+        super().__init__(min(shapes)[0], len(arrays), list(arrays))
+
+    def take(self, rows: np.ndarray) -> Table:
+        return NamedArraysTable({self.name(position): array[rows] for position, array in enumerate(self._arrays)})
+
+    def _read(self, position: int) -> Column:
+        return read_array(self._arrays[position], self.name(position))
+
+
+class FrameTable(Table):
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self._labels = frame.columns
+        super().__init__(len(frame), len(self._labels), self._labels)
+
+    def take(self, rows: np.ndarray) -> Table:
+        return FrameTable(self._frame[rows, :])
+
+    def _read(self, position: int) -> Column:
+        from boostcore.data.frames import read_series
+
+        return read_series(self._frame.get_column(self._labels[position]), self.name(position))
+
+
+class SparseTable(Table):
+    """A SciPy matrix, whose empty cells are zeros. It is made dense one column or one batch of rows at a time."""
+
+    def __init__(self, matrix: Any) -> None:
+        super().__init__(*matrix.shape)
+        self._by_row = matrix.tocsr()
+
+    @functools.cached_property
+    def _by_column(self) -> Any:
+        return self._by_row.tocsc()
+
+    def column(self, position: int) -> Column:
+        return self._read(position)
+
+    def batches(self) -> Iterator[Table]:
+        step = max(_DENSE_BATCH_CELLS // max(self.n_columns, 1), 1)
+        for start in range(0, max(self.n_rows, 1), step):
+            yield MatrixTable(self._by_row[start : start + step].toarray())
+
+    def take(self, rows: np.ndarray) -> Table:
+        return SparseTable(self._by_row[rows])
+
+    def _read(self, position: int) -> Column:
+        return read_array(self._by_column[:, position : position + 1].toarray()[:, 0], self.name(position))
+
+
+def read_table(X: Any) -> Table:
+    """Wrap an array, a frame, a sparse matrix, a list of rows or a mapping of names to columns."""
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, Mapping) and not _is_sparse(X):
+        return NamedArraysTable({name: as_array(values) for name, values in X.items()})
+    if _is_sparse(X):
+        return SparseTable(_require_two_axes(X))
+    if not isinstance(X, np.ndarray | list | tuple):
+        from boostcore.data.frames import as_frame
+
+        if (frame := as_frame(X)) is not None:
+            return FrameTable(frame)
+    array = as_array(X)
+    if array.dtype.names:
+        return NamedArraysTable({name: array[name] for name in array.dtype.names})
+    return MatrixTable(_require_two_axes(array))
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Like `np.asarray`, but masks survive, and numbers listed among strings stay numbers."""
+    if isinstance(values, np.ndarray):
+        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    array = np.asarray(values)
+    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _is_sparse(X: Any) -> bool:
+    # Nobody can hold a sparse matrix without having imported SciPy, so there is no need to import it here.
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def _require_two_axes(X: Any) -> Any:
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but has the shape {X.shape}. Reshape your data with "
+            "reshape(-1, 1) if it is one column, or with reshape(1, -1) if it is one row."
+        )
+    return X

@@ -1,0 +1,140 @@
+"""Reads and checks targets and weights."""
+
+import datetime
+import math
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.columns import Levels, Numbers, factorize, plain_value, read_array
+from boostcore.data.tables import as_array
+from boostcore.runtime.sums import summarise
+from boostcore.schema import Kind, category_order
+
+# Beyond these, squared errors and gains would leave the range of float64.
+_SMALLEST_TARGET_SCALE, _LARGEST_TARGET_SCALE = 1e-140, 1e140
+
+
+def read_vector(values: Any, name: str, n_rows: int) -> np.ndarray:
+    """Return one entry for each row of X, from an array, a list, a series or a table of one column."""
+    if values is None:
+        raise ValueError(f"Training requires {name} to be passed, but the target {name} is None.")
+    array = as_array(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have one value for each row, but has the shape {array.shape}.")
+    if len(array) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but {name} has {len(array)}: their lengths must match.")
+    return array
+
+
+def check_target(target: np.ndarray, row_numbers: np.ndarray | None = None) -> np.ndarray:
+    """Return a copy of a target that has no missing or infinite entry. `row_numbers` are the caller's, for messages."""
+    column = read_array(target, "y")
+    if isinstance(column, Numbers):
+        bad = ~np.isfinite(column.values)
+    else:
+        bad = column.spread([level is None or level in (math.inf, -math.inf) for level in column.levels], True, bool)
+    if bad.any():
+        first = int(bad.argmax())
+        raise ValueError(
+            f"The target y is NaN, missing or infinite in {bad.sum()} of its rows, first in row "
+            f"{first if row_numbers is None else row_numbers[first]}. Drop those rows, or give them a weight of 0."
+        )
+    return np.array(target)
+
+
+def as_numbers(values: np.ndarray, name: str) -> np.ndarray:
+    """Return a vector as float64, with NaN for what is missing."""
+    column = read_array(values, name)
+    if isinstance(column, Levels):
+        plain = [(Kind.NUMBER, np.nan) if level is None else plain_value(level) for level in column.levels]
+        if others := [value for kind, value in plain if kind is not Kind.NUMBER]:
+            raise ValueError(f"{name} must hold numbers, but holds {others[0]!r}.")
+        return column.spread([value for _, value in plain], np.nan, np.float64)
+    if column.kind is not Kind.NUMBER:
+        raise ValueError(f"{name} must hold numbers, but holds {column.kind.value}.")
+    return np.ascontiguousarray(column.values, np.float64)
+
+
+def numeric_target(target: np.ndarray) -> np.ndarray:
+    numbers = as_numbers(target, "The target y of a regression loss")
+    scale = max(numbers.max(), -numbers.min())
+    if scale and not _SMALLEST_TARGET_SCALE <= scale <= _LARGEST_TARGET_SCALE:
+        raise ValueError(
+            f"The target y reaches a size of {scale:g}. Rescale it to between {_SMALLEST_TARGET_SCALE:g} and "
+            f"{_LARGEST_TARGET_SCALE:g}, so that its squares fit in float64."
+        )
+    return numbers
+
+
+def find_classes(target: np.ndarray) -> np.ndarray:
+    """Return the distinct labels in order."""
+    if target.dtype == object:
+        labels = sorted(factorize(target.tolist(), "y").levels, key=lambda label: category_order(plain_value(label)[1]))
+        classes = np.fromiter(labels, object, len(labels))
+    else:
+        classes = np.unique(target)
+    if len(classes) < 2:
+        raise ValueError(f"The target y holds only one class, {classes.tolist()[0]!r}. Classifying needs at least two.")
+    fractional = any(isinstance(label, float) and label % 1 for label in classes.tolist())
+    if fractional and len(classes) > max(2, math.sqrt(len(target))):
+        raise ValueError(
+            f"Unknown label type: continuous. The target y has {len(classes)} different values, not all whole "
+            "numbers. Use a regressor, or convert the labels to text."
+        )
+    return classes
+
+
+def find_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position in `classes`, or −1."""
+    if labels.dtype != object and labels.dtype.kind == classes.dtype.kind:
+        positions = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+        return np.where(classes[positions] == labels, positions, -1)
+    position_of = {plain_value(label): position for position, label in enumerate(classes)}
+    column = factorize(list(labels), "y")
+    return column.spread([position_of.get(plain_value(level), -1) for level in column.levels], -1, np.intp)
+
+
+def class_positions(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each row's position in `classes`."""
+    positions = find_labels(target, classes)
+    if positions.min() < 0:
+        raise ValueError(f"The label {target[positions < 0].tolist()[0]!r} does not occur in the training rows.")
+    return positions
+
+
+def storable_classes(classes: np.ndarray) -> np.ndarray:
+    """Return labels that a model file can hold: Python dates as NumPy's, and other objects as numbers or text."""
+    if classes.dtype != object:
+        return classes
+    if all(type(label) is datetime.date for label in classes):
+        return classes.astype("datetime64[D]")
+    plain = [plain_value(label) for label in classes]
+    labels = [value if kind is Kind.NUMBER or kind is Kind.CATEGORY else str(label)
+              for (kind, value), label in zip(plain, classes, strict=True)]  # fmt: skip
+    return np.array(labels, dtype=object)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """Return finite weights that are not negative and not all zero."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = as_numbers(read_vector(sample_weight, "sample_weight", n_rows), "sample_weight")
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(bad.argmax())
+        raise ValueError(f"sample_weight must be finite and not negative, but is {weights[row]} in row {row}.")
+    if n_rows and not weights.any():
+        raise ValueError("sample_weight is zero in every row. At least one weight must be a non-zero number.")
+    return weights
+
+
+def relative_weights(weights: np.ndarray | None) -> np.ndarray | None:
+    """Scale weights to a mean of 1. Equal weights are the same as none."""
+    if weights is None or weights.min() == weights.max():
+        return None
+    weights = weights / weights.max()
+    return weights * (len(weights) / summarise(weights).total)

@@ -1,0 +1,3 @@
+import numpy as np
+
+def choose_thresholds(values: np.ndarray, max_bins: int) -> np.ndarray: ...

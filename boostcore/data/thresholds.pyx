@@ -1,0 +1,62 @@
+"""Chooses where one column's bins meet."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+
+from boostcore.runtime.widths cimport row_t
+
+
+def choose_thresholds(values, int max_bins):
+    """Return at most `max_bins - 1` ascending thresholds, each between two neighbouring values.
+
+    Every distinct value gets a bin of its own if there are bins enough. Otherwise the bins take equal shares of the
+    rows, where a value too frequent to fit in one share counts as exactly one.
+    """
+    # NaN sorts last. The sort makes a copy, which `count_distinct` may overwrite.
+    cdef double[::1] distinct = np.sort(values).astype(np.float64, copy=False)
+    cdef double[::1] counts = np.empty(distinct.shape[0])
+    cdef double[::1] thresholds = np.empty(max_bins)
+    cdef double share, below = 0
+    cdef row_t i, n_distinct, place, last_place = 0, n_thresholds = 0
+    with nogil:
+        n_distinct = count_distinct(distinct, counts)
+        share = equal_share(counts[:n_distinct], max_bins) if n_distinct > max_bins else 1.0
+        for i in range(n_distinct):
+            # A value belongs to the share that its middle falls in.
+            place = min(<row_t>((below + min(counts[i], share) / 2) / share), max_bins - 1)
+            if place > last_place and i > 0:
+                thresholds[n_thresholds] = between(distinct[i - 1], distinct[i])
+                n_thresholds += 1
+            below += min(counts[i], share)
+            last_place = place
+    return np.array(thresholds[:n_thresholds])
+
+
+cdef row_t count_distinct(double[::1] ordered, double[::1] counts) noexcept nogil:
+    """Move the distinct values to the front, and count each."""
+    cdef row_t row, first_of_run = 0, n_distinct = 0, n_real = ordered.shape[0]
+    while n_real and ordered[n_real - 1] != ordered[n_real - 1]:
+        n_real -= 1
+    for row in range(1, n_real + 1):
+        if row == n_real or ordered[row] != ordered[first_of_run]:
+            ordered[n_distinct] = ordered[first_of_run]
+            counts[n_distinct] = row - first_of_run
+            n_distinct += 1
+            first_of_run = row
+    return n_distinct
+
+
+cdef double equal_share(const double[::1] counts, int n_bins) noexcept nogil:
+    """The share s for which the counts, each capped at s, add up to s for every bin."""
+    cdef double light_rows, lower_share, share = INFINITY
+    cdef row_t i, n_heavy
+    while True:
+        n_heavy, light_rows = 0, 0
+        for i in range(counts.shape[0]):
+            n_heavy += counts[i] > share
+            light_rows += 0 if counts[i] > share else counts[i]
+        lower_share = light_rows / (n_bins - n_heavy)
+        if lower_share >= share:
+            return share
+        share = lower_share

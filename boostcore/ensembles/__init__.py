@@ -1,0 +1,1 @@
+"""The round loop, its callbacks, and the ensembles that it builds."""

@@ -1,0 +1,153 @@
+"""Every parameter, declared, checked and documented once. The estimators inherit these declarations."""
+
+import dataclasses
+import difflib
+import inspect
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from boostcore import validators as accept
+from boostcore.data.binning import MAX_BINS
+from boostcore.data.dataset import check_max_bins, check_max_categories
+from boostcore.schema import MAX_CATEGORIES
+
+_Parameters = TypeVar("_Parameters")
+
+AUTO = ("auto",)
+
+
+def parameter(default: Any, check: accept.Check, doc: str, *, shapes_model: bool = True) -> Any:
+    """Declare a parameter. One that does not shape the model stays out of its file."""
+    return dataclasses.field(default=default, metadata={"check": check, "doc": doc, "shapes_model": shapes_model})
+
+
+def checked_where_used(name: str, value: Any) -> Any:
+    return value
+
+
+def check_class_weight(name: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {label: accept.positive_number()(f"{name}[{label!r}]", weight) for label, weight in value.items()}
+    if value is None or (isinstance(value, str) and value == "balanced"):
+        return value
+    raise ValueError(f"{name} must be None, 'balanced' or a mapping of labels to weights, not {value!r}.")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BoostingParameters:
+    n_estimators: Any = parameter(
+        "auto",
+        accept.whole_number(1, also=AUTO),
+        'Rounds of boosting, or under early stopping the most. "auto" is 100, or 10,000 under early stopping.',
+    )
+    learning_rate: Any = parameter(
+        "auto", accept.positive_number(also=AUTO), 'The share of its best step that a leaf takes. "auto" is 0.1.'
+    )
+    max_leaf_nodes: Any = parameter(
+        "auto", accept.whole_number(2, also=("auto", None)), 'The most leaves in a tree, or None. "auto" is 31.'
+    )
+    max_depth: Any = parameter(None, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
+    min_samples_leaf: Any = parameter(
+        "auto",
+        accept.whole_number(1, also=AUTO),
+        'The fewest rows in a leaf, whatever their weights. "auto" is 20, or a twentieth of the rows if that is less.',
+    )
+    min_hessian_leaf: Any = parameter(
+        1e-3, accept.non_negative_number(), "The least sum of hessians in a leaf, with weights scaled to a mean of 1."
+    )
+    l1_regularization: Any = parameter(0.0, accept.non_negative_number(), "The penalty on the size of a leaf's step.")
+    l2_regularization: Any = parameter(
+        "auto", accept.non_negative_number(also=AUTO), 'The penalty on half the square of a leaf\'s step. "auto" is 0.'
+    )
+    max_features: Any = parameter(
+        "auto",
+        accept.count_or_fraction(also=("auto", "sqrt", "log2", None)),
+        'Features drawn for each split: a count, a fraction, "sqrt" or "log2". None and "auto" are all of them.',
+    )
+    subsample: Any = parameter(
+        "auto",
+        accept.fraction(also=AUTO),
+        'The fraction of the rows that each round sees, for its splits and its leaves alike. "auto" is 1.',
+    )
+    split_subsample: Any = parameter(
+        "auto",
+        accept.fraction(also=AUTO),
+        "The fraction of a round's rows that choose its splits. Leaves are still set from all of them. "
+        '"auto" draws 5,000 rows for each leaf, or all rows if that is more than half.',
+    )
+    max_bins: Any = parameter(MAX_BINS, check_max_bins, "The most bins for a feature's values, from 2 to 255.")
+    categorical_features: Any = parameter(
+        None,
+        checked_where_used,
+        "Names, positions or a mask of columns to treat as categories, besides text and categorical types.",
+        shapes_model=False,
+    )
+    max_categories: Any = parameter(
+        MAX_CATEGORIES,
+        check_max_categories,
+        "A column keeps this many of its most frequent categories. The rest count as missing.",
+    )
+    early_stopping: Any = parameter(
+        "auto",
+        accept.flag(also=AUTO),
+        "Whether to stop once the validation loss no longer falls, and keep the best round. "
+        '"auto" does so if validation data are given; True holds rows out if they are not.',
+    )
+    validation_fraction: Any = parameter(
+        0.1, accept.fraction(whole_allowed=False), "The fraction of the rows, and of each class, to hold out."
+    )
+    n_iter_no_change: Any = parameter(
+        "auto", accept.whole_number(1, also=AUTO), 'Rounds without a new best after which to stop. "auto" is 20.'
+    )
+    random_state: Any = parameter(0, accept.seed, "The seed of every draw. None takes one from NumPy.")
+    n_jobs: Any = parameter(
+        None,
+        checked_where_used,
+        "Threads to use, which never change the model. None is the usable cores, capped by OMP_NUM_THREADS.",
+        shapes_model=False,
+    )
+    verbose: Any = parameter(False, accept.flag(), "Whether to show a progress bar.", shapes_model=False)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ClassWeightParameter:
+    class_weight: Any = parameter(
+        None,
+        check_class_weight,
+        'Multiplies the rows\' weights: a mapping of labels to positive numbers, or "balanced" for equal totals.',
+    )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TrainingParameters(ClassWeightParameter, BoostingParameters):
+    """What `train` takes."""
+
+
+def check_parameters(declared: type[_Parameters], given: Mapping[str, Any]) -> _Parameters:
+    """Return the given values, and the defaults of the rest, checked and as built-in types."""
+    fields = {field.name: field for field in _fields(declared)}
+    for name in given.keys() - fields.keys():
+        nearest = difflib.get_close_matches(name, fields, n=1)
+        raise TypeError(f"There is no parameter {name!r}." + "".join(f" Did you mean {each!r}?" for each in nearest))
+    return declared(**{name: field.metadata["check"](name, given.get(name, field.default)) for name, field in fields.items()})
+
+
+def model_shaping(parameters: Any) -> dict[str, Any]:
+    """Return the parameters that a model records."""
+    return {field.name: getattr(parameters, field.name) for field in _fields(parameters) if field.metadata["shapes_model"]}
+
+
+def document_parameters(declared: type[_Parameters]) -> type[_Parameters]:
+    """Put the declarations, in numpydoc form, in place of `{parameters}` in a class's docstring."""
+    entries = [
+        f"{field.name} : default {field.default!r}\n" + textwrap.indent(textwrap.fill(field.metadata["doc"], 100), " " * 4)
+        for field in _fields(declared)
+    ]
+    declared.__doc__ = inspect.cleandoc(declared.__doc__ or "").replace("{parameters}", "\n".join(entries))
+    return declared
+
+
+def _fields(declared: Any) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(declared)

@@ -1,0 +1,6 @@
+from boostcore.losses.loss import Loss
+
+class BinaryLogLoss(Loss): ...
+
+class MulticlassLogLoss(Loss):
+    def __init__(self, n_classes: int) -> None: ...

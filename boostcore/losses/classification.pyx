@@ -1,0 +1,88 @@
+"""Losses for class targets."""
+
+import numpy as np
+
+from boostcore.runtime.sums import sum_by_group
+
+from libc.float cimport DBL_MIN
+from libc.math cimport fabs
+
+from boostcore.losses.links cimport Odds, highest_scores, logistic, softmax
+from boostcore.losses.loss cimport Block, Loss
+from boostcore.runtime.elementary cimport exp, log, log1p
+from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
+
+# Where a class is rare or already well fitted the hessian is tiny, and a Newton step overshoots without limit.
+MAX_LOGIT_STEP = 2.0
+
+
+cdef log_class_weights(targets, weights, int n_classes):
+    totals = sum_by_group(np.ones(len(targets)) if weights is None else weights, targets.astype(np.intp), n_classes)
+    # A class can be too light for the sum to see. It still needs a finite score.
+    return np.array([log(max(total, 1e-15 * len(targets), DBL_MIN)) for total in totals])
+
+
+cdef class BinaryLogLoss(Loss):
+    """ln(1 + exp(score)) − y·score, with one score: the log odds of the second class."""
+
+    name = "log_loss"
+    link = "logistic"
+    max_step = MAX_LOGIT_STEP
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef double against
+        cdef row_t row
+        for row in range(block.n_rows):
+            against = block.scores[row] * (1.0 - 2.0 * block.targets[row])
+            values[row] = max(against, 0.0) + log1p(exp(-fabs(against)))
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        cdef Odds odds
+        cdef row_t row
+        for row in range(block.n_rows):
+            odds = logistic(block.scores[row])
+            gradients[row] = -odds.negative if block.targets[row] else odds.positive
+            hessians[row] = odds.positive * odds.negative
+
+    def best_constant(self, targets, weights):
+        return np.diff(log_class_weights(targets, weights, 2))
+
+
+cdef class MulticlassLogLoss(Loss):
+    """ln Σ exp(score) − the true class's score, with one score a class."""
+
+    name = "log_loss"
+    link = "softmax"
+    max_step = MAX_LOGIT_STEP
+
+    def __init__(self, int n_classes):
+        self.n_outputs = n_classes
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef double highest[BLOCK_ROWS]
+        cdef row_t row, k
+        highest_scores(block.scores, self.n_outputs, block.stride, block.n_rows, highest)
+        for row in range(block.n_rows):
+            values[row] = 0.0
+        for k in range(self.n_outputs):
+            for row in range(block.n_rows):
+                values[row] += exp(block.scores[k * block.stride + row] - highest[row])
+        for row in range(block.n_rows):
+            k = <row_t>block.targets[row]
+            values[row] = log(values[row]) + (highest[row] - block.scores[k * block.stride + row])
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        # All K scores move at once though only K − 1 are free, so each takes (K − 1) / K of its own Newton step.
+        cdef double damping = self.n_outputs / (self.n_outputs - 1.0)
+        cdef double probability, label
+        cdef row_t row, k
+        softmax(block.scores, self.n_outputs, block.stride, block.n_rows, gradients)
+        for k in range(self.n_outputs):
+            label = k
+            for row in range(block.n_rows):
+                probability = gradients[k * block.stride + row]
+                gradients[k * block.stride + row] = probability - (1.0 if block.targets[row] == label else 0.0)
+                hessians[k * block.stride + row] = damping * probability * (1.0 - probability)
+
+    def best_constant(self, targets, weights):
+        return log_class_weights(targets, weights, self.n_outputs) - log(len(targets))

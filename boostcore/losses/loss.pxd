@@ -1,0 +1,16 @@
+from boostcore.runtime.widths cimport row_t
+
+
+cdef struct Block:
+    # At most BLOCK_ROWS rows. Output k's scores, gradients and hessians start at `k * stride`.
+    const double* targets
+    const double* scores
+    row_t n_rows
+    row_t stride
+
+
+cdef class Loss:
+    cdef readonly int n_outputs
+    # Both leave the weights to their caller.
+    cdef void block_values(self, Block block, double* values) noexcept nogil
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil

@@ -1,0 +1,88 @@
+"""What every loss has in common: its formulas for one block of rows are spread over threads and weighted."""
+
+import numpy as np
+
+from boostcore.runtime.sums import summarise
+
+from boostcore.runtime.pool cimport RowJob
+from boostcore.runtime.widths cimport row_t
+
+
+cdef class Loss:
+    """A loss that is a sum over rows. Weights, where given, have a mean of 1."""
+
+    name = None
+    link = "identity"
+    # The most that one tree may move a score.
+    max_step = float("inf")
+
+    def __cinit__(self):
+        self.n_outputs = 1
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        pass
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        pass
+
+    def best_constant(self, targets, weights):
+        """Return the scores, one an output, that minimise the loss when every row gets the same."""
+        raise NotImplementedError
+
+    def mean(self, targets, scores, weights=None, int n_threads=1):
+        """Return the weighted mean loss."""
+        cdef Values job = Values(self, targets, scores, weights)
+        job.values = values = np.empty(len(targets))
+        job.run_over(len(targets), 2.0 * self.n_outputs, n_threads)
+        return summarise(values, n_threads).total / len(targets)
+
+    def derivatives(self, targets, scores, weights, gradients, hessians, int n_threads=1):
+        """Fill `gradients` and `hessians`, both shaped as `scores`, with the weighted derivatives."""
+        cdef Derivatives job = Derivatives(self, targets, scores, weights)
+        if gradients.shape != scores.shape or hessians.shape != scores.shape:
+            raise ValueError("Gradients and hessians must have the shape of the scores.")
+        job.gradients, job.hessians = gradients, hessians
+        job.run_over(len(targets), 1.0 * self.n_outputs, n_threads)
+
+
+cdef class LossJob(RowJob):
+    cdef Loss loss
+    cdef const double[::1] targets, weights
+    cdef const double[:, ::1] scores
+    cdef bint weighted
+
+    def __init__(self, Loss loss, targets, scores, weights):
+        if scores.shape != (loss.n_outputs, len(targets)) or (weights is not None and len(weights) != len(targets)):
+            raise ValueError("Targets, scores and weights must cover the same rows.")
+        self.loss, self.targets, self.scores, self.weights = loss, targets, scores, weights
+        self.weighted = weights is not None
+
+    cdef Block block(self, row_t start, row_t n_rows) noexcept nogil:
+        return Block(&self.targets[start], &self.scores[0, start], n_rows, self.n_rows)
+
+    cdef void weigh(self, row_t start, row_t n_rows, double* values) noexcept nogil:
+        cdef const double* weights
+        cdef row_t row
+        if self.weighted:
+            weights = &self.weights[start]
+            for row in range(n_rows):
+                values[row] *= weights[row]
+
+
+cdef class Values(LossJob):
+    cdef double[::1] values
+
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        self.loss.block_values(self.block(start, n_rows), &self.values[start])
+        self.weigh(start, n_rows, &self.values[start])
+
+
+cdef class Derivatives(LossJob):
+    cdef double[:, ::1] gradients, hessians
+
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        cdef int output
+        self.loss.block_derivatives(self.block(start, n_rows), &self.gradients[0, start], &self.hessians[0, start])
+        for output in range(self.loss.n_outputs):
+            self.weigh(start, n_rows, &self.gradients[output, start])
+            self.weigh(start, n_rows, &self.hessians[output, start])

@@ -1,0 +1,63 @@
+"""Predicts many rows from small trees: bins a block of rows by the model's own thresholds, then routes it."""
+
+import numpy as np
+
+from boostcore.runtime.memory import aligned_zeros
+
+from libc.stdint cimport uintptr_t
+
+from boostcore.data.binning cimport Binner
+from boostcore.data.cells cimport Cells
+from boostcore.model.routing cimport Router
+from boostcore.runtime.pool cimport RowJob
+from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, row_t
+
+
+cdef class BlockPredictor:
+    """Trees restated over the columns that `binner` makes. `values` has a row for each node."""
+
+    cdef Binner binner
+    cdef Router router
+    cdef const double[:, ::1] leaf_values
+
+    def __init__(self, Binner binner, Router router, values):
+        self.binner, self.router = binner, router
+        self.leaf_values = np.ascontiguousarray(values[router.leaf_nodes].T)
+
+    def add_scores(self, Cells cells, trees, double[:, :] scores, int n_threads):
+        """Add the range `trees` to `scores`, which is shaped (outputs, rows) and contiguous along the rows."""
+        cdef BlockJob job = BlockJob()
+        cdef Py_ssize_t thread, column, n_columns = max(self.binner.n_columns, 1)
+        job.predictor, job.cells, job.scores = self, cells, scores
+        job.first_tree, job.stop_tree = trees.start, trees.stop
+        job.bins = aligned_zeros((n_threads, n_columns, BLOCK_ROWS), np.uint8)
+        job.columns = np.empty((n_threads, n_columns), np.uintp)
+        for thread in range(n_threads):
+            for column in range(n_columns):
+                job.columns[thread, column] = <uintptr_t>&job.bins[thread, column, 0]
+        job.run_over(cells.n_rows, 1.5 * n_columns + len(trees) * self.leaf_values.shape[0], n_threads)
+
+
+cdef class BlockJob(RowJob):
+    cdef BlockPredictor predictor
+    cdef Cells cells
+    cdef double[:, :] scores
+    cdef Py_ssize_t first_tree, stop_tree
+    cdef bin_t[:, :, ::1] bins
+    cdef uintptr_t[:, ::1] columns
+
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        cdef node_t leaves[BLOCK_ROWS]
+        cdef Py_ssize_t column, tree, part, width = self.predictor.leaf_values.shape[0]
+        cdef const double* values
+        cdef double* scores
+        cdef row_t row
+        for column in range(self.predictor.binner.n_columns):
+            self.predictor.binner.bin_block(self.cells, column, start, n_rows, &self.bins[thread, column, 0])
+        for tree in range(self.first_tree, self.stop_tree):
+            self.predictor.router.route(tree, <const bin_t**>&self.columns[thread, 0], 0, n_rows, leaves)
+            for part in range(width):
+                values = &self.predictor.leaf_values[part, self.predictor.router.first_leaf(tree)]
+                scores = &self.scores[(tree * width + part) % self.scores.shape[0], start]
+                for row in range(n_rows):
+                    scores[row] += values[leaves[row]]

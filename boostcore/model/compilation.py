@@ -1,0 +1,60 @@
+"""Restates a model's trees over columns of bytes, for the block predictor."""
+
+import numpy as np
+
+from boostcore.data.binning import MAX_BINS, Binner
+from boostcore.model.block_predictor import BlockPredictor
+from boostcore.model.routing import BINNED_NODE, Router
+from boostcore.model.trees import LEAF, Trees, set_bytes
+from boostcore.schema import Kind, Schema
+
+_THRESHOLDS_PER_COLUMN = MAX_BINS - 1
+# Row j is the set of bytes that have bit j.
+_BYTES_WITH_BIT = np.packbits(np.arange(256) >> np.arange(8)[:, None] & 1, axis=1, bitorder="little")
+
+
+def compile_block_predictor(trees: Trees, schema: Schema) -> BlockPredictor:
+    nodes = np.zeros(len(trees.feature), BINNED_NODE)
+    nodes["column"], nodes["left"], nodes["missing_left"] = LEAF, trees.left, trees.missing_left
+    sources: list[int] = []
+    rules: list[np.ndarray] = []
+    for feature, users in group_by_feature(trees.feature):
+        if schema.features[feature].kind is Kind.CATEGORY:
+            columns, new_rules = _restate_sets(trees, nodes, users, len(schema.features[feature].categories))
+        else:
+            columns, new_rules = _restate_thresholds(trees, nodes, users)
+        nodes["column"][users] = len(rules) + columns
+        sources += [feature] * len(new_rules)
+        rules += new_rules
+    return BlockPredictor(Binner(sources, rules), Router(nodes, trees.tree_starts), trees.value)
+
+
+def group_by_feature(features: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Return each feature that some node splits on, with the numbers of those nodes."""
+    splits = np.flatnonzero(features != LEAF)
+    splits = splits[np.argsort(features[splits], kind="stable")]
+    used, firsts = np.unique(features[splits], return_index=True)
+    return list(zip(used.tolist(), np.split(splits, firsts)[1:], strict=True))
+
+
+def _restate_thresholds(trees: Trees, nodes: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """A feature with more thresholds than one byte can tell apart takes several columns."""
+    thresholds, ranks = np.unique(trees.threshold[users], return_inverse=True)
+    columns, places = np.divmod(ranks, _THRESHOLDS_PER_COLUMN)
+    nodes["bin"][users] = places + 1
+    return columns, np.split(thresholds, range(_THRESHOLDS_PER_COLUMN, len(thresholds), _THRESHOLDS_PER_COLUMN))
+
+
+def _restate_sets(
+    trees: Trees, nodes: np.ndarray, users: np.ndarray, n_categories: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Codes that fit in a byte are their own bins. For more, a column's byte tells membership of eight sets."""
+    offsets, ranks = np.unique(trees.category_set[users], return_inverse=True)
+    sets = trees.category_sets[offsets[:, None] + np.arange(set_bytes(n_categories))]
+    nodes["is_set"][users] = True
+    if n_categories <= MAX_BINS:
+        nodes["members"][users, : sets.shape[1]] = sets[ranks]
+        return np.zeros_like(ranks), [np.arange(n_categories + 1, dtype=np.uint8)]
+    columns, bits = np.divmod(ranks, 8)
+    nodes["members"][users] = _BYTES_WITH_BIT[bits]
+    return columns, list(np.packbits(np.unpackbits(sets, axis=1, bitorder="little"), axis=0, bitorder="little"))

@@ -1,0 +1,200 @@
+"""The fitted model."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from boostcore.archive import read_sealed, write_atomically
+from boostcore.data.encoding import cell_batches, encode_row
+from boostcore.data.tables import read_table
+from boostcore.losses.links import apply_link
+from boostcore.model.predictor import TreePredictor
+from boostcore.model.storage import blaming, decode_model, encode_model
+from boostcore.model.trees import LEAF, Trees
+from boostcore.runtime.memory import read_only
+from boostcore.runtime.threads import count_threads
+from boostcore.schema import Category, Kind, Schema
+from boostcore.validators import one_of, whole_number
+
+_check_output = one_of("response", "raw", "label", "leaf")
+_check_row_output = one_of("response", "raw", "label")
+
+
+class Model:
+    """A fitted model, from `train`, `load` or an estimator's `model_`.
+
+    It is immutable, so any number of threads may predict from it at once.
+
+    Examples
+    --------
+    >>> import boostcore
+    >>> data = boostcore.Dataset({"size": [1, 2, 8, 9]}, ["small", "small", "large", "large"])
+    >>> model = boostcore.train(data, loss="log_loss")
+    >>> model.predict({"size": [3, 7]}, output="label").tolist()
+    ['small', 'large']
+    >>> model.truncate(10).n_rounds
+    10
+    """
+
+    def __init__(
+        self,
+        *,
+        schema: Schema,
+        trees: Trees,
+        link: str,
+        classes: np.ndarray | None,
+        params: dict[str, Any],
+        history: dict[str, list[float]],
+    ) -> None:
+        self._schema, self._trees, self._link, self._params, self._history = schema, trees, link, params, history
+        self._classes = None if classes is None else read_only(classes.copy())
+        self._predictor = TreePredictor(trees, schema)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The features in order. Those of a table without names are x0, x1 and so on."""
+        return self._schema.names
+
+    @property
+    def categories(self) -> dict[str, tuple[Category, ...]]:
+        """The known values of each categorical feature."""
+        return {feature.name: feature.categories for feature in self._schema.features if feature.kind is Kind.CATEGORY}
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """The labels in the order of their probabilities, or None for a regression."""
+        return self._classes
+
+    @property
+    def n_rounds(self) -> int:
+        """The number of rounds. With more than two classes, a round of boosting is one tree for each."""
+        return self._trees.n_trees // self._trees.trees_per_round
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters that shaped the model, with every "auto" resolved."""
+        return copy.deepcopy(self._params)
+
+    @property
+    def history(self) -> dict[str, list[float]]:
+        """Each metric after every round that was trained, those that early stopping discarded included."""
+        return copy.deepcopy(self._history)
+
+    def predict(
+        self, X: Any, *, output: str = "response", n_rounds: int | None = None, n_jobs: int | None = None
+    ) -> np.ndarray:
+        """Predict every row of a table.
+
+        Parameters
+        ----------
+        X : table
+            Anything that `Dataset` takes. Columns are matched by name if X and the training data both have names.
+        output : {"response", "raw", "label", "leaf"}
+            The predicted value or probability; the score before the link; the most probable class; or the node
+            that the row reaches in each tree.
+        n_rounds : int, optional
+            Use only the first so many rounds.
+        n_jobs : int, optional
+            Threads to use. By default, the usable cores.
+
+        Returns
+        -------
+        ndarray
+            One entry a row, which for two classes refers to the second. With more classes, "response" and "raw"
+            have a column for each. "leaf" has a column for each tree.
+        """
+        output, n_threads, table = _check_output("output", output), count_threads(n_jobs), read_table(X)
+        trees = range(self._check_rounds(n_rounds) * self._trees.trees_per_round)
+        if output == "leaf":
+            leaves = np.empty((table.n_rows, len(trees)), np.int32)
+            for rows, cells in cell_batches(table, self._schema):
+                self._predictor.walker.find_leaves(cells, trees, leaves[rows], n_threads)
+            return leaves
+        scores = np.repeat(self._trees.start[:, None], table.n_rows, axis=1)
+        for rows, cells in cell_batches(table, self._schema):
+            self._predictor.add_scores(cells, trees, scores[:, rows], n_threads)
+        return self._finish(scores, output, n_threads)
+
+    def predict_row(self, x: Any, *, output: str = "response") -> Any:
+        """Predict one row, with little overhead.
+
+        Parameters
+        ----------
+        x : array of one axis, sequence, or mapping of names to values
+            The raw values, as they stood in the training table.
+        output : {"response", "raw", "label"}
+            As for `predict`.
+        """
+        scores = self._trees.start.copy()
+        self._predictor.walker.add_row_scores(encode_row(x, self._schema), scores)
+        return self._finish(scores[:, None], _check_row_output("output", output), 1)[0]
+
+    def truncate(self, n_rounds: int) -> Model:
+        """Return a model of the first `n_rounds` rounds."""
+        n_rounds = self._check_rounds(n_rounds)
+        history = {name: values[:n_rounds] for name, values in self._history.items()}
+        return Model(**self._parts() | {"trees": self._trees.first_rounds(n_rounds), "history": history})
+
+    def importances(self, kind: str = "gain") -> np.ndarray:
+        """Return, for each feature, the total "gain" of its splits or their "count"."""
+        splits = self._trees.feature != LEAF
+        gains = self._trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
+        return np.bincount(self._trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `boostcore.load` reads. A failed save leaves an existing file whole."""
+        write_atomically(path, encode_model(self._parts()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (encode_model(self._parts()),)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.n_rounds} rounds on {len(self.feature_names)} features>"
+
+    def _parts(self) -> dict[str, Any]:
+        return {name: getattr(self, f"_{name}") for name in ("schema", "trees", "link", "classes", "params", "history")}
+
+    def _check_rounds(self, n_rounds: int | None) -> int:
+        return self.n_rounds if n_rounds is None else int(whole_number(0, self.n_rounds)("n_rounds", n_rounds))
+
+    def _staged(self, X: Any, output: str, n_jobs: int | None) -> Iterator[np.ndarray]:
+        """Yield what `predict` gives after each round."""
+        table, n_threads, step = read_table(X), count_threads(n_jobs), self._trees.trees_per_round
+        scores = np.repeat(self._trees.start[:, None], table.n_rows, axis=1)
+        for first in range(0, self._trees.n_trees, step):
+            for rows, cells in cell_batches(table, self._schema):
+                self._predictor.add_scores(cells, range(first, first + step), scores[:, rows], n_threads)
+            yield self._finish(scores.copy(), output, n_threads)
+
+    def _finish(self, scores: np.ndarray, output: str, n_threads: int) -> np.ndarray:
+        """Turn raw scores, shaped (outputs, rows), into what was asked for. They are overwritten."""
+        if output != "raw":
+            apply_link(self._link, scores, n_threads)
+        if output != "label":
+            return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)
+        if self._classes is None:
+            raise ValueError('output="label" needs a classifier, and this model is a regression.')
+        return self._classes[(scores[0] > 0.5).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote.
+
+    Raises
+    ------
+    ValueError
+        If the file is cut, altered, not a model, or of a newer format.
+    """
+    with blaming(os.fspath(path)):
+        return Model(**decode_model(read_sealed(path)))
+
+
+def _unpickle(content: bytes) -> Model:
+    # Pickles name this function, so it must keep its name and module.
+    with blaming("The pickle"):
+        return Model(**decode_model(content))

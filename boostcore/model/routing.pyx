@@ -1,0 +1,148 @@
+"""Finds the leaf of every row in a block of binned rows. Refitting and prediction both come through here.
+
+A tree is replayed as the steps that grew it. All rows start in leaf 0, and each step moves some rows of one leaf
+to a new leaf. With leaves numbered in one byte, a step is a compare and a blend on whole vectors of rows.
+"""
+
+import numpy as np
+
+from libc.stdint cimport uint8_t
+from libc.string cimport memset
+
+from boostcore.runtime.vectors cimport test_bits
+from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, has_bit, node_t, row_t
+
+cdef enum:
+    BYTE_LEAVES = 256
+
+cdef BinnedNode example_node
+BINNED_NODE = np.asarray(<BinnedNode[:1]>&example_node).dtype
+MAX_ROUTED_LEAVES = BYTE_LEAVES
+
+
+cdef class BinColumns:
+    """Equally long columns of bins."""
+
+    def __init__(self, arrays):
+        self.n_columns, self.n_rows = len(arrays), len(arrays[0])
+        self.arrays = list(arrays)
+        self.storage = bytearray(self.n_columns * sizeof(bin_t*))
+        self.columns = <const bin_t**><char*>self.storage
+        for column, array in enumerate(arrays):
+            BinColumns.replace(self, column, array)
+
+    def replace(self, Py_ssize_t column, array):
+        cdef const bin_t[::1] bins = array
+        if bins.shape[0] != self.n_rows:
+            raise ValueError(f"The columns differ in length: {bins.shape[0]} and {self.n_rows}.")
+        self.arrays[column] = array
+        self.columns[column] = &bins[0]
+
+
+cdef class Router:
+    """Well-formed trees, whose nodes start at `tree_starts`, as steps. `leaf_nodes` gives the node of each leaf."""
+
+    def __init__(self, const BinnedNode[::1] nodes, tree_starts=None):
+        self.nodes = nodes
+        self.tree_starts = np.array([0, nodes.shape[0]] if tree_starts is None else tree_starts, np.intp)
+        cdef Py_ssize_t tree, first_node, n_trees = self.tree_starts.shape[0] - 1
+        self.storage = bytearray((self.first_leaf(n_trees) - n_trees + 1) * sizeof(Step))
+        self.steps = <Step*><char*>self.storage
+        self.leaf_nodes = np.empty(self.first_leaf(n_trees), np.intp)
+        cdef Py_ssize_t[::1] leaf_nodes = self.leaf_nodes
+        cdef node_t[:, ::1] origins = np.empty((nodes.shape[0], 2), np.int32)
+        for tree in range(n_trees):
+            first_node = self.tree_starts[tree]
+            plan_steps(
+                nodes[first_node:self.tree_starts[tree + 1]], first_node, origins,
+                self.steps + self.first_leaf(tree) - tree, &leaf_nodes[self.first_leaf(tree)],
+            )
+
+    cdef Py_ssize_t first_leaf(self, Py_ssize_t tree) noexcept nogil:
+        # A tree of n nodes has (n + 1) / 2 leaves, and one step fewer.
+        return (self.tree_starts[tree] + tree) // 2
+
+    cdef void route(self, Py_ssize_t tree, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves) noexcept nogil:
+        cdef const Step* steps = self.steps + self.first_leaf(tree) - tree
+        cdef node_t n_steps = self.first_leaf(tree + 1) - self.first_leaf(tree) - 1
+        if n_steps < BYTE_LEAVES:
+            replay(steps, n_steps, columns, start, n_rows, leaves)
+        else:
+            descend(steps, columns, start, n_rows, leaves)
+
+
+cdef void plan_steps(
+    const BinnedNode[::1] nodes, Py_ssize_t first_node, node_t[:, ::1] origins, Step* steps, Py_ssize_t* leaf_nodes
+) noexcept nogil:
+    """`origins` is scratch: for each node, the leaf that holds its rows, and the step that made it."""
+    cdef node_t number, leaf, maker, side, n_steps = 0
+    cdef const BinnedNode* node
+    cdef Step* step
+    origins[0, 0] = 0
+    for number in range(nodes.shape[0]):
+        node, leaf = &nodes[number], origins[number, 0]
+        if node.column == LEAF:
+            leaf_nodes[leaf] = first_node + number
+            continue
+        if number > 0:
+            maker = origins[number, 1]
+            steps[maker].next_step[leaf != steps[maker].source] = n_steps
+        step = &steps[n_steps]
+        step.column, step.source = node.column, leaf
+        # The missing bin is 0, so leaving it out of the range sends it right.
+        step.low = not node.missing_left
+        step.span = node.bin - step.low
+        step.members = NULL
+        if node.is_set:
+            step.members = &node.members[0]
+        for side in range(2):
+            step.next_step[side] = LEAF
+            origins[node.left + side, 0] = n_steps + 1 if side else leaf
+            origins[node.left + side, 1] = n_steps
+        n_steps += 1
+
+
+cdef void replay(
+    const Step* steps, node_t n_steps, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves
+) noexcept nogil:
+    cdef uint8_t byte_leaves[BLOCK_ROWS]
+    cdef uint8_t in_set[BLOCK_ROWS]
+    cdef const bin_t* bins
+    cdef uint8_t low, span, source, destination, leaf
+    cdef node_t number
+    cdef row_t row
+    memset(byte_leaves, 0, BLOCK_ROWS)
+    for number in range(n_steps):
+        bins, low, span = columns[steps[number].column] + start, steps[number].low, steps[number].span
+        if steps[number].members != NULL:
+            test_bits(steps[number].members, bins, n_rows, in_set)
+            bins, low, span = &in_set[0], 1, 254
+        source, destination = steps[number].source, number + 1
+        for row in range(n_rows):
+            leaf = byte_leaves[row]
+            byte_leaves[row] = destination if (leaf == source) & (<bin_t>(bins[row] - low) > span) else leaf
+    for row in range(n_rows):
+        leaves[row] = byte_leaves[row]
+
+
+cdef void descend(const Step* steps, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves) noexcept nogil:
+    """For large trees: take every row one level down at a time, so that their loads overlap."""
+    cdef node_t waiting_rows[BLOCK_ROWS]
+    cdef node_t waiting_steps[BLOCK_ROWS]
+    cdef const Step* step
+    cdef node_t row, number, i, n_left, n_waiting = n_rows
+    cdef bin_t bin
+    cdef bint moves
+    for row in range(n_rows):
+        waiting_rows[row], waiting_steps[row] = row, 0
+    while n_waiting:
+        n_left = 0
+        for i in range(n_waiting):
+            row, number = waiting_rows[i], waiting_steps[i]
+            step = &steps[number]
+            bin = columns[step.column][start + row]
+            moves = <bin_t>(bin - step.low) > step.span if step.members == NULL else not has_bit(step.members, bin)
+            leaves[row] = step.source + moves * (number + 1 - step.source)
+            waiting_rows[n_left], waiting_steps[n_left] = row, step.next_step[moves]
+            n_left += step.next_step[moves] != LEAF
+        n_waiting = n_left

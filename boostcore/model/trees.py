@@ -1,0 +1,109 @@
+"""Trees as flat arrays, one entry a node: the form in which a model keeps and saves them."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from boostcore.runtime.memory import read_only
+from boostcore.schema import Kind, Schema
+
+LEAF = -1
+NO_SET = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The raw score is `start` plus, from every tree, the value of the leaf that the row reaches.
+
+    Tree t has the nodes from `tree_starts[t]` to `tree_starts[t + 1]`, numbered from 0. A node's children come
+    after it, and the right one is `left + 1`. A number goes left if it is at most `threshold`, and a missing one if
+    `missing_left`. A category goes left if its code's bit is set, in the bytes of `category_sets` from `category_set`.
+
+    `value` has a row for each node. With one column, the trees of a round take the outputs in turn.
+    """
+
+    start: np.ndarray
+    tree_starts: np.ndarray
+    category_sets: np.ndarray
+    feature: np.ndarray
+    left: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    category_set: np.ndarray
+    value: np.ndarray
+    gain: np.ndarray
+    n_rows: np.ndarray
+    weight: np.ndarray
+
+    NODE_TYPES: ClassVar = {
+        "feature": np.int32,
+        "left": np.int32,
+        "threshold": np.float64,
+        "missing_left": np.uint8,
+        "category_set": np.int32,
+        "value": np.float64,
+        "gain": np.float64,
+        "n_rows": np.int64,
+        "weight": np.float64,
+    }
+    TYPES: ClassVar = {"start": np.float64, "tree_starts": np.int64, "category_sets": np.uint8} | NODE_TYPES
+
+    def __post_init__(self) -> None:
+        for name, dtype in self.TYPES.items():
+            object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name), dtype)))
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.tree_starts) - 1
+
+    @property
+    def trees_per_round(self) -> int:
+        return len(self.start) // self.value.shape[1]
+
+    def first_rounds(self, n_rounds: int) -> Trees:
+        tree_starts = self.tree_starts[: n_rounds * self.trees_per_round + 1]
+        nodes = {name: getattr(self, name)[: tree_starts[-1]] for name in self.NODE_TYPES}
+        # Sets are stored in the order of their first use.
+        later = self.category_set[tree_starts[-1] :]
+        unused = later[later > nodes["category_set"].max(initial=NO_SET)]
+        category_sets = self.category_sets[: unused.min(initial=len(self.category_sets))]
+        return dataclasses.replace(self, tree_starts=tree_starts, category_sets=category_sets, **nodes)
+
+    def validate(self, schema: Schema) -> None:
+        """Raise ValueError unless the unchecked loops that predict can follow every node safely."""
+        n_nodes = len(self.feature)
+        _require(all(getattr(self, name).ndim == 1 + (name == "value") for name in self.TYPES), "an array's axes")
+        _require(all(len(getattr(self, name)) == n_nodes for name in self.NODE_TYPES), "the node arrays' lengths")
+        _require(len(self.start) > 0 and self.value.shape[1] in (1, len(self.start)), "the number of outputs")
+        _require(np.isfinite(self.start).all() and np.isfinite(self.value).all(), "a leaf's value")
+        starts, sizes = self.tree_starts, np.diff(self.tree_starts)
+        in_range = len(starts) > 0 and starts[0] == 0 and starts.min() == 0 and starts[-1] == starts.max() == n_nodes
+        _require(in_range and (sizes > 0).all() and self.n_trees % self.trees_per_round == 0, "the trees' sizes")
+        _require(((self.feature >= LEAF) & (self.feature < len(schema.features))).all(), "a node's feature")
+
+        splits = np.flatnonzero(self.feature != LEAF)
+        tree = np.repeat(np.arange(self.n_trees), sizes)[splits]
+        left = starts[tree] + self.left[splits]
+        _require(((left > splits) & (left + 1 < starts[tree + 1])).all(), "a node's children")
+        n_parents = np.bincount(np.concatenate([left, left + 1, starts[:-1]]), minlength=n_nodes)
+        _require((n_parents == 1).all(), "a node's parent")
+
+        n_bytes = np.array([set_bytes(len(f.categories)) * (f.kind is Kind.CATEGORY) for f in schema.features])
+        needed, offset = n_bytes[self.feature[splits]], self.category_set[splits]
+        inside = (offset >= 0) & (offset + needed <= len(self.category_sets))
+        _require(np.where(needed > 0, inside, offset == NO_SET).all(), "a set of categories")
+        _require(not np.isnan(self.threshold[splits]).any() and (self.missing_left <= 1).all(), "a threshold")
+
+
+def set_bytes(n_categories: int) -> int:
+    """The length of a set: a bit for each category, and one for the missing code."""
+    return n_categories // 8 + 1
+
+
+def _require(condition: bool | np.bool_, part: str) -> None:
+    if not condition:
+        raise ValueError(f"it is inconsistent in {part}")

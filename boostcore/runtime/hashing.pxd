@@ -1,0 +1,32 @@
+# Random numbers are a hash of where they are used, so no thread, page or earlier draw can change them.
+# A stream is keyed by (seed, purpose, round or tree); its draws are numbered by row or by node.
+
+from libc.stdint cimport int64_t, uint64_t
+
+from boostcore.runtime.machine cimport double_of
+
+
+cpdef enum Purpose:
+    # The numbers shape every model: add new ones at the end.
+    BINNING = 1
+    VALIDATION = 2
+    FOLDS = 3
+    SUBSAMPLE = 4
+    SPLIT_SAMPLE = 5
+    FEATURES = 6
+
+
+cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:
+    """Output `number` of the SplitMix64 generator started at `key`. It also serves as the key of a substream."""
+    cdef uint64_t state = key + (number + 1) * 0x9E3779B97F4A7C15ULL
+    state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9ULL
+    state = (state ^ (state >> 27)) * 0x94D049BB133111EBULL
+    return state ^ (state >> 31)
+
+
+cdef inline double uniform(uint64_t key, uint64_t number) noexcept nogil:
+    """The draw's top 52 bits as a number in [0, 1)."""
+    return double_of(<int64_t>((draw(key, number) >> 12) | 0x3FF0000000000000ULL)) - 1.0
+
+
+cpdef uint64_t stream_key(uint64_t seed, Purpose purpose, uint64_t number) noexcept nogil

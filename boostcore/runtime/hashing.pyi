@@ -1,0 +1,14 @@
+from enum import IntEnum
+
+import numpy as np
+
+class Purpose(IntEnum):
+    BINNING = 1
+    VALIDATION = 2
+    FOLDS = 3
+    SUBSAMPLE = 4
+    SPLIT_SAMPLE = 5
+    FEATURES = 6
+
+def stream_key(seed: int, purpose: Purpose, number: int) -> int: ...
+def uniforms(key: int, count: int) -> np.ndarray: ...

@@ -1,0 +1,20 @@
+"""The hashed random numbers of `hashing.pxd`, for Python."""
+
+import numpy as np
+
+from libc.stdint cimport uint64_t
+
+
+cpdef uint64_t stream_key(uint64_t seed, Purpose purpose, uint64_t number) noexcept nogil:
+    return draw(draw(draw(seed, 0), <uint64_t>purpose), number)
+
+
+def uniforms(uint64_t key, Py_ssize_t count):
+    """Return the first `count` draws of a stream, in [0, 1)."""
+    result = np.empty(count)
+    cdef double[::1] draws = result
+    cdef Py_ssize_t number
+    with nogil:
+        for number in range(count):
+            draws[number] = uniform(key, number)
+    return result

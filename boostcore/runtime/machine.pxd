@@ -1,0 +1,19 @@
+from libc.stdint cimport int64_t
+
+
+cdef extern from "machine.h" nogil:
+    # Atomics. `exchange` and `increment` return the old value; `replace` stores only over `expected`, and says if it did.
+    int64_t atomic_load "bc_load"(int64_t* place)
+    void atomic_store "bc_store"(int64_t* place, int64_t value)
+    int64_t atomic_exchange "bc_exchange"(int64_t* place, int64_t value)
+    int64_t atomic_increment "bc_increment"(int64_t* place)
+    bint atomic_replace "bc_replace"(int64_t* place, int64_t expected, int64_t value)
+
+    void prefetch "bc_prefetch"(const void* address)
+    void pause "bc_pause"()
+    bint has_avx2 "bc_has_avx2"()
+    bint has_avx512 "bc_has_avx512"()
+
+    # Doubles that are not negative are ordered as their bits are, and an integer maximum vectorises.
+    int64_t bits_of "bc_bits_of"(double value)
+    double double_of "bc_double_of"(int64_t bits)

@@ -1,0 +1,23 @@
+"""Buffers for vector loops."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Return zeros that start on a cache line, since a vector that straddles two lines costs two loads."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    # NumPy asks the kernel for huge pages on large buffers.
+    buffer = np.zeros(n_bytes + CACHE_LINE, np.uint8)
+    start = -buffer.__array_interface__["data"][0] % CACHE_LINE
+    return buffer[start : start + n_bytes].view(dtype).reshape(shape)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Lock an array that we own, and return it."""
+    array.flags.writeable = False
+    return array

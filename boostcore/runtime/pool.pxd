@@ -1,0 +1,22 @@
+from boostcore.runtime.widths cimport row_t
+
+
+cdef class Job:
+    # Do one task. `thread` is below the call's thread count, and no two running tasks share it.
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil
+
+
+cdef class RowJob(Job):
+    # A job that streams through the rows, at most BLOCK_ROWS at a time.
+    cdef row_t n_rows
+    cdef row_t rows_per_task
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil
+    cdef int run_over(self, row_t n_rows, double nanoseconds_per_row, int n_threads) except -1
+
+
+cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogil
+
+
+cdef inline int threads_worth_using(double nanoseconds, int n_threads) noexcept nogil:
+    """Handing work to another thread costs about a microsecond, so each must get a few."""
+    return <int>max(1.0, min(<double>n_threads, nanoseconds / 3000))

@@ -1,0 +1,9 @@
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+MAX_THREADS: int
+
+def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item], n_threads: int) -> list[_Result]: ...

@@ -1,0 +1,231 @@
+"""The one `parallel_for`, on a pool of our own: OpenMP runtimes hang after `fork` and clash with one another.
+
+A caller hires whichever workers are free, and takes tasks itself too. So any number of callers can share the
+pool, and one that finds no free worker still finishes.
+"""
+
+import os
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from boostcore.runtime.machine cimport (
+    atomic_exchange,
+    atomic_increment,
+    atomic_load,
+    atomic_replace,
+    atomic_store,
+    pause,
+)
+from boostcore.runtime.widths cimport BLOCK_ROWS, THREAD_LIMIT, divide_up, row_t
+
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef extern from "pythread.h" nogil:
+    const unsigned long NO_THREAD "PYTHREAD_INVALID_THREAD_ID"
+    unsigned long start_thread "PyThread_start_new_thread"(void (*main)(void*) noexcept nogil, void* argument)
+
+cdef enum:
+    SPINS_BEFORE_SLEEP = 16384      # some hundred microseconds: enough to bridge the Python between two kernels
+    SPINS_BEFORE_YIELD = 512
+    TASK_NANOSECONDS = 20000
+    SIGNAL_NANOSECONDS = 50000000   # work that a thread does between two looks for Ctrl-C
+
+cdef enum WorkerState:
+    IDLE, ASLEEP, POSTED, RUNNING
+
+cdef struct Share:
+    # Each thread starts on its own run of tasks, so that from call to call it meets the data in its own cache.
+    int64_t next_task
+    int64_t stop
+    char cache_line_padding[112]
+
+cdef struct Call:
+    void* job
+    int n_threads
+    Share shares[THREAD_LIMIT]
+
+cdef struct Worker:
+    int64_t hired
+    int64_t state
+    Call* call
+    int thread
+    bint started
+    PyThread_type_lock alarm
+    char cache_line_padding[88]
+
+cdef Worker workers[THREAD_LIMIT]
+cdef int n_processors = os.cpu_count() or 1
+
+MAX_THREADS = THREAD_LIMIT
+
+
+cdef class Job:
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        pass
+
+
+cdef class RowJob(Job):
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        pass
+
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef row_t start = task * self.rows_per_task
+        cdef row_t stop = min(start + self.rows_per_task, self.n_rows)
+        while start < stop:
+            self.run_block(start, min(<row_t>BLOCK_ROWS, stop - start), thread)
+            start += BLOCK_ROWS
+
+    cdef int run_over(self, row_t n_rows, double nanoseconds_per_row, int n_threads) except -1:
+        """Cover all the rows without the GIL, looking for Ctrl-C now and then."""
+        cdef Py_ssize_t first = 0, n_tasks, tasks_per_call
+        n_threads = threads_worth_using(n_rows * nanoseconds_per_row, n_threads)
+        self.n_rows = n_rows
+        self.rows_per_task = BLOCK_ROWS * (1 + <row_t>(TASK_NANOSECONDS / (nanoseconds_per_row * BLOCK_ROWS)))
+        n_tasks = divide_up(n_rows, self.rows_per_task)
+        tasks_per_call = n_threads * (1 + <row_t>(SIGNAL_NANOSECONDS / (nanoseconds_per_row * self.rows_per_task)))
+        while first < n_tasks:
+            with nogil:
+                run_tasks(self, first, min(first + tasks_per_call, n_tasks), n_threads)
+            PyErr_CheckSignals()
+            first += tasks_per_call
+        return 0
+
+
+cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
+    run_tasks(job, 0, n_tasks, n_threads)
+
+
+cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads) noexcept nogil:
+    cdef Call call
+    cdef Worker* team[THREAD_LIMIT]
+    cdef int thread, slot, n_hired = 0
+    call.job = <void*>job
+    call.n_threads = max(1, min(n_threads, stop - first))
+    for thread in range(call.n_threads):
+        call.shares[thread].next_task = first + (stop - first) * thread // call.n_threads
+        call.shares[thread].stop = first + (stop - first) * (thread + 1) // call.n_threads
+    for slot in range(min(max(call.n_threads, n_processors) - 1, THREAD_LIMIT)):
+        if n_hired == call.n_threads - 1:
+            break
+        if hire(&workers[slot], &call, n_hired + 1):
+            team[n_hired] = &workers[slot]
+            n_hired += 1
+    take_tasks(&call, 0)
+    for slot in range(n_hired):
+        dismiss(team[slot])
+
+
+cdef void take_tasks(Call* call, int thread) noexcept nogil:
+    """Finish this thread's share, then help with the others'."""
+    cdef Share* share
+    cdef int64_t task
+    cdef int turn
+    for turn in range(call.n_threads):
+        share = &call.shares[(thread + turn) % call.n_threads]
+        task = atomic_increment(&share.next_task)
+        while task < share.stop:
+            (<Job>call.job).run(task, thread)
+            task = atomic_increment(&share.next_task)
+
+
+cdef bint hire(Worker* worker, Call* call, int thread) noexcept nogil:
+    if not atomic_replace(&worker.hired, False, True):
+        return False
+    if not worker.started and not start(worker):
+        atomic_store(&worker.hired, False)
+        return False
+    worker.call = call
+    worker.thread = thread
+    if atomic_exchange(&worker.state, POSTED) == ASLEEP:
+        PyThread_release_lock(worker.alarm)
+    return True
+
+
+cdef void dismiss(Worker* worker) noexcept nogil:
+    """Take the call back from a worker that has not yet woken; otherwise wait for its last task."""
+    cdef int64_t spins = 0
+    if not atomic_replace(&worker.state, POSTED, IDLE):
+        while atomic_load(&worker.state) == RUNNING:
+            spins = spin(spins)
+    atomic_store(&worker.hired, False)
+
+
+cdef bint start(Worker* worker) noexcept nogil:
+    if worker.alarm == NULL:
+        with gil:
+            worker.alarm = PyThread_allocate_lock()
+        if worker.alarm == NULL:
+            return False
+        PyThread_acquire_lock(worker.alarm, WAIT_LOCK)
+    worker.started = start_thread(serve, worker) != NO_THREAD
+    return worker.started
+
+
+cdef void serve(void* argument) noexcept nogil:
+    cdef Worker* worker = <Worker*>argument
+    cdef int64_t spins = 0
+    while True:
+        if atomic_load(&worker.state) == POSTED and atomic_replace(&worker.state, POSTED, RUNNING):
+            take_tasks(worker.call, worker.thread)
+            atomic_store(&worker.state, IDLE)
+            spins = 0
+        elif spins >= SPINS_BEFORE_SLEEP and atomic_replace(&worker.state, IDLE, ASLEEP):
+            PyThread_acquire_lock(worker.alarm, WAIT_LOCK)
+            spins = 0
+        else:
+            spins = spin(spins)
+
+
+cdef inline int64_t spin(int64_t spins) noexcept nogil:
+    # With more threads than cores, the one that we wait for needs this core.
+    if spins % SPINS_BEFORE_YIELD == SPINS_BEFORE_YIELD - 1:
+        sched_yield()
+    pause()
+    return spins + 1
+
+
+cdef class PythonJob(Job):
+    cdef object function
+    cdef list items, results, errors
+
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        with gil:
+            try:
+                if not self.errors:
+                    self.results[task] = self.function(self.items[task])
+            except BaseException as error:
+                self.errors.append(error)
+
+
+def parallel_map(function, items, int n_threads):
+    """Return `[function(item) for item in items]`, for a function that spends its time without the GIL."""
+    if n_threads == 1:
+        return [function(item) for item in items]
+    cdef PythonJob job = PythonJob()
+    job.function, job.items, job.errors = function, list(items), []
+    cdef Py_ssize_t n_tasks = len(job.items)
+    job.results = [None] * n_tasks
+    with nogil:
+        parallel_for(job, n_tasks, n_threads)
+    if job.errors:
+        raise job.errors[0]
+    return job.results
+
+
+def _forget_workers():
+    """A forked child has none of its parent's threads."""
+    memset(workers, 0, sizeof(workers))
+
+
+os.register_at_fork(after_in_child=_forget_workers)

@@ -1,0 +1,13 @@
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+
+
+cdef extern from "vectors.h" nogil:
+    void add_pair "bc_add_pair"(uint64_t* cell, uint64_t first, uint64_t second)
+    void add_quad "bc_add_quad"(int64_t* cell, const int64_t* addend)
+    void test_bits "bc_test_bits"(const uint8_t* set, const uint8_t* bytes, int64_t count, uint8_t* found)
+    int64_t separate_words "bc_separate_words"(
+        const uint64_t* items, const uint8_t* flags, int64_t count, uint64_t* chosen, uint64_t* rest
+    )
+    int64_t separate_rows "bc_separate_rows"(
+        const uint16_t* items, const uint8_t* flags, int64_t count, uint16_t* chosen, uint16_t* rest
+    )

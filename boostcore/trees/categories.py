@@ -1,0 +1,58 @@
+"""Turns category codes into bins.
+
+A column with few categories is split into sets, and its codes are its bins. One with many would overfit that way,
+so its categories are ordered once by a target statistic: the smoothed Newton step of each from the starting score.
+A training row's statistic comes from the other folds only, or its own target would leak into its feature.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boostcore.data.binning import Binner, empty_bins
+from boostcore.data.cells import Cells
+from boostcore.data.thresholds import choose_thresholds
+from boostcore.data.binned import threshold_sample
+from boostcore.runtime.hashing import Purpose, stream_key, uniforms
+from boostcore.runtime.sums import sum_by_group, summarise
+from boostcore.schema import MISSING_CODE
+
+MAX_SET_CATEGORIES = 32
+N_FOLDS = 5
+PRIOR_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class RankedCategories:
+    """The bin of each training row, and for every other row the bin of each code."""
+
+    training_bins: np.ndarray
+    bin_of_code: np.ndarray
+    n_bins: int
+
+
+def draw_folds(n_rows: int, seed: int) -> np.ndarray:
+    return (uniforms(stream_key(seed, Purpose.FOLDS, 0), n_rows) * N_FOLDS).astype(np.intp)
+
+
+def rank_categories(
+    codes: np.ndarray, n_codes: int, folds: np.ndarray, gradients: np.ndarray, hessians: np.ndarray, max_bins: int
+) -> RankedCategories:
+    groups = folds * n_codes + codes
+    by_fold = np.stack([
+        sum_by_group(gradients, groups, N_FOLDS * n_codes),
+        sum_by_group(hessians, groups, N_FOLDS * n_codes),
+        np.bincount(groups, minlength=N_FOLDS * n_codes),
+    ]).reshape(3, N_FOLDS, n_codes)  # fmt: skip
+    total = by_fold.sum(axis=1, keepdims=True)
+    # One table for each fold, without that fold, and last the table of all the rows.
+    gradient, hessian, count = np.concatenate([total - by_fold, total], axis=1)
+    steps = -gradient / (hessian + PRIOR_ROWS * summarise(hessians).size / len(codes))
+    # A category that a table has not seen goes the way of a missing one.
+    steps = np.where(count > 0, steps, steps[:, [MISSING_CODE]]).ravel()
+
+    sample = threshold_sample(len(codes))
+    thresholds = choose_thresholds(steps[groups if sample is None else groups[sample]], max_bins)
+    bins = empty_bins(1, len(steps))
+    Binner([0], [thresholds]).bin_cells(Cells([steps]), bins, 1)
+    return RankedCategories(bins[0][groups], bins[0][-n_codes:], len(thresholds) + 2)

@@ -1,0 +1,128 @@
+"""The link between a Dataset's features and the learner's columns of bins, in both directions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from boostcore.data.binned import Binning
+from boostcore.model.compilation import group_by_feature
+from boostcore.model.routing import BINNED_NODE, BinColumns
+from boostcore.model.trees import NO_SET, Trees, set_bytes
+from boostcore.runtime.pool import parallel_map
+from boostcore.schema import MISSING_CODE
+from boostcore.trees.bins import Bins
+from boostcore.trees.categories import MAX_SET_CATEGORIES, RankedCategories, draw_folds, rank_categories
+from boostcore.trees.tree import BinnedTree
+
+
+class OutputColumns:
+    """Columns of bins, of which those of ranked categories differ from one output to the next."""
+
+    def __init__(self, bins: BinColumns, by_output: dict[int, list[np.ndarray]]) -> None:
+        self._bins, self._by_output = bins, by_output
+
+    def select(self, output: int) -> None:
+        for position, columns in self._by_output.items():
+            self._bins.replace(position, columns[output])
+
+
+class TreeFeatures:
+    """The training rows' `bins`. `gradients` and `hessians`, shaped (outputs, rows), rank many-valued categories."""
+
+    def __init__(
+        self,
+        binning: Binning,
+        columns: list[np.ndarray],
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        seed: int,
+        n_threads: int,
+    ) -> None:
+        self._binning = binning
+        n_codes = [len(feature.categories) + 1 for feature in binning.schema.features]
+        many_valued = [position for position, count in enumerate(n_codes) if count - 1 > MAX_SET_CATEGORIES]
+        folds = draw_folds(len(columns[0]) if many_valued else 0, seed)
+
+        def rank(position: int) -> list[RankedCategories]:
+            return [
+                rank_categories(columns[position], n_codes[position], folds, *derivatives, binning.max_bins)
+                for derivatives in zip(gradients, hessians, strict=True)
+            ]
+
+        self._ranked = dict(zip(many_valued, parallel_map(rank, many_valued, n_threads), strict=True))
+        n_bins = dict(enumerate(n_codes))
+        n_bins |= {position: len(thresholds) + 2 for position, thresholds in binning.thresholds.items()}
+        n_bins |= {position: max(each.n_bins for each in ranked) for position, ranked in self._ranked.items()}
+        is_set = [position not in binning.thresholds and position not in self._ranked for position in n_bins]
+        by_output = {position: [each.training_bins for each in ranked] for position, ranked in self._ranked.items()}
+        self.bins = Bins(_first_output(columns, by_output), list(n_bins.values()), is_set, n_threads)
+        self.training_columns = OutputColumns(self.bins, by_output)
+
+    def other_rows(self, columns: list[np.ndarray]) -> tuple[BinColumns, OutputColumns]:
+        """Return the bins of rows that were not trained on."""
+        by_output = {
+            position: [each.bin_of_code[columns[position]] for each in ranked]
+            for position, ranked in self._ranked.items()
+        }
+        bins = BinColumns(_first_output(columns, by_output))
+        return bins, OutputColumns(bins, by_output)
+
+    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree]) -> Trees:
+        """Restate trees, which take the outputs in turn, over the features' own values and categories."""
+        sizes = [len(tree.nodes) for tree in trees]
+        nodes = np.frombuffer(b"".join(tree.nodes.data for tree in trees), BINNED_NODE)
+        outputs = np.repeat(np.arange(len(trees)) % len(start), sizes)
+        threshold, missing_left = np.zeros(len(nodes)), nodes["missing_left"].copy()
+        sets: dict[int, bytes] = {}
+        for position, users in group_by_feature(nodes["column"]):
+            if position in self._binning.thresholds:
+                edges = np.append(self._binning.thresholds[position], np.inf)
+                threshold[users] = edges[nodes["bin"][users] - 1]
+            else:
+                found = self._category_sets(position, nodes[users], outputs[users])
+                missing_left[users] = [each[0] >> MISSING_CODE & 1 for each in found]
+                sets.update(zip(users.tolist(), found, strict=True))
+        category_set, category_sets = _store_once(sets, len(nodes))
+        return Trees(
+            start=start,
+            tree_starts=np.cumsum([0, *sizes]),
+            category_sets=category_sets,
+            feature=nodes["column"],
+            left=nodes["left"],
+            threshold=threshold,
+            missing_left=missing_left,
+            category_set=category_set,
+            value=np.concatenate([tree.values for tree in trees]).reshape(len(nodes), -1),
+            gain=np.concatenate([tree.gains for tree in trees]),
+            n_rows=np.concatenate([tree.n_rows for tree in trees]),
+            weight=np.concatenate([tree.weights for tree in trees]),
+        )
+
+    def _category_sets(self, position: int, nodes: np.ndarray, outputs: np.ndarray) -> list[bytes]:
+        if position not in self._ranked:
+            n_bytes = set_bytes(len(self._binning.schema.features[position].categories))
+            return [members.tobytes() for members in nodes["members"][:, :n_bytes]]
+        cuts = list(zip(outputs.tolist(), nodes["bin"].tolist(), strict=True))
+        set_of_cut = {
+            (output, last_bin): np.packbits(self._ranked[position][output].bin_of_code <= last_bin, bitorder="little")
+            for output, last_bin in set(cuts)
+        }
+        return [set_of_cut[cut].tobytes() for cut in cuts]
+
+
+def _first_output(columns: list[np.ndarray], by_output: dict[int, list[np.ndarray]]) -> list[np.ndarray]:
+    return [
+        by_output[position][0] if position in by_output else column.astype(np.uint8, copy=False)
+        for position, column in enumerate(columns)
+    ]
+
+
+def _store_once(sets: dict[int, bytes], n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's offset, and the distinct sets in the order of their first use."""
+    offsets, offset_of, stored = np.full(n_nodes, NO_SET), dict[bytes, int](), bytearray()
+    for node in sorted(sets):
+        if sets[node] not in offset_of:
+            offset_of[sets[node]] = len(stored)
+            stored += sets[node]
+        offsets[node] = offset_of[sets[node]]
+    return offsets, np.frombuffer(stored, np.uint8)

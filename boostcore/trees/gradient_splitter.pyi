@@ -1,0 +1,10 @@
+from boostcore.trees.growth import Splitter
+from boostcore.trees.sample import Sample
+
+HISTOGRAM_BYTES: int
+
+class GradientSplitter(Splitter):
+    def __init__(
+        self, sample: Sample, penalties: dict[str, float], max_leaves: int, n_features: int, n_threads: int
+    ) -> None: ...
+    def start_tree(self, feature_key: int) -> None: ...

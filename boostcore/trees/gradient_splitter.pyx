@@ -1,0 +1,98 @@
+"""The splitter of gradient boosting: partition a leaf, build its smaller child's histogram, and subtract."""
+
+import numpy as np
+
+from boostcore.runtime.memory import aligned_zeros
+
+from libc.stdint cimport int32_t, uint64_t
+
+from boostcore.model.routing cimport BinnedNode
+from boostcore.runtime.widths cimport node_t
+from boostcore.trees.growth cimport Leaf, Splitter
+from boostcore.trees.histogram cimport HistogramBuilder
+from boostcore.trees.partition cimport Partition
+from boostcore.trees.sample cimport Sample
+from boostcore.trees.search cimport Searched, SplitSearch
+from boostcore.trees.splitting cimport Penalties, in_units
+
+cdef enum:
+    NO_SLOT = -1
+    WORKING_SLOTS = 2     # always free between splits, for the two children
+
+# Leaves past this much give up their histograms, and then both of their children are built from rows.
+HISTOGRAM_BYTES = 2 ** 29
+
+
+cdef class GradientSplitter(Splitter):
+    cdef Sample sample
+    cdef Partition partition
+    cdef HistogramBuilder builder
+    cdef SplitSearch search
+    cdef Penalties penalties
+    cdef double[:, ::1] histograms
+    cdef int32_t[::1] slot_of_leaf
+    cdef int32_t[::1] free_slots
+    cdef int n_free
+
+    def __init__(self, Sample sample, Penalties penalties, node_t max_leaves, Py_ssize_t n_features, int n_threads):
+        self.sample, self.penalties = sample, penalties
+        self.partition = Partition(sample, max_leaves, n_threads)
+        self.builder = HistogramBuilder(self.partition, n_threads)
+        self.search = SplitSearch(sample.bins, n_features, n_threads)
+        n_slots = WORKING_SLOTS + min(max_leaves, HISTOGRAM_BYTES // (self.builder.length * sizeof(double)))
+        self.histograms = aligned_zeros((n_slots, self.builder.length), np.float64)
+        self.free_slots = np.empty(n_slots, np.int32)
+        self.slot_of_leaf = np.empty(max_leaves, np.int32)
+
+    def start_tree(self, uint64_t feature_key):
+        """Take up the sample as it was last drawn. Gains come in its units."""
+        self.search.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
+        self.search.feature_key = feature_key
+        self.partition.reset()
+        cdef int slot
+        self.n_free = self.free_slots.shape[0]
+        for slot in range(self.n_free):
+            self.free_slots[slot] = self.n_free - 1 - slot
+
+    cdef void open_root(self, Leaf* root) noexcept nogil:
+        cdef Searched searched
+        if root.may_split:
+            searched = self.build(root)
+            self.search.search(&searched, 1)
+            self.keep_or_release(root)
+
+    cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil:
+        cdef int32_t parent_slot = self.slot_of_leaf[left.number]
+        if not (left.may_split or right.may_split):
+            self.release(left)
+            return
+        self.partition.split(rule, left.number, right.number, left.n_rows + right.n_rows)
+        cdef Leaf* smaller = left if left.n_rows <= right.n_rows else right
+        cdef Leaf* larger = right if smaller == left else left
+        cdef Searched searched[2]
+        searched[0] = self.build(smaller)
+        if parent_slot == NO_SLOT:
+            searched[1] = self.build(larger)
+        else:
+            self.slot_of_leaf[larger.number] = parent_slot
+            searched[1] = Searched(larger, &self.histograms[parent_slot, 0], True)
+        self.search.search(searched, 2)
+        self.keep_or_release(smaller)
+        self.keep_or_release(larger)
+
+    cdef Searched build(self, Leaf* leaf) noexcept nogil:
+        self.n_free -= 1
+        self.slot_of_leaf[leaf.number] = self.free_slots[self.n_free]
+        cdef double* histogram = &self.histograms[self.slot_of_leaf[leaf.number], 0]
+        self.builder.build(leaf.number, leaf.n_rows, histogram)
+        return Searched(leaf, histogram, False)
+
+    cdef void keep_or_release(self, const Leaf* leaf) noexcept nogil:
+        if leaf.split.gain == 0 or self.n_free < WORKING_SLOTS:
+            self.release(leaf)
+
+    cdef void release(self, const Leaf* leaf) noexcept nogil:
+        if self.slot_of_leaf[leaf.number] != NO_SLOT:
+            self.free_slots[self.n_free] = self.slot_of_leaf[leaf.number]
+            self.slot_of_leaf[leaf.number] = NO_SLOT
+            self.n_free += 1

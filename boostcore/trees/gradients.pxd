@@ -1,0 +1,23 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from boostcore.runtime.elementary cimport nearest_integer
+from boostcore.runtime.hashing cimport uniform
+from boostcore.runtime.sums cimport Summary
+from boostcore.runtime.widths cimport row_t
+
+
+cdef class Gradients:
+    cdef const double[::1] gradients, hessians
+    cdef readonly Summary gradient_summary, hessian_summary
+    # `subsample` of the rows, drawn from the stream `bag_key`, take part in the round.
+    cdef double subsample
+    cdef uint64_t bag_key
+
+
+cdef inline bint in_bag(uint64_t bag_key, double subsample, row_t row) noexcept nogil:
+    return uniform(bag_key, row) < subsample
+
+
+cdef inline int64_t hessian_units(double scaled) noexcept nogil:
+    """At least one unit, so that no set of rows divides by zero."""
+    return nearest_integer(max(scaled, 1.0))

@@ -1,0 +1,16 @@
+import numpy as np
+
+from boostcore.runtime.sums import Summary
+
+class Gradients:
+    gradient_summary: Summary
+    hessian_summary: Summary
+    def __init__(
+        self,
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        n_threads: int = 1,
+        subsample: float = 1.0,
+        bag_key: int = 0,
+        earlier: Gradients | None = None,
+    ) -> None: ...

@@ -1,0 +1,99 @@
+"""Fits one tree to gradients: sample, grow, refit."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from boostcore.model.trees import LEAF
+from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.trees.bins import Bins
+from boostcore.trees.gradient_splitter import GradientSplitter
+from boostcore.trees.gradients import Gradients
+from boostcore.trees.growth import Grower
+from boostcore.trees.refit import Routes, newton_steps, undersized_nodes
+from boostcore.trees.sample import Sample
+from boostcore.trees.tree import BinnedTree
+
+# However thin the sample, a split that rests on fewer of its rows than this is mostly noise.
+_FEWEST_SAMPLED_ROWS = 20
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    max_leaves: int | None
+    max_depth: int | None
+    min_rows: int
+    min_hessian: float
+    l1: float
+    l2: float
+    n_features: int
+    split_subsample: float
+    learning_rate: float
+    max_step: float
+    seed: int
+
+
+class TreeLearner:
+    """Owns the buffers of a fit. After `fit_tree`, `routes` knows every training row's leaf."""
+
+    def __init__(self, bins: Bins, settings: TreeSettings, n_threads: int) -> None:
+        self._settings, self._n_threads = settings, n_threads
+        self._penalties = {name: getattr(settings, name) for name in ("min_rows", "min_hessian", "l1", "l2")}
+        min_sampled = max(
+            math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _FEWEST_SAMPLED_ROWS)
+        )
+        max_leaves, max_depth = size_limits(bins.n_rows // min_sampled, settings.max_leaves, settings.max_depth)
+        self._sample = Sample(bins)
+        self._splitter = GradientSplitter(
+            self._sample, self._penalties | {"min_rows": min_sampled}, max_leaves, settings.n_features, n_threads
+        )
+        self._grower = Grower(max_leaves, max_depth, min_sampled, bins.n_columns)
+        self.routes = Routes(bins, n_threads)
+
+    def fit_tree(self, gradients: Gradients, tree_number: int) -> BinnedTree:
+        nodes, gains = self._grow(gradients, tree_number)
+        sums = self.routes.follow_and_sum(nodes, gradients)
+        if undersized := undersized_nodes(sums, self._penalties):
+            nodes, gains = _without_nodes(nodes, gains, set(undersized), n_rows=sums[:, 2])
+            sums = self.routes.follow_and_sum(nodes, gradients)
+        values = newton_steps(sums, self._penalties, self._settings.learning_rate, self._settings.max_step)
+        return BinnedTree(nodes, gains, values, n_rows=sums[:, 2], weights=sums[:, 1])
+
+    def _grow(self, gradients: Gradients, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+        sample, seed = self._sample, self._settings.seed
+        sample_key = stream_key(seed, Purpose.SPLIT_SAMPLE, tree_number)
+        sample.draw(gradients, self._settings.split_subsample, sample_key, self._n_threads)
+        self._splitter.start_tree(stream_key(seed, Purpose.FEATURES, tree_number))
+        nodes, gains = self._grower.grow(self._splitter, sample.n_rows)
+        return nodes, gains * (sample.hessian_scale / sample.gradient_scale / sample.gradient_scale)
+
+
+def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:
+    """Return the most leaves and levels that a tree can reach."""
+    leaves = max(min(room_for_leaves, max_leaves or room_for_leaves, 2 ** min(max_depth or 30, 30)), 1)
+    return leaves, min(max_depth or leaves, leaves)
+
+
+def _without_nodes(
+    nodes: np.ndarray, gains: np.ndarray, undersized: set[int], n_rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Replace each split that has an undersized child by its better child, which takes over all of the rows."""
+
+    def survivor(node: int) -> int:
+        while nodes["column"][node] != LEAF:
+            children = (int(nodes["left"][node]), int(nodes["left"][node]) + 1)
+            if undersized.isdisjoint(children):
+                break
+            node = max(children, key=lambda child: (child not in undersized, n_rows[child]))
+        return node
+
+    kept, lefts = [survivor(0)], []
+    for node in kept:  # grows as it is read
+        is_split = nodes["column"][node] != LEAF
+        lefts.append(len(kept) if is_split else 0)
+        if is_split:
+            kept += [survivor(int(nodes["left"][node])), survivor(int(nodes["left"][node]) + 1)]
+    pruned = nodes[kept]
+    pruned["left"] = lefts
+    return pruned, gains[kept]

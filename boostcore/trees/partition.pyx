@@ -1,0 +1,83 @@
+"""Keeps each leaf's rows together within every page. Their words travel with them, so histograms read in order."""
+
+import numpy as np
+
+from boostcore.runtime.memory import aligned_zeros
+
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from boostcore.model.routing cimport BinnedNode, goes_left
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.runtime.vectors cimport separate_rows, separate_words
+from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, page_row_t, row_t, word_t
+from boostcore.trees.sample cimport Sample
+
+
+cdef class Partition(Job):
+    def __init__(self, Sample sample, node_t max_leaves, int n_threads):
+        self.sample, self.n_threads = sample, min(n_threads, sample.bins.n_pages)
+        self.spans = np.empty((max_leaves, sample.bins.n_pages), [("start", np.int32), ("stop", np.int32)])
+        self.spare_rows = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint16)
+        self.spare_words = aligned_zeros((self.n_threads, 2, sample.bins.page_rows), np.uint64)
+
+    cdef void reset(self) noexcept nogil:
+        """Put all of a fresh sample's rows in leaf 0."""
+        cdef Py_ssize_t page
+        for page in range(self.spans.shape[1]):
+            self.spans[0, page] = Span(0, self.sample.page_sizes[page])
+
+    cdef void split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil:
+        """Move those of the leaf's `n_rows` that do not go left to `new_leaf`."""
+        cdef Py_ssize_t bin
+        self.leaf, self.new_leaf, self.column = leaf, new_leaf, rule.column
+        for bin in range(self.sample.bins.n_bins[rule.column]):
+            self.stays[bin] = goes_left(rule, bin)
+        parallel_for(self, self.spans.shape[1], threads_worth_using(2.0 * n_rows, self.n_threads))
+
+    cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
+        cdef Span span = self.spans[self.leaf, page]
+        cdef row_t page_start = page * self.sample.bins.page_rows
+        cdef const bin_t* bins = self.sample.bins.columns[self.column] + page_start
+        cdef const uint8_t* stays = self.stays
+        cdef page_row_t* rows = &self.sample.rows[page_start]
+        cdef page_row_t* spare_rows = &self.spare_rows[thread, 0]
+        cdef word_t* words
+        cdef uint8_t flags[BLOCK_ROWS]
+        cdef int plane, n_planes = 1 if self.sample.packed else 2
+        cdef row_t i, count, start = span.start, middle = span.start
+        # Rows that stay close up in place. Those that move wait in the spare lists, and then follow them.
+        while start < span.stop:
+            count = min(<row_t>BLOCK_ROWS, span.stop - start)
+            for i in range(count):
+                flags[i] = stays[bins[rows[start + i]]]
+            for plane in range(n_planes):
+                words = &self.sample.words[plane, page_start]
+                separate_words(
+                    words + start, flags, count, words + middle, &self.spare_words[thread, plane, start - middle]
+                )
+            middle += separate_rows(rows + start, flags, count, rows + middle, spare_rows + (start - middle))
+            start += count
+        count = span.stop - middle
+        memcpy(rows + middle, spare_rows, count * sizeof(page_row_t))
+        for plane in range(n_planes):
+            words = &self.sample.words[plane, page_start]
+            memcpy(words + middle, &self.spare_words[thread, plane, 0], count * sizeof(word_t))
+        self.spans[self.leaf, page] = Span(span.start, middle)
+        self.spans[self.new_leaf, page] = Span(middle, span.stop)
+
+    def start_tree(self):
+        """`reset`, for tests and benchmarks."""
+        self.reset()
+
+    def split_leaf(self, const BinnedNode[::1] rule, node_t leaf, node_t new_leaf):
+        """`split`, for tests and benchmarks."""
+        self.split(&rule[0], leaf, new_leaf, self.sample.n_rows)
+
+    def rows_of(self, node_t leaf):
+        """Return the numbers of a leaf's rows, for tests."""
+        pages = []
+        for page in range(self.spans.shape[1]):
+            page_start, span = page * self.sample.bins.page_rows, self.spans[leaf, page]
+            pages.append(np.array(self.sample.rows[page_start + span.start:page_start + span.stop], int) + page_start)
+        return np.concatenate(pages)

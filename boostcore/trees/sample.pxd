@@ -1,0 +1,33 @@
+from libc.stdint cimport int32_t, uint64_t
+
+from boostcore.runtime.pool cimport Job
+from boostcore.runtime.widths cimport page_row_t, row_t, word_t
+from boostcore.trees.bins cimport Bins
+from boostcore.trees.gradients cimport Gradients
+
+cdef enum:
+    # A packed word is, from the top, 26 bits of gradient, 26 of hessian and 12 of count. A wide pair has the
+    # gradient alone in its first word, and the hessian above the count in its second.
+    COUNT_BITS = 12
+    FIELD_BITS = 26
+    # More rows than this in one cell would carry from one field into the next.
+    FLUSH_ROWS = (1 << COUNT_BITS) - 1
+    # The rows may be read this far past their end, to prefetch.
+    LOOK_AHEAD = 24
+
+
+cdef class Sample(Job):
+    cdef Bins bins
+    # Page p lists its rows from `p * bins.page_rows` on. Word i of each plane belongs to `rows[i]`.
+    cdef page_row_t[::1] rows
+    cdef word_t[:, ::1] words
+    cdef int32_t[::1] page_sizes
+    cdef readonly row_t n_rows
+    cdef readonly bint packed
+    cdef readonly double gradient_scale, hessian_scale
+
+    cdef Gradients source
+    cdef uint64_t key
+    cdef double least_chance, chance_per_gradient
+    cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil
+    cdef void pack(self, const double* gradients, const double* hessians, row_t n_rows, row_t place) noexcept nogil

@@ -1,0 +1,79 @@
+"""Searches every column for the best split of a root or of two siblings. On a tie the lowest column wins."""
+
+import numpy as np
+
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memset
+
+from boostcore.runtime.hashing cimport draw
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.trees.bins cimport Bins
+from boostcore.trees.growth cimport Leaf, Split
+from boostcore.trees.histogram cimport ColumnSums, column_sums
+from boostcore.trees.splitting cimport make_cumulative, split_categories, split_ordered
+
+
+cdef class SplitSearch(Job):
+    """Each leaf may use `n_features` columns, drawn for it alone."""
+
+    def __init__(self, Bins bins, Py_ssize_t n_features, int n_threads):
+        self.bins, self.n_features = bins, n_features
+        self.n_threads = threads_worth_using(2.0 * bins.bin_starts[bins.n_columns], n_threads)
+        self.n_tasks = max(self.n_threads, bins.n_tiles)
+        self.allowed = np.ones((2, bins.n_columns), np.uint8)
+        self.shuffled = np.empty(bins.n_columns, np.int32)
+        self.storage = bytearray(2 * self.n_tasks * sizeof(Split))
+        self.found = <Split*><char*>self.storage
+
+    cdef void search(self, const Searched* searched, int n_searched) noexcept nogil:
+        """Leave the histograms cumulative, and set the split of each leaf that may have one."""
+        cdef int side, task
+        self.n_searched = n_searched
+        for side in range(n_searched):
+            self.searched[side] = searched[side]
+            if self.n_features < self.bins.n_columns:
+                self.draw_features(searched[side].leaf, &self.allowed[side, 0])
+        parallel_for(self, self.n_tasks, self.n_threads)
+        for task in range(self.n_tasks):
+            for side in range(n_searched):
+                if self.found[2 * task + side].gain > searched[side].leaf.split.gain:
+                    searched[side].leaf.split = self.found[2 * task + side]
+
+    cdef void draw_features(self, const Leaf* leaf, uint8_t* allowed) noexcept nogil:
+        """The first steps of a Fisher-Yates shuffle."""
+        cdef uint64_t key = draw(self.feature_key, leaf.node)
+        cdef Py_ssize_t i, other, n_columns = self.bins.n_columns
+        memset(allowed, 0, n_columns)
+        for i in range(n_columns):
+            self.shuffled[i] = i
+        for i in range(self.n_features):
+            other = i + draw(key, i) % <uint64_t>(n_columns - i)
+            allowed[self.shuffled[other]] = True
+            self.shuffled[other] = self.shuffled[i]
+
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Split best[2]
+        cdef ColumnSums sums[2]
+        cdef int side, column, n_columns = self.bins.n_columns
+        best[0].gain = best[1].gain = 0
+        for column in range(n_columns * task // self.n_tasks, n_columns * (task + 1) // self.n_tasks):
+            for side in range(self.n_searched):
+                sums[side] = column_sums(self.bins, self.searched[side].histogram, column)
+                if self.searched[side].is_parents:
+                    subtract(sums[side], sums[0])
+                else:
+                    make_cumulative(sums[side])
+                if not (self.searched[side].leaf.may_split and self.allowed[side, column]):
+                    continue
+                if self.bins.is_categorical[column]:
+                    split_categories(sums[side], column, self.bins.n_bins[column], &self.penalties, &best[side])
+                else:
+                    split_ordered(sums[side], column, self.bins.n_bins[column], &self.penalties, &best[side])
+        self.found[2 * task], self.found[2 * task + 1] = best[0], best[1]
+
+
+cdef inline void subtract(ColumnSums parent, ColumnSums child) noexcept nogil:
+    # A column's three runs of sums are adjacent.
+    cdef Py_ssize_t i
+    for i in range(3 * parent.length):
+        parent.gradients[i] -= child.gradients[i]

@@ -1,0 +1,172 @@
+"""Finds the best split of one column from its histogram.
+
+A set of rows with sums G and H scores max(|G| − l1, 0)² / (H + l2), and a split gains its children's scores less
+its parent's. On a tie the lowest threshold wins, and then sending missing values right.
+"""
+
+import numpy as np
+
+from boostcore.model.routing import BINNED_NODE
+
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from boostcore.model.routing cimport BinnedNode
+from boostcore.runtime.machine cimport bits_of, double_of
+from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, row_t, set_bit
+from boostcore.trees.growth cimport Split
+from boostcore.trees.histogram cimport ColumnSums
+
+# A gain below this share of the parent's score is the rounding of the formula.
+cdef double GAIN_ROUNDING = 2.0 ** -48
+# Rounding to integers must not fail a leaf whose hessian is exactly at the limit.
+cdef double HESSIAN_SLACK = 1 - 1e-6
+# Categories are ordered as if each had this many more rows of no gradient, so that a rare one sorts to the middle.
+cdef double CATEGORY_PRIOR_ROWS = 10
+
+cdef struct Cut:
+    double gain
+    int last_left
+
+
+cdef Penalties in_units(Penalties penalties, double gradient_scale, double hessian_scale) noexcept nogil:
+    penalties.min_hessian *= hessian_scale * HESSIAN_SLACK
+    penalties.l1 *= gradient_scale
+    # Any sum is far below this cap, which keeps the products of the scan finite.
+    penalties.l2 = min(penalties.l2 * hessian_scale, 1e100)
+    return penalties
+
+
+cdef void make_cumulative(ColumnSums sums) noexcept nogil:
+    cdef double gradient = 0, hessian = 0, count = 0
+    cdef Py_ssize_t bin
+    for bin in range(sums.length):
+        gradient += sums.gradients[bin]
+        hessian += sums.hessians[bin]
+        count += sums.counts[bin]
+        sums.gradients[bin], sums.hessians[bin], sums.counts[bin] = gradient, hessian, count
+
+
+cdef Cut best_cut(ColumnSums sums, bint skip_first, double min_left, Penalties penalties, double to_beat) noexcept nogil:
+    """Try every prefix of the bins as the left side, less the first bin if `skip_first`.
+
+    Return the first of the best, or a gain of 0 if that is below `to_beat`.
+    """
+    cdef Py_ssize_t bin, last = sums.length - 1
+    cdef double gradient = sums.gradients[last], hessian = sums.hessians[last], count = sums.counts[last]
+    cdef double skipped_gradient = sums.gradients[0] if skip_first else 0.0
+    cdef double skipped_hessian = sums.hessians[0] if skip_first else 0.0
+    cdef double skipped_count = sums.counts[0] if skip_first else 0.0
+    cdef double left_gradient, left_hessian, left_count, left, right, left_weight, right_weight, score
+    cdef double scores[BIN_LIMIT]
+    cdef int64_t top = 0
+    cdef bint allowed
+    for bin in range(sums.length):
+        left_gradient = sums.gradients[bin] - skipped_gradient
+        left_hessian = sums.hessians[bin] - skipped_hessian
+        left_count = sums.counts[bin] - skipped_count
+        left, right = shrunk_size(left_gradient, penalties.l1), shrunk_size(gradient - left_gradient, penalties.l1)
+        left_weight, right_weight = left_hessian + penalties.l2, (hessian - left_hessian) + penalties.l2
+        # Both children's scores over one denominator, since division is the slow step.
+        score = (left * left * right_weight + right * right * left_weight) / (left_weight * right_weight)
+        allowed = (
+            (left_count >= min_left) & (count - left_count >= penalties.min_rows)
+            & (min(left_hessian, hessian - left_hessian) >= penalties.min_hessian)
+        )
+        score = score if allowed else 0.0
+        scores[bin] = score
+        top = max(top, bits_of(score))
+
+    cdef double parent = shrunk_size(gradient, penalties.l1)
+    cdef double parent_score = parent * parent / (hessian + penalties.l2)
+    cdef Cut cut = Cut(double_of(top) - parent_score, 0)
+    if cut.gain <= parent_score * GAIN_ROUNDING or cut.gain < to_beat:
+        return Cut(0, 0)
+    while bits_of(scores[cut.last_left]) != top:
+        cut.last_left += 1
+    return cut
+
+
+cdef void split_ordered(ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best) noexcept nogil:
+    cdef double n_missing = sums.counts[<int>MISSING_BIN], count = sums.counts[sums.length - 1]
+    cdef Cut other, cut = best_cut(sums, True, penalties.min_rows, penalties[0], best.gain)
+    cdef bint missing_left = False
+    if n_missing:
+        # Missing values alone on the left is the same split as real ones alone on the left, tried above.
+        other = best_cut(sums, False, max(penalties.min_rows, n_missing + 1), penalties[0], max(best.gain, cut.gain))
+        if other.gain > cut.gain or (other.gain == cut.gain and other.last_left < cut.last_left):
+            cut, missing_left = other, True
+    if cut.gain <= best.gain:
+        return
+    start_split(best, column, cut.gain, sums.counts[cut.last_left] - (0 if missing_left else n_missing))
+    best.rule.missing_left = missing_left if n_missing else 2 * best.n_left >= count
+    # Where only missing values go right, so must no real value that this leaf has not seen.
+    best.rule.bin = n_bins - 1 if sums.counts[cut.last_left] == count else cut.last_left
+
+
+cdef void split_categories(ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best) noexcept nogil:
+    """Order the leaf's categories, the missing one among them, by their mean gradient, and cut that order."""
+    cdef double count = sums.counts[sums.length - 1]
+    cdef double prior = CATEGORY_PRIOR_ROWS * sums.hessians[sums.length - 1] / count
+    cdef double key
+    cdef double keys[BIN_LIMIT]
+    cdef int order[BIN_LIMIT]
+    cdef int bin, place, n_present = 0
+    for bin in range(n_bins):
+        if in_bin(sums.counts, bin):
+            key, place = in_bin(sums.gradients, bin) / (in_bin(sums.hessians, bin) + prior), n_present
+            while place and keys[place - 1] > key:
+                keys[place], order[place] = keys[place - 1], order[place - 1]
+                place -= 1
+            keys[place], order[place] = key, bin
+            n_present += 1
+
+    cdef double storage[3][BIN_LIMIT]
+    cdef ColumnSums ordered = ColumnSums(&storage[0][0], &storage[1][0], &storage[2][0], n_present)
+    for place in range(n_present):
+        ordered.gradients[place] = in_bin(sums.gradients, order[place])
+        ordered.hessians[place] = in_bin(sums.hessians, order[place])
+        ordered.counts[place] = in_bin(sums.counts, order[place])
+    make_cumulative(ordered)
+    cdef Cut cut = best_cut(ordered, False, penalties.min_rows, penalties[0], best.gain)
+    if cut.gain <= best.gain:
+        return
+
+    start_split(best, column, cut.gain, ordered.counts[cut.last_left])
+    best.rule.is_set = True
+    best.rule.missing_left = not sums.counts[<int>MISSING_BIN] and 2 * best.n_left >= count
+    for place in range(cut.last_left + 1):
+        set_bit(best.rule.members, order[place])
+        best.rule.missing_left |= order[place] == MISSING_BIN
+    # A category that this leaf has not seen goes the way of a missing one.
+    for bin in range(n_bins):
+        if best.rule.missing_left and not in_bin(sums.counts, bin):
+            set_bit(best.rule.members, bin)
+
+
+cdef inline double in_bin(const double* cumulative, int bin) noexcept nogil:
+    return cumulative[bin] - cumulative[bin - 1] if bin else cumulative[0]
+
+
+cdef inline void start_split(Split* split, int column, double gain, double n_left) noexcept nogil:
+    memset(split, 0, sizeof(Split))
+    split.gain, split.rule.column, split.n_left = gain, column, <row_t>n_left
+
+
+def best_split(const double[:, :, ::1] histogram, const unsigned char[::1] is_categorical, Penalties penalties):
+    """Return the gain and rule of the best split, for tests and benchmarks. The axes are column, sum and bin."""
+    cdef double[:, :, ::1] copied = np.array(histogram)
+    cdef BinnedNode[::1] rule = np.zeros(1, BINNED_NODE)
+    cdef ColumnSums sums
+    cdef Split best
+    cdef int column, n_bins = histogram.shape[2]
+    start_split(&best, -1, 0, 0)
+    for column in range(histogram.shape[0]):
+        sums = ColumnSums(&copied[column, 0, 0], &copied[column, 1, 0], &copied[column, 2, 0], n_bins)
+        make_cumulative(sums)
+        if is_categorical[column]:
+            split_categories(sums, column, n_bins, &penalties, &best)
+        else:
+            split_ordered(sums, column, n_bins, &penalties, &best)
+    rule[0] = best.rule
+    return best.gain, rule.base[0]

@@ -1,0 +1,16 @@
+"""A tree as the learner hands it over: still in terms of bins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedTree:
+    """Arrays with one entry a node. `nodes` is of `BINNED_NODE`, and `weights` are sums of hessians."""
+
+    nodes: np.ndarray
+    gains: np.ndarray
+    values: np.ndarray
+    n_rows: np.ndarray
+    weights: np.ndarray
