@@ -1,0 +1,35 @@
+"""Prints each loop's speed-up over its reference twin, after pytest-benchmark's own tables."""
+
+import pytest
+
+TARGET = 100
+_fastest_seconds = {}
+
+
+@pytest.fixture(params=["engine", "reference"])
+def measure(request, benchmark):
+    """Time whichever of two functions, which do the same work, this run of the test is for."""
+
+    def measure(engine, reference):
+        loop = benchmark.group = request.function.__name__.removeprefix("test_").replace("_", " ")
+        if request.param == "engine":
+            benchmark(engine)
+        else:
+            benchmark.pedantic(reference, rounds=3)
+        if benchmark.stats:
+            _fastest_seconds.setdefault(loop, {})[request.param] = benchmark.stats.stats.min
+
+    return measure
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.section("speed-ups over boostcore.reference, on one thread")
+    terminalreporter.line(f"| {'loop':24} | engine, ms | reference, ms | speed-up |\n|---|---|---|---|")
+    for loop, seconds in _fastest_seconds.items():
+        if len(seconds) == 2:
+            engine, reference = seconds["engine"], seconds["reference"]
+            terminalreporter.line(
+                f"| {loop:24} | {engine * 1000:10.3f} | {reference * 1000:13.1f} | {reference / engine:7.0f}× |"
+                + (f" below {TARGET}×" if reference < TARGET * engine else "")
+            )

@@ -1,0 +1,175 @@
+"""Each hot loop of gradient boosting, and a whole fit, beside its reference twin on the same input."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import boostcore
+from bench.workloads import synthetic
+from boostcore.data.binning import Binner, empty_bins
+from boostcore.data.cells import Cells
+from boostcore.data.thresholds import choose_thresholds
+from boostcore.losses.catalogue import make_loss
+from boostcore.losses.links import apply_link
+from boostcore.model.routing import BINNED_NODE
+from boostcore.reference import binning, boosting, losses, sampling, trees
+from boostcore.runtime.sums import summarise
+from boostcore.trees.bins import Bins
+from boostcore.trees.gradients import Gradients
+from boostcore.trees.histogram import HistogramBuilder
+from boostcore.trees.learner import TreeLearner, TreeSettings
+from boostcore.trees.partition import Partition
+from boostcore.trees.sample import Sample
+from boostcore.trees.splitting import best_split
+
+N_ROWS, N_COLUMNS = 30_000, 28
+PENALTIES = trees.Penalties(min_rows=20, min_hessian=1e-3)
+
+
+@pytest.fixture(scope="module")
+def engine():
+    """The first round of a two-class fit, as arrays."""
+    X, y = synthetic(N_ROWS, N_COLUMNS)
+    thresholds = [choose_thresholds(column, 255) for column in X.T]
+    columns = empty_bins(N_COLUMNS, N_ROWS)
+    Binner(range(N_COLUMNS), thresholds).bin_cells(Cells([X]), columns, 1)
+    bins = Bins(list(columns), [256] * N_COLUMNS, [False] * N_COLUMNS, 1)
+    gradients, hessians = 0.5 - y, np.full(N_ROWS, 0.25)
+    source = Gradients(gradients, hessians)
+    sample = Sample(bins)
+    sample.draw(source, 1.0, 0, 1)
+    learner = TreeLearner(bins, TreeSettings(31, None, 20, 1e-3, 0, 0, N_COLUMNS, 1.0, 0.1, 2.0, 0), 1)
+    tree, scores = learner.fit_tree(source, 0), np.random.default_rng(0).normal(size=(1, N_ROWS))
+    return SimpleNamespace(**locals())
+
+
+@pytest.fixture(scope="module")
+def twin(engine):
+    """The same round, as lists."""
+    X, y, scores = engine.X.tolist(), engine.y.tolist(), engine.scores.T.tolist()
+    bins, rows = engine.columns.T.tolist(), list(range(N_ROWS))
+    gradients, hessians = engine.gradients.tolist(), engine.hessians.tolist()
+    row_sums = sampling.draw_sample(gradients, hessians, rows, 1.0, 0).row_sums
+    tree = boosting.fit(X, y, boosting.Settings("log_loss", n_estimators=1)).trees[0]
+    return SimpleNamespace(**locals())
+
+
+def root_partition(sample):
+    partition = Partition(sample, 2, 1)
+    partition.start_tree()
+    return partition
+
+
+def test_choose_thresholds(measure, engine):
+    column = engine.X[:, 0].copy()
+    values = column.tolist()
+    measure(lambda: choose_thresholds(column, 255), lambda: binning.choose_thresholds(values, 255))
+
+
+def test_bin_columns(measure, engine, twin):
+    binner, cells, room = Binner(range(N_COLUMNS), engine.thresholds), Cells([engine.X]), engine.columns.copy()
+    thresholds = [each.tolist() for each in engine.thresholds]
+    measure(lambda: binner.bin_cells(cells, room, 1), lambda: binning.bin_rows(twin.X, thresholds))
+
+
+def test_loss_derivatives(measure, engine, twin):
+    loss, targets, room = make_loss("log_loss", 2), engine.y * 1.0, np.empty((2, 1, N_ROWS))
+    measure(
+        lambda: loss.derivatives(targets, engine.scores, None, *room),
+        lambda: [losses.derivatives("log_loss", *row) for row in zip(twin.y, twin.scores, strict=True)],
+    )
+
+
+def test_loss_values(measure, engine, twin):
+    loss, targets = make_loss("log_loss", 2), engine.y * 1.0
+    measure(
+        lambda: loss.mean(targets, engine.scores),
+        lambda: sum(losses.value("log_loss", *row) for row in zip(twin.y, twin.scores, strict=True)) / N_ROWS,
+    )
+
+
+def test_probabilities(measure):
+    scores = np.random.default_rng(0).normal(size=(3, N_ROWS))
+    rows = scores.T.tolist()
+    measure(lambda: apply_link("softmax", scores), lambda: [losses.probabilities(row) for row in rows])
+
+
+def test_exact_sums(measure, engine, twin):
+    measure(lambda: summarise(engine.gradients, 1, 0.5), lambda: sampling.summarise(twin.gradients))
+
+
+def test_draw_a_sample(measure, engine, twin):
+    sample = Sample(engine.bins)
+    measure(
+        lambda: sample.draw(Gradients(engine.gradients, engine.hessians, earlier=engine.source), 0.15, 0, 1),
+        lambda: sampling.draw_sample(twin.gradients, twin.hessians, twin.rows, 0.15, 0),
+    )
+
+
+def test_build_a_histogram(measure, engine, twin):
+    builder = HistogramBuilder(root_partition(engine.sample), 1)
+    measure(
+        lambda: builder.build_leaf(0, N_ROWS),
+        lambda: trees.build_histogram(twin.bins, twin.rows, twin.row_sums, [256] * N_COLUMNS),
+    )
+
+
+def test_find_a_split(measure, engine):
+    histogram = np.array(HistogramBuilder(root_partition(engine.sample), 1).build_leaf(0, N_ROWS))
+    cells = [[trees.Sums(*cell) for cell in column.T.tolist()] for column in histogram]
+    measure(
+        lambda: best_split(histogram, np.zeros(N_COLUMNS, np.uint8), vars(PENALTIES)),
+        lambda: trees.best_split(cells, range(N_COLUMNS), [False] * N_COLUMNS, PENALTIES),
+    )
+
+
+def test_partition_rows(measure, engine, twin):
+    sample = Sample(engine.bins)
+    sample.draw(engine.source, 1.0, 0, 1)
+    partition, rule = root_partition(sample), np.zeros(1, BINNED_NODE)
+    rule["bin"] = 128
+
+    def split_root():
+        partition.start_tree()
+        partition.split_leaf(rule, 0, 1)
+
+    measure(split_root, lambda: trees.partition(twin.bins, twin.rows, trees.Split(1.0, 0, frozenset(range(1, 129)))))
+
+
+def test_refit_leaves(measure, engine, twin):
+    measure(
+        lambda: engine.learner.routes.follow_and_sum(engine.tree.nodes, engine.source),
+        lambda: trees.sum_leaves(twin.tree, twin.bins, twin.row_sums),
+    )
+
+
+@pytest.fixture(scope="module")
+def fitted(engine, twin):
+    settings = boosting.Settings("log_loss", n_estimators=30)
+    model = boostcore.train(boostcore.Dataset(engine.X[:1000], engine.y[:1000]), **vars(settings))
+    return model, boosting.fit(twin.X[:1000], twin.y[:1000], settings)
+
+
+def test_predict_by_blocks(measure, engine, twin, fitted):
+    model, booster = fitted
+    measure(
+        lambda: model.predict(engine.X, output="raw", n_jobs=1), lambda: [booster.predict_raw(row) for row in twin.X]
+    )
+
+
+def test_predict_by_walking(measure, engine, twin, fitted):
+    model, booster = fitted
+    cells, scores = Cells([engine.X]), np.zeros((1, N_ROWS))
+    measure(
+        lambda: model._predictor.walker.add_scores(cells, range(model.n_rounds), scores, 1),
+        lambda: [booster.predict_raw(row) for row in twin.X],
+    )
+
+
+def test_whole_boosting_fit(measure, engine, twin):
+    settings = boosting.Settings("log_loss", n_estimators=3)
+    measure(
+        lambda: boostcore.train(boostcore.Dataset(engine.X, engine.y, n_jobs=1), n_jobs=1, **vars(settings)),
+        lambda: boosting.fit(twin.X, twin.y, settings),
+    )

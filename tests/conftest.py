@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    if "BOOSTCORE_DATA" not in os.environ:
+        pytest.skip("needs data that belong to others: set BOOSTCORE_DATA to their folder")
+    return Path(os.environ["BOOSTCORE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real_table(outside_data):
+    import pandas as pd
+
+    return lambda name: pd.read_parquet(outside_data / "data" / f"{name}.parquet")

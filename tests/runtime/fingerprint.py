@@ -1,0 +1,37 @@
+"""Prints the build in use, and a digest of some models and their predictions. The tests run it as a program."""
+
+import hashlib
+import pickle
+import sys
+
+import numpy as np
+
+import boostcore
+
+
+def make_table(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 1000, size=(n_rows, 36)) / 8
+    X[:, 1], X[:, 2] = rng.integers(0, 6, n_rows), rng.integers(0, 400, n_rows)
+    y = X[:, 0] * X[:, 1] / 100 + X[:, 2] % 3 + rng.random(n_rows)
+    X[::11, 0] = np.nan
+    return X, y, rng.random(n_rows)
+
+
+def fingerprint(n_jobs):
+    digest = hashlib.sha256()
+    for n_rows, n_classes, params in [
+        (140_000, 2, {"split_subsample": 0.3, "subsample": 0.8}),
+        (30_000, 0, {"max_leaf_nodes": 300, "max_features": 0.5}),
+        (9000, 3, {"early_stopping": True}),
+    ]:
+        X, y, weights = make_table(n_rows)
+        target, loss = (y.astype(int) % n_classes, "log_loss") if n_classes else (y, "squared_error")
+        data = boostcore.Dataset(X, target, sample_weight=weights, categorical_features=[1, 2], n_jobs=n_jobs)
+        model = boostcore.train(data, loss=loss, n_estimators=4, n_jobs=n_jobs, **params)
+        digest.update(pickle.dumps(model) + model.predict(X, n_jobs=n_jobs).tobytes())
+    return digest.hexdigest()
+
+
+if __name__ == "__main__":
+    print(sys.modules["boostcore.trees.histogram"].__file__, fingerprint(2), sep="\n")

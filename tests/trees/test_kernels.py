@@ -1,0 +1,111 @@
+"""Each hot loop of the learner against its twin."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from boostcore.model.routing import BINNED_NODE
+from boostcore.reference import sampling, trees
+from boostcore.trees.bins import Bins
+from boostcore.trees.gradients import Gradients
+from boostcore.trees.histogram import HistogramBuilder
+from boostcore.trees.partition import Partition
+from boostcore.trees.refit import Routes
+from boostcore.trees.sample import Sample
+from boostcore.trees.splitting import best_split
+
+seeds = st.integers(0, 10**6)
+
+
+def random_rule(rng, column, n_bins, left=0):
+    """A node, and the same rule as the reference states it."""
+    node = np.zeros(1, BINNED_NODE)
+    node["column"], node["left"], node["is_set"] = column, left, rng.integers(2)
+    node["bin"], node["missing_left"] = rng.integers(1, n_bins), rng.integers(2)
+    node["members"] = rng.integers(0, 256, 32)
+    return node, trees.Split(1.0, column, left_bins(node[0], n_bins))
+
+
+def left_bins(node, n_bins):
+    if node["is_set"]:
+        return frozenset(np.flatnonzero(np.unpackbits(node["members"], bitorder="little")[:n_bins]).tolist())
+    return frozenset(range(1 - int(node["missing_left"]), node["bin"] + 1))
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "rate", "n_threads"),
+    [(1, 1, 1.0, 1), (700, 70, 1.0, 3), (9000, 17, 0.4, 2), (13_000, 9, 1.0, 3), (70_000, 2, 0.3, 1)],
+)
+def test_samples_partitions_and_histograms_equal_their_twins_exactly(n_rows, n_columns, rate, n_threads):
+    rng = np.random.default_rng(n_rows)
+    n_bins = [256, *rng.integers(2, 257, n_columns - 1).tolist()]
+    columns = [rng.integers(0, count, n_rows, np.uint8) for count in n_bins]
+    gradients, hessians = rng.normal(size=n_rows), rng.random(n_rows)
+    sample = Sample(Bins(columns, n_bins, [False] * n_columns, n_threads))
+    sample.draw(Gradients(gradients, hessians, n_threads), rate, 7, n_threads)
+    partition = Partition(sample, 2, n_threads)
+    partition.start_tree()
+    node, split = random_rule(rng, 0, 256)
+    partition.split_leaf(node, 0, 1)
+
+    bins = np.column_stack(columns).tolist()
+    twin = sampling.draw_sample(gradients.tolist(), hessians.tolist(), list(range(n_rows)), rate, 7)
+    assert sample.packed == (n_rows >= 10_000)
+    for leaf, rows in enumerate(trees.partition(bins, list(twin.row_sums), split)):
+        assert partition.rows_of(leaf).tolist() == rows
+        histogram = HistogramBuilder(partition, n_threads).build_leaf(leaf, len(rows))
+        for ours, theirs in zip(histogram, trees.build_histogram(bins, rows, twin.row_sums, n_bins), strict=True):
+            np.testing.assert_array_equal(ours.T, theirs)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_packed_cells_do_not_overflow_when_every_row_is_the_largest_in_one_bin(sign):
+    n_rows = 20_000
+    sample = Sample(Bins([np.ones(n_rows, np.uint8)], [2], [False], 1))
+    sample.draw(Gradients(np.full(n_rows, sign * 3.0), np.ones(n_rows)), 1.0, 0, 1)
+    partition = Partition(sample, 1, 1)
+    partition.start_tree()
+    (sums,) = HistogramBuilder(partition, 1).build_leaf(0, n_rows)
+    assert sums[:, 1].tolist() == [sign * 8191 * n_rows, 16383 * n_rows, n_rows]
+
+
+@given(seed=seeds, n_bins=st.integers(2, 256), categorical=st.booleans(), penalty=st.sampled_from([0, 40]))
+def test_the_best_split_equals_its_twin(seed, n_bins, categorical, penalty):
+    rng = np.random.default_rng(seed)
+    cells = rng.integers(0, n_bins, size=(200, 3)).tolist()
+    row_sums = {row: trees.Sums(int(rng.integers(-999, 999)), int(rng.integers(1, 99)), 1) for row in range(200)}
+    histogram = trees.build_histogram(cells, range(200), row_sums, [n_bins] * 3)
+    penalties = trees.Penalties(min_rows=1 + penalty, min_hessian=penalty, l1=penalty, l2=penalty)
+
+    expected = trees.best_split(histogram, range(3), [categorical] * 3, penalties)
+    by_sum = np.ascontiguousarray(np.array(histogram, float).transpose(0, 2, 1))
+    gain, rule = best_split(by_sum, np.full(3, categorical, np.uint8), vars(penalties))
+    assert gain == pytest.approx(expected.gain, rel=1e-9)
+    assert (rule["column"], left_bins(rule, n_bins)) == (expected.column, expected.left_bins)
+
+
+@given(seed=seeds, n_rows=st.integers(1, 1200), n_leaves=st.sampled_from([1, 2, 31, 256, 257]))
+def test_routing_sums_and_scores_equal_their_twins(seed, n_rows, n_leaves):
+    rng = np.random.default_rng(seed)
+    nodes, twins, open_nodes = np.zeros(2 * n_leaves - 1, BINNED_NODE), [trees.Node([])], [0]
+    nodes["column"] = -1
+    while len(twins) < len(nodes):
+        parent = open_nodes.pop(rng.integers(min(len(open_nodes), 4)))
+        nodes[parent : parent + 1], twins[parent].split = random_rule(rng, int(rng.integers(9)), 256, len(twins))
+        twins[parent].children = [trees.Node([]), trees.Node([])]
+        open_nodes += [len(twins), len(twins) + 1]
+        twins += twins[parent].children
+    bins = rng.integers(0, 256, (9, n_rows), np.uint8)
+    gradients, hessians, scores = rng.normal(size=n_rows), rng.random(n_rows), np.ones(n_rows)
+
+    routes = Routes(Bins(list(bins), [256] * 9, [False] * 9, 2), 2)
+    sums = routes.follow_and_sum(nodes, Gradients(gradients, hessians))
+    routes.add_values(np.arange(len(nodes), dtype=float), scores)
+
+    rows = bins.T.tolist()
+    assert scores.tolist() == [1 + twins.index(trees.find_leaf(twins[0], row)) for row in rows]
+    row_sums = {row: trees.Sums(gradients[row], hessians[row], 1) for row in range(n_rows)}
+    for leaf, expected in trees.sum_leaves(twins[0], rows, row_sums).items():
+        np.testing.assert_allclose(sums[twins.index(leaf)], expected, atol=1e-9)
+    np.testing.assert_allclose(sums[0], trees.total(row_sums.values()), atol=1e-9)
