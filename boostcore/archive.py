@@ -4,11 +4,13 @@ It is an uncompressed zip of `header.json` and one member of raw little-endian v
 comment, which ends the file, holds the SHA-256 of every byte before the digest itself.
 """
 
+import contextlib
 import hashlib
 import io
 import json
 import os
 import secrets
+import shutil
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -76,6 +78,8 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     draft = target.with_name(f".boostcore-{secrets.token_hex(8)}")
     try:
         with open(draft, "xb") as file:
+            with contextlib.suppress(OSError):  # There may be no old file, or no modes on this file system.
+                shutil.copymode(target, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -49,7 +49,7 @@ def fraction(*, whole_allowed: bool = True, also: tuple[Any, ...] = ()) -> Check
 
 def count_or_fraction(*, also: tuple[Any, ...] = ()) -> Check:
     def accepts(value: Any) -> bool:
-        return _is_number(value) and (value >= 1 if isinstance(value, numbers.Integral) else 0 < value <= 1)
+        return _is_number(value) and (value >= 1 if _is_number(value, numbers.Integral) else 0 < value <= 1)
 
     def convert(value: Any) -> float:
         return int(value) if isinstance(value, numbers.Integral) else float(value)
@@ -58,7 +58,9 @@ def count_or_fraction(*, also: tuple[Any, ...] = ()) -> Check:
 
 
 def flag(*, also: tuple[Any, ...] = ()) -> Check:
-    return _check(lambda value: isinstance(value, numbers.Integral | np.bool_) and value >= 0, bool, "True or False", also)
+    return _check(
+        lambda value: isinstance(value, numbers.Integral | np.bool_) and int(value) >= 0, bool, "True or False", also
+    )
 
 
 def one_of(*words: str | None) -> Check:

@@ -51,7 +51,9 @@ class Binning:
         binner = Binner(list(self.thresholds), self.thresholds.values())
         bins = empty_bins(len(self.thresholds), table.n_rows)
         features = range(len(self.schema.features))
-        codes = {position: np.empty(table.n_rows, np.uint16) for position in features if position not in self.thresholds}
+        codes = {
+            position: np.empty(table.n_rows, np.uint16) for position in features if position not in self.thresholds
+        }
         for rows, arrays in encode_batches(table, self.schema):
             binner.bin_cells(Cells(arrays), bins[:, rows], n_threads)
             for position, column in codes.items():

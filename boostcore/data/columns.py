@@ -109,6 +109,8 @@ def plain_value(value: Any) -> tuple[Kind, Category]:
         return Kind.NUMBER, float(value)
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return _plain_time(value)
+    if hasattr(value, "start_time"):  # a pandas Period
+        return _plain_time(value.start_time)
     if isinstance(value, bytes):
         return Kind.CATEGORY, value.decode(errors="backslashreplace")
     return Kind.CATEGORY, str(value)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -117,6 +116,12 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} rows and {len(self._rows.columns)} features>"
 
+    def __copy__(self) -> Dataset:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Dataset:
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_source": None}
 
@@ -132,12 +137,14 @@ class Dataset:
             chosen = np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)]
         except IndexError as error:
             raise ValueError(f"rows must pick from the Dataset's {len(self)} rows: {error}.") from None
+        if chosen.ndim != 1:
+            raise ValueError(f"rows must pick along one axis, but has the shape {np.shape(rows)}.")
         held, kept = chosen, None
         if self._kept is not None:
             kept = np.flatnonzero(np.isin(chosen, self._kept))
             held = np.searchsorted(self._kept, chosen[kept])
-        if held.ndim != 1 or len(held) == 0:
-            raise ValueError("rows must pick, along one axis, at least one row that has a weight.")
+        if len(held) == 0:
+            raise ValueError("rows must pick at least one row that has a weight.")
         source = self._source and (self._source[0], held if self._source[1] is None else self._source[1][held])
         return self._changed(_rows=self._rows.take(held), _n_given=len(chosen), _kept=kept, _source=source)
 
@@ -148,7 +155,7 @@ class Dataset:
         return self._changed(_rows=Rows(self._rows.columns, target, self._rows.weights))
 
     def _changed(self, **attributes: Any) -> Dataset:
-        changed = copy.copy(self)
+        changed = object.__new__(type(self))
         changed.__dict__.update(self.__dict__ | attributes)
         return changed
 

@@ -64,24 +64,40 @@ def encode_value(value: Any, feature: Feature) -> float:
             raise _wrong_kind(feature, repr(value))
         return float(plain)
     # 7 for "7" is a change of type, not a new category. Numbers sort before text, so the two ends tell the types.
-    if feature.categories and all(isinstance(feature.categories[end], str) != isinstance(plain, str) for end in (0, -1)):
+    if feature.categories and all(
+        isinstance(feature.categories[end], str) != isinstance(plain, str) for end in (0, -1)
+    ):
         raise _wrong_kind(feature, repr(value))
     return feature.codes.get(plain, MISSING_CODE)
 
 
 def encode_row(row: Any, schema: Schema) -> np.ndarray:
     """Return one row's features as float64, from an array, a sequence, or a mapping of names to values."""
+    if type(row) is not np.ndarray or row.ndim != 1:
+        row = _row_values(row, schema)
+    if len(row) != len(schema.features):
+        raise _wrong_shape(schema, (len(row),))
+    if type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers:
+        return np.ascontiguousarray(row, np.float64)
+    return np.array([encode_value(*pair) for pair in zip(row, schema.features, strict=True)], np.float64)
+
+
+def _row_values(row: Any, schema: Schema) -> list[Any]:
+    if isinstance(row, np.void) and row.dtype.names and schema.named:
+        row = {name: row[name] for name in row.dtype.names}
+    if not isinstance(row, np.void) and (np.isscalar(row) or len(getattr(row, "shape", (1,))) != 1):
+        raise _wrong_shape(schema, np.shape(row))
     if isinstance(row, Mapping) or (schema.named and hasattr(row, "keys")):
         row = {str(name): value for name, value in row.items()}
         _require_names(schema, row, "The row")
-        row = [row[name] for name in schema.names]
-    plain = type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers
-    values = row if plain else np.ma.array(row, dtype=object).filled(np.nan) if np.ma.is_masked(row) else list(row)
-    if len(values) != len(schema.features) or getattr(row, "ndim", 1) > 1:
-        raise ValueError(f"The row must be {len(schema.features)} values on one axis, not of shape {np.shape(row)}.")
-    if plain:
-        return np.ascontiguousarray(row, np.float64)
-    return np.array([encode_value(*pair) for pair in zip(values, schema.features, strict=True)], np.float64)
+        return [row[name] for name in schema.names]
+    if hasattr(row, "to_pylist"):  # Arrow's items are not Python's
+        return row.to_pylist()
+    return [None if value is np.ma.masked else value for value in row]
+
+
+def _wrong_shape(schema: Schema, shape: tuple[int, ...]) -> ValueError:
+    return ValueError(f"The row must be {len(schema.features)} values on one axis, not of shape {shape}.")
 
 
 def _require_names(schema: Schema, present: Mapping[str, Any], holder: str) -> None:

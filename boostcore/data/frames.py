@@ -5,7 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from boostcore.data.columns import Column, Levels, is_missing, read_array, with_missing
+from boostcore.data.columns import Column, Levels, factorize, is_missing, read_array, with_missing
 
 
 def as_frame(container: Any) -> nw.DataFrame[Any] | None:
@@ -13,13 +13,22 @@ def as_frame(container: Any) -> nw.DataFrame[Any] | None:
     frame = nw.from_native(container, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"X is a lazy {type(container).__name__}. Collect it into a frame first.")
-    return frame if isinstance(frame, nw.DataFrame) else None
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    if frame.implementation.is_pyarrow() and frame.columns:
+        table = frame.to_native()
+        return nw.from_native(table.from_arrays(list(map(_without_views, table.columns)), table.column_names))
+    return frame
 
 
 def as_series(container: Any) -> nw.Series[Any] | None:
     """Wrap a series, or return None for anything else."""
     series = nw.from_native(container, series_only=True, pass_through=True)
-    return series if isinstance(series, nw.Series) else None
+    if not isinstance(series, nw.Series):
+        return None
+    if series.implementation.is_pyarrow():
+        return nw.from_native(_without_views(series.to_native()), series_only=True)
+    return series
 
 
 def read_series(series: nw.Series[Any], name: str) -> Column:
@@ -28,10 +37,22 @@ def read_series(series: nw.Series[Any], name: str) -> Column:
         return _read_levels(series, categorical=dtype != nw.String)
     if dtype.is_nested():
         raise TypeError(f"Column {name!r} holds {dtype} values. Give each of their parts a column of its own.")
+    if dtype in (nw.Int128, nw.UInt128):
+        return factorize(series.to_list(), name)
     if dtype.is_integer() and series.null_count():
         # Not through floats, which would merge large integers before anyone could warn of it.
         return with_missing(read_array(series.fill_null(0).to_numpy(), name), series.is_null().to_numpy())
     return read_array(series.to_numpy(), name)
+
+
+def _without_views(chunks: Any) -> Any:
+    """Arrow cannot pick rows from string views, which are what polars exports."""
+    if chunks.type == "string_view":
+        return chunks.cast("large_string")
+    if getattr(chunks.type, "value_type", None) == "string_view" and hasattr(chunks.type, "index_type"):
+        pa = nw.dependencies.get_pyarrow()
+        return chunks.cast(pa.dictionary(chunks.type.index_type, pa.large_string()))
+    return chunks
 
 
 def _read_levels(series: nw.Series[Any], categorical: bool) -> Levels:
@@ -39,9 +60,9 @@ def _read_levels(series: nw.Series[Any], categorical: bool) -> Levels:
         # Many times faster than the general way, which narwhals does with a join in pandas.
         positions, distinct = series.to_native().factorize()
         return Levels(positions, [None if is_missing(level) else level for level in distinct.tolist()], categorical)
-    native = series.to_native()
     if series.implementation.is_pyarrow() and categorical:
         # An Arrow dictionary may hold any type, and differs from chunk to chunk.
+        native = series.to_native()
         series = nw.from_native(native.cast(native.type.value_type), series_only=True)
     levels = series.drop_nulls().unique().to_list()
     if not levels:

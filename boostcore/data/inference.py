@@ -60,7 +60,9 @@ def _infer_kind(column: Column, name: str) -> Kind:
     examples = dict(plain_value(level) for level in column.levels if level is not None)
     if len(examples) > 1:
         mixture = " with ".join(f"{kind} ({value!r})" for kind, value in examples.items())
-        raise ValueError(f"Column {name!r} mixes {mixture}. Convert it to one type, or list it in categorical_features.")
+        raise ValueError(
+            f"Column {name!r} mixes {mixture}. Convert it to one type, or list it in categorical_features."
+        )
     integers = np.array([int(level) for level in column.levels if isinstance(level, numbers.Integral)], dtype=object)
     _warn_if_merged(integers, integers.astype(np.float64), name)
     return next(iter(examples), Kind.NUMBER)

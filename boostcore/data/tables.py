@@ -74,18 +74,27 @@ class MatrixTable(Table):
 
 
 class NamedArraysTable(Table):
-    def __init__(self, arrays: Mapping[Any, np.ndarray]) -> None:
+    """Columns that are each a NumPy array or a narwhals series."""
+
+    def __init__(self, arrays: Mapping[Any, Any]) -> None:
         self._arrays = list(arrays.values())
-        shapes = {array.shape for array in self._arrays} or {(0,)}
-        if len(shapes) > 1 or len(min(shapes)) != 1:
-            raise ValueError(f"The columns of X must be flat and equally long, but have the shapes {sorted(shapes)}.")
+        shapes = {array.shape[:1] for array in self._arrays} or {(0,)}
+        if len(shapes) > 1 or () in shapes:
+            raise ValueError(f"The columns of X must be equally long, but have the shapes {sorted(shapes)}.")
         super().__init__(min(shapes)[0], len(arrays), list(arrays))
 
     def take(self, rows: np.ndarray) -> Table:
         return NamedArraysTable({self.name(position): array[rows] for position, array in enumerate(self._arrays)})
 
     def _read(self, position: int) -> Column:
-        return read_array(self._arrays[position], self.name(position))
+        array, name = self._arrays[position], self.name(position)
+        if not isinstance(array, np.ndarray):
+            from boostcore.data.frames import read_series
+
+            return read_series(array, name)
+        if array.ndim != 1:
+            raise ValueError(f"Column {name!r} must hold one value a row, but has the shape {array.shape}.")
+        return read_array(array, name)
 
 
 class FrameTable(Table):
@@ -134,7 +143,7 @@ def read_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     if isinstance(X, Mapping) and not _is_sparse(X):
-        return NamedArraysTable({name: as_array(values) for name, values in X.items()})
+        return NamedArraysTable({name: _as_array_or_series(values) for name, values in X.items()})
     if _is_sparse(X):
         return SparseTable(_require_two_axes(X))
     if not isinstance(X, np.ndarray | list | tuple):
@@ -149,11 +158,35 @@ def read_table(X: Any) -> Table:
 
 
 def as_array(values: Any) -> np.ndarray:
-    """Like `np.asarray`, but masks survive, and numbers listed among strings stay numbers."""
+    """Like `np.asarray`, but masks survive, and listed numbers are not turned into text or rounded."""
     if isinstance(values, np.ndarray):
         return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
-    array = np.asarray(values)
-    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+    if hasattr(values, "itercolumns"):  # an Arrow table
+        return np.column_stack([as_array(column) for column in values.itercolumns()])
+    if hasattr(getattr(values, "type", None), "index_type"):
+        # NumPy's view of an Arrow dictionary has some category in place of each null.
+        values = values.to_pylist()
+    elif str(getattr(values, "dtype", "")) in ("Int128", "UInt128"):  # polars' types that NumPy lacks
+        values = values.to_list()
+    listed = isinstance(values, list | tuple)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        if not listed:
+            raise
+        return np.fromiter(values, object, len(values))
+    rounded = listed and array.dtype == np.float64 and (np.abs(array[np.isfinite(array)]) >= 2**53).any()
+    return np.asarray(values, dtype=object) if rounded or array.dtype.kind in "US" else array
+
+
+def _as_array_or_series(values: Any) -> Any:
+    """A series stays one, since an array would forget that it is categorical."""
+    if not isinstance(values, np.ndarray | list | tuple):
+        from boostcore.data.frames import as_series
+
+        if (series := as_series(values)) is not None:
+            return series
+    return as_array(values)
 
 
 def _is_sparse(X: Any) -> bool:
@@ -162,6 +195,8 @@ def _is_sparse(X: Any) -> bool:
 
 
 def _require_two_axes(X: Any) -> Any:
+    if X.ndim == 1 and X.dtype == object and len(X) and isinstance(X[0], list | tuple | np.ndarray | Mapping):
+        raise ValueError("The rows of X must be equally long lists. Put rows of any other form in a frame.")
     if X.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but has the shape {X.shape}. Reshape your data with "

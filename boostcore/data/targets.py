@@ -42,7 +42,7 @@ def check_target(target: np.ndarray, row_numbers: np.ndarray | None = None) -> n
             f"The target y is NaN, missing or infinite in {bad.sum()} of its rows, first in row "
             f"{first if row_numbers is None else row_numbers[first]}. Drop those rows, or give them a weight of 0."
         )
-    return np.array(target)
+    return np.array(target, object if target.dtype.kind == "T" else None)
 
 
 def as_numbers(values: np.ndarray, name: str) -> np.ndarray:
@@ -108,7 +108,9 @@ def class_positions(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
 def storable_classes(classes: np.ndarray) -> np.ndarray:
     """Return labels that a model file can hold: Python dates as NumPy's, and other objects as numbers or text."""
     if classes.dtype != object:
-        return classes
+        return classes.astype(np.float64) if classes.dtype.type is np.longdouble else classes
+    if all(type(label) is bytes and not label.endswith(b"\0") for label in classes):
+        return classes.astype(bytes)
     if all(type(label) is datetime.date for label in classes):
         return classes.astype("datetime64[D]")
     plain = [plain_value(label) for label in classes]

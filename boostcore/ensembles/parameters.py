@@ -1,5 +1,8 @@
 """Every parameter, declared, checked and documented once. The estimators inherit these declarations."""
 
+# `parameter` returns a dataclass field, not a shared default.
+# ruff: noqa: RUF009
+
 import dataclasses
 import difflib
 import inspect
@@ -131,18 +134,23 @@ def check_parameters(declared: type[_Parameters], given: Mapping[str, Any]) -> _
     for name in given.keys() - fields.keys():
         nearest = difflib.get_close_matches(name, fields, n=1)
         raise TypeError(f"There is no parameter {name!r}." + "".join(f" Did you mean {each!r}?" for each in nearest))
-    return declared(**{name: field.metadata["check"](name, given.get(name, field.default)) for name, field in fields.items()})
+    return declared(
+        **{name: field.metadata["check"](name, given.get(name, field.default)) for name, field in fields.items()}
+    )
 
 
 def model_shaping(parameters: Any) -> dict[str, Any]:
     """Return the parameters that a model records."""
-    return {field.name: getattr(parameters, field.name) for field in _fields(parameters) if field.metadata["shapes_model"]}
+    return {
+        field.name: getattr(parameters, field.name) for field in _fields(parameters) if field.metadata["shapes_model"]
+    }
 
 
 def document_parameters(declared: type[_Parameters]) -> type[_Parameters]:
     """Put the declarations, in numpydoc form, in place of `{parameters}` in a class's docstring."""
     entries = [
-        f"{field.name} : default {field.default!r}\n" + textwrap.indent(textwrap.fill(field.metadata["doc"], 100), " " * 4)
+        f"{field.name} : default {field.default!r}\n"
+        + textwrap.indent(textwrap.fill(field.metadata["doc"], 100), " " * 4)
         for field in _fields(declared)
     ]
     declared.__doc__ = inspect.cleandoc(declared.__doc__ or "").replace("{parameters}", "\n".join(entries))

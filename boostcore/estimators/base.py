@@ -39,9 +39,10 @@ class ModelEstimator(BaseEstimator):
         """Set the fitted attributes."""
         self.model_, self.params_, self.history_ = model, model.params, model.history
         self.n_features_in_ = len(model.feature_names)
-        vars(self).pop("feature_names_in_", None)
         if model._schema.named:
             self.feature_names_in_ = np.array(model.feature_names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _read(self, X: Any) -> Table:
         check_is_fitted(self)

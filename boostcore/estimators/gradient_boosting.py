@@ -1,5 +1,8 @@
 """Gradient-boosted trees as scikit-learn estimators."""
 
+# `parameter` returns a dataclass field, not a shared default.
+# ruff: noqa: RUF009
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -44,7 +47,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         callbacks : list of functions
             As for `boostcore.train`.
         """
-        params = vars(check_parameters(type(self), self.get_params()))
+        params = dict(vars(check_parameters(type(self), self.get_params())))
         validation = (X_val, y_val, sample_weight_val)
         if any(part is not None for part in validation) and (X_val is None or y_val is None):
             raise ValueError("Validation data need both X_val and y_val.")

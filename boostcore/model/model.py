@@ -138,7 +138,8 @@ class Model:
         """Return a model of the first `n_rounds` rounds."""
         n_rounds = self._check_rounds(n_rounds)
         history = {name: values[:n_rounds] for name, values in self._history.items()}
-        return Model(**self._parts() | {"trees": self._trees.first_rounds(n_rounds), "history": history})
+        parts: dict[str, Any] = self._parts() | {"trees": self._trees.first_rounds(n_rounds), "history": history}
+        return Model(**parts)
 
     def importances(self, kind: str = "gain") -> np.ndarray:
         """Return, for each feature, the total "gain" of its splits or their "count"."""

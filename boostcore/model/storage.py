@@ -51,6 +51,8 @@ def decode_model(content: bytes) -> dict[str, Any]:
     classes = None if header["classes"] is None else _decode_classes(header["classes"])
     if not schema.features or (header["link"] == "softmax") != (len(trees.start) > 1 and classes is not None):
         raise ValueError("it is inconsistent in its features or its link")
+    if classes is not None and header["link"] == "identity":
+        raise ValueError("it is inconsistent in its link, which gives its classes no probabilities")
     if classes is not None and classes.shape != (max(len(trees.start), 2),):
         raise ValueError("it is inconsistent in its classes")
     history = {str(name): [float(value) for value in values] for name, values in header["history"].items()}
@@ -65,7 +67,15 @@ def blaming(source: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{source} is not a usable boostcore model: {error}.") from error
-    except (zipfile.BadZipFile, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, EOFError) as error:
+    except (
+        zipfile.BadZipFile,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RuntimeError,
+        EOFError,
+    ) as error:
         raise ValueError(f"{source} is not a usable boostcore model: it is malformed ({error!r}).") from error
 
 
