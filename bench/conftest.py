@@ -15,7 +15,7 @@ def measure(request, benchmark):
         if request.param == "engine":
             benchmark(engine)
         else:
-            benchmark.pedantic(reference, rounds=3)
+            benchmark.pedantic(reference, rounds=2)
         if benchmark.stats:
             _fastest_seconds.setdefault(loop, {})[request.param] = benchmark.stats.stats.min
 

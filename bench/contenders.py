@@ -51,7 +51,9 @@ def lightgbm(work: Workload, setting: Setting, **mode: Any) -> Contender:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     kind = LGBMClassifier if work.classify else LGBMRegressor
-    return Contender(kind(n_estimators=ROUNDS, num_leaves=setting.n_leaves, n_jobs=setting.n_threads, verbose=-1, **mode))
+    return Contender(
+        kind(n_estimators=ROUNDS, num_leaves=setting.n_leaves, n_jobs=setting.n_threads, verbose=-1, **mode)
+    )
 
 
 def xgboost(work: Workload, setting: Setting) -> Contender:

@@ -75,7 +75,9 @@ def report(results: dict[str, list[Result]]) -> str:
         return statistics.median(getattr(run, field) for run in runs)
 
     def ratio(runs: list[Result], field: str) -> float:
-        return statistics.median(getattr(run, field) / getattr(base, field) for run, base in zip(runs, first, strict=True))
+        return statistics.median(
+            getattr(run, field) / getattr(base, field) for run, base in zip(runs, first, strict=True)
+        )
 
     lines = [f"| | fit, s | ÷ {first_name} | test loss | predict, ms | ÷ {first_name} | peak MB |", "|---" * 7 + "|"]
     lines += [

@@ -146,8 +146,8 @@ def test_refit_leaves(measure, engine, twin):
 
 @pytest.fixture(scope="module")
 def fitted(engine, twin):
-    settings = boosting.Settings("log_loss", n_estimators=30)
-    model = boostcore.train(boostcore.Dataset(engine.X[:1000], engine.y[:1000]), **vars(settings))
+    settings = boosting.Settings("log_loss", n_estimators=30, max_bins=32)
+    model = boostcore.train(boostcore.Dataset(engine.X[:1000], engine.y[:1000], max_bins=32), **vars(settings))
     return model, boosting.fit(twin.X[:1000], twin.y[:1000], settings)
 
 
@@ -168,7 +168,7 @@ def test_predict_by_walking(measure, engine, twin, fitted):
 
 
 def test_whole_boosting_fit(measure, engine, twin):
-    settings = boosting.Settings("log_loss", n_estimators=3)
+    settings = boosting.Settings("log_loss", n_estimators=2)
     measure(
         lambda: boostcore.train(boostcore.Dataset(engine.X, engine.y, n_jobs=1), n_jobs=1, **vars(settings)),
         lambda: boosting.fit(twin.X, twin.y, settings),

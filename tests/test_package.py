@@ -75,3 +75,13 @@ def test_the_flights_example_beats_a_constant(tmp_path):
     constant, ours = map(float, re.findall(r"RMSE.*?(\d+\.\d+)", result.stdout))
     assert ours < 0.9 * constant
     assert "same predictions: True" in result.stdout
+
+
+@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))])
+def test_the_manuals_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = (ROOT / page).read_text(), {}
+    for block in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        exec(block, names)
+    links = re.findall(r"\]\(([\w./]+)[#)]", text)
+    assert [link for link in links if not ((ROOT / page).parent / link).exists()] == []

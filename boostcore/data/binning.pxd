@@ -1,5 +1,3 @@
-from libc.stdint cimport uint64_t
-
 from boostcore.data.cells cimport Cells
 from boostcore.runtime.widths cimport bin_t, row_t
 
@@ -8,6 +6,6 @@ cdef class Binner:
     cdef readonly Py_ssize_t n_columns
     cdef const Py_ssize_t[::1] sources
     cdef const Py_ssize_t[::1] table_starts
-    cdef const int[::1] depths
-    cdef const uint64_t[::1] tables
+    cdef const unsigned char[::1] by_code
+    cdef const double[::1] tables
     cdef void bin_block(self, Cells cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins) noexcept nogil

@@ -4,19 +4,15 @@ import numpy as np
 
 from boostcore.runtime.memory import CACHE_LINE, aligned_zeros
 
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint64_t
-
 from boostcore.data.cells cimport Cells
-from boostcore.runtime.machine cimport bits_of
 from boostcore.runtime.pool cimport RowJob
+from boostcore.runtime.vectors cimport count_below
 from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, MISSING_BIN, bin_t, divide_up, row_t
 
 MAX_BINS = BIN_LIMIT - 1
 
 cdef enum:
-    LOOKUP = -1       # in place of a search tree's depth
-    SEARCHES = 8      # run side by side, since each step of one waits for a load
+    GROUP = 16        # thresholds that `count_below` takes
 
 
 cdef class Binner:
@@ -26,32 +22,24 @@ cdef class Binner:
     """
 
     def __init__(self, sources, rules):
-        tables, depths = [np.empty(0, np.uint64)], []
-        for rule in rules:
-            if rule.dtype == np.uint8:
-                depths.append(LOOKUP)
-                tables.append(np.pad(rule, (0, 8 - len(rule) % 8)).view(np.uint64))
-            elif len(rule) < MAX_BINS:
-                depths.append(len(rule).bit_length())
-                tables.append(search_tree(rule, depths[len(depths) - 1]))
-            else:
-                raise ValueError(f"A column takes at most {MAX_BINS - 1} thresholds.")
-        self.n_columns = len(depths)
+        rules = list(rules)
+        tables = [np.empty(0)] + [code_table(rule) if rule.dtype == np.uint8 else search_table(rule) for rule in rules]
+        self.n_columns = len(rules)
         self.sources = np.array(sources, np.intp)
-        self.depths = np.array(depths, np.intc)
+        self.by_code = np.array([rule.dtype == np.uint8 for rule in rules], np.uint8)
         self.table_starts = np.cumsum([len(table) for table in tables])
-        self.tables = np.concatenate(tables)
+        self.tables = np.concatenate(tables, out=aligned_zeros((self.table_starts[self.n_columns],), np.float64))
 
     cdef void bin_block(self, Cells cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins) noexcept nogil:
         cdef double values[BLOCK_ROWS]
-        cdef const uint64_t* table = &self.tables[self.table_starts[column]]
+        cdef const double* table = &self.tables[self.table_starts[column]]
         cdef row_t row
         cells.read(self.sources[column], start, n_rows, values)
-        if self.depths[column] == LOOKUP:
+        if self.by_code[column]:
             for row in range(n_rows):
                 bins[row] = (<const bin_t*>table)[<Py_ssize_t>values[row]]
         else:
-            search(table, self.depths[column], values, n_rows, bins)
+            search(table, self.table_starts[column + 1] - self.table_starts[column], values, n_rows, bins)
 
     def bin_cells(self, Cells cells, bin_t[:, :] bins, int n_threads):
         """Fill `bins`, which is shaped (columns, rows) and contiguous along the rows."""
@@ -78,40 +66,37 @@ def empty_bins(n_columns, n_rows):
     return aligned_zeros((n_columns, (divide_up(n_rows, CACHE_LINE) | 1) * CACHE_LINE), np.uint8)[:, :n_rows]
 
 
-cdef inline uint64_t ordered_bits(double value) noexcept nogil:
-    """An integer that sorts as the number does, and compares in fewer instructions."""
-    cdef int64_t bits = bits_of(value + 0.0)  # adding 0 turns −0 into 0
-    return <uint64_t>bits ^ (<uint64_t>(bits >> 63) | 0x8000000000000000ULL)
+cdef code_table(bins):
+    return np.pad(bins, (0, 8 * GROUP - len(bins) % (8 * GROUP))).view(np.float64)
 
 
-cdef search_tree(const double[::1] thresholds, int depth):
-    """Lay the thresholds out as a complete binary tree, in which node k has the children 2k and 2k + 1."""
-    cdef uint64_t[::1] tree = np.zeros(1 << depth, np.uint64)
-    cdef int level, place, rank
-    for level in range(depth):
-        for place in range(1 << level):
-            rank = ((2 * place + 1) << (depth - level - 1)) - 1
-            tree[(1 << level) + place] = ordered_bits(thresholds[rank] if rank < thresholds.shape[0] else INFINITY)
-    return np.asarray(tree)
+cdef search_table(const double[::1] thresholds):
+    """The thresholds in groups, padded with infinity. Several groups are followed by one more: the last of each."""
+    cdef Py_ssize_t i, n_groups = thresholds.shape[0] // GROUP + 1
+    if thresholds.shape[0] >= MAX_BINS:
+        raise ValueError(f"A column takes at most {MAX_BINS - 1} thresholds.")
+    table = np.full((n_groups + (n_groups > 1)) * GROUP, np.inf)
+    cdef double[::1] entries = table
+    for i in range(thresholds.shape[0]):
+        entries[i] = thresholds[i]
+    for i in range(n_groups - 1):
+        entries[n_groups * GROUP + i] = thresholds[i * GROUP + GROUP - 1]
+    return table
 
 
-cdef void search(const uint64_t* tree, int depth, const double* values, row_t n_rows, bin_t* bins) noexcept nogil:
-    cdef uint64_t keys[BLOCK_ROWS]
+cdef void search(
+    const double* table, Py_ssize_t length, const double* values, row_t n_rows, bin_t* bins
+) noexcept nogil:
+    # One level of the search for all rows at a time, so that no step waits for the one before.
     cdef bin_t ranks[BLOCK_ROWS]
-    cdef size_t nodes[SEARCHES]
-    cdef row_t row, group, n_groups = divide_up(n_rows, SEARCHES)
-    cdef int _level, lane
-    for row in range(n_rows):
-        keys[row] = ordered_bits(values[row])
-    for row in range(n_rows, n_groups * SEARCHES):
-        keys[row] = 0
-    for group in range(n_groups):
-        for lane in range(SEARCHES):
-            nodes[lane] = 1
-        for _level in range(depth):
-            for lane in range(SEARCHES):
-                nodes[lane] += nodes[lane] + (tree[nodes[lane]] < keys[group * SEARCHES + lane])
-        for lane in range(SEARCHES):
-            ranks[group * SEARCHES + lane] = <bin_t>(nodes[lane] - (1 << depth))
+    cdef row_t row
+    if length == GROUP:
+        for row in range(n_rows):
+            ranks[row] = count_below(table, values[row])
+    else:
+        for row in range(n_rows):
+            ranks[row] = GROUP * count_below(table + length - GROUP, values[row])
+        for row in range(n_rows):
+            ranks[row] += count_below(table + ranks[row], values[row])
     for row in range(n_rows):
         bins[row] = <bin_t>MISSING_BIN if values[row] != values[row] else <bin_t>(ranks[row] + 1)

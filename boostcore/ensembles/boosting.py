@@ -51,7 +51,12 @@ class GradientBoosting:
         self._gradients, self._hessians = aligned_zeros((2, *self._training.scores.shape), np.float64)
         self._update_derivatives()
         self._features = TreeFeatures(
-            problem.binning, problem.training.columns, self._gradients, self._hessians, params.random_state, self._n_threads
+            problem.binning,
+            problem.training.columns,
+            self._gradients,
+            self._hessians,
+            params.random_state,
+            self._n_threads,
         )
         self._learner = TreeLearner(self._features.bins, _tree_settings(problem, params), self._n_threads)
         self._last_fitted: dict[int, Gradients] = {}

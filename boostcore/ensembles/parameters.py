@@ -1,7 +1,6 @@
 """Every parameter, declared, checked and documented once. The estimators inherit these declarations."""
 
 # `parameter` returns a dataclass field, not a shared default.
-# ruff: noqa: RUF009
 
 import dataclasses
 import difflib

@@ -1,7 +1,6 @@
 """Gradient-boosted trees as scikit-learn estimators."""
 
 # `parameter` returns a dataclass field, not a shared default.
-# ruff: noqa: RUF009
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

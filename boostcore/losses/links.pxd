@@ -21,4 +21,6 @@ cdef inline Odds logistic(double score) noexcept nogil:
 cdef void softmax(
     const double* scores, int n_classes, row_t stride, row_t n_rows, double* probabilities
 ) noexcept nogil
-cdef void highest_scores(const double* scores, int n_classes, row_t stride, row_t n_rows, double* highest) noexcept nogil
+cdef void highest_scores(
+    const double* scores, int n_classes, row_t stride, row_t n_rows, double* highest
+) noexcept nogil

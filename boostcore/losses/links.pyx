@@ -7,7 +7,9 @@ from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
 LINKS = ("identity", "logistic", "softmax")
 
 
-cdef void highest_scores(const double* scores, int n_classes, row_t stride, row_t n_rows, double* highest) noexcept nogil:
+cdef void highest_scores(
+    const double* scores, int n_classes, row_t stride, row_t n_rows, double* highest
+) noexcept nogil:
     cdef row_t row, k
     for row in range(n_rows):
         highest[row] = scores[row]
@@ -16,7 +18,9 @@ cdef void highest_scores(const double* scores, int n_classes, row_t stride, row_
             highest[row] = max(highest[row], scores[k * stride + row])
 
 
-cdef void softmax(const double* scores, int n_classes, row_t stride, row_t n_rows, double* probabilities) noexcept nogil:
+cdef void softmax(
+    const double* scores, int n_classes, row_t stride, row_t n_rows, double* probabilities
+) noexcept nogil:
     cdef double highest[BLOCK_ROWS]
     cdef double totals[BLOCK_ROWS]
     cdef double share

@@ -10,6 +10,7 @@ from boostcore.data.binning cimport Binner
 from boostcore.data.cells cimport Cells
 from boostcore.model.routing cimport Router
 from boostcore.runtime.pool cimport RowJob
+from boostcore.runtime.vectors cimport add_looked_up
 from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, row_t
 
 
@@ -48,16 +49,14 @@ cdef class BlockJob(RowJob):
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef node_t leaves[BLOCK_ROWS]
-        cdef Py_ssize_t column, tree, part, width = self.predictor.leaf_values.shape[0]
-        cdef const double* values
+        cdef Py_ssize_t column, tree, part, first_leaf, n_leaves, width = self.predictor.leaf_values.shape[0]
         cdef double* scores
-        cdef row_t row
         for column in range(self.predictor.binner.n_columns):
             self.predictor.binner.bin_block(self.cells, column, start, n_rows, &self.bins[thread, column, 0])
         for tree in range(self.first_tree, self.stop_tree):
             self.predictor.router.route(tree, <const bin_t**>&self.columns[thread, 0], 0, n_rows, leaves)
+            first_leaf = self.predictor.router.first_leaf(tree)
+            n_leaves = self.predictor.router.first_leaf(tree + 1) - first_leaf
             for part in range(width):
-                values = &self.predictor.leaf_values[part, self.predictor.router.first_leaf(tree)]
                 scores = &self.scores[(tree * width + part) % self.scores.shape[0], start]
-                for row in range(n_rows):
-                    scores[row] += values[leaves[row]]
+                add_looked_up(&self.predictor.leaf_values[part, first_leaf], n_leaves, leaves, n_rows, scores)

@@ -47,4 +47,6 @@ cdef class Router:
     cdef const Py_ssize_t[::1] tree_starts
     cdef readonly object leaf_nodes
     cdef Py_ssize_t first_leaf(self, Py_ssize_t tree) noexcept nogil
-    cdef void route(self, Py_ssize_t tree, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves) noexcept nogil
+    cdef void route(
+        self, Py_ssize_t tree, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves
+    ) noexcept nogil

@@ -62,7 +62,9 @@ cdef class Router:
         # A tree of n nodes has (n + 1) / 2 leaves, and one step fewer.
         return (self.tree_starts[tree] + tree) // 2
 
-    cdef void route(self, Py_ssize_t tree, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves) noexcept nogil:
+    cdef void route(
+        self, Py_ssize_t tree, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves
+    ) noexcept nogil:
         cdef const Step* steps = self.steps + self.first_leaf(tree) - tree
         cdef node_t n_steps = self.first_leaf(tree + 1) - self.first_leaf(tree) - 1
         if n_steps < BYTE_LEAVES:

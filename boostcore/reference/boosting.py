@@ -114,7 +114,9 @@ def fit(
     return Booster(start, [binning for binning, _ in binned], trees)
 
 
-def weighted_derivatives(loss: str, y: list[float], scores: list[list[float]], weights: list[float]) -> list[Derivatives]:
+def weighted_derivatives(
+    loss: str, y: list[float], scores: list[list[float]], weights: list[float]
+) -> list[Derivatives]:
     by_output: list[Derivatives] = [([], []) for _ in scores[0]]
     for target, row_scores, weight in zip(y, scores, weights, strict=True):
         for output, (gradient, hessian) in enumerate(losses.derivatives(loss, target, row_scores)):
@@ -134,7 +136,9 @@ def learn_binning(
             binning.thresholds[column] = choose_thresholds(values, settings.max_bins)
         if n_categories.get(column, 0) > MAX_SET_CATEGORIES:
             codes = [int(value) for value in values]
-            bins, binning.bin_of_code[column] = rank_categories(codes, *derivatives, settings.max_bins, settings.random_state)
+            bins, binning.bin_of_code[column] = rank_categories(
+                codes, *derivatives, settings.max_bins, settings.random_state
+            )
         else:
             bins = [binning.bin_cell(column, value) for value in values]
         binning.n_bins.append(max(max(bins), n_categories.get(column, 0) * (column not in binning.bin_of_code)) + 1)
@@ -143,7 +147,12 @@ def learn_binning(
 
 
 def choose_splits(
-    bins: list[list[int]], binning: Binning, derivatives: Derivatives, bag: list[int], settings: Settings, tree_number: int
+    bins: list[list[int]],
+    binning: Binning,
+    derivatives: Derivatives,
+    bag: list[int],
+    settings: Settings,
+    tree_number: int,
 ) -> Node:
     seed, rate, n_columns = settings.random_state, settings.split_subsample, len(binning.n_bins)
     sample = draw_sample(*derivatives, bag, rate, stream_key(seed, SPLIT_SAMPLE, tree_number))
@@ -164,7 +173,9 @@ def choose_splits(
     return grow_tree(bins, list(sample.row_sums), find_split, max_leaves, max_depth)
 
 
-def refit_leaves(tree: Node, bins: list[list[int]], derivatives: Derivatives, bag: list[int], settings: Settings) -> Node:
+def refit_leaves(
+    tree: Node, bins: list[list[int]], derivatives: Derivatives, bag: list[int], settings: Settings
+) -> Node:
     """Set each leaf from all of its rows in the bag, at full precision."""
     row_sums = {row: Sums(derivatives[0][row], derivatives[1][row], 1) for row in bag}
     penalties = Penalties(

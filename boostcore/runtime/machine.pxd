@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 
 cdef extern from "machine.h" nogil:
-    # Atomics. `exchange` and `increment` return the old value; `replace` stores only over `expected`, and says if it did.
+    # `exchange` and `increment` return the old value. `replace` stores only over `expected`, and says if it did.
     int64_t atomic_load "bc_load"(int64_t* place)
     void atomic_store "bc_store"(int64_t* place, int64_t value)
     int64_t atomic_exchange "bc_exchange"(int64_t* place, int64_t value)

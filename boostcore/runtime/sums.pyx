@@ -108,7 +108,7 @@ def summarise(const double[::1] values, int n_threads=1, double expected_largest
 
     summary.count, summary.largest = values.shape[0], found[<int>LARGEST]
     if not isfinite(summary.largest):
-        raise OverflowError("A sum over rows met a number too large for float64. Rescale the target or the weights.")
+        raise OverflowError("The scores grew too large for float64. Lower learning_rate, or rescale the target.")
     if exponent_above(summary.largest) != exponent:
         return summarise(values, n_threads, summary.largest)
     summary.size = (found[<int>SIZES] + 0.5 * summary.count) / job.scale

@@ -20,6 +20,48 @@ typedef int64_t bc_quad __attribute__((vector_size(32), aligned(8), may_alias));
 
 static inline void bc_add_quad(int64_t *cell, const int64_t *addend) { *(bc_quad *)cell += *(const bc_quad *)addend; }
 
+/* How many of sixteen ascending numbers are below `value`. */
+static inline int64_t bc_count_below(const double *sixteen, double value) {
+#if defined(__AVX512F__)
+    const __m512d all = _mm512_set1_pd(value);
+    return __builtin_popcount(_mm512_kunpackb(_mm512_cmp_pd_mask(all, _mm512_loadu_pd(sixteen), _CMP_GT_OQ),
+                                              _mm512_cmp_pd_mask(all, _mm512_loadu_pd(sixteen + 8), _CMP_GT_OQ)));
+#elif defined(__AVX2__)
+    const __m256d all = _mm256_set1_pd(value);
+    __m256i below[4];
+    for (int part = 0; part < 4; part++)
+        below[part] = _mm256_castpd_si256(_mm256_cmp_pd(all, _mm256_loadu_pd(sixteen + 4 * part), _CMP_GT_OQ));
+    __m256i packed = _mm256_packs_epi16(_mm256_packs_epi32(below[0], below[1]), _mm256_packs_epi32(below[2], below[3]));
+    return __builtin_popcount((unsigned)_mm256_movemask_epi8(packed)) >> 1;
+#else
+    const int64_t quarter = 4 * ((sixteen[3] < value) + (sixteen[7] < value) + (sixteen[11] < value));
+    const double *four = sixteen + quarter;
+    return quarter + (four[0] < value) + (four[1] < value) + (four[2] < value) + (four[3] < value);
+#endif
+}
+
+/* sums[i] += table[places[i]], from a table of `length` entries. A short one is held in registers. */
+static inline void bc_add_looked_up(const double *table, int64_t length, const int32_t *places, int64_t count,
+                                    double *sums) {
+    int64_t i = 0;
+#if defined(__AVX512F__)
+    if (length <= 32) {
+        const uint64_t present = (1ULL << length) - 1;
+        __m512d parts[4];
+        for (int part = 0; part < 4; part++)
+            parts[part] = _mm512_maskz_loadu_pd((__mmask8)(present >> 8 * part), table + 8 * part);
+        for (; i + 8 <= count; i += 8) {
+            __m512i place = _mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)(places + i)));
+            __m512d found = _mm512_mask_blend_pd(_mm512_test_epi64_mask(place, _mm512_set1_epi64(16)),
+                                                 _mm512_permutex2var_pd(parts[0], place, parts[1]),
+                                                 _mm512_permutex2var_pd(parts[2], place, parts[3]));
+            _mm512_storeu_pd(sums + i, _mm512_add_pd(_mm512_loadu_pd(sums + i), found));
+        }
+    }
+#endif
+    for (; i < count; i++) sums[i] += table[places[i]];
+}
+
 /* found[i] is not zero where bit bytes[i] of the 256-bit set is 1. */
 static inline void bc_test_bits(const uint8_t *set, const uint8_t *bytes, int64_t count, uint8_t *found) {
     int64_t i = 0;

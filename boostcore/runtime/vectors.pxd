@@ -1,9 +1,13 @@
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 
 cdef extern from "vectors.h" nogil:
     void add_pair "bc_add_pair"(uint64_t* cell, uint64_t first, uint64_t second)
     void add_quad "bc_add_quad"(int64_t* cell, const int64_t* addend)
+    void add_looked_up "bc_add_looked_up"(
+        const double* table, int64_t length, const int32_t* places, int64_t count, double* sums
+    )
+    int64_t count_below "bc_count_below"(const double* sixteen, double value)
     void test_bits "bc_test_bits"(const uint8_t* set, const uint8_t* bytes, int64_t count, uint8_t* found)
     int64_t separate_words "bc_separate_words"(
         const uint64_t* items, const uint8_t* flags, int64_t count, uint64_t* chosen, uint64_t* rest

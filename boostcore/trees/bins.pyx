@@ -60,7 +60,8 @@ cdef class Transposer(RowJob):
         cdef Py_ssize_t number, column, row, first, stop
         for number in range(self.bins.n_tiles):
             tile = self.bins.tile(number)
-            first, stop = max(self.first_column, tile.first_column), min(self.stop_column, tile.first_column + tile.width)
+            first = max(self.first_column, tile.first_column)
+            stop = min(self.stop_column, tile.first_column + tile.width)
             for column in range(first, stop):
                 source = self.bins.columns[column] + start
                 target = tile.bins + start * tile.width + (column - tile.first_column)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boostcore.data.binned import threshold_sample
 from boostcore.data.binning import Binner, empty_bins
 from boostcore.data.cells import Cells
 from boostcore.data.thresholds import choose_thresholds
-from boostcore.data.binned import threshold_sample
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.sums import sum_by_group, summarise
 from boostcore.schema import MISSING_CODE

@@ -33,5 +33,9 @@ cdef class HistogramBuilder(Job):
     cdef int n_stripes, n_slices
 
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
-    cdef void add_rows(self, Tile tile, Py_ssize_t width, row_t first, row_t stop, word_t* cells, double* sums) noexcept nogil
-    cdef void flush(self, Py_ssize_t first_column, Py_ssize_t width, word_t* cells, double* sums, bint fresh) noexcept nogil
+    cdef void add_rows(
+        self, Tile tile, Py_ssize_t width, row_t first, row_t stop, word_t* cells, double* sums
+    ) noexcept nogil
+    cdef void flush(
+        self, Py_ssize_t first_column, Py_ssize_t width, word_t* cells, double* sums, bint fresh
+    ) noexcept nogil

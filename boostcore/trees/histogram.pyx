@@ -72,7 +72,9 @@ cdef class HistogramBuilder(Job):
             &self.cells[thread, 0], &self.reducer.parts[stripe - 1, 0] if stripe else self.histogram,
         )
 
-    cdef void add_rows(self, Tile tile, Py_ssize_t width, row_t first, row_t stop, word_t* cells, double* sums) noexcept nogil:
+    cdef void add_rows(
+        self, Tile tile, Py_ssize_t width, row_t first, row_t stop, word_t* cells, double* sums
+    ) noexcept nogil:
         """Set `width` columns of `sums` from the leaf's rows `first` to `stop`, counted through the pages."""
         cdef Rows rows
         cdef Span span
@@ -100,7 +102,9 @@ cdef class HistogramBuilder(Job):
                 in_cells += rows.count
         self.flush(tile.first_column, width, cells, sums, fresh)
 
-    cdef void flush(self, Py_ssize_t first_column, Py_ssize_t width, word_t* cells, double* sums, bint fresh) noexcept nogil:
+    cdef void flush(
+        self, Py_ssize_t first_column, Py_ssize_t width, word_t* cells, double* sums, bint fresh
+    ) noexcept nogil:
         cdef Py_ssize_t column
         cdef ColumnSums target
         for column in range(width):

@@ -66,7 +66,8 @@ class TreeLearner:
         sample.draw(gradients, self._settings.split_subsample, sample_key, self._n_threads)
         self._splitter.start_tree(stream_key(seed, Purpose.FEATURES, tree_number))
         nodes, gains = self._grower.grow(self._splitter, sample.n_rows)
-        return nodes, gains * (sample.hessian_scale / sample.gradient_scale / sample.gradient_scale)
+        with np.errstate(over="ignore"):  # a diverging fit is reported when its gradients overflow
+            return nodes, gains * sample.hessian_scale / sample.gradient_scale / sample.gradient_scale
 
 
 def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from boostcore.model.routing cimport LEAF, BinColumns, BinnedNode, Router
 from boostcore.runtime.elementary cimport nearest_integer
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.sums cimport Reducer
-from boostcore.runtime.vectors cimport add_quad
+from boostcore.runtime.vectors cimport add_looked_up, add_quad
 from boostcore.runtime.widths cimport BLOCK_ROWS, node_t, row_t
 from boostcore.trees.gradients cimport Gradients, hessian_units, in_bag
 from boostcore.trees.splitting cimport Penalties, in_units, shrunk_size
@@ -107,12 +107,7 @@ cdef class ScoreUpdate(RowJob):
     cdef double[::1] scores
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        cdef const node_t* leaves = &self.leaves[start]
-        cdef const double* values = &self.values[0]
-        cdef double* scores = &self.scores[start]
-        cdef row_t row
-        for row in range(n_rows):
-            scores[row] += values[leaves[row]]
+        add_looked_up(&self.values[0], self.values.shape[0], &self.leaves[start], n_rows, &self.scores[start])
 
 
 def newton_steps(const double[:, ::1] sums, Penalties penalties, double learning_rate, double max_step):

@@ -28,7 +28,8 @@ cdef enum:
 
 
 cdef bint fits_packed(Summary summary):
-    return summary.count >= FEWEST_PACKED_ROWS and 0 < summary.largest <= summary.size / summary.count * MOST_PACKED_SPREAD
+    cdef double mean_size = summary.size / summary.count
+    return summary.count >= FEWEST_PACKED_ROWS and 0 < summary.largest <= mean_size * MOST_PACKED_SPREAD
 
 
 cdef class Sample(Job):

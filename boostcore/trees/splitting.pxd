@@ -20,4 +20,6 @@ cdef Penalties in_units(Penalties penalties, double gradient_scale, double hessi
 cdef void make_cumulative(ColumnSums sums) noexcept nogil
 # Both take cumulative sums, and overwrite `best` only with a split that gains more.
 cdef void split_ordered(ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best) noexcept nogil
-cdef void split_categories(ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best) noexcept nogil
+cdef void split_categories(
+    ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best
+) noexcept nogil

@@ -47,7 +47,9 @@ cdef void make_cumulative(ColumnSums sums) noexcept nogil:
         sums.gradients[bin], sums.hessians[bin], sums.counts[bin] = gradient, hessian, count
 
 
-cdef Cut best_cut(ColumnSums sums, bint skip_first, double min_left, Penalties penalties, double to_beat) noexcept nogil:
+cdef Cut best_cut(
+    ColumnSums sums, bint skip_first, double min_left, Penalties penalties, double to_beat
+) noexcept nogil:
     """Try every prefix of the bins as the left side, less the first bin if `skip_first`.
 
     Return the first of the best, or a gain of 0 if that is below `to_beat`.
@@ -87,7 +89,9 @@ cdef Cut best_cut(ColumnSums sums, bint skip_first, double min_left, Penalties p
     return cut
 
 
-cdef void split_ordered(ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best) noexcept nogil:
+cdef void split_ordered(
+    ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best
+) noexcept nogil:
     cdef double n_missing = sums.counts[<int>MISSING_BIN], count = sums.counts[sums.length - 1]
     cdef Cut other, cut = best_cut(sums, True, penalties.min_rows, penalties[0], best.gain)
     cdef bint missing_left = False
@@ -104,7 +108,9 @@ cdef void split_ordered(ColumnSums sums, int column, int n_bins, const Penalties
     best.rule.bin = n_bins - 1 if sums.counts[cut.last_left] == count else cut.last_left
 
 
-cdef void split_categories(ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best) noexcept nogil:
+cdef void split_categories(
+    ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best
+) noexcept nogil:
     """Order the leaf's categories, the missing one among them, by their mean gradient, and cut that order."""
     cdef double count = sums.counts[sums.length - 1]
     cdef double prior = CATEGORY_PRIOR_ROWS * sums.hessians[sums.length - 1] / count

@@ -36,7 +36,9 @@ def main(path: str = "flights.boostcore") -> None:
     regressor = boostcore.GradientBoostingRegressor()
     started = time.perf_counter()
     regressor.fit(training[FEATURES], training["arr_delay"])
-    print(f"Fitted {regressor.n_estimators_} rounds on {len(training):,} flights in {time.perf_counter() - started:.2f} s")
+    print(
+        f"Fitted {regressor.n_estimators_} rounds on {len(training):,} flights in {time.perf_counter() - started:.2f} s"
+    )
 
     predicted = regressor.predict(test)
     print(f"Held-out RMSE of a constant: {rmse(test['arr_delay'] - training['arr_delay'].mean()):.1f} minutes")

@@ -9,7 +9,10 @@ from boostcore.data.thresholds import choose_thresholds
 from boostcore.reference import binning as reference
 
 
-@given(values=st.lists(st.floats() | st.sampled_from([0.0, -0.0, 1.0]), min_size=1, max_size=80), max_bins=st.integers(2, 40))
+@given(
+    values=st.lists(st.floats() | st.sampled_from([0.0, -0.0, 1.0]), min_size=1, max_size=80),
+    max_bins=st.integers(2, 40),
+)
 def test_thresholds_and_bins_equal_their_twins_on_any_floats(values, max_bins):
     thresholds = choose_thresholds(np.array(values), max_bins)
     assert thresholds.tolist() == reference.choose_thresholds(values, max_bins)

@@ -80,7 +80,9 @@ def test_small_fits_equal_the_reference_tree_for_tree(seed, n_rows, n_classes, p
 def test_fits_in_packed_words_equal_the_reference_tree_for_tree(n_classes, split_subsample):
     X, y = make_table(12_000, n_classes, seed=1)
     loss = "log_loss" if n_classes else "squared_error"
-    assert_same_trees(X, y, np.ones(len(y)), loss=loss, n_estimators=2, max_leaf_nodes=8, split_subsample=split_subsample)
+    assert_same_trees(
+        X, y, np.ones(len(y)), loss=loss, n_estimators=2, max_leaf_nodes=8, split_subsample=split_subsample
+    )
 
 
 def test_trees_of_more_than_256_leaves_equal_the_reference():

@@ -22,14 +22,18 @@ def fit(X, y, loss="squared_error", **params):
 def test_plain_boosting_equals_scikit_learns_where_both_have_a_bin_for_every_value(noisy):
     X, y = noisy
     regression = HistGradientBoostingRegressor(max_iter=10, l2_regularization=2.0).fit(X, y)
-    np.testing.assert_allclose(fit(X, y, n_estimators=10, l2_regularization=2).predict(X), regression.predict(X), atol=1e-6)
+    np.testing.assert_allclose(
+        fit(X, y, n_estimators=10, l2_regularization=2).predict(X), regression.predict(X), atol=1e-6
+    )
     classifier = HistGradientBoostingClassifier(max_iter=10, max_leaf_nodes=6).fit(X, y > 0)
     ours = fit(X, y > 0, "log_loss", n_estimators=10, max_leaf_nodes=6)
     np.testing.assert_allclose(ours.predict(X), classifier.predict_proba(X)[:, 1], atol=1e-6)
 
 
 def test_penalties_shrink_a_leaf_as_the_formula_says():
-    model = fit([[0], [0], [1], [1]], [-3, -3, 3, 3], n_estimators=1, learning_rate=1, l1_regularization=1, l2_regularization=2)
+    model = fit(
+        [[0], [0], [1], [1]], [-3, -3, 3, 3], n_estimators=1, learning_rate=1, l1_regularization=1, l2_regularization=2
+    )
     np.testing.assert_allclose(model.predict([[0], [1]]), [-5 / 4, 5 / 4])
 
 

@@ -54,7 +54,9 @@ def test_our_exp_and_log_are_as_accurate_as_scipys():
     apply_link("logistic", probabilities)
     np.testing.assert_allclose(probabilities, expit(scores), rtol=1e-15)
     for score in np.linspace(-40, 40, 161):
-        assert make_loss("log_loss", 2).mean(np.ones(1), np.array([[score]])) == pytest.approx(-log_expit(score), rel=2e-15)
+        assert make_loss("log_loss", 2).mean(np.ones(1), np.array([[score]])) == pytest.approx(
+            -log_expit(score), rel=2e-15
+        )
 
 
 def test_probabilities_are_finite_and_sum_to_one_however_large_the_scores():
