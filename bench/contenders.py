@@ -1,6 +1,7 @@
-"""Each library, set up to do the same work: the pinned settings."""
+"""Each library, set up to do the same work. Gradient boosting runs at the pinned settings."""
 
 import functools
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,9 @@ class Contender:
 
     estimator: Any
     prepare: Callable[[Any], Any] = lambda X: X
+
+
+Field = dict[str, Callable[[Workload, Setting], Contender]]
 
 
 def categorical_columns(X: Any) -> list[str]:
@@ -113,13 +117,33 @@ def _with_codes(X: Any, names: list[str]) -> Any:
     return X.assign(**{name: X[name].cat.codes for name in names}) if names else X
 
 
-CONTENDERS: dict[str, Callable[[Workload, Setting], Contender]] = {
-    "boostcore": boostcore,
-    "boostcore-auto": functools.partial(boostcore, split_subsample="auto"),
-    "lightgbm": lightgbm,
-    "lightgbm-row-wise": functools.partial(lightgbm, force_row_wise=True),
-    "lightgbm-quantized": functools.partial(lightgbm, force_row_wise=True, use_quantized_grad=True),
-    "xgboost": xgboost,
-    "catboost": catboost,
-    "scikit-learn": scikit_learn,
+def at_defaults(module: str, family: str, work: Workload, setting: Setting, **params: Any) -> Contender:
+    """An estimator that boostcore and scikit-learn both have, with the threads that it can use."""
+    estimator = getattr(importlib.import_module(module), family + ("Classifier" if work.classify else "Regressor"))
+    threads = {"n_jobs": setting.n_threads} if "n_jobs" in estimator().get_params() else {}
+    as_codes = categorical_columns(work.X_train) if module != "boostcore" else []
+    return Contender(estimator(random_state=0, **threads, **params), lambda X: _with_codes(X, as_codes))
+
+
+def both(family: str, their_module: str, **params: Any) -> Field:
+    return {
+        "boostcore": functools.partial(at_defaults, "boostcore", family, **params),
+        "scikit-learn": functools.partial(at_defaults, their_module, family, **params),
+    }
+
+
+RACES: dict[str, Field] = {
+    "boosting": {
+        "boostcore": boostcore,
+        "boostcore-auto": functools.partial(boostcore, split_subsample="auto"),
+        "lightgbm": lightgbm,
+        "lightgbm-row-wise": functools.partial(lightgbm, force_row_wise=True),
+        "lightgbm-quantized": functools.partial(lightgbm, force_row_wise=True, use_quantized_grad=True),
+        "xgboost": xgboost,
+        "catboost": catboost,
+        "scikit-learn": scikit_learn,
+    },
+    "adaboost": both("AdaBoost", "sklearn.ensemble", n_estimators=50),
+    "tree": both("DecisionTree", "sklearn.tree"),
+    "forest": both("RandomForest", "sklearn.ensemble", n_estimators=30),
 }

@@ -5,6 +5,7 @@ taken turn by turn.
 """
 
 import argparse
+import math
 import multiprocessing
 import re
 import resource
@@ -17,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.contenders import CONTENDERS, Setting
+from bench.contenders import RACES, Field, Setting
 from bench.workloads import Workload, named_workload, parquet_workload, synthetic_workload
 
 PREDICTIONS_PER_RUN = 3
@@ -31,6 +32,7 @@ class Result:
     fit_seconds: float
     predict_seconds: float
     loss: float
+    accuracy: float
     megabytes: float
 
 
@@ -46,21 +48,23 @@ def peak_megabytes() -> float:
 
 def run_once(name: str, setting: Setting) -> Result:
     work: Workload = _inherited["workload"]
-    contender = CONTENDERS[name](work, setting)
+    contender = _inherited["field"][name](work, setting)
     X_train, X_test = contender.prepare(work.X_train), contender.prepare(work.X_test)
     before = peak_megabytes()
     fit_seconds = timed(lambda: contender.estimator.fit(X_train, work.y_train))
     megabytes = peak_megabytes() - before
     predict = contender.estimator.predict_proba if work.classify else contender.estimator.predict
     predict_seconds = statistics.median(timed(lambda: predict(X_test)) for _ in range(PREDICTIONS_PER_RUN))
-    return Result(fit_seconds, predict_seconds, work.test_loss(predict(X_test)), megabytes)
+    predicted = predict(X_test)
+    accuracy = (predicted.argmax(axis=1) == work.y_test).mean() if work.classify else math.nan
+    return Result(fit_seconds, predict_seconds, work.test_loss(predicted), accuracy, megabytes)
 
 
-def race(work: Workload, names: list[str], setting: Setting, n_turns: int) -> dict[str, list[Result]]:
-    _inherited["workload"] = work
-    results: dict[str, list[Result]] = {name: [] for name in names}
+def race(work: Workload, field: Field, setting: Setting, n_turns: int) -> dict[str, list[Result]]:
+    _inherited.update(workload=work, field=field)
+    results: dict[str, list[Result]] = {name: [] for name in field}
     for turn in range(n_turns):
-        for name in names:
+        for name in field:
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
                 results[name].append(child.submit(run_once, name, setting).result())
             print(f"turn {turn + 1}: {name} {results[name][-1].fit_seconds:.2f} s", file=sys.stderr)
@@ -79,14 +83,14 @@ def report(results: dict[str, list[Result]]) -> str:
             getattr(run, field) / getattr(base, field) for run, base in zip(runs, first, strict=True)
         )
 
-    lines = [f"| | fit, s | ÷ {first_name} | test loss | predict, ms | ÷ {first_name} | peak MB |", "|---" * 7 + "|"]
+    lines = [f"| | fit, s | ÷ {first_name} | test loss | accuracy | predict, ms | ÷ {first_name} | peak MB |", "|---" * 8 + "|"]
     lines += [
         f"| {name} | {median(runs, 'fit_seconds'):.3g} | {ratio(runs, 'fit_seconds'):.2f} | {median(runs, 'loss'):.5g} "
-        f"| {median(runs, 'predict_seconds') * 1000:.1f} | {ratio(runs, 'predict_seconds'):.1f} "
+        f"| {median(runs, 'accuracy'):.4f} | {median(runs, 'predict_seconds') * 1000:.1f} | {ratio(runs, 'predict_seconds'):.1f} "
         f"| {median(runs, 'megabytes'):.0f} |"
         for name, runs in results.items()
     ]
-    return "\n".join(lines)
+    return "\n".join(lines).replace("| nan |", "| |")
 
 
 def load_workload(source: str, target: str, task: str | None) -> Workload:
@@ -107,18 +111,23 @@ def main() -> None:
     )
     parser.add_argument("--target", default="target", help="the label column of a Parquet file")
     parser.add_argument("--task", choices=["classification", "regression"], help="by default, from the label's type")
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), metavar="CONTENDER")
+    parser.add_argument("--model", choices=RACES, default="boosting")
+    parser.add_argument("--only", nargs="+", metavar="CONTENDER", help=f"some of: {', '.join(RACES['boosting'])}")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--leaves", type=int, default=31)
     parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
+    field = RACES[options.model]
+    if unknown := set(options.only or ()) - field.keys():
+        parser.error(f"{min(unknown)!r} is not among the contenders {', '.join(field)}.")
+    field = {name: field[name] for name in options.only or field}
     for source in options.workloads:
         try:
             work = load_workload(source, options.target, options.task)
         except (ValueError, OSError) as error:
             parser.error(str(error))
-        results = race(work, options.only, Setting(options.threads, options.leaves), options.turns)
-        print(f"\n{work.name}, {options.threads} threads, {options.leaves} leaves\n\n{report(results)}")
+        results = race(work, field, Setting(options.threads, options.leaves), options.turns)
+        print(f"\n{work.name}, {options.model}, {options.threads} threads\n\n{report(results)}")
 
 
 if __name__ == "__main__":

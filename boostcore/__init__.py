@@ -8,23 +8,50 @@ from boostcore.ensembles.training import train
 from boostcore.model.model import Model, load
 
 if TYPE_CHECKING:
+    from boostcore.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+    from boostcore.estimators.blending import BlendingClassifier, BlendingRegressor
     from boostcore.estimators.gradient_boosting import GradientBoostingClassifier, GradientBoostingRegressor
+    from boostcore.estimators.trees import (
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
 
 __version__ = "0.1.0"
 
-__all__ = ["Dataset", "GradientBoostingClassifier", "GradientBoostingRegressor", "Model", "load", "train"]
+__all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BlendingClassifier",
+    "BlendingRegressor",
+    "Dataset",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "Model",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "load",
+    "train",
+]
 
 # scikit-learn takes a second to import, so an estimator's module waits until it is asked for.
-_ESTIMATOR_MODULES = {
-    "GradientBoostingClassifier": "gradient_boosting",
-    "GradientBoostingRegressor": "gradient_boosting",
+_FAMILY_MODULES = {
+    "AdaBoost": "adaboost",
+    "Blending": "blending",
+    "DecisionTree": "trees",
+    "GradientBoosting": "gradient_boosting",
+    "RandomForest": "trees",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _ESTIMATOR_MODULES:
+    if name not in __all__:
         raise AttributeError(f"module 'boostcore' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"boostcore.estimators.{_ESTIMATOR_MODULES[name]}"), name)
+    module = next(module for family, module in _FAMILY_MODULES.items() if name.startswith(family))
+    return getattr(importlib.import_module(f"boostcore.estimators.{module}"), name)
 
 
 def __dir__() -> list[str]:

@@ -32,6 +32,10 @@ def whole_number(least: int, most: int = 2**31 - 1, *, also: tuple[Any, ...] = (
     return _check(lambda value: _is_number(value, numbers.Integral) and least <= value <= most, int, wanted, also)
 
 
+def finite_number(*, also: tuple[Any, ...] = ()) -> Check:
+    return _check(lambda value: _is_number(value) and math.isfinite(value), float, "a finite number", also)
+
+
 def positive_number(*, also: tuple[Any, ...] = ()) -> Check:
     return _check(lambda value: _is_number(value) and 0 < value < math.inf, float, "a finite number above 0", also)
 

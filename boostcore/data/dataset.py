@@ -45,15 +45,24 @@ class Labelled:
     target: np.ndarray
     weights: np.ndarray | None
     kept: np.ndarray | None
+    n_given: int
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any = None) -> Labelled:
         table = read_table(X)
         target, weights = read_vector(y, "y", table.n_rows), read_weights(sample_weight, table.n_rows)
         if weights is None or weights.all():
-            return cls(table, check_target(target), None if weights is None else weights.copy(), None)
+            return cls(table, check_target(target), None if weights is None else weights.copy(), None, table.n_rows)
         kept = np.flatnonzero(weights)
-        return cls(table.take(kept), check_target(target[kept], kept), weights[kept], kept)
+        return cls(table.take(kept), check_target(target[kept], kept), weights[kept], kept, table.n_rows)
+
+    def in_given_order(self, per_row: np.ndarray, fill: float) -> np.ndarray:
+        """Return one entry for each of the caller's rows, with `fill` for those of weight 0."""
+        if self.kept is None:
+            return per_row
+        spread = np.full((self.n_given, *per_row.shape[1:]), fill)
+        spread[self.kept] = per_row
+        return spread
 
     def binned(self, binning: Binning, n_threads: int) -> Rows:
         return Rows(binning.apply(self.table, n_threads), self.target, self.weights)

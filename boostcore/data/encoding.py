@@ -11,17 +11,19 @@ from boostcore.data.tables import Table
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 
 
-def match_columns(table: Table, schema: Schema, reader: str = "the model") -> Sequence[int]:
+def match_columns(table: Table, schema: Schema) -> Sequence[int]:
     """Return where each feature is in the table: by name if both sides have names, and otherwise by position."""
     if schema.named and table.names is not None:
         position_of = {name: position for position, name in enumerate(table.names)}
         _require_names(schema, position_of, "X")
         return [position_of[name] for name in schema.names]
-    if table.n_columns != len(schema.features):
-        raise ValueError(
-            f"X has {table.n_columns} features, but {reader} is expecting {len(schema.features)} features as input."
-        )
+    require_width(table, len(schema.features))
     return range(table.n_columns)
+
+
+def require_width(table: Table, n_features: int, reader: str = "the model") -> None:
+    if table.n_columns != n_features:
+        raise ValueError(f"X has {table.n_columns} features, but {reader} is expecting {n_features} features as input.")
 
 
 def encode_batches(table: Table, schema: Schema) -> Iterator[tuple[slice, list[np.ndarray]]]:

@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from boostcore import validators as accept
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.dataset import check_max_bins, check_max_categories
@@ -29,6 +31,12 @@ def checked_where_used(name: str, value: Any) -> Any:
     return value
 
 
+def check_init(name: str, value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return [accept.finite_number()(name, each) for each in np.ravel(value).tolist()]
+    return accept.finite_number(also=(None,))(name, value)
+
+
 def check_class_weight(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {label: accept.positive_number()(f"{name}[{label!r}]", weight) for label, weight in value.items()}
@@ -38,7 +46,29 @@ def check_class_weight(name: str, value: Any) -> Any:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BoostingParameters:
+class CommonParameters:
+    categorical_features: Any = parameter(
+        None,
+        checked_where_used,
+        "Names, positions or a mask of columns to treat as categories, besides text and categorical types.",
+        shapes_model=False,
+    )
+    max_categories: Any = parameter(
+        MAX_CATEGORIES,
+        check_max_categories,
+        "A column keeps this many of its most frequent categories. The rest count as missing.",
+    )
+    random_state: Any = parameter(0, accept.seed, "The seed of every draw. None takes one from NumPy.")
+    n_jobs: Any = parameter(
+        None,
+        checked_where_used,
+        "Threads to use, which never change the model. None is the usable cores, capped by OMP_NUM_THREADS.",
+        shapes_model=False,
+    )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BoostingParameters(CommonParameters):
     n_estimators: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
@@ -46,6 +76,14 @@ class BoostingParameters:
     )
     learning_rate: Any = parameter(
         "auto", accept.positive_number(also=AUTO), 'The share of its best step that a leaf takes. "auto" is 0.1.'
+    )
+    leaf_update: Any = parameter(
+        "newton",
+        accept.one_of("newton", "line_search"),
+        'Whether each leaf takes its own best step, or a tree fitted to the gradient takes one step ("line_search").',
+    )
+    init: Any = parameter(
+        None, check_init, "The raw score to start from, or one for each class, in place of the best constant."
     )
     max_leaf_nodes: Any = parameter(
         "auto", accept.whole_number(2, also=("auto", None)), 'The most leaves in a tree, or None. "auto" is 31.'
@@ -80,17 +118,6 @@ class BoostingParameters:
         '"auto" draws 5,000 rows for each leaf, or all rows if that is more than half.',
     )
     max_bins: Any = parameter(MAX_BINS, check_max_bins, "The most bins for a feature's values, from 2 to 255.")
-    categorical_features: Any = parameter(
-        None,
-        checked_where_used,
-        "Names, positions or a mask of columns to treat as categories, besides text and categorical types.",
-        shapes_model=False,
-    )
-    max_categories: Any = parameter(
-        MAX_CATEGORIES,
-        check_max_categories,
-        "A column keeps this many of its most frequent categories. The rest count as missing.",
-    )
     early_stopping: Any = parameter(
         "auto",
         accept.flag(also=AUTO),
@@ -102,13 +129,6 @@ class BoostingParameters:
     )
     n_iter_no_change: Any = parameter(
         "auto", accept.whole_number(1, also=AUTO), 'Rounds without a new best after which to stop. "auto" is 20.'
-    )
-    random_state: Any = parameter(0, accept.seed, "The seed of every draw. None takes one from NumPy.")
-    n_jobs: Any = parameter(
-        None,
-        checked_where_used,
-        "Threads to use, which never change the model. None is the usable cores, capped by OMP_NUM_THREADS.",
-        shapes_model=False,
     )
     verbose: Any = parameter(False, accept.flag(), "Whether to show a progress bar.", shapes_model=False)
 

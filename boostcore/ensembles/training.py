@@ -9,6 +9,7 @@ from boostcore.data.targets import find_classes, storable_classes
 from boostcore.ensembles.boosting import GradientBoosting, Problem
 from boostcore.ensembles.defaults import resolve_auto
 from boostcore.ensembles.examples import Task, hold_out, read_validation, weigh_classes
+from boostcore.ensembles.line_search import LineSearchBoosting
 from boostcore.ensembles.parameters import TrainingParameters, check_parameters, model_shaping
 from boostcore.ensembles.rounds import Callback, EarlyStopping, run_rounds
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
@@ -62,7 +63,8 @@ def train(
         classes=None if task.classes is None else storable_classes(task.classes),
         params={"loss": loss} | model_shaping(resolved) | _recorded_class_weight(given.class_weight, task),
     )
-    ensemble = GradientBoosting(Problem(objective, data._binning, training, held_out, make_model), resolved)
+    boosting = LineSearchBoosting if resolved.leaf_update == "line_search" else GradientBoosting
+    ensemble = boosting(Problem(objective, data._binning, training, held_out, make_model), resolved)
     stopping = EarlyStopping(f"validation_{loss}", resolved.n_iter_no_change) if resolved.early_stopping else None
     return run_rounds(ensemble, resolved.n_estimators, stopping, callbacks, resolved.verbose)
 

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.data.dataset import Dataset
-from boostcore.data.encoding import match_columns
+from boostcore.data.encoding import require_width
 from boostcore.data.tables import Table, as_array, read_table
 from boostcore.data.targets import find_classes, find_labels
+from boostcore.ensembles.parameters import check_parameters
 from boostcore.model.model import Model
 
 
@@ -35,19 +35,29 @@ class ModelEstimator(BaseEstimator):
         gains = self.model_.importances("gain")
         return gains / (gains.sum() or 1.0)
 
-    def _adopt(self, model: Model, data: Dataset) -> None:
-        """Set the fitted attributes."""
+    def _checked_parameters(self) -> Any:
+        return check_parameters(type(self), self.get_params(deep=False))
+
+    def _adopt(self, model: Model, target: np.ndarray) -> None:
+        """Set the fitted attributes, in place of any earlier fit's."""
+        self._forget()
         self.model_, self.params_, self.history_ = model, model.params, model.history
-        self.n_features_in_ = len(model.feature_names)
-        if model._schema.named:
-            self.feature_names_in_ = np.array(model.feature_names, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        self._remember_columns(len(model.feature_names), model.feature_names if model._schema.named else None)
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+
+    def _remember_columns(self, n_columns: int, names: tuple[str, ...] | None) -> None:
+        self.n_features_in_ = n_columns
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
 
     def _read(self, X: Any) -> Table:
         check_is_fitted(self)
         table = read_table(X)
-        match_columns(table, self.model_._schema, reader=type(self).__name__)
+        if table.names is None or not hasattr(self, "feature_names_in_"):
+            require_width(table, self.n_features_in_, reader=type(self).__name__)
         return table
 
     def _predict(self, X: Any, output: str) -> np.ndarray:
@@ -74,17 +84,41 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
         """Return each row's probabilities, with a column for each of `classes_`."""
         return for_every_class(self._predict(X, "response"))
 
-    def _adopt(self, model: Model, data: Dataset) -> None:
-        super()._adopt(model, data)
+    def _adopt(self, model: Model, target: np.ndarray) -> None:
+        super()._adopt(model, target)
         assert model.classes is not None
         # A model keeps labels that a file cannot hold, such as intervals, as text. The estimator keeps the originals.
-        self.classes_ = find_classes(data._rows.target) if data._rows.target.dtype == object else model.classes.copy()
+        self.classes_ = find_classes(target) if target.dtype == object else model.classes.copy()
 
     def _own_labels(self, labels: np.ndarray) -> np.ndarray:
-        assert self.model_.classes is not None
-        if self.classes_.dtype != object or len(labels) == 0:
+        if self.classes_.dtype != object or len(labels) == 0 or not hasattr(self, "model_"):
             return labels
+        assert self.model_.classes is not None
         return self.classes_[find_labels(labels, self.model_.classes)]
+
+
+class StagedRegressor(ModelRegressor):
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `predict` gives after each round."""
+        return self._stages(X, "response")
+
+
+class StagedClassifier(ModelClassifier):
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the raw scores: one in favour of the second of two classes, or with more a column for each."""
+        return self._predict(X, "raw")
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `predict` gives after each round."""
+        return map(self._own_labels, self._stages(X, "label"))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `predict_proba` gives after each round."""
+        return map(for_every_class, self._stages(X, "response"))
+
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `decision_function` gives after each round."""
+        return self._stages(X, "raw")
 
 
 def for_every_class(response: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 # `parameter` returns a dataclass field, not a shared default.
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,13 +12,12 @@ from boostcore.data.dataset import Dataset
 from boostcore.ensembles.parameters import (
     BoostingParameters,
     ClassWeightParameter,
-    check_parameters,
     document_parameters,
     parameter,
 )
 from boostcore.ensembles.rounds import Callback
 from boostcore.ensembles.training import train
-from boostcore.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor, flat_target, for_every_class
+from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 from boostcore.validators import one_of
 
@@ -46,20 +45,23 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         callbacks : list of functions
             As for `boostcore.train`.
         """
-        params = dict(vars(check_parameters(type(self), self.get_params())))
+        params = dict(vars(self._checked_parameters()))
         validation = (X_val, y_val, sample_weight_val)
         if any(part is not None for part in validation) and (X_val is None or y_val is None):
             raise ValueError("Validation data need both X_val and y_val.")
         binning = {name: params.pop(name) for name in ("categorical_features", "max_categories", "max_bins")}
         data = Dataset(X, flat_target(y), sample_weight=sample_weight, n_jobs=self.n_jobs, **binning)
-        self._adopt(train(data, validation=None if X_val is None else validation, callbacks=callbacks, **params), data)
-        self.n_estimators_ = self.model_.n_rounds
+        model = train(data, validation=None if X_val is None else validation, callbacks=callbacks, **params)
+        self._adopt(model, data._rows.target)
+        self.n_estimators_ = model.n_rounds
+        if "step_size" in self.history_:
+            self.step_sizes_ = np.array(self.history_["step_size"][: model.n_rounds])
         return self
 
 
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
-class GradientBoostingRegressor(_GradientBoosting, ModelRegressor):
+class GradientBoostingRegressor(_GradientBoosting, StagedRegressor):
     """Gradient-boosted trees for a numeric target.
 
     Parameters
@@ -75,6 +77,8 @@ class GradientBoostingRegressor(_GradientBoosting, ModelRegressor):
         The training and validation loss after each round, if there were validation rows.
     n_estimators_ : int
         The rounds that were kept.
+    step_sizes_ : ndarray
+        Under line search, each round's step before `learning_rate`.
 
     Examples
     --------
@@ -86,14 +90,10 @@ class GradientBoostingRegressor(_GradientBoosting, ModelRegressor):
 
     loss: Any = parameter("squared_error", one_of(*REGRESSION_LOSSES), "The loss to minimise.")
 
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield what `predict` gives after each round."""
-        return self._stages(X, "response")
-
 
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
-class GradientBoostingClassifier(_GradientBoosting, ModelClassifier, ClassWeightParameter):
+class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeightParameter):
     """Gradient-boosted trees for two or more classes, with labels of any type.
 
     Parameters
@@ -103,7 +103,7 @@ class GradientBoostingClassifier(_GradientBoosting, ModelClassifier, ClassWeight
     Attributes
     ----------
     classes_ : ndarray
-    model_, params_, history_, n_estimators_
+    model_, params_, history_, n_estimators_, step_sizes_
         As for `GradientBoostingRegressor`.
 
     Examples
@@ -115,19 +115,3 @@ class GradientBoostingClassifier(_GradientBoosting, ModelClassifier, ClassWeight
     """
 
     loss: Any = parameter("log_loss", one_of(*CLASSIFICATION_LOSSES), "The loss to minimise.")
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the raw scores: the log odds of the second class, or with more classes a column for each."""
-        return self._predict(X, "raw")
-
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield what `predict` gives after each round."""
-        return map(self._own_labels, self._stages(X, "label"))
-
-    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield what `predict_proba` gives after each round."""
-        return map(for_every_class, self._stages(X, "response"))
-
-    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
-        """Yield what `decision_function` gives after each round."""
-        return self._stages(X, "raw")

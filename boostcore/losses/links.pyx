@@ -1,10 +1,13 @@
 """Links: from raw scores to the response."""
 
+import numpy as np
+
 from boostcore.runtime.elementary cimport exp
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
 
-LINKS = ("identity", "logistic", "softmax")
+# "shares" are probabilities already. "votes" are half the scores of "logistic" or "softmax".
+LINKS = ("identity", "logistic", "softmax", "shares", "votes")
 
 
 cdef void highest_scores(
@@ -54,7 +57,9 @@ cdef class Probabilities(RowJob):
 def apply_link(str link, double[:, ::1] scores, int n_threads=1):
     """Turn raw scores of shape (outputs, rows) into responses, in place."""
     cdef Probabilities job
-    if link != "identity":
+    if link == "votes":
+        np.multiply(scores, 2, out=np.asarray(scores))
+    if link in ("logistic", "softmax", "votes"):
         job = Probabilities()
         job.scores = scores
         job.run_over(scores.shape[1], scores.shape[0], n_threads)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from boostcore.archive import read_sealed, write_atomically
-from boostcore.data.encoding import cell_batches, encode_row
+from boostcore.data.encoding import encode_row
 from boostcore.data.tables import read_table
-from boostcore.losses.links import apply_link
+from boostcore.model.description import node_table, tree_text
+from boostcore.model.outputs import finish
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.storage import blaming, decode_model, encode_model
 from boostcore.model.trees import LEAF, Trees
@@ -109,16 +110,10 @@ class Model:
             have a column for each. "leaf" has a column for each tree.
         """
         output, n_threads, table = _check_output("output", output), count_threads(n_jobs), read_table(X)
-        trees = range(self._check_rounds(n_rounds) * self._trees.trees_per_round)
         if output == "leaf":
-            leaves = np.empty((table.n_rows, len(trees)), np.int32)
-            for rows, cells in cell_batches(table, self._schema):
-                self._predictor.walker.find_leaves(cells, trees, leaves[rows], n_threads)
-            return leaves
-        scores = np.repeat(self._trees.start[:, None], table.n_rows, axis=1)
-        for rows, cells in cell_batches(table, self._schema):
-            self._predictor.add_scores(cells, trees, scores[:, rows], n_threads)
-        return self._finish(scores, output, n_threads)
+            return self._predictor.leaves(table, self._check_rounds(n_rounds), n_threads)
+        scores = self._predictor.scores(table, self._check_rounds(n_rounds), n_threads)
+        return finish(scores, output, self._link, self._classes, n_threads)
 
     def predict_row(self, x: Any, *, output: str = "response") -> Any:
         """Predict one row, with little overhead.
@@ -130,9 +125,8 @@ class Model:
         output : {"response", "raw", "label"}
             As for `predict`.
         """
-        scores = self._trees.start.copy()
-        self._predictor.walker.add_row_scores(encode_row(x, self._schema), scores)
-        return self._finish(scores[:, None], _check_row_output("output", output), 1)[0]
+        scores = self._predictor.row_scores(encode_row(x, self._schema))
+        return finish(scores, _check_row_output("output", output), self._link, self._classes)[0]
 
     def truncate(self, n_rounds: int) -> Model:
         """Return a model of the first `n_rounds` rounds."""
@@ -146,6 +140,23 @@ class Model:
         splits = self._trees.feature != LEAF
         gains = self._trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
         return np.bincount(self._trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
+
+    def nodes(self) -> dict[str, np.ndarray]:
+        """Return the trees as a table with a row for each node, ready for `pandas.DataFrame`.
+
+        Returns
+        -------
+        dict of arrays
+            `tree` and `node` number the node. A split has a `feature` (−1 at a leaf) and its `feature_name`. Rows go
+            to the node `left` if they are at most `threshold`, among the `categories`, or missing and `missing_left`;
+            otherwise to `right`. `value` has a column for each class where a leaf holds all of them. `gain`, `n_rows`
+            and `weight` describe the training rows; in gradient boosting the weight is their hessian.
+        """
+        return node_table(self._trees, self._schema)
+
+    def to_text(self, tree: int = 0) -> str:
+        """Return one tree as indented conditions, with each leaf's value and training rows."""
+        return tree_text(self._trees, self._schema, whole_number(0, self._trees.n_trees - 1)("tree", tree))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `boostcore.load` reads. A failed save leaves an existing file whole."""
@@ -161,26 +172,14 @@ class Model:
         return {name: getattr(self, f"_{name}") for name in ("schema", "trees", "link", "classes", "params", "history")}
 
     def _check_rounds(self, n_rounds: int | None) -> int:
-        return self.n_rounds if n_rounds is None else int(whole_number(0, self.n_rounds)("n_rounds", n_rounds))
+        fewest = 0 if self._trees.pooling == "sum" else 1
+        return self.n_rounds if n_rounds is None else int(whole_number(fewest, self.n_rounds)("n_rounds", n_rounds))
 
     def _staged(self, X: Any, output: str, n_jobs: int | None) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
-        table, n_threads, step = read_table(X), count_threads(n_jobs), self._trees.trees_per_round
-        scores = np.repeat(self._trees.start[:, None], table.n_rows, axis=1)
-        for first in range(0, self._trees.n_trees, step):
-            for rows, cells in cell_batches(table, self._schema):
-                self._predictor.add_scores(cells, range(first, first + step), scores[:, rows], n_threads)
-            yield self._finish(scores.copy(), output, n_threads)
-
-    def _finish(self, scores: np.ndarray, output: str, n_threads: int) -> np.ndarray:
-        """Turn raw scores, shaped (outputs, rows), into what was asked for. They are overwritten."""
-        if output != "raw":
-            apply_link(self._link, scores, n_threads)
-        if output != "label":
-            return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)
-        if self._classes is None:
-            raise ValueError('output="label" needs a classifier, and this model is a regression.')
-        return self._classes[(scores[0] > 0.5).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]
+        n_threads = count_threads(n_jobs)
+        for scores in self._predictor.stages(read_table(X), n_threads):
+            yield finish(scores, output, self._link, self._classes, n_threads)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

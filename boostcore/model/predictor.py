@@ -1,10 +1,13 @@
-"""Chooses, for each call, the faster of the two ways through the trees. Both give the same bits."""
+"""The raw scores of trees. Each call takes the faster of two ways through them, and both give the same bits."""
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 
 from boostcore.data.cells import Cells
+from boostcore.data.encoding import cell_batches, encode_batches
+from boostcore.data.tables import Table
 from boostcore.model.block_predictor import BlockPredictor
 from boostcore.model.compilation import compile_block_predictor
 from boostcore.model.routing import MAX_ROUTED_LEAVES
@@ -14,6 +17,7 @@ from boostcore.schema import Schema
 
 # Below this, a block costs what a full one would, and compiling for it may never pay.
 _FEWEST_BLOCK_ROWS = 64
+_MEDIAN_BATCH_CELLS = 2**20
 
 
 class TreePredictor:
@@ -29,7 +33,62 @@ class TreePredictor:
     def _blocks(self) -> BlockPredictor:
         return compile_block_predictor(self._trees, self._schema)
 
-    def add_scores(self, cells: Cells, trees: range, scores: np.ndarray, n_threads: int) -> None:
-        """Add the trees in a range to `scores`, which is shaped (outputs, rows)."""
-        by_blocks = self._trees_are_small and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
-        (self._blocks if by_blocks else self.walker).add_scores(cells, trees, scores, n_threads)
+    def scores(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
+        """Return the raw scores of the first rounds, shaped (outputs, rows)."""
+        if self._trees.pooling == "median":
+            return self._medians(table, n_rounds, n_threads)
+        sums = np.repeat(self._trees.start[:, None], table.n_rows, axis=1)
+        self._add(table, range(n_rounds * self._trees.trees_per_round), sums, n_threads)
+        return sums / n_rounds if self._trees.pooling == "mean" else sums
+
+    def row_scores(self, row: np.ndarray) -> np.ndarray:
+        """The same for one encoded row."""
+        if self._trees.pooling == "median":
+            return self._batch_medians(Cells([row[None]]), self._trees.n_trees, 1)[None]
+        sums = self._trees.start.copy()
+        self.walker.add_row_scores(row, sums)
+        return (sums / self._trees.n_trees if self._trees.pooling == "mean" else sums)[:, None]
+
+    def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
+        """Yield the raw scores after each round."""
+        sums, step = np.repeat(self._trees.start[:, None], table.n_rows, axis=1), self._trees.trees_per_round
+        for n_rounds in range(1, self._trees.n_trees // step + 1):
+            if self._trees.pooling == "median":
+                yield self._medians(table, n_rounds, n_threads)
+            else:
+                self._add(table, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
+                yield sums / (n_rounds if self._trees.pooling == "mean" else 1)
+
+    def leaves(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
+        """Return the node that each row ends in, shaped (rows, trees)."""
+        leaves = np.empty((table.n_rows, n_rounds * self._trees.trees_per_round), np.int32)
+        for rows, cells in cell_batches(table, self._schema):
+            self.walker.find_leaves(cells, range(leaves.shape[1]), leaves[rows], n_threads)
+        return leaves
+
+    def _add(self, table: Table, trees: range, sums: np.ndarray, n_threads: int) -> None:
+        for rows, cells in cell_batches(table, self._schema):
+            by_blocks = self._trees_are_small and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
+            (self._blocks if by_blocks else self.walker).add_scores(cells, trees, sums[:, rows], n_threads)
+
+    def _medians(self, table: Table, n_trees: int, n_threads: int) -> np.ndarray:
+        medians, step = np.empty((1, table.n_rows)), max(_MEDIAN_BATCH_CELLS // n_trees, 1)
+        for rows, arrays in encode_batches(table, self._schema):
+            for start in range(0, rows.stop - rows.start, step):
+                cells = Cells([array[start : start + step] for array in arrays])
+                medians[0, rows][start : start + step] = self._batch_medians(cells, n_trees, n_threads)
+        return medians
+
+    def _batch_medians(self, cells: Cells, n_trees: int, n_threads: int) -> np.ndarray:
+        leaves = np.empty((cells.n_rows, n_trees), np.int32)
+        self.walker.find_leaves(cells, range(n_trees), leaves, n_threads)
+        values = self._trees.value[leaves + self._trees.tree_starts[:n_trees], 0]
+        return weighted_median(values, self._trees.tree_weights[:n_trees])
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return, for each row, the least value at which the columns' weights reach half of their sum."""
+    order = np.argsort(values, axis=1, kind="stable")
+    reached = np.cumsum(weights[order], axis=1)
+    rows = np.arange(len(values))
+    return values[rows, order[rows, np.argmax(reached >= reached[:, -1:] / 2, axis=1)]]

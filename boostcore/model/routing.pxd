@@ -11,6 +11,7 @@ cdef struct BinnedNode:
     int32_t column                  # or LEAF
     node_t left
     int32_t bin                     # the last real bin that goes left
+    int32_t next_bin                # in a weighted tree, the first that one of its rows takes right, or 0
     uint8_t missing_left
     uint8_t is_set                  # whether the bins in `members` go left instead
     uint8_t members[SET_BYTES]

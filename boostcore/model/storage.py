@@ -26,6 +26,7 @@ def encode_model(parts: Mapping[str, Any]) -> bytes:
         "format": FORMAT,
         "version": VERSION,
         "kind": "trees",
+        "pooling": parts["trees"].pooling,
         "link": parts["link"],
         "schema": parts["schema"].to_json(),
         "classes": None if parts["classes"] is None else _encode_classes(parts["classes"]),
@@ -46,10 +47,12 @@ def decode_model(content: bytes) -> dict[str, Any]:
     if header["kind"] != "trees" or header["link"] not in LINKS:
         raise ValueError(f"it is a {header['kind']} model with a {header['link']} link, which needs a newer boostcore")
     schema = Schema.from_json(header["schema"])
-    trees = Trees(**{name: archive.array(name, np.dtype(dtype)) for name, dtype in Trees.TYPES.items()})
+    trees = Trees(
+        pooling=header["pooling"], **{name: archive.array(name, np.dtype(dtype)) for name, dtype in Trees.TYPES.items()}
+    )
     trees.validate(schema)
     classes = None if header["classes"] is None else _decode_classes(header["classes"])
-    if not schema.features or (header["link"] == "softmax") != (len(trees.start) > 1 and classes is not None):
+    if not schema.features or header["link"] == ("logistic" if len(trees.start) > 1 else "softmax"):
         raise ValueError("it is inconsistent in its features or its link")
     if classes is not None and header["link"] == "identity":
         raise ValueError("it is inconsistent in its link, which gives its classes no probabilities")

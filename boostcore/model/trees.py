@@ -24,6 +24,9 @@ class Trees:
     `missing_left`. A category goes left if its code's bit is set, in the bytes of `category_sets` from `category_set`.
 
     `value` has a row for each node. With one column, the trees of a round take the outputs in turn.
+
+    That sum is the `pooling` "sum". Under "mean" it is divided by the number of rounds. Under "median" the score is
+    instead the median of the leaves' values, weighted by `tree_weights`.
     """
 
     start: np.ndarray
@@ -38,6 +41,8 @@ class Trees:
     gain: np.ndarray
     n_rows: np.ndarray
     weight: np.ndarray
+    pooling: str = "sum"
+    tree_weights: np.ndarray = dataclasses.field(default_factory=lambda: np.empty(0))
 
     NODE_TYPES: ClassVar = {
         "feature": np.int32,
@@ -50,7 +55,12 @@ class Trees:
         "n_rows": np.int64,
         "weight": np.float64,
     }
-    TYPES: ClassVar = {"start": np.float64, "tree_starts": np.int64, "category_sets": np.uint8} | NODE_TYPES
+    TYPES: ClassVar = {
+        "start": np.float64,
+        "tree_starts": np.int64,
+        "category_sets": np.uint8,
+        "tree_weights": np.float64,
+    } | NODE_TYPES
 
     def __post_init__(self) -> None:
         for name, dtype in self.TYPES.items():
@@ -71,7 +81,13 @@ class Trees:
         later = self.category_set[tree_starts[-1] :]
         unused = later[later > nodes["category_set"].max(initial=NO_SET)]
         category_sets = self.category_sets[: unused.min(initial=len(self.category_sets))]
-        return dataclasses.replace(self, tree_starts=tree_starts, category_sets=category_sets, **nodes)
+        return dataclasses.replace(
+            self,
+            tree_starts=tree_starts,
+            category_sets=category_sets,
+            tree_weights=self.tree_weights[:n_rounds],
+            **nodes,
+        )
 
     def validate(self, schema: Schema) -> None:
         """Raise ValueError unless the unchecked loops that predict can follow every node safely."""
@@ -84,6 +100,10 @@ class Trees:
         in_range = len(starts) > 0 and starts[0] == 0 and starts.min() == 0 and starts[-1] == starts.max() == n_nodes
         _require(in_range and (sizes > 0).all() and self.n_trees % self.trees_per_round == 0, "the trees' sizes")
         _require(((self.feature >= LEAF) & (self.feature < len(schema.features))).all(), "a node's feature")
+        _require(self.pooling == "sum" or (self.pooling in ("mean", "median") and self.n_trees > 0), "the pooling")
+        n_weights = self.n_trees if self.pooling == "median" else 0
+        weighted = len(self.tree_weights) == n_weights and (self.tree_weights >= 0).all()
+        _require(weighted and (n_weights == 0 or len(self.start) == 1), "the trees' weights")
 
         splits = np.flatnonzero(self.feature != LEAF)
         tree = np.repeat(np.arange(self.n_trees), sizes)[splits]

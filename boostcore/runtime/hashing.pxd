@@ -1,7 +1,7 @@
 # Random numbers are a hash of where they are used, so no thread, page or earlier draw can change them.
 # A stream is keyed by (seed, purpose, round or tree); its draws are numbered by row or by node.
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from boostcore.runtime.machine cimport double_of
 
@@ -14,6 +14,9 @@ cpdef enum Purpose:
     SUBSAMPLE = 4
     SPLIT_SAMPLE = 5
     FEATURES = 6
+    BOOTSTRAP = 7
+    RESAMPLE = 8
+    MEMBER_SEED = 9
 
 
 cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:
@@ -27,6 +30,12 @@ cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:
 cdef inline double uniform(uint64_t key, uint64_t number) noexcept nogil:
     """The draw's top 52 bits as a number in [0, 1)."""
     return double_of(<int64_t>((draw(key, number) >> 12) | 0x3FF0000000000000ULL)) - 1.0
+
+
+cdef inline void shuffle_next(uint64_t key, int32_t* items, Py_ssize_t place, Py_ssize_t n_items) noexcept nogil:
+    """One step of a Fisher-Yates shuffle: bring a random one of the items from `place` on to `place`."""
+    cdef Py_ssize_t other = place + draw(key, place) % <uint64_t>(n_items - place)
+    items[place], items[other] = items[other], items[place]
 
 
 cpdef uint64_t stream_key(uint64_t seed, Purpose purpose, uint64_t number) noexcept nogil

@@ -9,6 +9,9 @@ class Purpose(IntEnum):
     SUBSAMPLE = 4
     SPLIT_SAMPLE = 5
     FEATURES = 6
+    BOOTSTRAP = 7
+    RESAMPLE = 8
+    MEMBER_SEED = 9
 
 def stream_key(seed: int, purpose: Purpose, number: int) -> int: ...
 def uniforms(key: int, count: int) -> np.ndarray: ...

@@ -14,6 +14,7 @@ static inline int bc_replace(int64_t *place, int64_t expected, int64_t value) {
     return __atomic_compare_exchange_n(place, &expected, value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
+#define bc_lowest_bit(word) __builtin_ctzll(word)
 #define bc_prefetch(address) __builtin_prefetch(address)
 
 /* __builtin_cpu_supports also asks XGETBV whether the operating system saves the wide registers. */

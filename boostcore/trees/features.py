@@ -1,13 +1,16 @@
 """The link between a Dataset's features and the learner's columns of bins, in both directions."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from boostcore.data.binned import Binning
+from boostcore.data.binning import MAX_BINS
 from boostcore.model.compilation import group_by_feature
 from boostcore.model.routing import BINNED_NODE, BinColumns
-from boostcore.model.trees import NO_SET, Trees, set_bytes
+from boostcore.model.trees import LEAF, NO_SET, Trees, set_bytes
 from boostcore.runtime.pool import parallel_map
 from boostcore.schema import MISSING_CODE
 from boostcore.trees.bins import Bins
@@ -26,37 +29,49 @@ class OutputColumns:
             self._bins.replace(position, columns[output])
 
 
-class TreeFeatures:
-    """The training rows' `bins`. `gradients` and `hessians`, shaped (outputs, rows), rank many-valued categories."""
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """How to order the categories of a column that has more than `max_set_categories`.
 
-    def __init__(
-        self,
-        binning: Binning,
-        columns: list[np.ndarray],
-        gradients: np.ndarray,
-        hessians: np.ndarray,
-        seed: int,
-        n_threads: int,
-    ) -> None:
+    The derivatives are those at the starting scores, shaped (outputs, rows).
+    """
+
+    gradients: np.ndarray
+    hessians: np.ndarray
+    seed: int
+    max_set_categories: int = MAX_SET_CATEGORIES
+
+
+class TreeFeatures:
+    """The training rows' `columns` for the first output, with each one's `n_bins` and whether it `is_set` of codes."""
+
+    def __init__(self, binning: Binning, columns: list[np.ndarray], ranking: Ranking, n_threads: int) -> None:
         self._binning = binning
         n_codes = [len(feature.categories) + 1 for feature in binning.schema.features]
-        many_valued = [position for position, count in enumerate(n_codes) if count - 1 > MAX_SET_CATEGORIES]
-        folds = draw_folds(len(columns[0]) if many_valued else 0, seed)
+        many_valued = [position for position, count in enumerate(n_codes) if count - 1 > ranking.max_set_categories]
+        folds = draw_folds(len(columns[0]) if many_valued else 0, ranking.seed)
 
         def rank(position: int) -> list[RankedCategories]:
             return [
-                rank_categories(columns[position], n_codes[position], folds, *derivatives, binning.max_bins)
-                for derivatives in zip(gradients, hessians, strict=True)
+                rank_categories(columns[position], n_codes[position], folds, *derivatives, binning.max_bins or MAX_BINS)
+                for derivatives in zip(ranking.gradients, ranking.hessians, strict=True)
             ]
 
         self._ranked = dict(zip(many_valued, parallel_map(rank, many_valued, n_threads), strict=True))
+        self._by_output = {
+            position: [each.training_bins for each in ranked] for position, ranked in self._ranked.items()
+        }
+        self.columns = _first_output(columns, self._by_output)
         n_bins = dict(enumerate(n_codes))
         n_bins |= {position: len(thresholds) + 2 for position, thresholds in binning.thresholds.items()}
         n_bins |= {position: max(each.n_bins for each in ranked) for position, ranked in self._ranked.items()}
-        is_set = [position not in binning.thresholds and position not in self._ranked for position in n_bins]
-        by_output = {position: [each.training_bins for each in ranked] for position, ranked in self._ranked.items()}
-        self.bins = Bins(_first_output(columns, by_output), list(n_bins.values()), is_set, n_threads)
-        self.training_columns = OutputColumns(self.bins, by_output)
+        self.n_bins = list(n_bins.values())
+        self.is_set = [position not in binning.thresholds and position not in self._ranked for position in n_bins]
+
+    def training_rows(self, n_threads: int) -> tuple[Bins, OutputColumns]:
+        """Return the training rows' bins, laid out for histograms."""
+        bins = Bins(self.columns, self.n_bins, self.is_set, n_threads)
+        return bins, OutputColumns(bins, self._by_output)
 
     def other_rows(self, columns: list[np.ndarray]) -> tuple[BinColumns, OutputColumns]:
         """Return the bins of rows that were not trained on."""
@@ -67,11 +82,15 @@ class TreeFeatures:
         bins = BinColumns(_first_output(columns, by_output))
         return bins, OutputColumns(bins, by_output)
 
-    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree]) -> Trees:
-        """Restate trees, which take the outputs in turn, over the features' own values and categories."""
+    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, **pooling: Any) -> Trees:
+        """Restate trees, whose nodes have `width` values, over the features' own values and categories."""
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([np.empty(0), *(getattr(tree, name).ravel() for tree in trees)])
+
         sizes = [len(tree.nodes) for tree in trees]
         nodes = np.frombuffer(b"".join(tree.nodes.data for tree in trees), BINNED_NODE)
-        outputs = np.repeat(np.arange(len(trees)) % len(start), sizes)
+        outputs = np.repeat(np.arange(len(trees)) % (len(start) // width), sizes)
         threshold, missing_left = np.zeros(len(nodes)), nodes["missing_left"].copy()
         sets: dict[int, bytes] = {}
         for position, users in group_by_feature(nodes["column"]):
@@ -82,6 +101,9 @@ class TreeFeatures:
                 found = self._category_sets(position, nodes[users], outputs[users])
                 missing_left[users] = [each[0] >> MISSING_CODE & 1 for each in found]
                 sets.update(zip(users.tolist(), found, strict=True))
+        if trees and trees[0].thresholds is not None:
+            exact = joined("thresholds")
+            threshold = np.where(np.isnan(exact) | (nodes["column"] == LEAF), threshold, exact)
         category_set, category_sets = _store_once(sets, len(nodes))
         return Trees(
             start=start,
@@ -92,10 +114,11 @@ class TreeFeatures:
             threshold=threshold,
             missing_left=missing_left,
             category_set=category_set,
-            value=np.concatenate([tree.values for tree in trees]).reshape(len(nodes), -1),
-            gain=np.concatenate([tree.gains for tree in trees]),
-            n_rows=np.concatenate([tree.n_rows for tree in trees]),
-            weight=np.concatenate([tree.weights for tree in trees]),
+            value=joined("values").reshape(len(nodes), width),
+            gain=joined("gains"),
+            n_rows=joined("n_rows"),
+            weight=joined("weights"),
+            **pooling,
         )
 
     def _category_sets(self, position: int, nodes: np.ndarray, outputs: np.ndarray) -> list[bytes]:
@@ -111,8 +134,9 @@ class TreeFeatures:
 
 
 def _first_output(columns: list[np.ndarray], by_output: dict[int, list[np.ndarray]]) -> list[np.ndarray]:
+    """Codes, which take two bytes, become bins."""
     return [
-        by_output[position][0] if position in by_output else column.astype(np.uint8, copy=False)
+        by_output[position][0] if position in by_output else column.astype(np.uint8) if column.itemsize == 2 else column
         for position, column in enumerate(columns)
     ]
 

@@ -1,4 +1,4 @@
-"""Grows a tree best first: always split the leaf that gains most, and on a tie the oldest."""
+"""Grows a tree by always splitting the leaf that gains most, the oldest on a tie; or depth first, the newest."""
 
 import numpy as np
 
@@ -28,6 +28,7 @@ cdef class Grower:
 
     cdef node_t max_leaves, n_leaves, n_waiting
     cdef int max_depth
+    cdef bint depth_first
     cdef row_t min_rows, n_columns
     cdef BinnedNode[::1] nodes
     cdef double[::1] gains
@@ -36,8 +37,9 @@ cdef class Grower:
     cdef Leaf* leaves
     cdef node_t[::1] queue        # a binary heap of the leaves that have a split
 
-    def __init__(self, node_t max_leaves, int max_depth, row_t min_rows, row_t n_columns):
+    def __init__(self, node_t max_leaves, int max_depth, row_t min_rows, row_t n_columns, bint depth_first=False):
         self.max_leaves, self.max_depth, self.min_rows, self.n_columns = max_leaves, max_depth, min_rows, n_columns
+        self.depth_first = depth_first
         self.nodes = self.node_array = np.empty(2 * max_leaves - 1, BINNED_NODE)
         self.gains = np.empty(2 * max_leaves - 1)
         self.leaf_storage = np.empty(max_leaves * sizeof(Leaf), np.uint8)
@@ -84,6 +86,8 @@ cdef class Grower:
         return leaf
 
     cdef bint comes_before(self, node_t one, node_t other) noexcept nogil:
+        if self.depth_first:
+            return self.leaves[one].node > self.leaves[other].node
         if self.leaves[one].split.gain != self.leaves[other].split.gain:
             return self.leaves[one].split.gain > self.leaves[other].split.gain
         return self.leaves[one].node < self.leaves[other].node

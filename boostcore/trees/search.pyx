@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memset
 
-from boostcore.runtime.hashing cimport draw
+from boostcore.runtime.hashing cimport draw, shuffle_next
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.trees.bins cimport Bins
 from boostcore.trees.growth cimport Leaf, Split
@@ -40,16 +40,14 @@ cdef class SplitSearch(Job):
                     searched[side].leaf.split = self.found[2 * task + side]
 
     cdef void draw_features(self, const Leaf* leaf, uint8_t* allowed) noexcept nogil:
-        """The first steps of a Fisher-Yates shuffle."""
         cdef uint64_t key = draw(self.feature_key, leaf.node)
-        cdef Py_ssize_t i, other, n_columns = self.bins.n_columns
+        cdef Py_ssize_t i, n_columns = self.bins.n_columns
         memset(allowed, 0, n_columns)
         for i in range(n_columns):
             self.shuffled[i] = i
         for i in range(self.n_features):
-            other = i + draw(key, i) % <uint64_t>(n_columns - i)
-            allowed[self.shuffled[other]] = True
-            self.shuffled[other] = self.shuffled[i]
+            shuffle_next(key, &self.shuffled[0], i, n_columns)
+            allowed[self.shuffled[i]] = True
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Split best[2]

@@ -7,10 +7,14 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class BinnedTree:
-    """Arrays with one entry a node. `nodes` is of `BINNED_NODE`, and `weights` are sums of hessians."""
+    """Arrays with one entry a node. `nodes` is of `BINNED_NODE`, and `weights` are sums of hessians or of weights.
+
+    `thresholds` is a number where an exact split has its own, in place of its bin's upper edge.
+    """
 
     nodes: np.ndarray
     gains: np.ndarray
     values: np.ndarray
     n_rows: np.ndarray
     weights: np.ndarray
+    thresholds: np.ndarray | None = None

@@ -1,0 +1,3 @@
+import numpy as np
+
+def reweight(log_weights: np.ndarray, losses: np.ndarray, step: float, weights: np.ndarray) -> float: ...

@@ -1,0 +1,106 @@
+"""What decision trees, forests and AdaBoost share: their parameters, their training rows, and the way to a Model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore import validators as accept
+from boostcore.data.binned import Binning
+from boostcore.data.binning import MAX_BINS
+from boostcore.data.dataset import Labelled, Rows
+from boostcore.data.inference import find_columns, infer_schema
+from boostcore.data.targets import find_classes, relative_weights, storable_classes
+from boostcore.ensembles.defaults import count_features
+from boostcore.ensembles.examples import Task
+from boostcore.ensembles.parameters import AUTO, CommonParameters, model_shaping, parameter
+from boostcore.model.model import Model
+from boostcore.runtime.sums import summarise
+from boostcore.runtime.threads import count_threads
+from boostcore.trees.features import Ranking, TreeFeatures
+from boostcore.trees.impurity import Criterion
+from boostcore.trees.ranks import Ranks
+from boostcore.trees.tree import BinnedTree
+from boostcore.trees.weighted_learner import WeightedLearner, WeightedSettings
+
+MOST_EXACT_ROWS = 20_000
+CLASS_CRITERIA = ("gini", "entropy", "error")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class WeightedTreeParameters(CommonParameters):
+    criterion: Any = parameter("squared_error", accept.one_of("squared_error"), "The impurity that splits lower.")
+    max_depth: Any = parameter(None, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
+    max_leaf_nodes: Any = parameter(
+        None, accept.whole_number(2, also=(None,)), "The most leaves in a tree. The best splits are made first."
+    )
+    min_samples_leaf: Any = parameter(1, accept.whole_number(1), "The fewest rows in a leaf, whatever their weights.")
+    ccp_alpha: Any = parameter(
+        0.0, accept.non_negative_number(), "The cost of a leaf in cost-complexity pruning. At 0 nothing is pruned."
+    )
+    max_bins: Any = parameter(
+        "auto",
+        accept.whole_number(2, MAX_BINS, also=(*AUTO, None)),
+        'The most bins for a feature\'s values, or None for exact splits. "auto" is exact up to 20,000 rows, then 255.',
+    )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ClassCriterionParameter:
+    criterion: Any = parameter(
+        "gini", accept.one_of(*CLASS_CRITERIA), 'The impurity that splits lower: "gini", "entropy" or 0/1 "error".'
+    )
+
+
+class WeightedRows:
+    """Rows with a float64 target, which for classes is their position, and weights that average 1."""
+
+    def __init__(self, given: Labelled, classify: bool) -> None:
+        self.given = given
+        self.classes = find_classes(given.target) if classify else None
+        self.n_classes = 0 if self.classes is None else len(self.classes)
+        self.targets = Task(self.classes).encode(Rows([], given.target, None)).target
+        weights = relative_weights(given.weights)
+        self.weights = np.ones(len(self.targets)) if weights is None else weights
+
+
+class TreeTable:
+    """The rows' features, ordered or binned once for any number of trees. `params` must be checked."""
+
+    def __init__(self, rows: WeightedRows, params: WeightedTreeParameters) -> None:
+        self.rows, self.params, self.n_threads = rows, params, count_threads(params.n_jobs)
+        table = rows.given.table
+        if params.max_bins == "auto":
+            params.max_bins = None if table.n_rows <= MOST_EXACT_ROWS else MAX_BINS
+        categorical = find_columns(table.all_names(), params.categorical_features, "categorical_features")
+        self._schema = infer_schema(table, categorical, params.max_categories)
+        binning = Binning.learn(table, self._schema, params.max_bins, self.n_threads)
+        residuals = (summarise(rows.targets * rows.weights).total / table.n_rows - rows.targets) * rows.weights
+        ranking = Ranking(residuals[None], rows.weights[None], params.random_state, max_set_categories=MAX_BINS)
+        self._features = features = TreeFeatures(binning, binning.apply(table, self.n_threads), ranking, self.n_threads)
+        self.ranks = Ranks(features.columns, features.n_bins, features.is_set, binning.exact_values)
+
+    def learner(self, n_threads: int, max_features: Any = None) -> WeightedLearner:
+        settings = WeightedSettings(
+            criterion=Criterion[self.params.criterion.upper()],
+            max_leaves=self.params.max_leaf_nodes,
+            max_depth=self.params.max_depth,
+            min_rows=self.params.min_samples_leaf,
+            n_features=count_features(max_features, self.ranks.n_columns),
+            ccp_alpha=self.params.ccp_alpha,
+            seed=self.params.random_state,
+        )
+        return WeightedLearner(self.ranks, self.rows.targets, self.rows.n_classes, settings, n_threads)
+
+    def model(self, trees: Sequence[BinnedTree], link: str, history: dict[str, list[float]], **pooling: Any) -> Model:
+        """Two classes have one output, and more have one each. `pooling` goes to `Trees`."""
+        n_outputs = self.rows.n_classes if self.rows.n_classes > 2 else 1
+        return Model(
+            schema=self._schema,
+            trees=self._features.assemble(np.zeros(n_outputs), trees, width=n_outputs, **pooling),
+            link=link,
+            classes=None if self.rows.classes is None else storable_classes(self.rows.classes),
+            params=model_shaping(self.params),
+            history=history,
+        )

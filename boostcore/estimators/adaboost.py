@@ -1,0 +1,188 @@
+"""AdaBoost as scikit-learn estimators."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from boostcore import validators as accept
+from boostcore.data.dataset import Labelled
+from boostcore.data.targets import class_positions, read_vector
+from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
+from boostcore.ensembles.parameters import document_parameters, model_shaping, parameter
+from boostcore.ensembles.weighted import CLASS_CRITERIA, TreeTable, WeightedRows
+from boostcore.estimators.base import (
+    ModelEstimator,
+    StagedClassifier,
+    StagedRegressor,
+    flat_target,
+)
+from boostcore.estimators.black_box import black_box_learner, predict_encoded
+from boostcore.model.outputs import finish
+from boostcore.model.predictor import weighted_median
+
+
+class _AdaBoost(ModelEstimator, AdaBoostParameters):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Boost. The arguments are as for `boostcore.Dataset`, or with an `estimator` whatever that takes."""
+        params = self._checked_parameters()
+        rows = WeightedRows(Labelled.read(X, flat_target(y), sample_weight), is_classifier(self))
+        boosting = self._boosting(rows, params)
+        if params.estimator is None:
+            table = TreeTable(rows, params)
+            boosting.fit(tree_learner(table))
+            self._adopt(boosting.model(table), rows.given.target)
+        else:
+            self._fit_black_box(boosting, X, rows, params)
+        self.estimator_errors_, self.estimator_weights_ = np.array(boosting.errors), np.array(boosting.alphas)
+        self.sample_weights_ = rows.given.in_given_order(boosting.weights, 0.0)
+        if rows.classes is not None:
+            self.weight_sums_ = np.array(boosting.weight_sums)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_weights_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            theirs = get_tags(self.estimator).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = theirs.allow_nan, theirs.sparse
+        return tags
+
+    def _fit_black_box(self, boosting: AdaBoost, X: Any, rows: WeightedRows, params: AdaBoostParameters) -> None:
+        if params.weighting != "resample":
+            raise ValueError('An estimator is boosted as a black box, by resampling: pass weighting="resample".')
+        if not hasattr(params.estimator, "predict") or is_classifier(params.estimator) != is_classifier(self):
+            kind = "classifier" if is_classifier(self) else "regressor"
+            raise TypeError(f"estimator must be a scikit-learn {kind}, not {params.estimator!r}.")
+        boosting.fit(black_box_learner(params.estimator, X, rows, params.random_state))
+        self._forget()
+        self.estimators_, self.params_, self.history_ = boosting.members, model_shaping(params), boosting.history
+        self._remember_columns(rows.given.table.n_columns, rows.given.table.names)
+        if rows.classes is not None:
+            self.classes_ = rows.classes
+
+    def _predict(self, X: Any, output: str) -> np.ndarray:
+        if not hasattr(self, "estimators_"):
+            return super()._predict(X, output)
+        return self._finish(deque(self._black_box_stages(X), maxlen=1).pop(), output)
+
+    def _stages(self, X: Any, output: str) -> Iterator[np.ndarray]:
+        if not hasattr(self, "estimators_"):
+            return super()._stages(X, output)
+        stages = self._black_box_stages(X)
+        next(stages)
+        return (self._finish(stage, output) for stage in stages)
+
+    def _boosting(self, rows: WeightedRows, params: Any) -> AdaBoost:
+        raise NotImplementedError
+
+    def _black_box_stages(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `_finish` needs, before the first round and after each."""
+        raise NotImplementedError
+
+    def _finish(self, stage: np.ndarray, output: str) -> np.ndarray:
+        raise NotImplementedError
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class AdaBoostClassifier(_AdaBoost, StagedClassifier):
+    """AdaBoost for two or more classes, by default over the stumps of least weighted error.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    estimator_errors_, estimator_weights_, weight_sums_ : ndarray
+        Each round's weighted error ε, its vote α, and the sum U of the rows' weights before it, which starts at 1.
+    sample_weights_ : ndarray
+        The rows' final weights u.
+    estimators_ : list
+        With an `estimator`, its fitted copies. There is then no `model_`.
+
+    Examples
+    --------
+    >>> from boostcore import AdaBoostClassifier
+    >>> booster = AdaBoostClassifier(n_estimators=3).fit([[1], [2], [3], [4]], ["out", "in", "in", "out"])
+    >>> booster.estimator_errors_.round(3).tolist()
+    [0.25, 0.167, 0.2]
+    """
+
+    max_depth: Any = parameter(1, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
+    criterion: Any = parameter(
+        "auto",
+        accept.one_of("auto", *CLASS_CRITERIA),
+        'The impurity that splits lower. "auto" is 0/1 "error" for stumps, and "gini" for deeper trees.',
+    )
+
+    def margins(self, X: Any, y: Any) -> np.ndarray:
+        """Return the vote for each row's true class less the highest vote for another."""
+        votes = self.decision_function(X)
+        truth = class_positions(read_vector(y, "y", len(votes)), self.classes_)
+        if votes.ndim == 1:
+            return votes * (2 * truth - 1)
+        is_true = truth[:, None] == np.arange(len(self.classes_))
+        return votes[is_true] - np.where(is_true, -np.inf, votes).max(axis=1)
+
+    def _boosting(self, rows: WeightedRows, params: Any) -> AdaBoost:
+        if params.criterion == "auto":
+            params.criterion = "error" if params.max_depth == 1 or params.max_leaf_nodes == 2 else "gini"
+        return ClassAdaBoost(rows, params)
+
+    def _black_box_stages(self, X: Any) -> Iterator[np.ndarray]:
+        ballots = np.array([[-1.0, 1.0]]) if len(self.classes_) == 2 else np.eye(len(self.classes_))
+        votes = np.zeros((len(ballots), self._read(X).n_rows))
+        yield votes
+        for member, alpha in zip(self.estimators_, self.estimator_weights_, strict=True):
+            votes = votes + alpha * ballots.take(predict_encoded(member, X, self.classes_), axis=1)
+            yield votes
+
+    def _finish(self, stage: np.ndarray, output: str) -> np.ndarray:
+        return finish(stage.copy(), output, "votes", self.classes_)
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class AdaBoostRegressor(_AdaBoost, StagedRegressor):
+    """AdaBoost.R2, which predicts the weighted median of its trees.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    estimator_errors_, estimator_weights_, sample_weights_, estimators_
+        As for `AdaBoostClassifier`. The rows' weights sum to 1.
+
+    Examples
+    --------
+    >>> from boostcore import AdaBoostRegressor
+    >>> AdaBoostRegressor().fit([[1], [2], [3], [4]], [1, 4, 9, 16]).predict([[3]]).tolist()
+    [9.0]
+    """
+
+    loss: Any = parameter(
+        "linear",
+        accept.one_of("linear", "square", "exponential"),
+        'How an error\'s share of the largest becomes a loss: "linear", "square" or "exponential".',
+    )
+
+    def _boosting(self, rows: WeightedRows, params: Any) -> AdaBoost:
+        return RegressionAdaBoost(rows, params, params.loss)
+
+    def _black_box_stages(self, X: Any) -> Iterator[np.ndarray]:
+        self._read(X)
+        predicted = np.column_stack([predict_encoded(member, X, None) for member in self.estimators_])
+        return (predicted[:, :n_rounds] for n_rounds in range(len(self.estimators_) + 1))
+
+    def _finish(self, stage: np.ndarray, output: str) -> np.ndarray:
+        return weighted_median(stage, self.estimator_weights_[: stage.shape[1]])

@@ -1,0 +1,167 @@
+"""Decision trees and random forests as scikit-learn estimators."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
+
+from boostcore.data.dataset import Labelled
+from boostcore.ensembles.forest import ForestParameters, fit_forest, fit_single_tree, max_features_parameter
+from boostcore.ensembles.parameters import document_parameters
+from boostcore.ensembles.weighted import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters
+from boostcore.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor, flat_target
+from boostcore.model.description import tree_depth
+from boostcore.model.trees import LEAF
+
+
+class _WeightedTrees(ModelEstimator):
+    def _table(self, X: Any, y: Any, sample_weight: Any) -> TreeTable:
+        params = self._checked_parameters()
+        return TreeTable(WeightedRows(Labelled.read(X, flat_target(y), sample_weight), is_classifier(self)), params)
+
+
+class _DecisionTree(_WeightedTrees, WeightedTreeParameters):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow and prune the tree. The arguments are as for `boostcore.Dataset`."""
+        table = self._table(X, y, sample_weight)
+        self._adopt(fit_single_tree(table), table.rows.given.target)
+        return self
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Return the `ccp_alphas` at which a tree on these rows shrinks, and its leaves' `impurities` at each."""
+        table = self._table(X, y, sample_weight)
+        alphas, impurities = table.learner(table.n_threads).pruning_path(table.rows.weights)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the node that each row ends in."""
+        return self._predict(X, "leaf")[:, 0]
+
+    def get_n_leaves(self) -> int:
+        """Return the number of leaves."""
+        check_is_fitted(self)
+        return int(np.count_nonzero(self.model_._trees.feature == LEAF))
+
+    def get_depth(self) -> int:
+        """Return the most splits from the root to a leaf."""
+        check_is_fitted(self)
+        return tree_depth(self.model_._trees, 0)
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class DecisionTreeRegressor(_DecisionTree, ModelRegressor):
+    """One tree whose leaves hold weighted means.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Examples
+    --------
+    >>> from boostcore import DecisionTreeRegressor
+    >>> print(DecisionTreeRegressor().fit({"age": [10, 20, 40]}, [3, 3, 7]).model_.to_text())
+    if age <= 30 or missing:
+        3  (2 rows)
+    else:
+        7  (1 row)
+    """
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class DecisionTreeClassifier(ClassCriterionParameter, _DecisionTree, ModelClassifier):
+    """One tree whose leaves hold each class's share of the weight.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Examples
+    --------
+    >>> from boostcore import DecisionTreeClassifier
+    >>> DecisionTreeClassifier().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]).get_n_leaves()
+    4
+    """
+
+
+class _RandomForest(_WeightedTrees, ForestParameters):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees. The arguments are as for `boostcore.Dataset`."""
+        table = self._table(X, y, sample_weight)
+        assert isinstance(table.params, ForestParameters)
+        model, out_of_bag = fit_forest(table, table.params)
+        self._adopt(model, table.rows.given.target)
+        if out_of_bag is not None:
+            self._score_out_of_bag(out_of_bag, table.rows)
+        return self
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the node that each row ends in, with a column for each tree."""
+        return self._predict(X, "leaf")
+
+    def _score_out_of_bag(self, values: np.ndarray, rows: WeightedRows) -> None:
+        scored = ~np.isnan(values[:, 0])
+        if not scored.all():
+            message = f"{np.sum(~scored)} rows were drawn by every tree, and have no out-of-bag prediction."
+            warnings.warn(f"{message} Raise n_estimators.", stacklevel=3)
+        if rows.n_classes:
+            self.oob_decision_function_ = rows.given.in_given_order(values, np.nan)
+            score, predicted = accuracy_score, values.argmax(axis=1)
+        else:
+            self.oob_prediction_ = rows.given.in_given_order(values[:, 0], np.nan)
+            score, predicted = r2_score, values[:, 0]
+        targets, weights = rows.targets[scored], rows.weights[scored]
+        self.oob_score_ = score(targets, predicted[scored], sample_weight=weights) if scored.any() else np.nan
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class RandomForestRegressor(_RandomForest, ModelRegressor):
+    """The mean of trees grown on bootstrap samples.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    oob_prediction_, oob_score_
+        Under `oob_score`, each row's prediction by the trees that did not draw it, and the weighted R² of those.
+
+    Examples
+    --------
+    >>> from boostcore import RandomForestRegressor
+    >>> forest = RandomForestRegressor(oob_score=True).fit([[x] for x in range(100)], range(100))
+    >>> round(forest.oob_score_, 2)
+    1.0
+    """
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class RandomForestClassifier(ClassCriterionParameter, _RandomForest, ModelClassifier):
+    """The mean class shares of trees grown on bootstrap samples, with features drawn at each split.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    oob_decision_function_, oob_score_
+        Under `oob_score`, each row's probabilities from the trees that did not draw it, and their weighted accuracy.
+
+    Examples
+    --------
+    >>> from boostcore import RandomForestClassifier
+    >>> RandomForestClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"]).predict([[0]]).tolist()
+    ['low']
+    """
+
+    max_features: Any = max_features_parameter("sqrt")

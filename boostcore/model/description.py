@@ -1,0 +1,75 @@
+"""Trees for people to read: as a table of nodes, and as text."""
+
+import numpy as np
+
+from boostcore.model.trees import LEAF, NO_SET, Trees, set_bytes
+from boostcore.schema import Category, Feature, Kind, Schema
+
+
+def node_table(trees: Trees, schema: Schema) -> dict[str, np.ndarray]:
+    sizes, is_leaf = np.diff(trees.tree_starts), trees.feature == LEAF
+    by_set = ~is_leaf & (trees.category_set != NO_SET)
+    categories = np.full(len(is_leaf), None, object)
+    for node in np.flatnonzero(by_set).tolist():
+        categories[node] = _left_categories(trees, node, schema.features[trees.feature[node]])
+    return {
+        "tree": np.repeat(np.arange(trees.n_trees), sizes),
+        "node": np.arange(len(is_leaf)) - np.repeat(trees.tree_starts[:-1], sizes),
+        "feature": trees.feature.copy(),
+        "feature_name": np.array([*schema.names, None], object)[trees.feature],
+        "threshold": np.where(is_leaf | by_set, np.nan, trees.threshold),
+        "categories": categories,
+        "missing_left": ~is_leaf & (trees.missing_left == 1),
+        "left": np.where(is_leaf, LEAF, trees.left),
+        "right": np.where(is_leaf, LEAF, trees.left + 1),
+        "value": trees.value[:, 0].copy() if trees.value.shape[1] == 1 else trees.value.copy(),
+        "gain": trees.gain.copy(),
+        "n_rows": trees.n_rows.copy(),
+        "weight": trees.weight.copy(),
+    }
+
+
+def tree_text(trees: Trees, schema: Schema, tree: int) -> str:
+    """Each split is a line for its left side and a line `else`, with what lies below them indented."""
+    first, lines = int(trees.tree_starts[tree]), []
+    pending: list[tuple[int, int | None]] = [(0, first)]
+    while pending:
+        depth, node = pending.pop()
+        if node is None:
+            text = "else:"
+        elif trees.feature[node] == LEAF:
+            n_rows = int(trees.n_rows[node])
+            text = ", ".join(f"{value:.6g}" for value in trees.value[node]) + f"  ({n_rows} row{'s' * (n_rows != 1)})"
+        else:
+            text, left = (
+                f"if {_condition(trees, node, schema.features[trees.feature[node]])}:",
+                first + trees.left[node],
+            )
+            pending += [(depth + 1, left + 1), (depth, None), (depth + 1, left)]
+        lines.append("    " * depth + text)
+    return "\n".join(lines)
+
+
+def tree_depth(trees: Trees, tree: int) -> int:
+    first = trees.tree_starts[tree]
+    depth, level = 0, np.array([first])
+    while len(splits := level[trees.feature[level] != LEAF]):
+        depth, level = depth + 1, first + np.concatenate([trees.left[splits], trees.left[splits] + 1])
+    return depth
+
+
+def _condition(trees: Trees, node: int, feature: Feature) -> str:
+    threshold = float(trees.threshold[node])
+    if feature.kind is Kind.CATEGORY:
+        test = f"in {list(_left_categories(trees, node, feature))}"
+    elif feature.kind is Kind.DATETIME and abs(threshold) < 1e12:
+        test = f"<= {np.datetime_as_string(np.datetime64(round(threshold * 1e6), 'us'), 'auto', 'UTC')}"
+    else:
+        test = f"<= {threshold:.15g}" + " seconds" * (feature.kind is Kind.DURATION)
+    return f"{feature.name} {test}" + " or missing" * int(trees.missing_left[node])
+
+
+def _left_categories(trees: Trees, node: int, feature: Feature) -> tuple[Category, ...]:
+    members = trees.category_sets[trees.category_set[node] :][: set_bytes(len(feature.categories))]
+    bits = np.unpackbits(members, bitorder="little")[1 : len(feature.categories) + 1]
+    return tuple(feature.categories[position] for position in np.flatnonzero(bits))

@@ -1,0 +1,16 @@
+"""From raw scores to what the caller asked for."""
+
+import numpy as np
+
+from boostcore.losses.links import apply_link
+
+
+def finish(scores: np.ndarray, output: str, link: str, classes: np.ndarray | None, n_threads: int = 1) -> np.ndarray:
+    """Return the "raw" scores, the "response" or the "label". `scores`, shaped (outputs, rows), are overwritten."""
+    if output != "raw":
+        apply_link(link, scores, n_threads)
+    if output != "label":
+        return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)
+    if classes is None:
+        raise ValueError('output="label" needs a classifier, and this model is a regression.')
+    return classes[(scores[0] > 0.5).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]

@@ -1,0 +1,7 @@
+from enum import IntEnum
+
+class Criterion(IntEnum):
+    ERROR = 0
+    GINI = 1
+    ENTROPY = 2
+    SQUARED_ERROR = 3

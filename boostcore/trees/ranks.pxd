@@ -1,0 +1,27 @@
+from libc.stdint cimport uint32_t
+
+from boostcore.runtime.widths cimport bin_t, row_t
+
+ctypedef uint32_t rank_t        # a bin of a column that may have one for every distinct value
+ctypedef uint32_t listed_row_t  # a row in a list of a node's rows
+
+
+cdef struct RankColumn:
+    # One of the two is not NULL.
+    const bin_t* narrow
+    const rank_t* wide
+    const double* values        # of each real rank if the column is exact, or NULL
+    rank_t n_ranks              # the missing one included
+    bint is_categorical
+
+
+cdef inline rank_t rank_at(const RankColumn* column, row_t row) noexcept nogil:
+    return column.narrow[row] if column.wide == NULL else column.wide[row]
+
+
+cdef class Ranks:
+    cdef readonly row_t n_rows
+    cdef readonly Py_ssize_t n_columns, most_ranks
+    cdef list arrays
+    cdef bytearray storage
+    cdef RankColumn* columns
