@@ -1,6 +1,6 @@
 """Random numbers as a hash of where they are used."""
 
-BINNING, VALIDATION, FOLDS, SUBSAMPLE, SPLIT_SAMPLE, FEATURES = range(1, 7)
+BINNING, VALIDATION, FOLDS, SUBSAMPLE, SPLIT_SAMPLE, FEATURES, BOOTSTRAP, RESAMPLE = range(1, 9)
 
 
 def draw(key: int, number: int) -> int:

@@ -1,0 +1,286 @@
+"""Classification and regression trees on weighted rows: exact split search, growth and pruning.
+
+Class targets count from 0. The *totals* of some rows are each class's weight or, under squared error, the sums of w,
+w·y and w·y². Their *cost* is their impurity times their weight, and a split's *gain* is the fall in cost.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from boostcore.reference.binning import between
+from boostcore.reference.trees import MISSING
+
+# Gains tie when they differ by less than this share of the node's weight or, under squared error, of its cost.
+TIE = 1e-13
+
+
+class Group(NamedTuple):
+    """Rows that go to the same side."""
+
+    totals: list[float]
+    n_rows: int
+
+    def plus(self, other: Group) -> Group:
+        return Group([a + b for a, b in zip(self.totals, other.totals, strict=True)], self.n_rows + other.n_rows)
+
+
+@dataclass(frozen=True)
+class Split:
+    """A numeric split has a threshold. A categorical one lists the node's codes on each side."""
+
+    column: int
+    missing_left: bool
+    threshold: float = math.nan
+    left_codes: frozenset[int] = frozenset()
+    right_codes: frozenset[int] = frozenset()
+    gain: float = 0.0
+
+    def goes_left(self, row: Sequence[float]) -> bool:
+        value = row[self.column]
+        if math.isnan(self.threshold):
+            return value in self.left_codes or (self.missing_left and value not in self.right_codes)
+        return self.missing_left if math.isnan(value) else value <= self.threshold
+
+
+@dataclass(eq=False)
+class Node:
+    """`value` holds each class's share of the weight, or the mean target alone."""
+
+    rows: list[int]
+    weight: float
+    cost: float
+    value: list[float]
+    depth: int = 0
+    split: Split | None = None
+    children: list[Node] = field(default_factory=list)
+
+
+Candidate = tuple[Group, Group, Split]
+
+
+def cost(totals: list[float], criterion: str) -> float:
+    if criterion == "squared_error":
+        weight, first, second = totals
+        return second - first * (first / weight)
+    weight = sum(totals)
+    if criterion == "error":
+        return weight - max(totals)
+    if criterion == "gini":
+        return sum(total * (1 - total / weight) for total in totals)
+    return sum(total * (math.log2(weight) - math.log2(total)) for total in totals if total > 0)
+
+
+def mean_target(y: Sequence[float], weights: Sequence[float], rows: Sequence[int]) -> float:
+    # Measuring from the heaviest row keeps the mean exact where that row outweighs the rest beyond float64's reach.
+    origin = y[max(rows, key=lambda row: weights[row])]
+    weight = math.fsum(weights[row] for row in rows)
+    return origin + math.fsum(weights[row] * (y[row] - origin) for row in rows) / weight
+
+
+def row_groups(y: Sequence[float], weights: Sequence[float], rows: Sequence[int], criterion: str) -> dict[int, Group]:
+    """Each row as a group of its own. Numeric targets are centred, so that squaring them loses no digits."""
+    if criterion == "squared_error":
+        mean = mean_target(y, weights, rows)
+        return {row: Group([weights[row] * (y[row] - mean) ** power for power in range(3)], 1) for row in rows}
+    n_classes = int(max(y)) + 1
+    return {row: Group([weights[row] * (y[row] == label) for label in range(n_classes)], 1) for row in rows}
+
+
+def running_sums(groups: list[Group]) -> list[Group]:
+    sums = groups[:1]
+    for group in groups[1:]:
+        sums.append(sums[-1].plus(group))
+    return sums
+
+
+def cuts(groups: list[Group]) -> Iterator[tuple[int, Group, Group]]:
+    """Each cut of a sequence: how many groups go left, and both sides. Subtracting would lose a light side."""
+    from_left, from_right = running_sums(groups), running_sums(groups[::-1])
+    for n_left in range(1, len(groups)):
+        yield n_left, from_left[n_left - 1], from_right[len(groups) - n_left - 1]
+
+
+def group_by_value(
+    X: Sequence[Sequence[float]], column: int, groups: dict[int, Group]
+) -> tuple[dict[float, Group], Group | None]:
+    """The rows of each value, and those whose value is NaN."""
+    by_value: dict[float, Group] = {}
+    missing = None
+    for row, group in groups.items():
+        value = X[row][column]
+        if math.isnan(value):
+            missing = missing.plus(group) if missing else group
+        else:
+            by_value[value] = by_value[value].plus(group) if value in by_value else group
+    return by_value, missing
+
+
+def threshold_candidates(column: int, by_value: dict[float, Group], missing: Group | None) -> Iterator[Candidate]:
+    """Each way to cut ordered values, in the order that breaks ties."""
+    values = sorted(by_value)
+    ordered = [by_value[value] for value in values]
+    for n_left, left, right in cuts(ordered):
+        threshold = between(values[n_left - 1], values[n_left])
+        if missing is None:
+            yield left, right, Split(column, left.n_rows >= right.n_rows, threshold)
+        else:
+            yield left, right.plus(missing), Split(column, False, threshold)
+            yield left.plus(missing), right, Split(column, True, threshold)
+    if missing and ordered:
+        yield running_sums(ordered)[-1], missing, Split(column, False, math.inf)
+
+
+def category_candidates(column: int, by_code: dict[float, Group], criterion: str) -> Iterator[Candidate]:
+    """Each cut of the categories in order of mean target, or of one class's share. Missing is a category too."""
+    totals = {int(code): group.totals for code, group in by_code.items()}
+    if criterion == "squared_error":
+        orders = [{code: each[1] / each[0] for code, each in totals.items()}]
+    else:
+        n_classes = len(next(iter(totals.values())))
+        labels = [1] if n_classes == 2 else range(n_classes)
+        orders = [{code: each[label] / sum(each) for code, each in totals.items()} for label in labels]
+    for order in orders:
+        codes = sorted(sorted(order), key=order.__getitem__)
+        for n_left, left, right in cuts([by_code[code] for code in codes]):
+            left_codes, right_codes = frozenset(codes[:n_left]), frozenset(codes[n_left:])
+            missing_left = MISSING in left_codes if MISSING in codes else left.n_rows >= right.n_rows
+            yield left, right, Split(column, missing_left, left_codes=left_codes, right_codes=right_codes)
+
+
+def best_weighted_split(
+    X: Sequence[Sequence[float]],
+    y: Sequence[float],
+    weights: Sequence[float],
+    rows: Sequence[int],
+    criterion: str,
+    min_rows: int = 1,
+    categorical: Collection[int] = (),
+) -> Split | None:
+    """The split of `rows` that gains most. Only under "error" must it gain anything."""
+    rows = [row for row in rows if weights[row] > 0]
+    if len({y[row] for row in rows}) < 2:
+        return None
+    groups = row_groups(y, weights, rows, criterion)
+    whole = running_sums(list(groups.values()))[-1].totals
+    whole_cost = cost(whole, criterion)
+    tolerance = TIE * (whole_cost if criterion == "squared_error" else sum(whole))
+
+    best, to_beat = None, tolerance if criterion == "error" else -math.inf
+    for column in range(len(X[0])):
+        by_value, missing = group_by_value(X, column, groups)
+        if column in categorical:
+            candidates = category_candidates(column, by_value, criterion)
+        else:
+            candidates = threshold_candidates(column, by_value, missing)
+        for left, right, split in candidates:
+            gain = whole_cost - cost(left.totals, criterion) - cost(right.totals, criterion)
+            if gain > to_beat and min(left.n_rows, right.n_rows) >= min_rows:
+                best, to_beat = replace(split, gain=gain), gain + tolerance
+    return best
+
+
+def best_stump(X: Sequence[Sequence[float]], y: Sequence[float], weights: Sequence[float]) -> Split | None:
+    """The split of least weighted 0/1 error, or None if none beats giving every row the heaviest class."""
+    return best_weighted_split(X, y, weights, range(len(y)), "error")
+
+
+def make_node(y: Sequence[float], weights: Sequence[float], rows: list[int], criterion: str, depth: int) -> Node:
+    totals = running_sums(list(row_groups(y, weights, rows, criterion).values()))[-1].totals
+    weight = math.fsum(weights[row] for row in rows)
+    value = [mean_target(y, weights, rows)] if criterion == "squared_error" else [each / weight for each in totals]
+    return Node(rows, weight, cost(totals, criterion), value, depth)
+
+
+def fit_tree(
+    X: Sequence[Sequence[float]],
+    y: Sequence[float],
+    weights: Sequence[float],
+    criterion: str,
+    max_depth: int | None = None,
+    max_leaves: int | None = None,
+    min_rows: int = 1,
+    categorical: Collection[int] = (),
+) -> Node:
+    """Split the leaf that gains most, the oldest on a tie, until a limit or no split is left."""
+    waiting: dict[Node, Split] = {}
+
+    def add_leaf(rows: list[int], depth: int) -> Node:
+        leaf = make_node(y, weights, rows, criterion, depth)
+        if depth != max_depth and (split := best_weighted_split(X, y, weights, rows, criterion, min_rows, categorical)):
+            waiting[leaf] = split
+        return leaf
+
+    root, n_leaves = add_leaf([row for row in range(len(y)) if weights[row] > 0], 0), 1
+    while waiting and n_leaves != max_leaves:
+        parent = max(waiting, key=lambda leaf: waiting[leaf].gain)
+        parent.split = split = waiting.pop(parent)
+        for side in (True, False):
+            rows = [row for row in parent.rows if split.goes_left(X[row]) == side]
+            parent.children.append(add_leaf(rows, parent.depth + 1))
+        n_leaves += 1
+    return root
+
+
+def find_leaf(tree: Node, row: Sequence[float]) -> Node:
+    node = tree
+    while node.split is not None:
+        node = node.children[0 if node.split.goes_left(row) else 1]
+    return node
+
+
+def walk(tree: Node) -> Iterator[Node]:
+    """Every node: a parent, then its left branch, then its right."""
+    stack = [tree]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack.extend(reversed(node.children))
+
+
+def leaf_costs(tree: Node) -> list[float]:
+    return [node.cost for node in walk(tree) if node.split is None]
+
+
+def weakest_link(tree: Node) -> tuple[float, Node]:
+    """The branch that saves least for each leaf it adds, and that saving as a share of the tree's weight."""
+    savings = {}
+    for node in walk(tree):
+        if node.split is not None:
+            costs = leaf_costs(node)
+            savings[node] = max(node.cost - math.fsum(costs), 0) / (len(costs) - 1) / tree.weight
+    weakest = min(savings, key=savings.__getitem__)
+    return savings[weakest], weakest
+
+
+def copy_tree(tree: Node) -> Node:
+    root = replace(tree)
+    for node in walk(root):
+        node.children = [replace(child) for child in node.children]
+    return root
+
+
+def pruning_path(tree: Node) -> tuple[list[float], list[float]]:
+    """The alpha at which each weakest link is cut, and the leaves' impurity after it. The whole tree is first."""
+    tree = copy_tree(tree)
+    alphas, impurities = [0.0], [math.fsum(leaf_costs(tree)) / tree.weight]
+    while tree.split is not None:
+        alpha, link = weakest_link(tree)
+        link.split, link.children = None, []
+        alphas.append(alpha)
+        impurities.append(math.fsum(leaf_costs(tree)) / tree.weight)
+    return alphas, impurities
+
+
+def prune_tree(tree: Node, alpha: float) -> Node:
+    """A copy with the least impurity + `alpha` × leaves. An alpha of 0 cuts nothing."""
+    tree = copy_tree(tree)
+    while alpha > 0 and tree.split is not None:
+        saving, link = weakest_link(tree)
+        if saving > alpha:
+            break
+        link.split, link.children = None, []
+    return tree
