@@ -10,8 +10,9 @@ _fastest_seconds = {}
 def measure(request, benchmark):
     """Time whichever of two functions, which do the same work, this run of the test is for."""
 
-    def measure(engine, reference):
-        loop = benchmark.group = request.function.__name__.removeprefix("test_").replace("_", " ")
+    def measure(engine, reference, variant=None):
+        name = request.function.__name__.removeprefix("test_").replace("_", " ")
+        loop = benchmark.group = f"{name}, {variant}" if variant else name
         if request.param == "engine":
             benchmark(engine)
         else:
@@ -25,11 +26,11 @@ def measure(request, benchmark):
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("speed-ups over boostcore.reference, on one thread")
-    terminalreporter.line(f"| {'loop':24} | engine, ms | reference, ms | speed-up |\n|---|---|---|---|")
+    terminalreporter.line(f"| {'loop':30} | engine, ms | reference, ms | speed-up |\n|---|---|---|---|")
     for loop, seconds in _fastest_seconds.items():
         if len(seconds) == 2:
             engine, reference = seconds["engine"], seconds["reference"]
             terminalreporter.line(
-                f"| {loop:24} | {engine * 1000:10.3f} | {reference * 1000:13.1f} | {reference / engine:7.0f}× |"
+                f"| {loop:30} | {engine * 1000:10.3f} | {reference * 1000:13.1f} | {reference / engine:7.0f}× |"
                 + (f" below {TARGET}×" if reference < TARGET * engine else "")
             )

@@ -158,15 +158,6 @@ def test_predict_by_blocks(measure, engine, twin, fitted):
     )
 
 
-def test_predict_by_walking(measure, engine, twin, fitted):
-    model, booster = fitted
-    cells, scores = Cells([engine.X]), np.zeros((1, N_ROWS))
-    measure(
-        lambda: model._predictor.walker.add_scores(cells, range(model.n_rounds), scores, 1),
-        lambda: [booster.predict_raw(row) for row in twin.X],
-    )
-
-
 def test_whole_boosting_fit(measure, engine, twin):
     settings = boosting.Settings("log_loss", n_estimators=2)
     measure(

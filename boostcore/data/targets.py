@@ -60,7 +60,7 @@ def as_numbers(values: np.ndarray, name: str) -> np.ndarray:
 
 def numeric_target(target: np.ndarray) -> np.ndarray:
     numbers = as_numbers(target, "The target y of a regression loss")
-    scale = max(numbers.max(), -numbers.min())
+    scale = max(numbers.max(initial=0), -numbers.min(initial=0))
     if scale and not _SMALLEST_TARGET_SCALE <= scale <= _LARGEST_TARGET_SCALE:
         raise ValueError(
             f"The target y reaches a size of {scale:g}. Rescale it to between {_SMALLEST_TARGET_SCALE:g} and "
@@ -76,6 +76,8 @@ def find_classes(target: np.ndarray) -> np.ndarray:
         classes = np.fromiter(labels, object, len(labels))
     else:
         classes = np.unique(target)
+    if len(classes) == 0:
+        raise ValueError("X and y have no rows, and training needs at least one.")
     if len(classes) < 2:
         raise ValueError(f"The target y holds only one class, {classes.tolist()[0]!r}. Classifying needs at least two.")
     fractional = any(isinstance(label, float) and label % 1 for label in classes.tolist())
@@ -100,7 +102,7 @@ def find_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 def class_positions(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Return each row's position in `classes`."""
     positions = find_labels(target, classes)
-    if positions.min() < 0:
+    if positions.min(initial=0) < 0:
         raise ValueError(f"The label {target[positions < 0].tolist()[0]!r} does not occur in the training rows.")
     return positions
 
@@ -136,7 +138,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 def relative_weights(weights: np.ndarray | None) -> np.ndarray | None:
     """Scale weights to a mean of 1. Equal weights are the same as none."""
-    if weights is None or weights.min() == weights.max():
+    if weights is None or (weights == weights[:1]).all():
         return None
     weights = weights / weights.max()
     return weights * (len(weights) / summarise(weights).total)

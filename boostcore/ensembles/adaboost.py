@@ -204,6 +204,6 @@ def tree_learner(table: TreeTable) -> WeakLearner:
     def fit(weights: np.ndarray, number: int) -> tuple[BinnedTree, np.ndarray]:
         tree = learner.fit_tree(weights, number)
         by_node = tree.values.argmax(axis=1) if table.rows.n_classes else tree.values[:, 0]
-        return tree, by_node.take(table.ranks.find_leaves(tree.nodes, table.n_threads))
+        return tree, by_node.take(table.ranks.find_leaves(tree.nodes))
 
     return fit

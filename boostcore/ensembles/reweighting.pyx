@@ -1,8 +1,9 @@
 """AdaBoost's row weights. They are kept as logarithms, so that no number of rounds can overflow them."""
 
-from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 
 from boostcore.runtime.elementary cimport exp
+from boostcore.runtime.machine cimport bits_of, double_of
 from boostcore.runtime.widths cimport row_t
 
 # A row this far below the heaviest is held there. It weighs nothing, and yet its products do not underflow.
@@ -13,13 +14,20 @@ def reweight(double[::1] log_weights, const double[::1] losses, double step, dou
     """Multiply each weight by exp(step · loss), divide by the heaviest, and return the log of that."""
     if not log_weights.shape[0] == losses.shape[0] == weights.shape[0]:
         raise ValueError("Weights and losses must cover the same rows.")
-    cdef double heaviest = -INFINITY
+    cdef double heaviest, value
+    # Negative doubles sort in the reverse order of their bits. An integer maximum vectorises.
+    cdef int64_t top = INT64_MIN
     cdef row_t row
     with nogil:
         for row in range(weights.shape[0]):
-            log_weights[row] += step * losses[row]
-            heaviest = max(heaviest, log_weights[row])
+            log_weights[row] = value = log_weights[row] + step * losses[row]
+            top = max(top, flip_negative(bits_of(value)))
+        heaviest = double_of(flip_negative(top))
         for row in range(weights.shape[0]):
             log_weights[row] -= heaviest
             weights[row] = exp(max(log_weights[row], LEAST_LOG_WEIGHT))
     return heaviest
+
+
+cdef inline int64_t flip_negative(int64_t bits) noexcept nogil:
+    return bits ^ (bits >> 63 & INT64_MAX)

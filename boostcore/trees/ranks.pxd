@@ -1,5 +1,6 @@
 from libc.stdint cimport uint32_t
 
+from boostcore.model.routing cimport BinnedNode
 from boostcore.runtime.widths cimport bin_t, row_t
 
 ctypedef uint32_t rank_t        # a bin of a column that may have one for every distinct value
@@ -15,13 +16,13 @@ cdef struct RankColumn:
     bint is_categorical
 
 
-cdef inline rank_t rank_at(const RankColumn* column, row_t row) noexcept nogil:
-    return column.narrow[row] if column.wide == NULL else column.wide[row]
-
-
 cdef class Ranks:
     cdef readonly row_t n_rows
     cdef readonly Py_ssize_t n_columns, most_ranks
     cdef list arrays
     cdef bytearray storage
     cdef RankColumn* columns
+    # Brings the rows that go left to the front, in their order, and returns how many they are.
+    cdef row_t partition(
+        self, const BinnedNode* rule, listed_row_t* rows, row_t n_rows, listed_row_t* spare
+    ) noexcept nogil

@@ -3,11 +3,11 @@
 import numpy as np
 
 from libc.math cimport INFINITY
+from libc.string cimport memcpy
 
 from boostcore.data.thresholds cimport between
-from boostcore.model.routing cimport LEAF, BinnedNode, goes_left
-from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, row_t
+from boostcore.model.routing cimport LEAF, BinnedNode
+from boostcore.runtime.widths cimport bin_t, has_bit, node_t, row_t
 
 
 cdef class Ranks:
@@ -60,36 +60,38 @@ cdef class Ranks:
                         node.next_bin = middle
         return result
 
-    def find_leaves(self, nodes, int n_threads=1):
+    def find_leaves(self, const BinnedNode[::1] nodes):
         """Return the node that each row ends in."""
-        cdef Descent job = Descent()
-        job.ranks, job.nodes = self, nodes
-        job.leaves = leaves = np.zeros(self.n_rows, np.int32)
-        if len(nodes) > 1:
-            job.run_over(self.n_rows, 2.0 * len(nodes).bit_length(), n_threads)
-        return leaves
+        cdef node_t[::1] leaves = np.empty(self.n_rows, np.int32)
+        cdef listed_row_t[::1] rows = np.arange(self.n_rows, dtype=np.uint32), spare = np.empty_like(rows)
+        cdef row_t[:, ::1] spans = np.empty((nodes.shape[0], 2), np.intp)
+        cdef row_t i, start, middle, stop
+        cdef node_t number, left
+        with nogil:
+            spans[0, 0], spans[0, 1] = 0, self.n_rows
+            for number in range(nodes.shape[0]):
+                start, stop, left = spans[number, 0], spans[number, 1], nodes[number].left
+                if nodes[number].column == LEAF:
+                    for i in range(start, stop):
+                        leaves[rows[i]] = number
+                else:
+                    middle = start + self.partition(&nodes[number], &rows[0] + start, stop - start, &spare[0])
+                    spans[left, 0], spans[left, 1], spans[left + 1, 0], spans[left + 1, 1] = start, middle, middle, stop
+        return leaves.base
 
-
-cdef class Descent(RowJob):
-    cdef Ranks ranks
-    cdef const BinnedNode[::1] nodes
-    cdef node_t[::1] leaves
-
-    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        cdef node_t* leaves = &self.leaves[start]
-        cdef const BinnedNode* nodes = &self.nodes[0]
-        cdef const BinnedNode* node
-        cdef int waiting[BLOCK_ROWS]
-        cdef int i, row, n_left, n_waiting = n_rows
-        for row in range(n_rows):
-            waiting[row] = row
-        while n_waiting:
-            for i in range(n_waiting):
-                row = waiting[i]
-                node = &nodes[leaves[row]]
-                leaves[row] = node.left + 1 - goes_left(node, rank_at(&self.ranks.columns[node.column], start + row))
-            n_left = 0
-            for i in range(n_waiting):
-                waiting[n_left] = waiting[i]
-                n_left += nodes[leaves[waiting[i]]].column != LEAF
-            n_waiting = n_left
+    cdef row_t partition(
+        self, const BinnedNode* rule, listed_row_t* rows, row_t n_rows, listed_row_t* spare
+    ) noexcept nogil:
+        cdef RankColumn column = self.columns[rule.column]
+        # The missing rank is 0, so leaving it out of the range sends it right.
+        cdef rank_t rank, low = not rule.missing_left, span = rule.bin - low
+        cdef bint is_set = rule.is_set
+        cdef listed_row_t row
+        cdef row_t i, n_left = 0
+        for i in range(n_rows):
+            row = rows[i]
+            rank = column.narrow[row] if column.wide == NULL else column.wide[row]
+            rows[n_left] = spare[i - n_left] = row
+            n_left += has_bit(rule.members, rank) if is_set else <rank_t>(rank - low) <= span
+        memcpy(rows + n_left, spare, (n_rows - n_left) * sizeof(listed_row_t))
+        return n_left

@@ -9,16 +9,15 @@ import numpy as np
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
 
-from boostcore.model.routing cimport BinnedNode, goes_left
+from boostcore.model.routing cimport BinnedNode
 from boostcore.runtime.elementary cimport nearest_integer
 from boostcore.runtime.hashing cimport draw, shuffle_next
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport node_t, row_t
 from boostcore.trees.growth cimport Leaf, Split, Splitter
 from boostcore.trees.impurity cimport ERROR, Criterion, CutRules, class_impurity
-from boostcore.trees.ranks cimport RankColumn, Ranks, listed_row_t, rank_at
+from boostcore.trees.ranks cimport Ranks, listed_row_t
 from boostcore.trees.sweep cimport NodeRows, Sweep, SweepRoom, sweep_column
 
 # Gains within this share of a node's weight, or of its sum of squares, differ only by rounding.
@@ -86,6 +85,7 @@ cdef struct Scales:
     # Powers of two, which leave whole weights exact.
     double weight
     double weighted_target
+    double heaviest      # the most that one row weighs
 
 
 cdef class WeightedSplitter(Splitter):
@@ -134,18 +134,9 @@ cdef class WeightedSplitter(Splitter):
         self.examine(root)
 
     cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil:
-        cdef RankColumn column = self.ranks.columns[rule.column]
-        cdef BinnedNode test = rule[0]
-        cdef listed_row_t* rows = &self.rows[self.leaf_starts[left.number]]
-        cdef listed_row_t* moved = &self.spare_rows[0]
-        cdef listed_row_t row
-        cdef row_t i, n_stayed = 0
-        for i in range(left.n_rows + right.n_rows):
-            row = rows[i]
-            rows[n_stayed] = moved[i - n_stayed] = row
-            n_stayed += goes_left(&test, rank_at(&column, row))
-        memcpy(rows + n_stayed, moved, right.n_rows * sizeof(listed_row_t))
-        self.leaf_starts[right.number] = self.leaf_starts[left.number] + n_stayed
+        cdef row_t start = self.leaf_starts[left.number]
+        self.ranks.partition(rule, &self.rows[start], left.n_rows + right.n_rows, &self.spare_rows[0])
+        self.leaf_starts[right.number] = start + left.n_rows
         self.examine(left)
         self.examine(right)
 
@@ -194,15 +185,18 @@ cdef class WeightedSplitter(Splitter):
             shares[k] /= weight
         summary[1], summary[2] = weight, class_impurity(self.criterion, shares, self.n_classes)
         scales.weight = scales.weighted_target = whole_scale(weight)
+        scales.heaviest = weight
         return n_present > 1
 
     cdef bint summarise_numbers(
         self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales
     ) noexcept nogil:
         """Return whether the targets differ."""
-        # Measured from one of the targets, so that a large shift costs no digits and equal targets give their value.
-        cdef double deviation, origin = self.targets[rows[0]], weight = 0, total = 0, squares = 0, sizes = 0
-        cdef row_t i
+        cdef row_t i, heaviest = rows[0]
+        for i in range(n_rows):
+            heaviest = rows[i] if self.weights[rows[i]] > self.weights[heaviest] else heaviest
+        # Measured from a target, so that a large shift costs no digits and equal targets give their own value.
+        cdef double deviation, origin = self.targets[heaviest], weight = 0, total = 0, squares = 0, sizes = 0
         for i in range(n_rows):
             weight += self.weights[rows[i]]
             total += self.weights[rows[i]] * (self.targets[rows[i]] - origin)
@@ -212,6 +206,12 @@ cdef class WeightedSplitter(Splitter):
             sizes += self.weights[rows[i]] * fabs(deviation)
             squares += self.weights[rows[i]] * deviation * deviation
         summary[1], summary[2], summary[3] = weight, squares / weight, mean
+        # A row that outweighs all the rows that deviate only pins the mean, and must not take the bits of the rest.
+        scales.heaviest = ldexp(sizes / squares * sizes, 26) if squares > 0 else weight
+        if weight > scales.heaviest:
+            weight = 0
+            for i in range(n_rows):
+                weight += min(self.weights[rows[i]], scales.heaviest)
         scales.weight, scales.weighted_target = whole_scale(weight), whole_scale(sizes)
         return sizes > 0
 
@@ -220,11 +220,13 @@ cdef class WeightedSplitter(Splitter):
         cdef const double* targets = &self.targets[0]
         cdef int64_t* whole_weights = &self.whole_weights[0]
         cdef int64_t* whole_targets = &self.whole_targets[0]
+        cdef double weighted
         cdef row_t i
         for i in range(n_rows):
-            whole_weights[i] = nearest_integer(max(weights[rows[i]] * scales.weight, 1.0))
+            whole_weights[i] = nearest_integer(max(min(weights[rows[i]], scales.heaviest) * scales.weight, 1.0))
         for i in range(0 if self.n_classes else n_rows):
-            whole_targets[i] = nearest_integer(weights[rows[i]] * (targets[rows[i]] - mean) * scales.weighted_target)
+            weighted = min(weights[rows[i]], scales.heaviest) * (targets[rows[i]] - mean)
+            whole_targets[i] = nearest_integer(weighted * scales.weighted_target)
         self.search.node = NodeRows(rows, n_rows, whole_weights, &self.classes[0], whole_targets)
         if not self.n_classes:
             self.search.node.classes = NULL
