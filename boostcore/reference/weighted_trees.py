@@ -71,7 +71,7 @@ def cost(totals: list[float], criterion: str) -> float:
         return weight - max(totals)
     if criterion == "gini":
         return sum(total * (1 - total / weight) for total in totals)
-    return sum(total * (math.log2(weight) - math.log2(total)) for total in totals if total > 0)
+    return -sum(total * math.log2(total / weight) for total in totals if total / weight > 0)
 
 
 def mean_target(y: Sequence[float], weights: Sequence[float], rows: Sequence[int]) -> float:
