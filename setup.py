@@ -11,7 +11,15 @@ from setuptools.command.build_ext import build_ext
 
 # Fused multiply-adds would round differently from one instruction set to the next. The two -fno flags change no
 # value: they let the compiler vectorise a choice between two floats.
-FLAGS = ["-O3", "-g0", "-falign-loops=32", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-Wno-unused-function"]
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-falign-loops=32",
+    "-ffp-contract=off",
+    "-fno-trapping-math",
+    "-fno-math-errno",
+    "-Wno-unused-function",
+]
 AVX2 = ["-mavx2", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
 INSTRUCTION_SETS = {"avx2": AVX2, "avx512": AVX512} if platform.machine() == "x86_64" else {}

@@ -83,7 +83,8 @@ def report(results: dict[str, list[Result]]) -> str:
             getattr(run, field) / getattr(base, field) for run, base in zip(runs, first, strict=True)
         )
 
-    lines = [f"| | fit, s | ÷ {first_name} | test loss | accuracy | predict, ms | ÷ {first_name} | peak MB |", "|---" * 8 + "|"]
+    headings = ["", "fit, s", f"÷ {first_name}", "test loss", "accuracy", "predict, ms", f"÷ {first_name}", "peak MB"]
+    lines = [f"| {' | '.join(headings)} |", "|---" * len(headings) + "|"]
     lines += [
         f"| {name} | {median(runs, 'fit_seconds'):.3g} | {ratio(runs, 'fit_seconds'):.2f} | {median(runs, 'loss'):.5g} "
         f"| {median(runs, 'accuracy'):.4f} | {median(runs, 'predict_seconds') * 1000:.1f} | {ratio(runs, 'predict_seconds'):.1f} "

@@ -31,7 +31,9 @@ def given():
 
 @pytest.fixture(scope="module")
 def full_trees(given):
-    return given.table(criterion="gini").learner(1).fit_tree(given.weights), weighted_trees.fit_tree(*given.lists, "gini")
+    return given.table(criterion="gini").learner(1).fit_tree(given.weights), weighted_trees.fit_tree(
+        *given.lists, "gini"
+    )
 
 
 def test_best_stump(measure, given):
@@ -42,7 +44,9 @@ def test_best_stump(measure, given):
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 def test_grow_a_weighted_tree(measure, given, criterion):
     learner = given.table(criterion=criterion).learner(1)
-    measure(lambda: learner.fit_tree(given.weights), lambda: weighted_trees.fit_tree(*given.lists, criterion), criterion)
+    measure(
+        lambda: learner.fit_tree(given.weights), lambda: weighted_trees.fit_tree(*given.lists, criterion), criterion
+    )
 
 
 def test_prune_a_tree(measure, full_trees):
@@ -52,13 +56,19 @@ def test_prune_a_tree(measure, full_trees):
 
 def test_route_training_rows(measure, given, full_trees):
     (tree, twin), ranks = full_trees, given.table(criterion="gini").ranks
-    measure(lambda: ranks.find_leaves(tree.nodes), lambda: [weighted_trees.find_leaf(twin, row) for row in given.lists[0]])
+    measure(
+        lambda: ranks.find_leaves(tree.nodes), lambda: [weighted_trees.find_leaf(twin, row) for row in given.lists[0]]
+    )
 
 
 @pytest.fixture(scope="module")
 def forests(given):
     """Ten full trees, since walking is what the predictor chooses for deep ones."""
-    walker = boostcore.RandomForestClassifier(n_estimators=10, max_features=1.0).fit(given.X, given.y).model_._predictor.walker
+    walker = (
+        boostcore.RandomForestClassifier(n_estimators=10, max_features=1.0)
+        .fit(given.X, given.y)
+        .model_._predictor.walker
+    )
     X, y, _ = given.lists
     draws = np.random.default_rng(0).multinomial(N_ROWS, [1 / N_ROWS] * N_ROWS, 10).tolist()
     twins = [weighted_trees.fit_tree(X, y, times_drawn, "gini") for times_drawn in draws]

@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from boostcore.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from boostcore.estimators.blending import BlendingClassifier, BlendingRegressor
     from boostcore.estimators.gradient_boosting import GradientBoostingClassifier, GradientBoostingRegressor
+    from boostcore.estimators.linear import (
+        ComponentwiseClassifier,
+        ComponentwiseRegressor,
+        GradientDescentClassifier,
+        GradientDescentRegressor,
+    )
     from boostcore.estimators.trees import (
         DecisionTreeClassifier,
         DecisionTreeRegressor,
@@ -25,11 +31,15 @@ __all__ = [
     "AdaBoostRegressor",
     "BlendingClassifier",
     "BlendingRegressor",
+    "ComponentwiseClassifier",
+    "ComponentwiseRegressor",
     "Dataset",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "GradientDescentClassifier",
+    "GradientDescentRegressor",
     "Model",
     "RandomForestClassifier",
     "RandomForestRegressor",
@@ -41,8 +51,10 @@ __all__ = [
 _FAMILY_MODULES = {
     "AdaBoost": "adaboost",
     "Blending": "blending",
+    "Componentwise": "linear",
     "DecisionTree": "trees",
     "GradientBoosting": "gradient_boosting",
+    "GradientDescent": "linear",
     "RandomForest": "trees",
 }
 

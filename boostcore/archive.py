@@ -47,8 +47,8 @@ class Archive:
         self._zipped = zipfile.ZipFile(io.BytesIO(content))
         self.header: dict[str, Any] = json.loads(self._member("header.json"))
 
-    def array(self, name: str, dtype: np.dtype) -> np.ndarray:
-        values = np.frombuffer(self._member(f"{name}.bin"), dtype.newbyteorder("<"))
+    def array(self, name: str, dtype: type) -> np.ndarray:
+        values = np.frombuffer(self._member(f"{name}.bin"), np.dtype(dtype).newbyteorder("<"))
         return values.astype(dtype).reshape(self.header["shapes"][name])
 
     def _member(self, name: str) -> bytes:

@@ -38,10 +38,14 @@ class Feature:
 
 @dataclass(frozen=True)
 class Schema:
-    """The features in order. Unless `named`, their names were made up and columns are matched by position."""
+    """The features in order. Unless `named`, their names were made up and columns are matched by position.
+
+    `offset` is the name of the column that holds the offset, True if that is passed beside the table, or False.
+    """
 
     features: tuple[Feature, ...]
     named: bool
+    offset: str | bool = False
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
@@ -53,7 +57,7 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         features = [[feature.name, feature.kind.value, list(feature.categories)] for feature in self.features]
-        return {"named": self.named, "features": features}
+        return {"named": self.named, "offset": self.offset, "features": features}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Schema:
@@ -62,7 +66,8 @@ class Schema:
             plain = isinstance(feature.name, str) and all(isinstance(value, Category) for value in feature.categories)
             if not plain or len(feature.codes) != len(feature.categories):
                 raise ValueError(f"feature {feature.name!r} has a malformed name or categories")
-        return cls(features, bool(stored["named"]))
+        offset = stored["offset"]
+        return cls(features, bool(stored["named"]), offset if isinstance(offset, str) else bool(offset))
 
 
 def category_order(category: Category) -> tuple[bool, Category]:

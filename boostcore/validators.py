@@ -36,6 +36,10 @@ def finite_number(*, also: tuple[Any, ...] = ()) -> Check:
     return _check(lambda value: _is_number(value) and math.isfinite(value), float, "a finite number", also)
 
 
+def number_between(least: float, most: float) -> Check:
+    return _check(lambda value: _is_number(value) and least <= value <= most, float, f"from {least} to {most}", ())
+
+
 def positive_number(*, also: tuple[Any, ...] = ()) -> Check:
     return _check(lambda value: _is_number(value) and 0 < value < math.inf, float, "a finite number above 0", also)
 

@@ -11,7 +11,8 @@ import numpy as np
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.inference import find_columns, infer_schema
-from boostcore.data.tables import Table, read_table
+from boostcore.data.offsets import read_offsets, require_finite
+from boostcore.data.tables import Table, WithoutColumn, read_table
 from boostcore.data.targets import check_target, read_vector, read_weights
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import MAX_CATEGORIES
@@ -46,15 +47,28 @@ class Labelled:
     weights: np.ndarray | None
     kept: np.ndarray | None
     n_given: int
+    offsets: np.ndarray | None
+    offset_source: str | bool
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any = None) -> Labelled:
+    def read(cls, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Labelled:
         table = read_table(X)
         target, weights = read_vector(y, "y", table.n_rows), read_weights(sample_weight, table.n_rows)
-        if weights is None or weights.all():
-            return cls(table, check_target(target), None if weights is None else weights.copy(), None, table.n_rows)
-        kept = np.flatnonzero(weights)
-        return cls(table.take(kept), check_target(target[kept], kept), weights[kept], kept, table.n_rows)
+        offsets, n_given, kept = None if offset is None else read_offsets(offset, table), table.n_rows, None
+        table = WithoutColumn(table, offset) if isinstance(offset, str) else table
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
+            table, target, weights = table.take(kept), target[kept], weights[kept]
+            offsets = None if offsets is None else offsets[:, kept]
+        return cls(
+            table,
+            check_target(target, kept),
+            None if weights is None else weights.copy(),
+            kept,
+            n_given,
+            None if offsets is None else require_finite(offsets),
+            offset_source=offset if isinstance(offset, str) else offset is not None,
+        )
 
     def in_given_order(self, per_row: np.ndarray, fill: float) -> np.ndarray:
         """Return one entry for each of the caller's rows, with `fill` for those of weight 0."""

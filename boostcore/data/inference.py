@@ -15,7 +15,7 @@ from boostcore.schema import Category, Feature, Kind, Schema, category_order
 _LARGEST_EXACT_INTEGER = 2**53
 
 
-def infer_schema(table: Table, categorical: frozenset[int], max_categories: int) -> Schema:
+def infer_schema(table: Table, categorical: frozenset[int], max_categories: int, offset: str | bool = False) -> Schema:
     """Give each column a kind. Those at the positions `categorical` hold categories, whatever their type."""
     if table.n_rows == 0:
         raise ValueError(f"X has no rows (shape=(0, {table.n_columns})), and training needs at least one.")
@@ -27,7 +27,7 @@ def infer_schema(table: Table, categorical: frozenset[int], max_categories: int)
         kind = Kind.CATEGORY if position in categorical else _infer_kind(column, name)
         categories = _most_frequent(as_levels(column), max_categories) if kind is Kind.CATEGORY else ()
         features.append(Feature(name, kind, categories))
-    return Schema(tuple(features), named=table.names is not None)
+    return Schema(tuple(features), table.names is not None, offset)
 
 
 def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: str) -> frozenset[int]:

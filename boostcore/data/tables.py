@@ -131,11 +131,38 @@ class SparseTable(Table):
         for start in range(0, max(self.n_rows, 1), step):
             yield MatrixTable(self._by_row[start : start + step].toarray())
 
+    def canonical(self) -> Any:
+        """Return the matrix as CSR with no repeated cell, checked so that compiled loops can trust its indices."""
+        matrix, starts = self._by_row, self._by_row.indptr
+        sound = len(starts) == self.n_rows + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
+        sound = sound and starts[-1] <= min(len(matrix.indices), len(matrix.data))
+        if not (sound and matrix.indices.min(initial=0) >= 0 and matrix.indices.max(initial=0) < self.n_columns):
+            raise ValueError("X is a sparse matrix whose indices lie outside its shape.")
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix
+
     def take(self, rows: np.ndarray) -> Table:
         return SparseTable(self._by_row[rows])
 
     def _read(self, position: int) -> Column:
         return read_array(self._by_column[:, position : position + 1].toarray()[:, 0], self.name(position))
+
+
+class WithoutColumn(Table):
+    """A table of named columns, less one."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self._table, self._name = table, name
+        self._positions = [position for position, each in enumerate(table.all_names()) if each != name]
+        super().__init__(table.n_rows, len(self._positions), [table.name(position) for position in self._positions])
+
+    def take(self, rows: np.ndarray) -> Table:
+        return WithoutColumn(self._table.take(rows), self._name)
+
+    def _read(self, position: int) -> Column:
+        return self._table.column(self._positions[position])
 
 
 def read_table(X: Any) -> Table:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.columns import Levels, Numbers, factorize, plain_value, read_array
+from boostcore.data.columns import Column, Levels, Numbers, factorize, plain_value, read_array
 from boostcore.data.tables import as_array
 from boostcore.runtime.sums import summarise
 from boostcore.schema import Kind, category_order
@@ -47,7 +47,10 @@ def check_target(target: np.ndarray, row_numbers: np.ndarray | None = None) -> n
 
 def as_numbers(values: np.ndarray, name: str) -> np.ndarray:
     """Return a vector as float64, with NaN for what is missing."""
-    column = read_array(values, name)
+    return column_numbers(read_array(values, name), name)
+
+
+def column_numbers(column: Column, name: str) -> np.ndarray:
     if isinstance(column, Levels):
         plain = [(Kind.NUMBER, np.nan) if level is None else plain_value(level) for level in column.levels]
         if others := [value for kind, value in plain if kind is not Kind.NUMBER]:

@@ -10,7 +10,7 @@ from boostcore.data.binned import Binning
 from boostcore.data.dataset import Rows
 from boostcore.data.targets import relative_weights
 from boostcore.ensembles.defaults import count_features
-from boostcore.ensembles.parameters import BoostingParameters
+from boostcore.ensembles.parameters import BoostingParameters, starting_scores
 from boostcore.ensembles.rounds import History
 from boostcore.losses.loss import Loss
 from boostcore.model.model import Model
@@ -40,9 +40,7 @@ class ScoredRows:
 
     def __init__(self, rows: Rows, loss: Loss, init: Any = None) -> None:
         self.targets, self.weights = rows.target, relative_weights(rows.weights)
-        if init is not None and np.size(init) not in (1, loss.n_outputs):
-            raise ValueError(f"init has {np.size(init)} scores, but the model has {loss.n_outputs}.")
-        self.start = loss.best_constant(self.targets, self.weights) if init is None else np.full(loss.n_outputs, init)
+        self.start = starting_scores(init, loss, self.targets, self.weights, None)
         self.scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)
         self.scores[:] = self.start[:, None]
 
@@ -74,7 +72,7 @@ class GradientBoosting:
 
     def model(self, n_rounds: int, history: History) -> Model:
         trees = self._trees[: n_rounds * self._problem.loss.n_outputs]
-        return self._problem.make_model(trees=self._features.assemble(self._training.start, trees), history=history)
+        return self._problem.make_model(body=self._features.assemble(self._training.start, trees), history=history)
 
     def _set_derivatives(self, scores: np.ndarray) -> None:
         rows = self._training

@@ -2,16 +2,15 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from boostcore.ensembles.boosting import GradientBoosting
+from boostcore.losses.minimising import minimise_along
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.sums import summarise
 from boostcore.trees.learner import TreeSettings
 
-_RELATIVE_PRECISION = 1e-12
 # Where the trees separate the classes the loss has no minimum. This far along, it is zero to rounding.
 _LONGEST_LOGIT_STEP = 36.0
 
@@ -44,27 +43,3 @@ class LineSearchBoosting(GradientBoosting):
 
     def _tree_settings(self) -> TreeSettings:
         return dataclasses.replace(super()._tree_settings(), learning_rate=1.0, max_step=math.inf)
-
-
-def minimise_along(slope_at: Callable[[float], float], longest: float) -> float:
-    """Return where the slope of a convex function crosses zero, between 0 and `longest`."""
-    low, low_slope = 0.0, slope_at(0.0)
-    if low_slope >= 0:
-        return 0.0
-    flat = -low_slope * _RELATIVE_PRECISION
-    high = min(1.0, longest)
-    while (high_slope := slope_at(high)) < -flat:
-        if high == longest:
-            return longest
-        low, low_slope, high = high, high_slope, min(4 * high, longest)
-
-    # False position, where the slope at an end that stays is halved so that both ends close in (the Illinois rule).
-    step, slope = high, high_slope
-    while abs(slope) > flat and high - low > _RELATIVE_PRECISION * high:
-        was_high = slope > 0
-        step = low + (high - low) * min(max(low_slope / (low_slope - high_slope), 1e-3), 1 - 1e-3)
-        if (slope := slope_at(step)) > 0:
-            high, high_slope, low_slope = step, slope, low_slope / (2 if was_high else 1)
-        else:
-            low, low_slope, high_slope = step, slope, high_slope / (1 if was_high else 2)
-    return step

@@ -15,6 +15,8 @@ import numpy as np
 from boostcore import validators as accept
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.dataset import check_max_bins, check_max_categories
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, automatic_huber_delta, make_loss
+from boostcore.losses.loss import Loss
 from boostcore.schema import MAX_CATEGORIES
 
 _Parameters = TypeVar("_Parameters")
@@ -35,6 +37,28 @@ def check_init(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return [accept.finite_number()(name, each) for each in np.ravel(value).tolist()]
     return accept.finite_number(also=(None,))(name, value)
+
+
+def init_parameter() -> Any:
+    return parameter(None, check_init, "The raw score to start from, or one an output, in place of the best constant.")
+
+
+def starting_scores(init: Any, loss: Loss, targets: np.ndarray, weights: Any, offsets: Any) -> np.ndarray:
+    if init is None:
+        return loss.best_constant(targets, weights, offsets)
+    if np.size(init) not in (1, loss.n_outputs):
+        raise ValueError(f"init has {np.size(init)} scores, but the model has {loss.n_outputs}.")
+    return np.full(loss.n_outputs, init)
+
+
+def check_quantile(name: str, value: Any) -> Any:
+    check_level = accept.fraction(whole_allowed=False)
+    if not isinstance(value, list | tuple | np.ndarray):
+        return check_level(name, value)
+    levels = [check_level(name, level) for level in np.ravel(value).tolist()]
+    if not levels or levels != sorted(set(levels)):
+        raise ValueError(f"{name} must list levels in rising order, not {value!r}.")
+    return levels
 
 
 def check_class_weight(name: str, value: Any) -> Any:
@@ -68,6 +92,38 @@ class CommonParameters:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
+class RegressionLossParameters:
+    loss: Any = parameter(
+        "squared_error", accept.one_of(*REGRESSION_LOSSES), f"The loss to minimise: {', '.join(REGRESSION_LOSSES)}."
+    )
+    quantile: Any = parameter(
+        0.5, check_quantile, "The level of the quantile loss, or a rising list for a column each."
+    )
+    huber_delta: Any = parameter(
+        "auto",
+        accept.positive_number(also=AUTO),
+        'The residual at which Huber\'s loss turns linear. "auto" is 1.345 robust standard deviations of y.',
+    )
+    tweedie_power: Any = parameter(1.5, accept.number_between(1, 2), "The Tweedie loss's power: 1 is Poisson, 2 gamma.")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ClassLossParameters:
+    loss: Any = parameter(
+        "log_loss",
+        accept.one_of(*CLASSIFICATION_LOSSES),
+        "The loss to minimise: log_loss, exponential (two classes), or hinge, which gives no probabilities.",
+    )
+
+
+def resolve_loss(params: Any, n_classes: int | None, targets: np.ndarray, weights: np.ndarray | None) -> Loss:
+    """Return the loss that checked parameters name, and settle their "auto" Huber delta in place."""
+    if params.loss == "huber" and params.huber_delta == "auto":
+        params.huber_delta = automatic_huber_delta(targets, weights)
+    return make_loss(params.loss, n_classes, params)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
 class BoostingParameters(CommonParameters):
     n_estimators: Any = parameter(
         "auto",
@@ -82,9 +138,7 @@ class BoostingParameters(CommonParameters):
         accept.one_of("newton", "line_search"),
         'Whether each leaf takes its own best step, or a tree fitted to the gradient takes one step ("line_search").',
     )
-    init: Any = parameter(
-        None, check_init, "The raw score to start from, or one for each class, in place of the best constant."
-    )
+    init: Any = init_parameter()
     max_leaf_nodes: Any = parameter(
         "auto", accept.whole_number(2, also=("auto", None)), 'The most leaves in a tree, or None. "auto" is 31.'
     )

@@ -12,7 +12,7 @@ from boostcore.ensembles.examples import Task, hold_out, read_validation, weigh_
 from boostcore.ensembles.line_search import LineSearchBoosting
 from boostcore.ensembles.parameters import TrainingParameters, check_parameters, model_shaping
 from boostcore.ensembles.rounds import Callback, EarlyStopping, run_rounds
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, make_loss
 from boostcore.model.model import Model
 from boostcore.runtime.threads import count_threads
 from boostcore.validators import one_of
@@ -46,7 +46,7 @@ def train(
     """
     if not isinstance(data, Dataset):
         raise TypeError(f"train takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
-    one_of(*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES)("loss", loss)
+    one_of("squared_error", "log_loss")("loss", loss)
     callbacks = _check_callbacks(callbacks)
     given = check_parameters(TrainingParameters, data._binning_parameters(params) | params)
     if given.early_stopping == "auto":

@@ -98,7 +98,7 @@ class TreeTable:
         n_outputs = self.rows.n_classes if self.rows.n_classes > 2 else 1
         return Model(
             schema=self._schema,
-            trees=self._features.assemble(np.zeros(n_outputs), trees, width=n_outputs, **pooling),
+            body=self._features.assemble(np.zeros(n_outputs), trees, width=n_outputs, **pooling),
             link=link,
             classes=None if self.rows.classes is None else storable_classes(self.rows.classes),
             params=model_shaping(self.params),

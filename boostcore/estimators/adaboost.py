@@ -67,17 +67,22 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
         if rows.classes is not None:
             self.classes_ = rows.classes
 
-    def _predict(self, X: Any, output: str) -> np.ndarray:
-        if not hasattr(self, "estimators_"):
-            return super()._predict(X, output)
+    def _predict(self, X: Any, output: str, offset: Any = None) -> np.ndarray:
+        if self._has_model(offset):
+            return super()._predict(X, output, offset)
         return self._finish(deque(self._black_box_stages(X), maxlen=1).pop(), output)
 
-    def _stages(self, X: Any, output: str) -> Iterator[np.ndarray]:
-        if not hasattr(self, "estimators_"):
-            return super()._stages(X, output)
+    def _stages(self, X: Any, output: str, offset: Any = None) -> Iterator[np.ndarray]:
+        if self._has_model(offset):
+            return super()._stages(X, output, offset)
         stages = self._black_box_stages(X)
         next(stages)
         return (self._finish(stage, output) for stage in stages)
+
+    def _has_model(self, offset: Any) -> bool:
+        if offset is not None and hasattr(self, "estimators_"):
+            raise ValueError("AdaBoost over an estimator takes no offset.")
+        return not hasattr(self, "estimators_")
 
     def _boosting(self, rows: WeightedRows, params: Any) -> AdaBoost:
         raise NotImplementedError

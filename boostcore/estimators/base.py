@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.encoding import require_width
@@ -14,6 +15,7 @@ from boostcore.data.tables import Table, as_array, read_table
 from boostcore.data.targets import find_classes, find_labels
 from boostcore.ensembles.parameters import check_parameters
 from boostcore.model.model import Model
+from boostcore.model.predictor import TreePredictor
 
 
 class ModelEstimator(BaseEstimator):
@@ -32,6 +34,8 @@ class ModelEstimator(BaseEstimator):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the gain of all splits."""
         check_is_fitted(self)
+        if not isinstance(self.model_._body, TreePredictor):
+            raise AttributeError("A linear model has coef_, not feature_importances_.")
         gains = self.model_.importances("gain")
         return gains / (gains.sum() or 1.0)
 
@@ -60,29 +64,36 @@ class ModelEstimator(BaseEstimator):
             require_width(table, self.n_features_in_, reader=type(self).__name__)
         return table
 
-    def _predict(self, X: Any, output: str) -> np.ndarray:
+    def _predict(self, X: Any, output: str, offset: Any = None) -> np.ndarray:
         table = self._read(X)
-        return self.model_.predict(table, output=output, n_jobs=self.n_jobs)
+        return self.model_.predict(table, output=output, offset=offset, n_jobs=self.n_jobs)
 
-    def _stages(self, X: Any, output: str) -> Iterator[np.ndarray]:
+    def _stages(self, X: Any, output: str, offset: Any = None) -> Iterator[np.ndarray]:
         table = self._read(X)
-        return self.model_._staged(table, output, self.n_jobs)
+        return self.model_._staged(table, output, offset, self.n_jobs)
 
 
 class ModelRegressor(RegressorMixin, ModelEstimator):
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return the predicted value of each row."""
-        return self._predict(X, "response")
+        return self._predict(X, "response", offset)
+
+
+def _gives_probabilities(estimator: Any) -> bool:
+    if getattr(estimator, "loss", None) == "hinge":
+        raise AttributeError('The hinge loss gives no probabilities. Use decision_function, or loss="log_loss".')
+    return True
 
 
 class ModelClassifier(ClassifierMixin, ModelEstimator):
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return the most probable class of each row."""
-        return self._own_labels(self._predict(X, "label"))
+        return self._own_labels(self._predict(X, "label", offset))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's probabilities, with a column for each of `classes_`."""
-        return for_every_class(self._predict(X, "response"))
+        return for_every_class(self._predict(X, "response", offset))
 
     def _adopt(self, model: Model, target: np.ndarray) -> None:
         super()._adopt(model, target)
@@ -98,27 +109,30 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
 
 class StagedRegressor(ModelRegressor):
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
-        return self._stages(X, "response")
+        return self._stages(X, "response", offset)
 
 
-class StagedClassifier(ModelClassifier):
-    def decision_function(self, X: Any) -> np.ndarray:
+class ScoringClassifier(ModelClassifier):
+    def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return the raw scores: one in favour of the second of two classes, or with more a column for each."""
-        return self._predict(X, "raw")
+        return self._predict(X, "raw", offset)
 
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+
+class StagedClassifier(ScoringClassifier):
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
-        return map(self._own_labels, self._stages(X, "label"))
+        return map(self._own_labels, self._stages(X, "label", offset))
 
-    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+    @available_if(_gives_probabilities)
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict_proba` gives after each round."""
-        return map(for_every_class, self._stages(X, "response"))
+        return map(for_every_class, self._stages(X, "response", offset))
 
-    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `decision_function` gives after each round."""
-        return self._stages(X, "raw")
+        return self._stages(X, "raw", offset)
 
 
 def for_every_class(response: np.ndarray) -> np.ndarray:

@@ -18,7 +18,6 @@ from boostcore.ensembles.parameters import (
 from boostcore.ensembles.rounds import Callback
 from boostcore.ensembles.training import train
 from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 from boostcore.validators import one_of
 
 
@@ -88,7 +87,7 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor):
     [100.0, 200.0, 150.0, 250.0]
     """
 
-    loss: Any = parameter("squared_error", one_of(*REGRESSION_LOSSES), "The loss to minimise.")
+    loss: Any = parameter("squared_error", one_of("squared_error"), "The loss to minimise.")
 
 
 @document_parameters
@@ -114,4 +113,4 @@ class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeigh
     ['low', 'high']
     """
 
-    loss: Any = parameter("log_loss", one_of(*CLASSIFICATION_LOSSES), "The loss to minimise.")
+    loss: Any = parameter("log_loss", one_of("log_loss"), "The loss to minimise.")

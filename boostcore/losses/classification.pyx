@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from boostcore.losses.minimising import weighted_mean
+from boostcore.runtime.portable import portable_exp
 from boostcore.runtime.sums import sum_by_group
 
 from libc.float cimport DBL_MIN
@@ -44,8 +46,11 @@ cdef class BinaryLogLoss(Loss):
             gradients[row] = -odds.negative if block.targets[row] else odds.positive
             hessians[row] = odds.positive * odds.negative
 
-    def best_constant(self, targets, weights):
-        return np.diff(log_class_weights(targets, weights, 2))
+    def best_constant(self, targets, weights, offsets=None):
+        return corrected_for_offsets(self, np.diff(log_class_weights(targets, weights, 2)), targets, weights, offsets)
+
+    def curvature(self, targets, weights):
+        return 0.25
 
 
 cdef class MulticlassLogLoss(Loss):
@@ -84,5 +89,82 @@ cdef class MulticlassLogLoss(Loss):
                 gradients[k * block.stride + row] = probability - (1.0 if block.targets[row] == label else 0.0)
                 hessians[k * block.stride + row] = damping * probability * (1.0 - probability)
 
-    def best_constant(self, targets, weights):
-        return log_class_weights(targets, weights, self.n_outputs) - log(len(targets))
+    def best_constant(self, targets, weights, offsets=None):
+        start = log_class_weights(targets, weights, self.n_outputs) - log(len(targets))
+        return corrected_for_offsets(self, start, targets, weights, offsets)
+
+    def curvature(self, targets, weights):
+        return 0.5
+
+
+cdef class Exponential(Loss):
+    """exp(−sign · score), AdaBoost's loss, whose score is half the log odds."""
+
+    name = "exponential"
+    link = "votes"
+    max_step = MAX_LOGIT_STEP / 2
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef row_t row
+        for row in range(block.n_rows):
+            values[row] = exp(block.scores[row] * (1.0 - 2.0 * block.targets[row]))
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        cdef row_t row
+        self.block_values(block, hessians)
+        for row in range(block.n_rows):
+            gradients[row] = hessians[row] * (1.0 - 2.0 * block.targets[row])
+
+    def best_constant(self, targets, weights, offsets=None):
+        if offsets is not None:
+            weights = portable_exp(offsets[0] * (1 - 2 * targets)) * (1.0 if weights is None else weights)
+        return np.diff(log_class_weights(targets, weights, 2)) / 2
+
+
+cdef class Hinge(Loss):
+    """max(0, 1 − sign · score), with more than two classes for each against the rest. It gives no probabilities."""
+
+    name = "hinge"
+    link = "margins"
+    smooth = False
+    max_step = 1.0
+
+    def __init__(self, int n_classes):
+        self.n_outputs = 1 if n_classes == 2 else n_classes
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef double sign
+        cdef row_t row, k
+        for k in range(self.n_outputs):
+            for row in range(block.n_rows):
+                sign = 1.0 if block.targets[row] == k + (self.n_outputs == 1) else -1.0
+                values[row] = (values[row] if k else 0.0) + max(1 - sign * block.scores[k * block.stride + row], 0.0)
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        cdef double sign
+        cdef row_t row, k
+        for k in range(self.n_outputs):
+            for row in range(block.n_rows):
+                sign = 1.0 if block.targets[row] == k + (self.n_outputs == 1) else -1.0
+                gradients[k * block.stride + row] = -sign if sign * block.scores[k * block.stride + row] < 1 else 0.0
+                hessians[k * block.stride + row] = 1.0
+
+    def best_constant(self, targets, weights, offsets=None):
+        # The true minimiser is ±1, a kink at which the larger class gives no gradient at all.
+        return np.zeros(self.n_outputs)
+
+
+cdef corrected_for_offsets(Loss loss, start, targets, weights, offsets):
+    """Log loss has no closed form under offsets, so take bounded Newton steps from the one without."""
+    if offsets is None:
+        return start
+    gradients, hessians = np.empty((2, loss.n_outputs, len(targets)))
+    start = start - [weighted_mean(row, weights) for row in offsets]
+    for _ in range(200):
+        loss.derivatives(targets, offsets + start[:, None], weights, gradients, hessians)
+        slopes = np.array([weighted_mean(row, None) for row in gradients])
+        steps = np.clip(slopes / [weighted_mean(row, None) + DBL_MIN for row in hessians], -1, 1)
+        start = start - steps
+        if np.abs(steps).max() < 1e-13:
+            break
+    return start

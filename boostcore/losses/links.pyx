@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from boostcore.runtime.portable import portable_exp
+
 from boostcore.runtime.elementary cimport exp
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
 
-# "shares" are probabilities already. "votes" are half the scores of "logistic" or "softmax".
-LINKS = ("identity", "logistic", "softmax", "shares", "votes")
+# "sorted" keeps quantiles from crossing. "shares" are probabilities already, "votes" are half the scores of
+# "logistic" or "softmax", and "margins" give a class but no probability.
+NUMBER_LINKS = ("identity", "log", "sorted")
+CLASS_LINKS = ("logistic", "softmax", "shares", "votes", "margins")
 
 
 cdef void highest_scores(
@@ -57,6 +61,10 @@ cdef class Probabilities(RowJob):
 def apply_link(str link, double[:, ::1] scores, int n_threads=1):
     """Turn raw scores of shape (outputs, rows) into responses, in place."""
     cdef Probabilities job
+    if link == "log":
+        np.copyto(np.asarray(scores), portable_exp(scores))
+    if link == "sorted":
+        np.asarray(scores).sort(axis=0)
     if link == "votes":
         np.multiply(scores, 2, out=np.asarray(scores))
     if link in ("logistic", "softmax", "votes"):

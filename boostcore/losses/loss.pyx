@@ -13,11 +13,18 @@ cdef class Loss:
 
     name = None
     link = "identity"
-    # The most that one tree may move a score.
+    # The most that one tree, or one row of a descent, may move a score.
     max_step = float("inf")
+    # Whether the gradient is continuous.
+    smooth = True
+    # From the mean loss to the metric of the same name, as scikit-learn defines it.
+    metric_factor = 1.0
 
-    def __cinit__(self):
-        self.n_outputs = 1
+    def __cinit__(self, *arguments):
+        self.n_outputs, self.arguments = 1, arguments
+
+    def __reduce__(self):
+        return type(self), self.arguments
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         pass
@@ -25,9 +32,22 @@ cdef class Loss:
     cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
         pass
 
-    def best_constant(self, targets, weights):
-        """Return the scores, one an output, that minimise the loss when every row gets the same."""
+    def best_constant(self, targets, weights, offsets=None):
+        """Return the scores, one an output, that minimise the loss when every row gets them on top of its offsets."""
         raise NotImplementedError
+
+    def curvature(self, targets, weights):
+        """Return a typical second derivative, or what stands in for one, from which descent chooses its step."""
+        return 1.0
+
+    def check_targets(self, targets):
+        pass
+
+    def check_rows(self, targets, offsets):
+        """Raise ValueError for targets outside the loss's range, or offsets that do not fit its outputs."""
+        self.check_targets(targets)
+        if offsets is not None and len(offsets) not in (1, self.n_outputs):
+            raise ValueError(f"offset has {len(offsets)} columns, but the model has {self.n_outputs} scores a row.")
 
     def mean(self, targets, scores, weights=None, int n_threads=1):
         """Return the weighted mean loss."""

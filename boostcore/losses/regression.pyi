@@ -1,3 +1,20 @@
+from collections.abc import Sequence
+
+import numpy as np
+
 from boostcore.losses.loss import Loss
 
 class SquaredError(Loss): ...
+
+class Quantile(Loss):
+    levels: np.ndarray
+    def __init__(self, levels: float | Sequence[float]) -> None: ...
+
+class AbsoluteError(Quantile):
+    def __init__(self) -> None: ...
+
+class Huber(Loss):
+    delta: float
+    def __init__(self, delta: float) -> None: ...
+
+def spread(targets: np.ndarray, weights: np.ndarray | None) -> float: ...

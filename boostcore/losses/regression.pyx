@@ -1,17 +1,20 @@
-"""Losses for numeric targets."""
+"""Losses of the residual y − score."""
 
 import numpy as np
 
-from boostcore.runtime.sums import summarise
+from boostcore.losses.minimising import minimise_along, weighted_mean, weighted_quantile
+
+from libc.math cimport fabs
 
 from boostcore.losses.loss cimport Block, Loss
 from boostcore.runtime.widths cimport row_t
 
 
 cdef class SquaredError(Loss):
-    """(score − y)² / 2."""
+    """(y − score)² / 2."""
 
     name = "squared_error"
+    metric_factor = 2.0
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         cdef double error
@@ -26,5 +29,131 @@ cdef class SquaredError(Loss):
             gradients[row] = block.scores[row] - block.targets[row]
             hessians[row] = 1.0
 
-    def best_constant(self, targets, weights):
-        return np.array([summarise(targets if weights is None else targets * weights).total / len(targets)])
+    def best_constant(self, targets, weights, offsets=None):
+        return np.array([weighted_mean(residuals(targets, offsets), weights)])
+
+
+cdef class Quantile(Loss):
+    """The pinball loss, with one score for each of the `levels`, averaged over them as a metric."""
+
+    cdef const double[::1] level_view
+    cdef readonly object levels
+
+    name = "quantile"
+    smooth = False
+
+    def __init__(self, levels):
+        self.level_view = self.levels = np.array(levels, np.float64, ndmin=1)
+        self.n_outputs = len(self.levels)
+
+    @property
+    def link(self):
+        return "identity" if self.n_outputs == 1 else "sorted"
+
+    @property
+    def metric_factor(self):
+        return 1.0 / self.n_outputs
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef double residual, level
+        cdef row_t row, output
+        for output in range(self.n_outputs):
+            level = self.level_view[output]
+            for row in range(block.n_rows):
+                residual = block.targets[row] - block.scores[output * block.stride + row]
+                values[row] = (values[row] if output else 0.0) + max(level * residual, (level - 1) * residual)
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        cdef row_t row, output, place
+        cdef double level
+        for output in range(self.n_outputs):
+            level = self.level_view[output]
+            for row in range(block.n_rows):
+                place = output * block.stride + row
+                gradients[place] = -level if block.targets[row] >= block.scores[place] else 1 - level
+                hessians[place] = 1.0
+
+    def best_constant(self, targets, weights, offsets=None):
+        return np.array([
+            weighted_quantile(residuals(targets, offsets, output), weights, level)
+            for output, level in enumerate(self.levels)
+        ])
+
+    def curvature(self, targets, weights):
+        return 0.4 / spread(targets, weights)
+
+
+cdef class AbsoluteError(Quantile):
+    """|y − score|."""
+
+    name = "absolute_error"
+    metric_factor = 1.0
+
+    def __init__(self):
+        super().__init__(0.5)
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef row_t row
+        for row in range(block.n_rows):
+            values[row] = fabs(block.targets[row] - block.scores[row])
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        cdef double error
+        cdef row_t row
+        for row in range(block.n_rows):
+            error = block.scores[row] - block.targets[row]
+            gradients[row] = 1.0 if error > 0 else -1.0 if error < 0 else 0.0
+            hessians[row] = 1.0
+
+    def curvature(self, targets, weights):
+        return 0.8 / spread(targets, weights)
+
+
+cdef class Huber(Loss):
+    """Squared error for residuals up to `delta` in size, and growing in a straight line from there."""
+
+    cdef readonly double delta
+
+    name = "huber"
+
+    def __init__(self, double delta):
+        self.delta = delta
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef double size, inside, delta = self.delta
+        cdef row_t row
+        for row in range(block.n_rows):
+            size = fabs(block.scores[row] - block.targets[row])
+            inside = min(size, delta)
+            values[row] = inside * (size - 0.5 * inside)
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        cdef double delta = self.delta
+        cdef row_t row
+        for row in range(block.n_rows):
+            gradients[row] = min(max(block.scores[row] - block.targets[row], -delta), delta)
+            hessians[row] = 1.0
+
+    def best_constant(self, targets, weights, offsets=None):
+        values = residuals(targets, offsets)
+        median = weighted_quantile(values, weights, 0.5)
+
+        def slope_at(shift):
+            return weighted_mean(np.clip(median + shift - values, -self.delta, self.delta), weights)
+
+        # The minimum lies within delta of the median.
+        towards = -self.delta if slope_at(0.0) > 0 else self.delta
+        return np.array([median + towards * minimise_along(lambda step: towards * slope_at(step * towards), 1.0)])
+
+    def curvature(self, targets, weights):
+        return min(1.0, self.delta / spread(targets, weights))
+
+
+cdef residuals(targets, offsets, output=0):
+    return targets if offsets is None else targets - offsets[output % len(offsets)]
+
+
+def spread(targets, weights):
+    """The median distance from the median, scaled to equal the standard deviation of normal data. Never 0."""
+    distances = np.abs(targets - weighted_quantile(targets, weights, 0.5))
+    return 1.4826 * weighted_quantile(distances, weights, 0.5) or weighted_mean(distances, weights) or 1.0

@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from boostcore.archive import read_sealed, write_atomically
-from boostcore.data.encoding import encode_row
+from boostcore.data.encoding import encode_column, encode_row
+from boostcore.data.inference import find_columns
+from boostcore.data.offsets import offsets_to_predict_with
 from boostcore.data.tables import read_table
+from boostcore.model.additive import Additive
 from boostcore.model.description import node_table, tree_text
 from boostcore.model.outputs import finish
 from boostcore.model.predictor import TreePredictor
@@ -46,15 +49,14 @@ class Model:
         self,
         *,
         schema: Schema,
-        trees: Trees,
+        body: TreePredictor | Additive,
         link: str,
         classes: np.ndarray | None,
         params: dict[str, Any],
         history: dict[str, list[float]],
     ) -> None:
-        self._schema, self._trees, self._link, self._params, self._history = schema, trees, link, params, history
+        self._schema, self._body, self._link, self._params, self._history = schema, body, link, params, history
         self._classes = None if classes is None else read_only(classes.copy())
-        self._predictor = TreePredictor(trees, schema)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -74,7 +76,7 @@ class Model:
     @property
     def n_rounds(self) -> int:
         """The number of rounds. With more than two classes, a round of boosting is one tree for each."""
-        return self._trees.n_trees // self._trees.trees_per_round
+        return self._body.n_rounds
 
     @property
     def params(self) -> dict[str, Any]:
@@ -87,7 +89,13 @@ class Model:
         return copy.deepcopy(self._history)
 
     def predict(
-        self, X: Any, *, output: str = "response", n_rounds: int | None = None, n_jobs: int | None = None
+        self,
+        X: Any,
+        *,
+        output: str = "response",
+        n_rounds: int | None = None,
+        offset: Any = None,
+        n_jobs: int | None = None,
     ) -> np.ndarray:
         """Predict every row of a table.
 
@@ -100,6 +108,8 @@ class Model:
             that the row reaches in each tree.
         n_rounds : int, optional
             Use only the first so many rounds.
+        offset : number, vector or column name, optional
+            Added to the raw score. A model trained with an offset needs one, unless X has its column; 0 gives rates.
         n_jobs : int, optional
             Threads to use. By default, the usable cores.
 
@@ -112,10 +122,11 @@ class Model:
         output, n_threads, table = _check_output("output", output), count_threads(n_jobs), read_table(X)
         if output == "leaf":
             return self._predictor.leaves(table, self._check_rounds(n_rounds), n_threads)
-        scores = self._predictor.scores(table, self._check_rounds(n_rounds), n_threads)
-        return finish(scores, output, self._link, self._classes, n_threads)
+        offsets = offsets_to_predict_with(offset, table, self._schema.offset, self._body.n_outputs)
+        scores = self._body.scores(table, self._check_rounds(n_rounds), n_threads)
+        return finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
 
-    def predict_row(self, x: Any, *, output: str = "response") -> Any:
+    def predict_row(self, x: Any, *, output: str = "response", offset: Any = None) -> Any:
         """Predict one row, with little overhead.
 
         Parameters
@@ -123,16 +134,21 @@ class Model:
         x : array of one axis, sequence, or mapping of names to values
             The raw values, as they stood in the training table.
         output : {"response", "raw", "label"}
+        offset : number, or one for each output, optional
             As for `predict`.
         """
-        scores = self._predictor.row_scores(encode_row(x, self._schema))
+        scores, source = self._body.row_scores(encode_row(x, self._schema)), self._schema.offset
+        if offset is not None or source is not False:
+            given = x[source] if offset is None and hasattr(x, "keys") and source in x else offset
+            one_row = read_table(np.empty((1, 0)))
+            scores = scores + offsets_to_predict_with(None if given is None else [given], one_row, source, len(scores))
         return finish(scores, _check_row_output("output", output), self._link, self._classes)[0]
 
     def truncate(self, n_rounds: int) -> Model:
         """Return a model of the first `n_rounds` rounds."""
         n_rounds = self._check_rounds(n_rounds)
         history = {name: values[:n_rounds] for name, values in self._history.items()}
-        parts: dict[str, Any] = self._parts() | {"trees": self._trees.first_rounds(n_rounds), "history": history}
+        parts: dict[str, Any] = self._parts() | {"body": self._body.first_rounds(n_rounds), "history": history}
         return Model(**parts)
 
     def importances(self, kind: str = "gain") -> np.ndarray:
@@ -140,6 +156,27 @@ class Model:
         splits = self._trees.feature != LEAF
         gains = self._trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
         return np.bincount(self._trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
+
+    def partial_effect(self, feature: str | int, values: Any) -> np.ndarray:
+        """Return what one feature of a linear or spline model adds to the raw score at each of some values.
+
+        Parameters
+        ----------
+        feature : name or position
+        values : vector
+            Numbers, dates or categories, as the feature had in training.
+
+        Returns
+        -------
+        ndarray
+            One entry a value, with a column for each output where there are several. A centred line is 0 at its mean.
+        """
+        if not isinstance(self._body, Additive):
+            raise TypeError("Trees are not a sum of one effect a feature. Use scikit-learn's partial_dependence.")
+        (position,) = find_columns(self.feature_names, [feature], "feature")
+        column = read_table({"values": values}).column(0)
+        effects = self._body.partial_effect(position, encode_column(column, self._schema.features[position]))
+        return finish(effects, "raw", self._link, self._classes)
 
     def nodes(self) -> dict[str, np.ndarray]:
         """Return the trees as a table with a row for each node, ready for `pandas.DataFrame`.
@@ -169,17 +206,28 @@ class Model:
         return f"<Model of {self.n_rounds} rounds on {len(self.feature_names)} features>"
 
     def _parts(self) -> dict[str, Any]:
-        return {name: getattr(self, f"_{name}") for name in ("schema", "trees", "link", "classes", "params", "history")}
+        return {name: getattr(self, f"_{name}") for name in ("schema", "body", "link", "classes", "params", "history")}
 
     def _check_rounds(self, n_rounds: int | None) -> int:
-        fewest = 0 if self._trees.pooling == "sum" else 1
+        fewest = self._body.fewest_rounds
         return self.n_rounds if n_rounds is None else int(whole_number(fewest, self.n_rounds)("n_rounds", n_rounds))
 
-    def _staged(self, X: Any, output: str, n_jobs: int | None) -> Iterator[np.ndarray]:
+    def _staged(self, X: Any, output: str, offset: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
-        n_threads = count_threads(n_jobs)
-        for scores in self._predictor.stages(read_table(X), n_threads):
-            yield finish(scores, output, self._link, self._classes, n_threads)
+        table, n_threads = read_table(X), count_threads(n_jobs)
+        offsets = offsets_to_predict_with(offset, table, self._schema.offset, self._body.n_outputs)
+        for scores in self._body.stages(table, n_threads):
+            yield finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
+
+    @property
+    def _predictor(self) -> TreePredictor:
+        if not isinstance(self._body, TreePredictor):
+            raise TypeError("That needs a model of trees, and this one is linear or made of splines.")
+        return self._body
+
+    @property
+    def _trees(self) -> Trees:
+        return self._predictor.trees
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -13,4 +13,5 @@ def finish(scores: np.ndarray, output: str, link: str, classes: np.ndarray | Non
         return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)
     if classes is None:
         raise ValueError('output="label" needs a classifier, and this model is a regression.')
-    return classes[(scores[0] > 0.5).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]
+    undecided = 0.0 if link == "margins" else 0.5
+    return classes[(scores[0] > undecided).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]

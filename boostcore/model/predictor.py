@@ -2,9 +2,11 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from boostcore.archive import Archive
 from boostcore.data.cells import Cells
 from boostcore.data.encoding import cell_batches, encode_batches
 from boostcore.data.tables import Table
@@ -21,54 +23,73 @@ _MEDIAN_BATCH_CELLS = 2**20
 
 
 class TreePredictor:
+    """The body of a tree model."""
+
+    KIND = "trees"
+
     def __init__(self, trees: Trees, schema: Schema) -> None:
-        self._trees, self._schema = trees, schema
-        self._trees_are_small = np.diff(trees.tree_starts).max(initial=0) < 2 * MAX_ROUTED_LEAVES
+        self.trees, self._schema = trees, schema
+        self._all_are_small = np.diff(trees.tree_starts).max(initial=0) < 2 * MAX_ROUTED_LEAVES
+        self.n_outputs, self.n_rounds = len(trees.start), trees.n_trees // trees.trees_per_round
+        self.fewest_rounds = 0 if trees.pooling == "sum" else 1
+
+    def first_rounds(self, n_rounds: int) -> "TreePredictor":
+        return TreePredictor(self.trees.first_rounds(n_rounds), self._schema)
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"pooling": self.trees.pooling}, {name: getattr(self.trees, name) for name in Trees.TYPES}
+
+    @classmethod
+    def restore(cls, archive: Archive, schema: Schema) -> "TreePredictor":
+        arrays = {name: archive.array(name, dtype) for name, dtype in Trees.TYPES.items()}
+        trees = Trees(pooling=archive.header["pooling"], **arrays)
+        trees.validate(schema)
+        return cls(trees, schema)
 
     @functools.cached_property
     def walker(self) -> Walker:
-        return Walker(self._trees)
+        return Walker(self.trees)
 
     @functools.cached_property
     def _blocks(self) -> BlockPredictor:
-        return compile_block_predictor(self._trees, self._schema)
+        return compile_block_predictor(self.trees, self._schema)
 
     def scores(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
         """Return the raw scores of the first rounds, shaped (outputs, rows)."""
-        if self._trees.pooling == "median":
+        if self.trees.pooling == "median":
             return self._medians(table, n_rounds, n_threads)
-        sums = np.repeat(self._trees.start[:, None], table.n_rows, axis=1)
-        self._add(table, range(n_rounds * self._trees.trees_per_round), sums, n_threads)
-        return sums / n_rounds if self._trees.pooling == "mean" else sums
+        sums = np.repeat(self.trees.start[:, None], table.n_rows, axis=1)
+        self._add(table, range(n_rounds * self.trees.trees_per_round), sums, n_threads)
+        return sums / n_rounds if self.trees.pooling == "mean" else sums
 
     def row_scores(self, row: np.ndarray) -> np.ndarray:
         """The same for one encoded row."""
-        if self._trees.pooling == "median":
-            return self._batch_medians(Cells([row[None]]), self._trees.n_trees, 1)[None]
-        sums = self._trees.start.copy()
+        if self.trees.pooling == "median":
+            return self._batch_medians(Cells([row[None]]), self.trees.n_trees, 1)[None]
+        sums = self.trees.start.copy()
         self.walker.add_row_scores(row, sums)
-        return (sums / self._trees.n_trees if self._trees.pooling == "mean" else sums)[:, None]
+        return (sums / self.trees.n_trees if self.trees.pooling == "mean" else sums)[:, None]
 
     def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
         """Yield the raw scores after each round."""
-        sums, step = np.repeat(self._trees.start[:, None], table.n_rows, axis=1), self._trees.trees_per_round
-        for n_rounds in range(1, self._trees.n_trees // step + 1):
-            if self._trees.pooling == "median":
+        sums, step = np.repeat(self.trees.start[:, None], table.n_rows, axis=1), self.trees.trees_per_round
+        for n_rounds in range(1, self.trees.n_trees // step + 1):
+            if self.trees.pooling == "median":
                 yield self._medians(table, n_rounds, n_threads)
             else:
                 self._add(table, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
-                yield sums / (n_rounds if self._trees.pooling == "mean" else 1)
+                yield sums / (n_rounds if self.trees.pooling == "mean" else 1)
 
     def leaves(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
         """Return the node that each row ends in, shaped (rows, trees)."""
-        leaves = np.empty((table.n_rows, n_rounds * self._trees.trees_per_round), np.int32)
+        leaves = np.empty((table.n_rows, n_rounds * self.trees.trees_per_round), np.int32)
         for rows, cells in cell_batches(table, self._schema):
             self.walker.find_leaves(cells, range(leaves.shape[1]), leaves[rows], n_threads)
         return leaves
 
     def _add(self, table: Table, trees: range, sums: np.ndarray, n_threads: int) -> None:
         for rows, cells in cell_batches(table, self._schema):
-            by_blocks = self._trees_are_small and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
+            by_blocks = self._all_are_small and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
             (self._blocks if by_blocks else self.walker).add_scores(cells, trees, sums[:, rows], n_threads)
 
     def _medians(self, table: Table, n_trees: int, n_threads: int) -> np.ndarray:
@@ -82,8 +103,8 @@ class TreePredictor:
     def _batch_medians(self, cells: Cells, n_trees: int, n_threads: int) -> np.ndarray:
         leaves = np.empty((cells.n_rows, n_trees), np.int32)
         self.walker.find_leaves(cells, range(n_trees), leaves, n_threads)
-        values = self._trees.value[leaves + self._trees.tree_starts[:n_trees], 0]
-        return weighted_median(values, self._trees.tree_weights[:n_trees])
+        values = self.trees.value[leaves + self.trees.tree_starts[:n_trees], 0]
+        return weighted_median(values, self.trees.tree_weights[:n_trees])
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

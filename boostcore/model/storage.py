@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from boostcore.archive import Archive, pack
-from boostcore.losses.links import LINKS
-from boostcore.model.trees import Trees
+from boostcore.losses.links import CLASS_LINKS, NUMBER_LINKS
+from boostcore.model.additive import Additive
+from boostcore.model.predictor import TreePredictor
 from boostcore.schema import Category, Schema
 
 FORMAT = "boostcore model"
 VERSION = 1
+_BODIES: dict[str, Any] = {body.KIND: body for body in (TreePredictor, Additive)}
 
 # Text types are stored without their length, so that a file cannot declare a huge one.
 _LABEL_TYPE = re.compile(r"b1|[iu][1248]|f[248]|[mM]8\[\w+\]|[OSU]")
@@ -22,18 +24,19 @@ _LABEL_TYPE = re.compile(r"b1|[iu][1248]|f[248]|[mM]8\[\w+\]|[OSU]")
 
 def encode_model(parts: Mapping[str, Any]) -> bytes:
     """Take a `Model`'s constructor arguments."""
+    settings, arrays = parts["body"].stored()
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "kind": "trees",
-        "pooling": parts["trees"].pooling,
+        "kind": parts["body"].KIND,
+        **settings,
         "link": parts["link"],
         "schema": parts["schema"].to_json(),
         "classes": None if parts["classes"] is None else _encode_classes(parts["classes"]),
         "params": parts["params"],
         "history": parts["history"],
     }
-    return pack(header, {name: getattr(parts["trees"], name) for name in Trees.TYPES})
+    return pack(header, arrays)
 
 
 def decode_model(content: bytes) -> dict[str, Any]:
@@ -44,23 +47,20 @@ def decode_model(content: bytes) -> dict[str, Any]:
         raise ValueError(f"it holds a {header['format']}")
     if header["version"] != VERSION:
         raise ValueError(f"its format version is {header['version']}, and this boostcore reads {VERSION}. Upgrade")
-    if header["kind"] != "trees" or header["link"] not in LINKS:
+    if header["kind"] not in _BODIES or header["link"] not in NUMBER_LINKS + CLASS_LINKS:
         raise ValueError(f"it is a {header['kind']} model with a {header['link']} link, which needs a newer boostcore")
     schema = Schema.from_json(header["schema"])
-    trees = Trees(
-        pooling=header["pooling"], **{name: archive.array(name, np.dtype(dtype)) for name, dtype in Trees.TYPES.items()}
-    )
-    trees.validate(schema)
+    body = _BODIES[header["kind"]].restore(archive, schema)
     classes = None if header["classes"] is None else _decode_classes(header["classes"])
-    if not schema.features or header["link"] == ("logistic" if len(trees.start) > 1 else "softmax"):
+    if not schema.features or header["link"] == ("logistic" if body.n_outputs > 1 else "softmax"):
         raise ValueError("it is inconsistent in its features or its link")
-    if classes is not None and header["link"] == "identity":
+    if classes is not None and header["link"] in NUMBER_LINKS:
         raise ValueError("it is inconsistent in its link, which gives its classes no probabilities")
-    if classes is not None and classes.shape != (max(len(trees.start), 2),):
+    if classes is not None and classes.shape != (max(body.n_outputs, 2),):
         raise ValueError("it is inconsistent in its classes")
     history = {str(name): [float(value) for value in values] for name, values in header["history"].items()}
     link, params = header["link"], dict(header["params"])
-    return {"schema": schema, "trees": trees, "link": link, "classes": classes, "params": params, "history": history}
+    return {"schema": schema, "body": body, "link": link, "classes": classes, "params": params, "history": history}
 
 
 @contextmanager

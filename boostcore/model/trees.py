@@ -92,31 +92,31 @@ class Trees:
     def validate(self, schema: Schema) -> None:
         """Raise ValueError unless the unchecked loops that predict can follow every node safely."""
         n_nodes = len(self.feature)
-        _require(all(getattr(self, name).ndim == 1 + (name == "value") for name in self.TYPES), "an array's axes")
-        _require(all(len(getattr(self, name)) == n_nodes for name in self.NODE_TYPES), "the node arrays' lengths")
-        _require(len(self.start) > 0 and self.value.shape[1] in (1, len(self.start)), "the number of outputs")
-        _require(np.isfinite(self.start).all() and np.isfinite(self.value).all(), "a leaf's value")
+        require(all(getattr(self, name).ndim == 1 + (name == "value") for name in self.TYPES), "an array's axes")
+        require(all(len(getattr(self, name)) == n_nodes for name in self.NODE_TYPES), "the node arrays' lengths")
+        require(len(self.start) > 0 and self.value.shape[1] in (1, len(self.start)), "the number of outputs")
+        require(np.isfinite(self.start).all() and np.isfinite(self.value).all(), "a leaf's value")
         starts, sizes = self.tree_starts, np.diff(self.tree_starts)
         in_range = len(starts) > 0 and starts[0] == 0 and starts.min() == 0 and starts[-1] == starts.max() == n_nodes
-        _require(in_range and (sizes > 0).all() and self.n_trees % self.trees_per_round == 0, "the trees' sizes")
-        _require(((self.feature >= LEAF) & (self.feature < len(schema.features))).all(), "a node's feature")
-        _require(self.pooling == "sum" or (self.pooling in ("mean", "median") and self.n_trees > 0), "the pooling")
+        require(in_range and (sizes > 0).all() and self.n_trees % self.trees_per_round == 0, "the trees' sizes")
+        require(((self.feature >= LEAF) & (self.feature < len(schema.features))).all(), "a node's feature")
+        require(self.pooling == "sum" or (self.pooling in ("mean", "median") and self.n_trees > 0), "the pooling")
         n_weights = self.n_trees if self.pooling == "median" else 0
         weighted = len(self.tree_weights) == n_weights and (self.tree_weights >= 0).all()
-        _require(weighted and (n_weights == 0 or len(self.start) == 1), "the trees' weights")
+        require(weighted and (n_weights == 0 or len(self.start) == 1), "the trees' weights")
 
         splits = np.flatnonzero(self.feature != LEAF)
         tree = np.repeat(np.arange(self.n_trees), sizes)[splits]
         left = starts[tree] + self.left[splits]
-        _require(((left > splits) & (left + 1 < starts[tree + 1])).all(), "a node's children")
+        require(((left > splits) & (left + 1 < starts[tree + 1])).all(), "a node's children")
         n_parents = np.bincount(np.concatenate([left, left + 1, starts[:-1]]), minlength=n_nodes)
-        _require((n_parents == 1).all(), "a node's parent")
+        require((n_parents == 1).all(), "a node's parent")
 
         n_bytes = np.array([set_bytes(len(f.categories)) * (f.kind is Kind.CATEGORY) for f in schema.features])
         needed, offset = n_bytes[self.feature[splits]], self.category_set[splits]
         inside = (offset >= 0) & (offset + needed <= len(self.category_sets))
-        _require(np.where(needed > 0, inside, offset == NO_SET).all(), "a set of categories")
-        _require(not np.isnan(self.threshold[splits]).any() and (self.missing_left <= 1).all(), "a threshold")
+        require(np.where(needed > 0, inside, offset == NO_SET).all(), "a set of categories")
+        require(not np.isnan(self.threshold[splits]).any() and (self.missing_left <= 1).all(), "a threshold")
 
 
 def set_bytes(n_categories: int) -> int:
@@ -124,6 +124,6 @@ def set_bytes(n_categories: int) -> int:
     return n_categories // 8 + 1
 
 
-def _require(condition: bool | np.bool_, part: str) -> None:
+def require(condition: bool | np.bool_, part: str) -> None:
     if not condition:
         raise ValueError(f"it is inconsistent in {part}")

@@ -55,6 +55,20 @@ def reweight(weights: Sequence[float], wrong: Sequence[bool], alpha: float) -> l
     return [weight * factor if is_wrong else weight / factor for weight, is_wrong in zip(weights, wrong, strict=True)]
 
 
+def reweight_logs(log_weights: list[float], losses: Sequence[float], step: float) -> tuple[list[float], float]:
+    """The same in a form that cannot overflow: add step · loss to each logarithm, in place, less the largest.
+
+    Return the weights, of which the heaviest is 1, and what was taken off.
+    """
+    for row, loss in enumerate(losses):
+        log_weights[row] += step * loss
+    heaviest, weights = max(log_weights), []
+    for row in range(len(log_weights)):
+        log_weights[row] -= heaviest
+        weights.append(math.exp(max(log_weights[row], -600)))
+    return weights, heaviest
+
+
 def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
     return math.fsum(value * weight for value, weight in zip(values, weights, strict=True)) / math.fsum(weights)
 

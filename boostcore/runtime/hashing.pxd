@@ -17,6 +17,8 @@ cpdef enum Purpose:
     BOOTSTRAP = 7
     RESAMPLE = 8
     MEMBER_SEED = 9
+    ROW_ORDER = 10
+    CROSS_VALIDATION = 11
 
 
 cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:

@@ -12,6 +12,8 @@ class Purpose(IntEnum):
     BOOTSTRAP = 7
     RESAMPLE = 8
     MEMBER_SEED = 9
+    ROW_ORDER = 10
+    CROSS_VALIDATION = 11
 
 def stream_key(seed: int, purpose: Purpose, number: int) -> int: ...
 def uniforms(key: int, count: int) -> np.ndarray: ...

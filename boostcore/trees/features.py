@@ -9,6 +9,7 @@ import numpy as np
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
 from boostcore.model.compilation import group_by_feature
+from boostcore.model.predictor import TreePredictor
 from boostcore.model.routing import BINNED_NODE, BinColumns
 from boostcore.model.trees import LEAF, NO_SET, Trees, set_bytes
 from boostcore.runtime.pool import parallel_map
@@ -82,7 +83,7 @@ class TreeFeatures:
         bins = BinColumns(_first_output(columns, by_output))
         return bins, OutputColumns(bins, by_output)
 
-    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, **pooling: Any) -> Trees:
+    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, **pooling: Any) -> TreePredictor:
         """Restate trees, whose nodes have `width` values, over the features' own values and categories."""
 
         def joined(name: str) -> np.ndarray:
@@ -105,7 +106,7 @@ class TreeFeatures:
             exact = joined("thresholds")
             threshold = np.where(np.isnan(exact) | (nodes["column"] == LEAF), threshold, exact)
         category_set, category_sets = _store_once(sets, len(nodes))
-        return Trees(
+        assembled = Trees(
             start=start,
             tree_starts=np.cumsum([0, *sizes]),
             category_sets=category_sets,
@@ -120,6 +121,7 @@ class TreeFeatures:
             weight=joined("weights"),
             **pooling,
         )
+        return TreePredictor(assembled, self._binning.schema)
 
     def _category_sets(self, position: int, nodes: np.ndarray, outputs: np.ndarray) -> list[bytes]:
         if position not in self._ranked:

@@ -16,7 +16,7 @@ from boostcore.runtime.hashing cimport draw, shuffle_next
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport node_t, row_t
 from boostcore.trees.growth cimport Leaf, Split, Splitter
-from boostcore.trees.impurity cimport ERROR, Criterion, CutRules, class_impurity
+from boostcore.trees.impurity cimport ENTROPY, ERROR, Criterion, CutRules, class_impurity
 from boostcore.trees.ranks cimport Ranks, listed_row_t
 from boostcore.trees.sweep cimport NodeRows, Sweep, SweepRoom, sweep_column
 
@@ -154,10 +154,12 @@ cdef class WeightedSplitter(Splitter):
         if not (mixed and leaf.may_split):
             return
 
-        self.round_rows(rows, leaf.n_rows, summary[3], scales)
+        cdef row_t n_too_light = self.round_rows(rows, leaf.n_rows, summary[3], scales)
         # What a whole-number gain is worth. For classes the two scales are equal.
         cdef double unit = scales.weight / scales.weighted_target / scales.weighted_target
         cdef double tolerance = TIE * summary[1] * (1.0 if self.n_classes else summary[2]) / unit
+        # A row rounded up to one unit can add as many bits of entropy as the node's weight has.
+        tolerance += 64.0 * n_too_light * (self.criterion == ENTROPY)
         self.search.rules = CutRules(self.criterion, self.min_rows, self.min_rows, tolerance)
         cdef Split split = self.search.best_split(draw(self.feature_key, leaf.node))
         # A split that gains nothing may open the way to one that does, but under 0/1 error nearly all gain nothing.
@@ -215,15 +217,17 @@ cdef class WeightedSplitter(Splitter):
         scales.weight, scales.weighted_target = whole_scale(weight), whole_scale(sizes)
         return sizes > 0
 
-    cdef void round_rows(self, const listed_row_t* rows, row_t n_rows, double mean, Scales scales) noexcept nogil:
+    cdef row_t round_rows(self, const listed_row_t* rows, row_t n_rows, double mean, Scales scales) noexcept nogil:
+        """Return how many rows were lighter than one unit."""
         cdef const double* weights = &self.weights[0]
         cdef const double* targets = &self.targets[0]
         cdef int64_t* whole_weights = &self.whole_weights[0]
         cdef int64_t* whole_targets = &self.whole_targets[0]
         cdef double weighted
-        cdef row_t i
+        cdef row_t i, n_too_light = 0
         for i in range(n_rows):
             whole_weights[i] = nearest_integer(max(min(weights[rows[i]], scales.heaviest) * scales.weight, 1.0))
+            n_too_light += whole_weights[i] == 1
         for i in range(0 if self.n_classes else n_rows):
             weighted = min(weights[rows[i]], scales.heaviest) * (targets[rows[i]] - mean)
             whole_targets[i] = nearest_integer(weighted * scales.weighted_target)
@@ -233,6 +237,7 @@ cdef class WeightedSplitter(Splitter):
         # A stump's one node holds all the rows, and then each column is one straight pass.
         if n_rows == self.ranks.n_rows:
             self.search.node.rows = NULL
+        return n_too_light
 
 
 cdef inline double whole_scale(double total) noexcept nogil:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import boostcore
+from boostcore.model.predictor import TreePredictor
 from boostcore.schema import Kind
 
 
@@ -33,7 +34,8 @@ def test_blocks_walks_and_single_rows_give_the_bits_of_a_plain_walk(n_leaves, n_
     model = boostcore.train(data, loss="log_loss", n_estimators=30, max_leaf_nodes=n_leaves, min_samples_leaf=2)
     # More thresholds than one byte can tell apart, as an exact tree has.
     threshold = model._trees.threshold + rng.normal(scale=0.01, size=len(model._trees.threshold))
-    model = boostcore.Model(**model._parts() | {"trees": dataclasses.replace(model._trees, threshold=threshold)})
+    body = TreePredictor(dataclasses.replace(model._trees, threshold=threshold), model._schema)
+    model = boostcore.Model(**model._parts() | {"body": body})
     assert len(np.unique(threshold[model._trees.feature == 0])) > 255
 
     rows = X[:600]

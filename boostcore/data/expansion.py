@@ -1,0 +1,147 @@
+"""From features to the columns of a linear model: a number as it is or as a spline, a category as indicators."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from boostcore.data.design import Design
+from boostcore.data.encoding import encode_column, match_columns
+from boostcore.data.splines import Spline
+from boostcore.data.tables import SparseTable, Table
+from boostcore.schema import MISSING_CODE, Kind, Schema
+
+_NO_INDICES, _NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A dense matrix and then a CSR matrix, both of float32 or float64. `n_columns` counts a last column of ones."""
+
+    matrix: np.ndarray
+    n_columns: int
+    row_starts: np.ndarray
+    indices: np.ndarray
+    entries: np.ndarray
+
+    @functools.cached_property
+    def longest_row(self) -> int:
+        return int(np.diff(self.row_starts).max(initial=0))
+
+    def design(self, centres: np.ndarray | None = None) -> Design:
+        """Return the columns unscaled."""
+        return Design(self, np.zeros(self.n_columns) if centres is None else centres, np.ones(self.n_columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Which columns each feature has. Under a `spline`, `ranges` has every feature's least and greatest value."""
+
+    schema: Schema
+    spline: Spline | None = None
+    ranges: np.ndarray | None = None
+
+    @classmethod
+    def with_splines(cls, table: Table, schema: Schema, spline: Spline) -> Expansion:
+        columns = cls(schema).encoded(table)
+        return cls(schema, spline, np.array([(column.min(), column.max()) for column in columns], np.float64))
+
+    @functools.cached_property
+    def is_plain(self) -> np.ndarray:
+        """Whether each feature is one column as it stands. Those come first."""
+        return np.array([each.kind is not Kind.CATEGORY and self.spline is None for each in self.schema.features])
+
+    @functools.cached_property
+    def sizes(self) -> np.ndarray:
+        per_number = 1 if self.spline is None else self.spline.n_basis
+        return np.array([len(f.categories) if f.kind is Kind.CATEGORY else per_number for f in self.schema.features])
+
+    @functools.cached_property
+    def starts(self) -> np.ndarray:
+        order, starts = np.argsort(~self.is_plain, kind="stable"), np.empty_like(self.sizes)
+        starts[order] = np.cumsum(self.sizes[order]) - self.sizes[order]
+        return starts
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.sizes.sum()) + 1
+
+    @functools.cached_property
+    def in_feature_order(self) -> np.ndarray:
+        """The columns, but for the ones, in the order of their features."""
+        return np.repeat(self.starts - (np.cumsum(self.sizes) - self.sizes), self.sizes) + np.arange(self.n_columns - 1)
+
+    def columns_of(self, position: int) -> np.ndarray:
+        return self.starts[position] + np.arange(self.sizes[position])
+
+    def expand(self, table: Table) -> Blocks:
+        """Plain float arrays and CSR matrices are not copied, and are checked only by `require_finite`."""
+        match_columns(table, self.schema)
+        if self.spline is None and self.schema.all_numbers:
+            if table.numeric_matrix is not None:
+                return Blocks(
+                    _floats(table.numeric_matrix), self.n_columns, np.zeros(1, np.int64), _NO_INDICES, _NO_ENTRIES
+                )
+            if isinstance(table, SparseTable):
+                csr = table.canonical()
+                indices, entries = np.ascontiguousarray(csr.indices), np.ascontiguousarray(_floats(csr.data))
+                return Blocks(
+                    np.empty((table.n_rows, 0)), self.n_columns, csr.indptr.astype(np.int64), indices, entries
+                )
+        return self.expand_encoded(self.encoded(table))
+
+    def encoded(self, table: Table) -> list[np.ndarray]:
+        pairs = zip(match_columns(table, self.schema), self.schema.features, strict=True)
+        columns = [encode_column(table.column(position), feature) for position, feature in pairs]
+        for position, column in enumerate(columns):
+            self.require_finite(position, column)
+        return columns
+
+    def expand_encoded(self, columns: Sequence[np.ndarray]) -> Blocks:
+        n_rows, n_plain = len(columns[0]), int(self.is_plain.sum())
+        matrix = np.empty((n_rows, n_plain))
+        indices, entries = [np.empty((n_rows, 0), np.int64)], [np.empty((n_rows, 0))]
+        for position, values in enumerate(columns):
+            if self.is_plain[position]:
+                matrix[:, self.starts[position]] = values
+            else:
+                numbers, heights = self.basis(position, values)
+                indices.append(numbers + (self.starts[position] - n_plain))
+                entries.append(heights)
+        all_entries = np.hstack(entries)
+        stored = all_entries != 0
+        row_starts = np.concatenate([[0], np.cumsum(stored.sum(axis=1))]).astype(np.int64)
+        return Blocks(matrix, self.n_columns, row_starts, np.hstack(indices)[stored], all_entries[stored])
+
+    def basis(self, position: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each value, which of its feature's columns it fills and with what. A missing one fills none."""
+        if self.schema.features[position].kind is Kind.CATEGORY:
+            codes = values.astype(np.int64)[:, None]
+            return np.maximum(codes - 1, 0), (codes != MISSING_CODE).astype(np.float64)
+        if self.spline is None or self.ranges is None:
+            return np.zeros((len(values), 1), np.int64), values.astype(np.float64)[:, None]
+        return self.spline.basis(values.astype(np.float64), *self.ranges[position])
+
+    def require_finite(self, position: int, values: np.ndarray) -> None:
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"Column {self.schema.names[position]!r} holds NaN or infinity, which a linear model cannot take. "
+                "Fill those cells in, or use a tree model."
+            )
+
+    def blame_columns(self, blocks: Blocks) -> None:
+        """After a sum that was not finite, raise the error that says why."""
+        bad_cells = np.flatnonzero(~np.isfinite(blocks.matrix).all(axis=0))
+        bad_entries = blocks.indices[~np.isfinite(blocks.entries)] + blocks.matrix.shape[1]
+        for column in [*bad_cells[:1], *bad_entries[:1]]:
+            position = np.flatnonzero((self.starts <= column) & (column < self.starts + self.sizes))[0]
+            self.require_finite(int(position), np.array([np.nan]))
+        raise ValueError("The features are too large for a linear model's sums to fit in float64. Rescale them.")
+
+
+def _floats(array: np.ndarray) -> np.ndarray:
+    usable = array.dtype in (np.float32, np.float64) and array.flags.aligned
+    return array if usable else array.astype(np.float64)

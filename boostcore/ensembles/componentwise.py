@@ -1,0 +1,182 @@
+"""Component-wise boosting: each step refits the negative gradient with the one feature that fits it best."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore import validators as accept
+from boostcore.data.dataset import Labelled
+from boostcore.data.expansion import Expansion
+from boostcore.data.splines import Spline
+from boostcore.ensembles.folds import check_cv, make_folds
+from boostcore.ensembles.linear_rows import LinearTask
+from boostcore.ensembles.parameters import CommonParameters, init_parameter, parameter, starting_scores
+from boostcore.linear.base_learners import BaseLearners, Step
+from boostcore.linear.moments import Moments
+from boostcore.linear.problem import Targets
+from boostcore.linear.residuals import GramCache, GramResiduals, Residuals, RowResiduals
+from boostcore.model.additive import Additive
+from boostcore.model.model import Model
+from boostcore.runtime.threads import count_threads
+
+# A feature with more columns than this is cheaper to update from the rows than through its Gram columns.
+_MOST_GRAM_COLUMNS = 64
+_MOST_AIC_COLUMNS = 2000
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ComponentwiseParameters(CommonParameters):
+    base_learner: Any = parameter(
+        "linear", accept.one_of("linear", "spline"), 'What fits a numeric feature: a line, or a penalised "spline".'
+    )
+    n_estimators: Any = parameter(100, accept.whole_number(1), "The steps, or under `stopping` the most.")
+    learning_rate: Any = parameter(0.1, accept.positive_number(), "The share of its fit that each step takes.")
+    center: Any = parameter(True, accept.flag(), "Whether lines are fitted to features less their means.")
+    init: Any = init_parameter()
+    stopping: Any = parameter(
+        None,
+        accept.one_of(None, "aic", "cv"),
+        'Keep the steps up to the least corrected "aic" (squared error only), or the least loss under "cv".',
+    )
+    cv: Any = parameter(5, check_cv, "A number of folds, a splitter, or a list of splits.", shapes_model=False)
+    n_knots: Any = parameter(20, accept.whole_number(0, 1000), "A spline's interior knots, equally spaced.")
+    degree: Any = parameter(3, accept.whole_number(0, 10), "The degree of a spline's pieces.")
+    differences: Any = parameter(2, accept.whole_number(0, 10), "The order of the differences that are penalised.")
+    df: Any = parameter(4.0, accept.positive_number(), "The degrees of freedom that the penalty leaves a spline.")
+
+
+class Componentwise:
+    """Weights follow mboost: a row of weight 0 still counts in the means and ranges. `params` must be checked."""
+
+    def __init__(self, given: Labelled, weights: np.ndarray | None, params: Any) -> None:
+        self._params, self._n_threads = params, count_threads(params.n_jobs)
+        self.task = LinearTask.learn(dataclasses.replace(given, weights=weights), params)
+        self._expansion = Expansion(self.task.schema)
+        if params.base_learner == "spline":
+            self._expansion = Expansion.with_splines(given.table, self.task.schema, _spline(params))
+        blocks, ones = self._expansion.expand(given.table), np.ones(given.table.n_rows)
+        moments = Moments.of(blocks, self._expansion, ones, self._n_threads)
+        is_centred = np.arange(blocks.n_columns) < self._expansion.is_plain.sum() * params.center
+        self._centres = np.where(is_centred, moments.means, 0.0)
+        self._design = blocks.design(self._centres)
+        if weights is not None and (weights % 1).any():
+            weights = weights / weights.max()
+            weights = weights * (np.count_nonzero(weights) / weights.sum())
+        self._rows = self.task.targets(given, ones if weights is None else weights)
+        self.selected: list[int] = []
+
+    def fit(self, groups: Any = None) -> Model:
+        if self._params.stopping == "aic" and self._params.loss != "squared_error":
+            raise ValueError(f'stopping="aic" needs squared error, not {self._params.loss}. Use stopping="cv".')
+        try:
+            with np.errstate(over="raise", invalid="raise"):
+                return self._fit(groups)
+        except (OverflowError, FloatingPointError):
+            raise ValueError(
+                f"The steps grew without limit at learning_rate={self._params.learning_rate}. Lower it."
+            ) from None
+
+    def _fit(self, groups: Any) -> Model:
+        start, learners, residuals = self._set_up(self._rows)
+        gram = GramCache(self._design, self._rows.weights, self._n_threads)
+        tracked: Residuals = residuals
+        if self._params.loss == "squared_error" and self._expansion.sizes.max() <= _MOST_GRAM_COLUMNS:
+            tracked = GramResiduals(residuals, gram, learners)
+        steps, losses = [], [tracked.total_loss]
+        for step in self._steps(learners, tracked):
+            steps.append(step)
+            losses.append(tracked.total_loss)
+        risks = self._risks(np.array(losses))
+
+        history, n_kept = {"risk": risks[1:].tolist()}, len(steps)
+        if self._params.stopping == "aic":
+            history["aic"] = corrected_aic(risks[1:], self._traces(steps, learners, gram), self._rows.weights.sum())
+            n_kept = int(np.argmin(history["aic"])) + 1
+        elif self._params.stopping == "cv":
+            held_out = self._cross_validate(groups)
+            history["cv_loss"], n_kept = held_out[1:].tolist(), int(held_out.argmin())
+        self.selected, self.risks = [step.feature for step in steps[:n_kept]], risks[: n_kept + 1]
+        body = Additive(
+            self._expansion,
+            start,
+            self._centres,
+            round_starts=np.cumsum([0, *(len(step.columns) for step in steps)]),
+            columns=np.concatenate([step.columns for step in steps]),
+            steps=np.concatenate([step.coefficients.T for step in steps]),
+        )
+        return self.task.model(body.first_rounds(n_kept), self._params, history)
+
+    def _set_up(self, rows: Targets) -> tuple[np.ndarray, BaseLearners, RowResiduals]:
+        params, loss = self._params, self.task.loss
+        start = starting_scores(params.init, loss, rows.targets, rows.weights, rows.offsets)
+        learners = BaseLearners(
+            self._design, self._expansion, rows.weights, params.df, params.differences, self._n_threads
+        )
+        return start, learners, RowResiduals(self._design, loss, rows, start, self._n_threads)
+
+    def _steps(self, learners: BaseLearners, residuals: Residuals) -> Iterator[Step]:
+        for _ in range(self._params.n_estimators):
+            feature, columns, coefficients = learners.best_step(residuals.correlations)
+            step = Step(feature, columns, self._params.learning_rate * coefficients)
+            residuals.advance(step.columns, step.coefficients)
+            yield step
+
+    def _risks(self, total_losses: np.ndarray) -> np.ndarray:
+        """mboost's risk: the whole squared error, and under Poisson the negative log likelihood."""
+        if self._params.loss == "poisson":
+            counts, positions = np.unique(self._rows.targets, return_inverse=True)
+            saturated = np.array([math.lgamma(y + 1) + y - (y and y * math.log(y)) for y in counts.tolist()])
+            return total_losses + (saturated[positions] * self._rows.weights).sum()
+        return total_losses * (2 if self._params.loss == "squared_error" else 1)
+
+    def _traces(self, steps: list[Step], learners: BaseLearners, gram: GramCache) -> np.ndarray:
+        """The trace of the hat matrix after each step. It is ZAZᵀW, where A spans only the columns in use."""
+        used = np.unique(np.concatenate([step.columns for step in steps]))
+        if len(used) > _MOST_AIC_COLUMNS:
+            raise ValueError(f'stopping="aic" takes up to {_MOST_AIC_COLUMNS} columns, not {len(used)}. Use "cv".')
+        # `hat` is A times the Gram matrix, and has the same trace.
+        products, hat, traces = gram.rows(used)[:, used], np.zeros((len(used), len(used))), []
+        for step in steps:
+            own = np.searchsorted(used, step.columns)
+            unexplained = products[own] - np.einsum("ij,jk->ik", products[own], hat)
+            hat[own] += self._params.learning_rate * learners.fit(step.feature, unexplained.T).T
+            traces.append(np.trace(hat))
+        return np.array(traces)
+
+    def _cross_validate(self, groups: Any) -> np.ndarray:
+        """The mean held-out loss before the first step and after each. A fold hides rows by giving them no weight."""
+        rows, n_rows = self._rows, self._design.n_rows
+        by_class = self.task.classes is not None
+        losses, weight = np.zeros(self._params.n_estimators + 1), 0.0
+        for fold in make_folds(
+            self._params.cv or 5, rows.targets, groups, self._params.random_state, by_class=by_class
+        ):
+            training, test = (rows.weights * np.bincount(part, minlength=n_rows) for part in fold)
+            _, learners, residuals = self._set_up(dataclasses.replace(rows, weights=training))
+            losses += [residuals.loss_under(test)] + [
+                residuals.loss_under(test) for _ in self._steps(learners, residuals)
+            ]
+            weight += test.sum()
+        return losses * self.task.loss.metric_factor / weight
+
+
+def corrected_aic(squared_errors: np.ndarray, traces: np.ndarray, n_rows: float) -> list[float]:
+    """Hurvich, Simonoff and Tsai's criterion. It is infinite once the fit has used the rows up."""
+    return [
+        math.log(max(error / n_rows, 1e-300)) + (n_rows + df) / (n_rows - df - 2) if df + 2 < n_rows else math.inf
+        for error, df in zip(squared_errors.tolist(), traces.tolist(), strict=True)
+    ]
+
+
+def _spline(params: Any) -> Spline:
+    spline = Spline(params.n_knots, params.degree)
+    if not params.differences <= params.df <= spline.n_basis or params.differences >= spline.n_basis:
+        raise ValueError(
+            f"df={params.df:g} must lie between differences={params.differences} and the {spline.n_basis} basis "
+            "functions that n_knots and degree give."
+        )
+    return spline

@@ -1,0 +1,232 @@
+"""Runs gradient descent to its end, or one batch of a stream at a time, and watches for divergence."""
+
+import dataclasses
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore import validators as accept
+from boostcore.data.dataset import Labelled
+from boostcore.data.expansion import Expansion
+from boostcore.data.targets import find_classes
+from boostcore.ensembles.linear_rows import LinearTask
+from boostcore.ensembles.parameters import AUTO, CommonParameters, parameter
+from boostcore.linear.descent import StochasticDescent, StochasticState, accelerated_batch, plain_batch
+from boostcore.linear.moments import Moments
+from boostcore.linear.problem import Coefficients, Problem
+from boostcore.model.additive import Additive
+from boostcore.model.model import Model
+from boostcore.runtime.threads import count_threads
+
+MOST_PATH_POINTS = 1000
+# How many times its starting cost a descent may reach on the way, and at its end, before it counts as diverged.
+_MOST_EXCURSION, _MOST_FINAL_EXCESS = 1e6, 3.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class DescentParameters(CommonParameters):
+    method: Any = parameter(
+        "stochastic", accept.one_of("stochastic", "batch"), 'Whether a step uses a few rows, or all ("batch").'
+    )
+    learning_rate: Any = parameter(
+        "auto",
+        accept.positive_number(also=AUTO),
+        'The first step size, in standardised units under `standardize`. "auto" chooses it, and never diverges.',
+    )
+    schedule: Any = parameter(
+        "auto",
+        accept.one_of("auto", "constant", "invscaling"),
+        'How the step changes: not at all ("constant"), as 1 / step**0.25 ("invscaling"), or as the costs suggest.',
+    )
+    max_iter: Any = parameter(1000, accept.whole_number(1), "The most passes over the rows.")
+    tol: Any = parameter(
+        1e-5,
+        accept.non_negative_number(also=(None,)),
+        "Stop once the cost changes by less than this share a pass; for smooth batch descent, once the slope is "
+        "the square of this share of the first. None runs every pass.",
+    )
+    batch_size: Any = parameter(1, accept.whole_number(1), "The rows in a stochastic step.")
+    replace: Any = parameter(False, accept.flag(), "Whether a pass draws rows with replacement, instead of shuffling.")
+    alpha: Any = parameter(0.0, accept.non_negative_number(), "The strength of the penalty.")
+    l1_ratio: Any = parameter(0.0, accept.number_between(0, 1), "The L1 part of the penalty: 0 is ridge, and 1 lasso.")
+    average: Any = parameter(
+        False, accept.flag(), "Whether the result is the mean of the coefficients after each step."
+    )
+    fit_intercept: Any = parameter(True, accept.flag(), "Whether there is an intercept, which is never penalised.")
+    standardize: Any = parameter(
+        True, accept.flag(), "Whether the penalty and an explicit step apply to columns of variance 1."
+    )
+    record_path: Any = parameter(
+        False, accept.flag(), "Whether to keep the coefficients and cost after each pass.", shapes_model=False
+    )
+
+
+class Path:
+    """The positions after every pass, or every second, fourth and so on as they grow many, and after the last."""
+
+    def __init__(self) -> None:
+        self.points: list[tuple[int, Additive, float]] = []
+        self._stride = 1
+
+    def wants(self, n_passes: int) -> bool:
+        return n_passes % self._stride == 0
+
+    def add(self, n_passes: int, body: Additive, cost: float) -> None:
+        if len(self.points) == MOST_PATH_POINTS:
+            self._stride *= 2
+            self.points = self.points[::2]
+        self.points.append((n_passes, body, cost))
+
+
+class GradientDescent:
+    """The state of one fit or stream. `params` must be checked."""
+
+    def __init__(self, first: Labelled, params: Any, classes: np.ndarray | None = None) -> None:
+        self.params, self.task = params, LinearTask.learn(first, params, classes)
+        self.expansion, self.path = Expansion(self.task.schema), Path()
+        self.n_passes, self.converged = 0, False
+        self._costs: list[float] = []
+        self._moments: Moments | None = None
+        self._n_rows = self._n_steps = 0
+        self._last: Coefficients | None = None
+        self._result: Coefficients | None = None
+
+    def check_continues(self, given: Labelled, params: Any, classes: np.ndarray | None) -> None:
+        """Take up the parameters as they now are, for one more batch."""
+        if params.loss != self.params.loss or (given.offset_source is False) != (self.task.schema.offset is False):
+            raise ValueError("The loss, and whether there is an offset, cannot change within a stream. Call fit.")
+        if classes is not None and not np.array_equal(find_classes(classes), self.task.classes):  # type: ignore[arg-type]
+            raise ValueError(f"classes={classes.tolist()} is not the same as on the first call to partial_fit.")
+        if given.table.n_rows == 0:
+            raise ValueError("X has no rows, and training needs at least one.")
+        params.random_state = self.params.random_state
+        if hasattr(params, "huber_delta"):
+            params.huber_delta = self.params.huber_delta
+        self.params = params
+
+    def start_from(self, coefficients: Any, intercepts: Any) -> None:
+        """Take either or both in the user's units."""
+        values = np.zeros((self.task.loss.n_outputs, self.expansion.n_columns))
+        for name, given, columns in [
+            ("coef_init", coefficients, self.expansion.in_feature_order),
+            ("intercept_init", intercepts, np.array([-1])),
+        ]:
+            if given is not None:
+                array = np.asarray(given, np.float64)
+                if array.size != values[:, columns].size or not np.isfinite(array).all():
+                    raise ValueError(
+                        f"{name} must be {values[:, columns].size} finite numbers, not of shape {array.shape}."
+                    )
+                values[:, columns] = array.reshape(len(values), -1)
+        if values[:, -1].any() and not self.params.fit_intercept:
+            raise ValueError("intercept_init needs fit_intercept=True.")
+        self._last = self._result = Coefficients(values, np.zeros(values.shape[1]))
+
+    def fit(self, given: Labelled) -> None:
+        params = self.params
+        problem, state, base_cost = self._pose(given)
+        first_cost = problem.objective.cost(state.coefficients) if self._watchful else math.inf
+        self._record(problem, state.coefficients, first_cost)
+        if params.method == "stochastic":
+            positions = StochasticDescent(problem, params).passes(state, base_cost, self._watchful)
+        elif params.learning_rate == params.schedule == "auto" and problem.loss.smooth:
+            positions = accelerated_batch(problem, state.coefficients, params.tol)
+        else:
+            positions = plain_batch(problem, state.coefficients, params, base_cost)
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            for position in itertools.islice(positions, params.max_iter):
+                self.n_passes, self.converged = self.n_passes + 1, position.converged
+                is_last = position.converged or self.n_passes == params.max_iter
+                if params.method == "batch" and params.average:
+                    state.mean = state.mean + (position.coefficients - state.mean) / self.n_passes
+                elif params.method == "batch":
+                    state.coefficients = position.coefficients
+                if position.cost is not None:
+                    self._check(problem, position.cost, max(first_cost, base_cost), is_last)
+                    self._record(problem, state.result(params.average), position.cost, is_last)
+                if is_last:
+                    break
+        self._keep(problem, state)
+
+    def partial_fit(self, given: Labelled) -> None:
+        """Take one pass. Columns are standardised by all the rows seen so far."""
+        problem, state, base_cost = self._pose(given)
+        before = problem.objective.cost(state.coefficients)
+        if self.n_passes == 0:
+            self._record(problem, state.coefficients, before)
+        if self.params.method == "stochastic":
+            StochasticDescent(problem, self.params).pass_of_stream(state)
+        else:
+            whole = dataclasses.replace(self.params, batch_size=given.table.n_rows, replace=False)
+            if whole.schedule == "auto" and whole.learning_rate != "auto":
+                whole.schedule = "constant"
+            StochasticDescent(problem, whole).pass_of_stream(state)
+        cost = problem.objective.cost(state.result(self.params.average))
+        self._check(problem, cost, max(before, base_cost), is_last=False, in_stream=True)
+        self.n_passes += 1
+        self._record(problem, state.result(self.params.average), cost)
+        self._keep(problem, state)
+
+    def model(self) -> Model:
+        assert self._result is not None
+        body = Additive.of_coefficients(self.expansion, self._result.centres, self._result.values)
+        return self.task.model(body, self.params, {"cost": list(self._costs)} if self._costs else {})
+
+    @property
+    def _watchful(self) -> bool:
+        """Whether the cost must be read after every pass."""
+        return bool(self.params.learning_rate != "auto" or self.params.record_path)
+
+    def _pose(self, given: Labelled) -> tuple[Problem, StochasticState, float]:
+        """Return the problem of these rows, where descent stands in it, and the cost of the best constant."""
+        params, n_threads, blocks = self.params, count_threads(self.params.n_jobs), self.expansion.expand(given.table)
+        weights = np.ones(given.table.n_rows) if given.weights is None else given.weights
+        moments = Moments.of(blocks, self.expansion, weights / weights.max(), n_threads)
+        moments = dataclasses.replace(moments, weight=moments.weight * weights.max())
+        moments = moments if self._moments is None else self._moments.merged(moments)
+        n_rows = self._n_rows + len(weights)
+        rows = self.task.targets(given, weights * (n_rows / moments.weight))
+        problem = Problem(blocks, moments, self.task.loss, rows, params, n_threads)
+        self._pending = moments, n_rows
+
+        constant = problem.loss.best_constant(rows.targets, rows.weights, rows.offsets)
+        scores = constant[:, None] + (np.zeros(len(weights)) if rows.offsets is None else rows.offsets)
+        if self._last is None or self._result is None:
+            start = np.zeros((len(constant), blocks.n_columns))
+            start[:, -1] = constant * (params.fit_intercept and params.learning_rate == "auto")
+            last = result = Coefficients(start, np.zeros(blocks.n_columns))
+        else:
+            last, result = self._last, self._result
+        state = StochasticState(problem.to_working(last), problem.to_working(result), self._n_steps, self.n_passes)
+        return problem, state, problem.loss.mean(rows.targets, scores, rows.weights, n_threads)
+
+    def _keep(self, problem: Problem, state: StochasticState) -> None:
+        self._moments, self._n_rows = self._pending
+        self._last, self._n_steps = problem.from_working(state.coefficients), state.n_steps
+        self._result = problem.from_working(state.result(self.params.average))
+
+    def _record(self, problem: Problem, working: np.ndarray, cost: float, is_last: bool = False) -> None:
+        if self.n_passes:
+            self._costs.append(cost)
+        if self.params.record_path and (is_last or self.path.wants(self.n_passes)):
+            found = problem.from_working(working)
+            self.path.add(self.n_passes, Additive.of_coefficients(self.expansion, found.centres, found.values), cost)
+
+    def _check(self, problem: Problem, cost: float, reference: float, is_last: bool, in_stream: bool = False) -> None:
+        params = self.params
+        if params.learning_rate == "auto":
+            return
+        limit = reference * (_MOST_FINAL_EXCESS if is_last else _MOST_EXCURSION)
+        # On a quadratic, batch descent that converges never rises.
+        if params.method == "batch" and params.loss == "squared_error" and params.schedule != "invscaling":
+            limit = reference if in_stream or not self._costs else self._costs[-1] + 1e-9 * reference
+        if not cost <= limit * (1 + 1e-12):
+            safe = problem.safe_step(params.method == "stochastic")
+            raise ValueError(
+                f"Gradient descent diverged at learning_rate={params.learning_rate:g}: the cost reached {cost:.3g} in "
+                f'pass {self.n_passes + in_stream}. Use learning_rate={0.9 * safe:.2g}, which works here, or "auto".'
+            )

@@ -1,0 +1,50 @@
+"""What gradient descent and component-wise boosting share: from the caller's rows to a loss, and to a Model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.dataset import Labelled
+from boostcore.data.inference import find_columns, infer_schema
+from boostcore.data.targets import class_positions, find_classes, numeric_target, storable_classes
+from boostcore.ensembles.parameters import model_shaping, resolve_loss
+from boostcore.linear.problem import Targets
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
+from boostcore.losses.loss import Loss
+from boostcore.model.additive import Additive
+from boostcore.model.model import Model
+from boostcore.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTask:
+    schema: Schema
+    classes: np.ndarray | None
+    loss: Loss
+
+    @classmethod
+    def learn(cls, given: Labelled, params: Any, classes: np.ndarray | None = None) -> "LinearTask":
+        """`params` must be checked. Its "auto" Huber delta is resolved in place."""
+        categorical = find_columns(given.table.all_names(), params.categorical_features, "categorical_features")
+        schema = infer_schema(given.table, categorical, params.max_categories, given.offset_source)
+        if params.loss in CLASSIFICATION_LOSSES:
+            classes = find_classes(given.target if classes is None else classes)
+            return cls(schema, classes, resolve_loss(params, len(classes), given.target, None))
+        return cls(schema, None, resolve_loss(params, None, numeric_target(given.target), given.weights))
+
+    def targets(self, given: Labelled, weights: np.ndarray) -> Targets:
+        values = numeric_target(given.target) if self.classes is None else class_positions(given.target, self.classes)
+        self.loss.check_rows(values, given.offsets)
+        return Targets(np.ascontiguousarray(values, np.float64), weights, given.offsets)
+
+    def model(self, body: Additive, params: Any, history: dict[str, list[float]]) -> Model:
+        classes = None if self.classes is None else storable_classes(self.classes)
+        return Model(
+            schema=self.schema,
+            body=body,
+            link=self.loss.link,
+            classes=classes,
+            params=model_shaping(params),
+            history=history,
+        )

@@ -1,0 +1,256 @@
+"""Gradient descent and component-wise boosting as scikit-learn estimators."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from boostcore.data.dataset import Labelled
+from boostcore.data.tables import as_array
+from boostcore.data.targets import read_weights
+from boostcore.ensembles.componentwise import Componentwise, ComponentwiseParameters
+from boostcore.ensembles.gradient_descent import DescentParameters, GradientDescent
+from boostcore.ensembles.parameters import ClassLossParameters, RegressionLossParameters, document_parameters
+from boostcore.estimators.base import (
+    ModelEstimator,
+    ModelRegressor,
+    ScoringClassifier,
+    StagedClassifier,
+    StagedRegressor,
+    flat_target,
+)
+from boostcore.model.additive import Additive
+from boostcore.model.model import Model
+
+
+class _Linear(ModelEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
+
+    def partial_effect(self, feature: str | int, values: Any) -> np.ndarray:
+        """Return what one feature adds to the raw score at each of some values."""
+        check_is_fitted(self)
+        return self.model_.partial_effect(feature, values)
+
+    def _adopt_linear(self, model: Model, target: np.ndarray) -> Additive:
+        self._adopt(model, target)
+        assert isinstance(model._body, Additive)
+        coefficients, intercepts = self._shaped([model._body])
+        self.coef_, self.intercept_ = coefficients[0], intercepts[0] if intercepts.ndim > 1 else float(intercepts[0])
+        return model._body
+
+    def _shaped(self, bodies: Iterable[Additive]) -> tuple[np.ndarray, np.ndarray]:
+        """Stack coefficients and intercepts. As in scikit-learn, a regressor of one output has no axis for it."""
+        coefficients, intercepts = map(np.array, zip(*(body.in_users_units() for body in bodies), strict=True))
+        flat = self.model_.classes is None and coefficients.shape[1] == 1
+        return (coefficients[:, 0], intercepts[:, 0]) if flat else (coefficients, intercepts)
+
+
+class _GradientDescent(_Linear, DescentParameters):
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+    ) -> Self:
+        """Descend until the cost settles, or for `max_iter` passes.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            As for `boostcore.Dataset`, but numeric columns must be finite.
+        coef_init, intercept_init : optional
+            Where to start, shaped as `coef_` and `intercept_`.
+        """
+        params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), sample_weight, offset)
+        descent = GradientDescent(given, params)
+        if coef_init is not None or intercept_init is not None:
+            descent.start_from(coef_init, intercept_init)
+        descent.fit(given)
+        if params.tol is not None and not descent.converged:
+            message = (
+                f"Gradient descent had not converged after max_iter={params.max_iter} passes. Raise max_iter or tol."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self._adopt_descent(descent)
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any) -> Self:
+        params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), sample_weight, offset)
+        if hasattr(self, "_descent"):
+            self._read(given.table)
+            descent = self._descent
+            descent.check_continues(given, params, None if classes is None else as_array(classes))
+        else:
+            descent = GradientDescent(given, params, None if classes is None else as_array(classes))
+        descent.partial_fit(given)
+        return self._adopt_descent(descent)
+
+    def _adopt_descent(self, descent: GradientDescent) -> Self:
+        self._adopt_linear(descent.model(), np.empty(0) if descent.task.classes is None else descent.task.classes)
+        self._descent: GradientDescent = descent
+        self.n_iter_ = descent.n_passes
+        if descent.path.points:
+            passes, bodies, costs = zip(*descent.path.points, strict=True)
+            self.coef_path_, self.intercept_path_ = self._shaped(bodies)
+            self.cost_path_, self.path_passes_ = np.array(costs), np.array(passes)
+        return self
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class GradientDescentRegressor(_GradientDescent, ModelRegressor, RegressionLossParameters):
+    """A linear model fitted by batch or stochastic gradient descent. The defaults need no scaling or tuning.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    coef_, intercept_
+        In the units of X and y. A categorical feature has a coefficient for each of `model_.categories`.
+    n_iter_ : int
+        The passes taken.
+    coef_path_, intercept_path_, cost_path_, path_passes_ : ndarray
+        Under `record_path`, the start and the position after each pass, thinned to at most 1,000, and their passes.
+
+    Examples
+    --------
+    >>> from boostcore import GradientDescentRegressor
+    >>> line = GradientDescentRegressor().fit([[1000], [2000], [3000]], [7, 9, 11])
+    >>> round(line.intercept_, 2), line.coef_.round(4).tolist()
+    (5.0, [0.002])
+    """
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Take one pass over one more batch. The first batch fixes the columns and their categories."""
+        return self._partial_fit(X, y, sample_weight, offset, None)
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class GradientDescentClassifier(_GradientDescent, ScoringClassifier, ClassLossParameters):
+    """Logistic regression, or under the hinge loss a linear support vector machine, by gradient descent.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_, coef_path_, intercept_path_, cost_path_, path_passes_
+        As for `GradientDescentRegressor`, with an axis of one score for two classes, or of one for each of more.
+
+    Examples
+    --------
+    >>> from boostcore import GradientDescentClassifier
+    >>> GradientDescentClassifier(alpha=0.01).fit([[1], [2], [8], [9]], list("aabb")).predict([[0], [7]]).tolist()
+    ['a', 'b']
+    """
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
+        """Take one pass over one more batch. The first fixes the columns, their categories and the `classes`."""
+        return self._partial_fit(X, y, sample_weight, offset, classes)
+
+
+class _Componentwise(_Linear, ComponentwiseParameters):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None) -> Self:
+        """Boost.
+
+        Parameters
+        ----------
+        X, y, offset
+            As for `boostcore.Dataset`, but numeric columns must be finite.
+        sample_weight : vector, optional
+            As in mboost: whole numbers count rows, and others are scaled to sum to the number of positive ones.
+        groups : vector, optional
+            Passed to `cv`.
+        """
+        params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), None, offset)
+        boosting = Componentwise(given, read_weights(sample_weight, given.n_given), params)
+        body = self._adopt_linear(boosting.fit(groups), given.target)
+        self.selected_, self.risk_, self.n_estimators_ = np.array(boosting.selected, int), boosting.risks, body.n_rounds
+        if "aic" in self.history_:
+            self.aic_ = np.array(self.history_["aic"])
+        return self
+
+    @property
+    def coef_path_(self) -> np.ndarray:
+        """The coefficients before the first step and after each."""
+        return self._paths()[0]
+
+    @property
+    def intercept_path_(self) -> np.ndarray:
+        """The intercept before the first step and after each."""
+        return self._paths()[1]
+
+    def _paths(self) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        body = self.model_._body
+        assert isinstance(body, Additive)
+        return self._shaped(map(body.first_rounds, range(body.n_rounds + 1)))
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class ComponentwiseRegressor(_Componentwise, StagedRegressor, RegressionLossParameters):
+    """A sparse linear or additive model, boosted one feature at a time as by R's mboost.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    coef_, intercept_
+        In the units of X and y, with a coefficient for each line, category or spline basis function in turn.
+    selected_ : ndarray
+        Each step's feature, or −1 for the column of ones.
+    risk_ : ndarray
+        The weighted sum of losses before the first step and after each.
+    n_estimators_ : int
+        The steps that were kept.
+    aic_ : ndarray
+        Under `stopping="aic"`, the criterion after each of all the steps.
+
+    Examples
+    --------
+    >>> from boostcore import ComponentwiseRegressor
+    >>> X = {"useful": [1, 2, 3, 4], "idle": [1, -1, -1, 1]}
+    >>> ComponentwiseRegressor().fit(X, [2, 4, 6, 8]).coef_.round(3).tolist()
+    [2.0, 0.0]
+    """
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class ComponentwiseClassifier(_Componentwise, StagedClassifier, ClassLossParameters):
+    """Component-wise boosting for classes. With more than two, a step moves one feature's coefficients for all.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    coef_, intercept_, selected_, risk_, n_estimators_
+        As for `ComponentwiseRegressor`, with an axis of one score for two classes, or of one for each of more.
+
+    Examples
+    --------
+    >>> from boostcore import ComponentwiseClassifier
+    >>> ComponentwiseClassifier().fit([[1], [2], [8], [9]], list("aabb")).predict([[0], [7]]).tolist()
+    ['a', 'b']
+    """

@@ -1,0 +1,163 @@
+"""The ways down. Each is a generator that takes one pass a turn, and yields the coefficients and their cost."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore.linear.problem import Problem
+from boostcore.linear.stochastic import StochasticPass, row_order
+from boostcore.runtime.hashing import Purpose, stream_key
+
+# An automatic step halves once this many rows, within these bounds on passes, have brought no new lowest cost.
+_PATIENT_ROWS, _FEWEST_PATIENT_PASSES, _MOST_PATIENT_PASSES = 20_000, 2, 20
+# In a stream the step starts to fall after this many rows for each unit of a row's squared length.
+_STREAM_WARM_ROWS = 10
+
+
+@dataclass
+class Position:
+    """After one pass. `cost` is None where nothing needed it."""
+
+    coefficients: np.ndarray
+    cost: float | None
+    converged: bool = False
+
+
+class Plateau:
+    """Watches the costs. They have settled once they stay within the tolerance of one another for a while."""
+
+    def __init__(self, patience: int, tol: float | None, base_cost: float) -> None:
+        self._patience, self._tol, self._base_cost = patience, tol, base_cost
+        self._best, self._since_best = math.inf, 0
+        self._recent: list[float] = []
+        self.step_factor = 1.0
+
+    def settled(self, cost: float) -> bool:
+        # A cost that falls towards zero is measured against a hundredth of a constant model's.
+        margin = (self._tol or 0.0) * (cost + self._base_cost / 100)
+        self._since_best = 0 if cost < self._best - margin else self._since_best + 1
+        self._best = min(self._best, cost)
+        if self._since_best == self._patience:
+            self.step_factor, self._since_best, self._best = self.step_factor / 2, 0, cost
+        self._recent = [*self._recent[-self._patience :], cost]
+        spread = max(self._recent) - min(self._recent)
+        return self._tol is not None and len(self._recent) > self._patience and spread <= margin * self._patience
+
+
+def _slope_share(tol: float) -> float:
+    """Without noise, far more precision comes cheaply: down to the rounding of the gradient."""
+    return max(tol**2, 1e-13)
+
+
+def accelerated_batch(problem: Problem, start: np.ndarray, tol: float | None) -> Iterator[Position]:
+    """Proximal gradient steps with Nesterov's momentum, which restarts when it points uphill."""
+    objective, current, ahead, n_steps = problem.objective, start, start, 0
+    size, first_slope = 1 / (problem.curvature * problem.largest_eigenvalue), None
+    while True:
+        loss, gradient = objective.loss_and_gradient(ahead)
+        while True:
+            moved = objective.step(ahead, gradient, size)
+            move, new_loss = moved - ahead, objective.loss_and_gradient(moved, with_gradient=False)[0]
+            if (
+                new_loss <= loss * (1 + 1e-13) + (gradient * move).sum() + (move**2).sum() / (2 * size)
+                or not move.any()
+            ):
+                break
+            size /= 2
+        slope = math.sqrt((move**2).sum()) / size
+        first_slope = first_slope or slope
+        n_steps = 0 if (move * (moved - current)).sum() < 0 else n_steps + 1
+        ahead, current = moved + n_steps / (n_steps + 3) * (moved - current), moved
+        # The loss flattens as classes come apart, and then allows a longer step. Rounding must not vouch for one.
+        size *= 1.1 if loss - new_loss > 1e-9 * loss else 1.0
+        yield Position(
+            current, new_loss + objective.penalty(current), tol is not None and slope <= _slope_share(tol) * first_slope
+        )
+
+
+def plain_batch(problem: Problem, start: np.ndarray, params: Any, base_cost: float) -> Iterator[Position]:
+    """Steps against the gradient, of the size that the schedule gives."""
+    objective, current = problem.objective, start
+    size = problem.safe_step(stochastic=False) if params.learning_rate == "auto" else params.learning_rate
+    plateau, halving = (
+        Plateau(_MOST_PATIENT_PASSES, params.tol, base_cost),
+        params.schedule == "auto" and not problem.loss.smooth,
+    )
+    gradient, first_slope = objective.loss_and_gradient(current)[1], None
+    for number in itertools.count(1):
+        factor = number**-0.25 if params.schedule == "invscaling" else plateau.step_factor if halving else 1.0
+        previous, current = current, objective.step(current, gradient, size * factor)
+        loss, gradient = objective.loss_and_gradient(current)
+        cost, converged = loss + objective.penalty(current), False
+        if not problem.loss.smooth:
+            converged = plateau.settled(cost)
+        elif params.tol is not None:
+            slope = np.abs(current - previous).max() / factor
+            first_slope = first_slope or slope
+            converged = slope <= _slope_share(params.tol) * first_slope
+        yield Position(current, cost, converged)
+
+
+@dataclass
+class StochasticState:
+    """What carries over from one pass, or one batch of a stream, to the next."""
+
+    coefficients: np.ndarray
+    mean: np.ndarray
+    n_steps: int = 0
+    n_passes: int = 0
+
+    def result(self, averaging: bool) -> np.ndarray:
+        return self.mean if averaging else self.coefficients
+
+
+class StochasticDescent:
+    def __init__(self, problem: Problem, params: Any) -> None:
+        self._problem, self._params = problem, params
+        self._batch_size = min(params.batch_size, problem.design.n_rows)
+        automatic = params.learning_rate == "auto"
+        shared_norm = problem.largest_eigenvalue if automatic and self._batch_size > 1 else 0.0
+        reach = (problem.mean_squared_norm + (self._batch_size - 1) * shared_norm) / self._batch_size
+        self._size = 0.5 / (problem.curvature * reach) if automatic else params.learning_rate
+        guard = {
+            "curvature": problem.curvature * automatic,
+            "max_step": problem.loss.max_step,
+            "shared_norm": shared_norm,
+        }
+        self._pass = StochasticPass(problem.objective, guard, self._batch_size, params.average)
+        self._steps = np.arange(1.0, math.ceil(problem.design.n_rows / self._batch_size) + 1)
+
+    def passes(self, state: StochasticState, base_cost: float, costs_wanted: bool) -> Iterator[Position]:
+        """The automatic step halves on a plateau, and also falls to zero as `max_iter` runs out."""
+        params, n_rows = self._params, self._problem.design.n_rows
+        patience = min(max(math.ceil(_PATIENT_ROWS / n_rows), _FEWEST_PATIENT_PASSES), _MOST_PATIENT_PASSES)
+        plateau = Plateau(patience, params.tol, base_cost)
+        # Reading the cost takes a pass of its own, which a short fixed run does without.
+        costs_wanted |= params.tol is not None or params.max_iter > 4 * patience
+        while True:
+            remaining = 1 - (self._steps + (state.n_steps - 1)) / (params.max_iter * len(self._steps))
+            self._take_pass(state, plateau.step_factor * remaining**2)
+            result = state.result(params.average)
+            cost = self._problem.objective.cost(result) if costs_wanted else None
+            yield Position(result, cost, cost is not None and plateau.settled(cost))
+
+    def pass_of_stream(self, state: StochasticState) -> None:
+        """With no end in sight, the automatic step falls with the square root of the steps taken."""
+        warm_steps = _STREAM_WARM_ROWS * self._problem.mean_squared_norm / self._batch_size
+        self._take_pass(state, 1 / np.sqrt(1 + (self._steps + state.n_steps) / warm_steps))
+
+    def _take_pass(self, state: StochasticState, automatic_factors: np.ndarray) -> None:
+        params, factors = self._params, automatic_factors
+        if params.schedule != "auto":
+            numbers = self._steps + state.n_steps
+            factors = np.ones(len(numbers)) if params.schedule == "constant" else 1 / np.sqrt(np.sqrt(numbers))
+        key = stream_key(params.random_state, Purpose.ROW_ORDER, state.n_passes)
+        order = row_order(key, self._problem.design.n_rows, params.replace)
+        mean = self._pass.run(state.coefficients, order, self._size * factors)
+        state.n_steps, state.n_passes = state.n_steps + len(factors), state.n_passes + 1
+        if mean is not None:
+            state.mean = state.mean + (mean - state.mean) * (len(factors) / state.n_steps)

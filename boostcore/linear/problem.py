@@ -1,0 +1,89 @@
+"""One batch of rows as a problem for gradient descent, in the units that descent works in."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.design import Design
+from boostcore.data.expansion import Blocks
+from boostcore.data.products import product, transposed_product
+from boostcore.linear.moments import Moments
+from boostcore.linear.objective import Objective
+from boostcore.losses.loss import Loss
+from boostcore.runtime.hashing import uniforms
+
+_POWER_ITERATIONS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Float64 targets, weights that average about 1, and offsets shaped (1 or outputs, rows)."""
+
+    targets: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """`values`, shaped (outputs, columns), multiply the unscaled columns less their `centres`."""
+
+    values: np.ndarray
+    centres: np.ndarray
+
+    def about(self, centres: np.ndarray) -> np.ndarray:
+        """Return the values that give the same scores about other centres."""
+        values = self.values.copy()
+        values[:, -1] += (self.values * (centres - self.centres)).sum(axis=1)
+        return values
+
+
+class Problem:
+    """`params` has `standardize`, `fit_intercept`, `learning_rate`, `alpha` and `l1_ratio`."""
+
+    def __init__(
+        self, blocks: Blocks, moments: Moments, loss: Loss, rows: Targets, params: Any, n_threads: int
+    ) -> None:
+        self.loss, self.rows, self._n_threads = loss, rows, n_threads
+        self._centres, self._scales = np.zeros(blocks.n_columns), np.ones(blocks.n_columns)
+        # An automatic step always works on standardised columns. `standardize` then only sets the penalty's units.
+        if params.standardize or params.learning_rate == "auto":
+            self._centres = moments.centres if params.fit_intercept else self._centres
+            sizes = np.sqrt(moments.variances + (moments.means - self._centres) ** 2)
+            self._scales = np.divide(1, sizes, out=self._scales, where=sizes > 0)
+        self._scales[-1] = params.fit_intercept
+        penalty_units = self._scales * (np.sqrt(moments.variances) if params.standardize else 1.0)
+        penalty_units[-1] = 0
+        l1, l2 = params.alpha * params.l1_ratio * penalty_units, params.alpha * (1 - params.l1_ratio) * penalty_units**2
+        self.design = Design(blocks, self._centres, self._scales)
+        self.objective = Objective(self.design, loss, rows, l1, l2, n_threads)
+        self.curvature = loss.curvature(rows.targets, rows.weights)
+        squares = (moments.variances + (moments.means - self._centres) ** 2) * self._scales**2
+        self.mean_squared_norm = float(squares.sum()) or 1.0
+
+    def to_working(self, coefficients: Coefficients) -> np.ndarray:
+        return self.design.spread(coefficients.about(self._centres) / np.where(self._scales, self._scales, np.inf))
+
+    def from_working(self, working: np.ndarray) -> Coefficients:
+        return Coefficients(working[:, self.design.places] * self._scales, self._centres)
+
+    @functools.cached_property
+    def largest_eigenvalue(self) -> float:
+        """Of the weighted mean of the rows' outer products, by power iteration."""
+        vector, length = uniforms(0, len(self._scales))[None] + 0.5, 1.0
+        for _ in range(_POWER_ITERATIONS):
+            images = product(self.design, vector / math.hypot(*vector[0]), self._n_threads) * self.rows.weights
+            vector = transposed_product(self.design, images / self.design.n_rows, self._n_threads)
+            if not (length := math.hypot(*vector[0])):
+                return 1.0
+        return length
+
+    def safe_step(self, stochastic: bool) -> float:
+        """Return a constant step that does not diverge."""
+        steepest = self.curvature
+        if self.loss.link == "log":
+            steepest = max(steepest, float(self.rows.targets.max()) * steepest / self.rows.targets.mean())
+        return 1 / (steepest * (2 * self.objective.largest_row_norm() if stochastic else self.largest_eigenvalue))

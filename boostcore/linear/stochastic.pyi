@@ -1,0 +1,9 @@
+import numpy as np
+
+from boostcore.linear.objective import Objective
+
+def row_order(key: int, n_rows: int, replace: bool) -> np.ndarray: ...
+
+class StochasticPass:
+    def __init__(self, objective: Objective, guard: dict[str, float], batch_size: int, averaging: bool) -> None: ...
+    def run(self, coefficients: np.ndarray, order: np.ndarray, step_sizes: np.ndarray) -> np.ndarray | None: ...

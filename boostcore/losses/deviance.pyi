@@ -1,0 +1,5 @@
+from boostcore.losses.loss import Loss
+
+class Tweedie(Loss):
+    power: float
+    def __init__(self, power: float) -> None: ...

@@ -1,0 +1,66 @@
+"""Losses for counts and amounts, whose score is the log of the mean."""
+
+import numpy as np
+
+from boostcore.losses.minimising import weighted_mean
+from boostcore.runtime.portable import portable_exp, portable_log
+
+from boostcore.losses.loss cimport Block, Loss
+from boostcore.runtime.elementary cimport exp, log
+from boostcore.runtime.widths cimport row_t
+
+
+cdef class Tweedie(Loss):
+    """Half the Tweedie deviance, of a `power` from 1 (Poisson) to 2 (gamma)."""
+
+    cdef readonly double power
+
+    link = "log"
+    metric_factor = 2.0
+    # A leaf of zeros, or one far below its targets, has a Newton step without limit.
+    max_step = 1.0
+
+    def __init__(self, double power):
+        self.power = power
+
+    @property
+    def name(self):
+        return {1: "poisson", 2: "gamma"}.get(self.power, "tweedie")
+
+    cdef void block_values(self, Block block, double* values) noexcept nogil:
+        cdef double y, log_y, score, one = 1 - self.power, two = 2 - self.power
+        cdef row_t row
+        for row in range(block.n_rows):
+            y, score = block.targets[row], block.scores[row]
+            log_y = log(max(y, 1e-300))
+            if one == 0:
+                values[row] = y * (log_y - score) + (exp(score) - y)
+            elif two == 0:
+                values[row] = (score - log_y) + (y * exp(-score) - 1)
+            else:
+                values[row] = y * (exp(one * log_y) / two - exp(one * score)) / one + exp(two * score) / two
+
+    cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
+        cdef double observed, expected, one = 1 - self.power, two = 2 - self.power
+        cdef row_t row
+        for row in range(block.n_rows):
+            observed = block.targets[row] * (1.0 if one == 0 else exp(one * block.scores[row]))
+            expected = 1.0 if two == 0 else exp(two * block.scores[row])
+            gradients[row] = expected - observed
+            hessians[row] = two * expected - one * observed
+
+    def check_targets(self, targets):
+        wrong = targets <= 0 if self.power == 2 else targets < 0
+        if wrong.any():
+            wanted = "above 0" if self.power == 2 else "0 or more"
+            raise ValueError(f"The {self.name} loss needs the target y to be {wanted}, not {targets[wrong][0]}.")
+
+    def best_constant(self, targets, weights, offsets=None):
+        offsets = np.zeros(len(targets)) if offsets is None else offsets[0]
+        observed = weighted_mean(targets * portable_exp((1 - self.power) * offsets), weights)
+        # Targets that are all zero have no finite minimum.
+        observed = observed or 1e-30
+        return np.array([portable_log(observed / weighted_mean(portable_exp((2 - self.power) * offsets), weights))])
+
+    def curvature(self, targets, weights):
+        return float(portable_exp((2 - self.power) * portable_log(weighted_mean(targets, weights) or 1.0)))

@@ -1,0 +1,52 @@
+"""Minimisers in one dimension: means, quantiles, and a search along a line."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from boostcore.runtime.sums import summarise
+
+_RELATIVE_PRECISION = 1e-12
+
+
+def weighted_mean(values: np.ndarray, weights: np.ndarray | None) -> float:
+    if weights is None:
+        return summarise(np.ascontiguousarray(values)).total / len(values)
+    return summarise(values * weights).total / summarise(weights).total
+
+
+def weighted_quantile(values: np.ndarray, weights: np.ndarray | None, level: float) -> float:
+    """Return the minimiser of the pinball loss, or where a whole interval minimises it, the middle of that."""
+    if weights is None:
+        ordered, reached = np.sort(values), np.arange(1.0, len(values) + 1)
+    else:
+        order = np.argsort(values)
+        # Whole numbers, so that the order of equal values changes nothing.
+        ordered, reached = values[order], np.cumsum(np.rint(weights[order] * summarise(weights).fine_scale))
+    ends = np.searchsorted(reached, level * reached[-1] * np.array([1 - _RELATIVE_PRECISION, 1 + _RELATIVE_PRECISION]))
+    lower, upper = ordered[np.minimum(ends, len(values) - 1)]
+    return float(lower + (upper - lower) / 2)
+
+
+def minimise_along(slope_at: Callable[[float], float], longest: float) -> float:
+    """Return where the slope of a convex function crosses zero, between 0 and `longest`."""
+    low, low_slope = 0.0, slope_at(0.0)
+    if low_slope >= 0:
+        return 0.0
+    flat = -low_slope * _RELATIVE_PRECISION
+    high = min(1.0, longest)
+    while (high_slope := slope_at(high)) < -flat:
+        if high == longest:
+            return longest
+        low, low_slope, high = high, high_slope, min(4 * high, longest)
+
+    # False position, where the slope at an end that stays is halved so that both ends close in (the Illinois rule).
+    step, slope = high, high_slope
+    while abs(slope) > flat and high - low > _RELATIVE_PRECISION * high:
+        was_high = slope > 0
+        step = low + (high - low) * min(max(low_slope / (low_slope - high_slope), 1e-3), 1 - 1e-3)
+        if (slope := slope_at(step)) > 0:
+            high, high_slope, low_slope = step, slope, low_slope / (2 if was_high else 1)
+        else:
+            low, low_slope, high_slope = step, slope, high_slope / (1 if was_high else 2)
+    return step

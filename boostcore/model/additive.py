@@ -1,0 +1,135 @@
+"""Linear and spline models: a sum of one term for each feature."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from boostcore.archive import Archive
+from boostcore.data.expansion import Blocks, Expansion
+from boostcore.data.products import product
+from boostcore.data.splines import Spline
+from boostcore.data.tables import Table
+from boostcore.model.trees import require
+from boostcore.runtime.memory import read_only
+from boostcore.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Additive:
+    """The raw score is `start` plus the expansion's columns, less their `centres`, times the coefficients.
+
+    The coefficients are the sum of the rounds' steps. Round r has the entries from `round_starts[r]` to
+    `round_starts[r + 1]`, each of which adds its row of `steps`, one number an output, to one of the `columns`.
+    """
+
+    expansion: Expansion
+    start: np.ndarray
+    centres: np.ndarray
+    round_starts: np.ndarray
+    columns: np.ndarray
+    steps: np.ndarray
+
+    KIND: ClassVar = "additive"
+    TYPES: ClassVar = {
+        "start": np.float64,
+        "centres": np.float64,
+        "round_starts": np.int64,
+        "columns": np.int64,
+        "steps": np.float64,
+    }
+    fewest_rounds: ClassVar = 0
+
+    def __post_init__(self) -> None:
+        for name, dtype in self.TYPES.items():
+            object.__setattr__(self, name, read_only(np.array(getattr(self, name), dtype)))
+
+    @classmethod
+    def of_coefficients(cls, expansion: Expansion, centres: np.ndarray, coefficients: np.ndarray) -> Additive:
+        """A model of one round. `coefficients` is shaped (outputs, columns)."""
+        n_outputs, n_columns = coefficients.shape
+        return cls(
+            expansion, np.zeros(n_outputs), centres, np.array([0, n_columns]), np.arange(n_columns), coefficients.T
+        )
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.start)
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.round_starts) - 1
+
+    def first_rounds(self, n_rounds: int) -> Additive:
+        starts = self.round_starts[: n_rounds + 1]
+        return dataclasses.replace(
+            self, round_starts=starts, columns=self.columns[: starts[-1]], steps=self.steps[: starts[-1]]
+        )
+
+    @functools.cached_property
+    def coefficients(self) -> np.ndarray:
+        """Shaped (outputs, columns), with `start` added to that of the ones."""
+        sums = np.array([np.bincount(self.columns, steps, len(self.centres)) for steps in self.steps.T], np.float64)
+        sums[:, -1] += self.start
+        return sums
+
+    def in_users_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients in the order of the features, and the intercepts that go with uncentred columns."""
+        intercepts = self.coefficients[:, -1] - (self.coefficients * self.centres).sum(axis=1)
+        return self.coefficients[:, self.expansion.in_feature_order], intercepts
+
+    def scores(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
+        body = self if n_rounds == self.n_rounds else self.first_rounds(n_rounds)
+        return body._scores_of(self.expansion.expand(table), n_threads)
+
+    def row_scores(self, row: np.ndarray) -> np.ndarray:
+        for position in np.flatnonzero(~np.isfinite(row)):
+            self.expansion.require_finite(int(position), row[position])
+        return self._scores_of(self.expansion.expand_encoded(list(row[:, None])), 1)
+
+    def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
+        blocks = self.expansion.expand(table)
+        return (self.first_rounds(n)._scores_of(blocks, n_threads) for n in range(1, self.n_rounds + 1))
+
+    def partial_effect(self, position: int, values: np.ndarray) -> np.ndarray:
+        """Return one feature's term at encoded values, shaped (outputs, values)."""
+        self.expansion.require_finite(position, values)
+        numbers, heights = self.expansion.basis(position, values)
+        columns = self.expansion.starts[position] + numbers
+        return (
+            self.coefficients[:, columns] * (heights - self.centres[columns] * self.expansion.is_plain[position])
+        ).sum(axis=2)
+
+    def _scores_of(self, blocks: Blocks, n_threads: int) -> np.ndarray:
+        scores = product(blocks.design(self.centres), self.coefficients, n_threads)
+        if not np.isfinite(scores).all():
+            self.expansion.blame_columns(blocks)
+        return scores
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        spline, ranges = self.expansion.spline, self.expansion.ranges
+        arrays = {name: getattr(self, name) for name in self.TYPES} | ({} if ranges is None else {"ranges": ranges})
+        return {"spline": spline and dataclasses.asdict(spline)}, arrays
+
+    @classmethod
+    def restore(cls, archive: Archive, schema: Schema) -> Additive:
+        expansion = Expansion(schema)
+        if (stored := archive.header["spline"]) is not None:
+            spline, ranges = Spline(int(stored["n_knots"]), int(stored["degree"])), archive.array("ranges", np.float64)
+            sound = ranges.shape == (len(schema.features), 2) and np.isfinite(ranges).all()
+            require(sound and 0 <= spline.n_knots < 2**20 and 0 <= spline.degree <= 10, "its splines")
+            expansion = Expansion(schema, spline, ranges)
+        body = cls(expansion, **{name: archive.array(name, dtype) for name, dtype in cls.TYPES.items()})
+        require(all(getattr(body, name).ndim == 1 + (name == "steps") for name in cls.TYPES), "an array's axes")
+        require(body.n_outputs > 0 and body.steps.shape == (len(body.columns), body.n_outputs), "the steps' shape")
+        require(len(body.centres) == expansion.n_columns, "the number of columns")
+        require(((body.columns >= 0) & (body.columns < expansion.n_columns)).all(), "a step's column")
+        starts = body.round_starts
+        require(starts[0] == 0 and starts[-1] == len(body.columns) and (starts[1:] >= starts[:-1]).all(), "the rounds")
+        require(all(np.isfinite(array).all() for array in (body.start, body.centres, body.steps)), "a coefficient")
+        return body
