@@ -1,6 +1,19 @@
-"""Losses of one row. `scores` has one entry, or one for each of three or more classes."""
+"""Losses of one row. `scores` has one entry, or one for each of three or more classes, or of several quantiles."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+LOG_LINK = ("poisson", "gamma", "tweedie")
+
+
+class Options(NamedTuple):
+    quantile: tuple[float, ...] = (0.5,)
+    huber_delta: float = 1.0
+    tweedie_power: float = 1.5
+
+
+DEFAULTS = Options()
 
 
 def probabilities(scores: list[float]) -> list[float]:
@@ -12,16 +25,65 @@ def probabilities(scores: list[float]) -> list[float]:
     return [share / total for share in shares]
 
 
-def value(loss: str, target: float, scores: list[float]) -> float:
+def signs(target: float, n_scores: int) -> list[float]:
+    """+1 for the score of the row's own class, and −1 for the others."""
+    return [2 * target - 1] if n_scores == 1 else [1.0 if k == target else -1.0 for k in range(n_scores)]
+
+
+def power_of(loss: str, options: Options) -> float:
+    return {"poisson": 1.0, "gamma": 2.0}.get(loss, options.tweedie_power)
+
+
+def half_deviance(target: float, mean: float, power: float) -> float:
+    if power == 1:
+        return (target * math.log(target / mean) if target else 0.0) - target + mean
+    if power == 2:
+        return math.log(mean / target) + target / mean - 1
+    one, two = 1 - power, 2 - power
+    return target**two / (one * two) - target * mean**one / one + mean**two / two
+
+
+def value(loss: str, target: float, scores: list[float], options: Options = DEFAULTS) -> float:
     if loss == "squared_error":
         return (scores[0] - target) ** 2 / 2
-    return -math.log(probabilities(scores)[int(target)])
+    if loss == "log_loss":
+        return -math.log(probabilities(scores)[int(target)])
+    if loss == "absolute_error":
+        return abs(scores[0] - target)
+    if loss == "huber":
+        size, delta = abs(scores[0] - target), options.huber_delta
+        return size**2 / 2 if size <= delta else delta * (size - delta / 2)
+    if loss == "quantile":
+        pairs = zip(options.quantile, scores, strict=True)
+        return sum((target - score) * (level if target >= score else level - 1) for level, score in pairs)
+    if loss in LOG_LINK:
+        return half_deviance(target, math.exp(scores[0]), power_of(loss, options))
+    margins = [sign * score for sign, score in zip(signs(target, len(scores)), scores, strict=True)]
+    return math.exp(-margins[0]) if loss == "exponential" else sum(max(1 - margin, 0.0) for margin in margins)
 
 
-def derivatives(loss: str, target: float, scores: list[float]) -> list[tuple[float, float]]:
-    """The gradient and the hessian for each score."""
+def derivatives(
+    loss: str, target: float, scores: list[float], options: Options = DEFAULTS
+) -> list[tuple[float, float]]:
+    """The gradient and the hessian for each score. A loss with straight pieces has 1 in place of a hessian."""
     if loss == "squared_error":
         return [(scores[0] - target, 1.0)]
+    if loss == "absolute_error":
+        return [(float((scores[0] > target) - (scores[0] < target)), 1.0)]
+    if loss == "huber":
+        return [(min(max(scores[0] - target, -options.huber_delta), options.huber_delta), 1.0)]
+    if loss == "quantile":
+        return [((score > target) - level, 1.0) for level, score in zip(options.quantile, scores, strict=True)]
+    if loss in LOG_LINK:
+        mean, power = math.exp(scores[0]), power_of(loss, options)
+        observed, expected = target * mean ** (1 - power), mean ** (2 - power)
+        return [(expected - observed, (2 - power) * expected - (1 - power) * observed)]
+    if loss == "exponential":
+        size = value(loss, target, scores)
+        return [(-signs(target, 1)[0] * size, size)]
+    if loss == "hinge":
+        pairs = zip(signs(target, len(scores)), scores, strict=True)
+        return [(-sign if sign * score < 1 else 0.0, 1.0) for sign, score in pairs]
     chances = probabilities(scores)
     if len(scores) == 1:
         return [(-chances[0] if target else chances[1], chances[0] * chances[1])]
@@ -29,16 +91,45 @@ def derivatives(loss: str, target: float, scores: list[float]) -> list[tuple[flo
     return [(chance - (k == target), damping * chance * (1 - chance)) for k, chance in enumerate(chances)]
 
 
-def best_constant(loss: str, targets: list[float], weights: list[float]) -> list[float]:
-    if loss == "squared_error":
-        return [math.fsum(y * w for y, w in zip(targets, weights, strict=True)) / math.fsum(weights)]
+def middle_root(rising: Callable[[float], float], low: float, high: float) -> float:
+    """Where a function that never falls crosses zero, or the middle of the stretch on which it is zero."""
+    ends = []
+    for level in (-1e-13, 1e-13):
+        left, right = low, high
+        for _ in range(60):
+            middle = (left + right) / 2
+            left, right = (middle, right) if rising(middle) < level else (left, middle)
+        ends.append(right)
+    return sum(ends) / 2
+
+
+def best_constant(loss: str, targets: list[float], weights: list[float], options: Options = DEFAULTS) -> list[float]:
+    rows, total_weight = list(zip(targets, weights, strict=True)), math.fsum(weights)
+    if loss == "squared_error" or loss in LOG_LINK:
+        mean = math.fsum(y * w for y, w in rows) / total_weight
+        return [math.log(mean) if loss in LOG_LINK else mean]
+    if loss in ("absolute_error", "huber", "quantile"):
+
+        def minimiser(one_level: Options) -> float:
+            def slope(score: float) -> float:
+                return math.fsum(w * derivatives(loss, y, [score], one_level)[0][0] for y, w in rows) / total_weight
+
+            return middle_root(slope, min(targets), max(targets))
+
+        levels = options.quantile if loss == "quantile" else (0.5,)
+        return [minimiser(options._replace(quantile=(level,))) for level in levels]
     totals = [0.0] * (int(max(targets)) + 1)
-    for target, weight in zip(targets, weights, strict=True):
+    for target, weight in rows:
         totals[int(target)] += weight
+    if loss == "hinge":
+        # Not the minimiser, which is a kink where the larger class gives no gradient.
+        return [0.0] * (1 if len(totals) == 2 else len(totals))
     if len(totals) == 2:
-        return [math.log(totals[1] / totals[0])]
+        return [math.log(totals[1] / totals[0]) / (2 if loss == "exponential" else 1)]
     return [math.log(total / sum(totals)) for total in totals]
 
 
 def max_step(loss: str) -> float:
-    return math.inf if loss == "squared_error" else 2.0
+    if loss == "log_loss":
+        return 2.0
+    return 1.0 if loss in (*LOG_LINK, "exponential", "hinge") else math.inf
