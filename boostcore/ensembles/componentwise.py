@@ -152,10 +152,11 @@ class Componentwise:
         rows, n_rows = self._rows, self._design.n_rows
         by_class = self.task.classes is not None
         losses, weight = np.zeros(self._params.n_estimators + 1), 0.0
-        for fold in make_folds(
-            self._params.cv or 5, rows.targets, groups, self._params.random_state, by_class=by_class
-        ):
-            training, test = (rows.weights * np.bincount(part, minlength=n_rows) for part in fold)
+        # Only rows with a weight are shared out, so that no side of a fold is left without any.
+        kept, cv, seed = np.flatnonzero(rows.weights), self._params.cv, self._params.random_state
+        cv = 5 if cv is None else cv
+        for fold in make_folds(cv, rows.targets[kept], groups, seed, kept=kept, n_given=n_rows, by_class=by_class):
+            training, test = (rows.weights * np.bincount(kept[part], minlength=n_rows) for part in fold)
             _, learners, residuals = self._set_up(dataclasses.replace(rows, weights=training))
             losses += [residuals.loss_under(test)] + [
                 residuals.loss_under(test) for _ in self._steps(learners, residuals)
