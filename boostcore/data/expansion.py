@@ -85,8 +85,7 @@ class Expansion:
                 return Blocks(
                     _floats(table.numeric_matrix), self.n_columns, np.zeros(1, np.int64), _NO_INDICES, _NO_ENTRIES
                 )
-            if isinstance(table, SparseTable):
-                csr = table.canonical()
+            if isinstance(table, SparseTable) and (csr := table.canonical()).dtype.kind != "c":
                 indices, entries = np.ascontiguousarray(csr.indices), np.ascontiguousarray(_floats(csr.data))
                 return Blocks(
                     np.empty((table.n_rows, 0)), self.n_columns, csr.indptr.astype(np.int64), indices, entries

@@ -13,10 +13,10 @@ from boostcore.data.dataset import Labelled
 from boostcore.data.expansion import Expansion
 from boostcore.data.targets import find_classes
 from boostcore.ensembles.linear_rows import LinearTask
-from boostcore.ensembles.parameters import AUTO, CommonParameters, parameter
+from boostcore.ensembles.parameters import AUTO, CommonParameters, parameter, resolve_loss
 from boostcore.linear.descent import StochasticDescent, StochasticState, accelerated_batch, plain_batch
 from boostcore.linear.moments import Moments
-from boostcore.linear.problem import Coefficients, Problem
+from boostcore.linear.problem import Coefficients, Problem, Targets
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 from boostcore.runtime.threads import count_threads
@@ -24,6 +24,8 @@ from boostcore.runtime.threads import count_threads
 MOST_PATH_POINTS = 1000
 # How many times its starting cost a descent may reach on the way, and at its end, before it counts as diverged.
 _MOST_EXCURSION, _MOST_FINAL_EXCESS = 1e6, 3.0
+# A small batch says little about the targets' spread, so a stream remembers this many of them.
+_REMEMBERED_ROWS = 1000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -85,6 +87,8 @@ class GradientDescent:
     """The state of one fit or stream. `params` must be checked."""
 
     def __init__(self, first: Labelled, params: Any, classes: np.ndarray | None = None) -> None:
+        self._delta_is_automatic = params.loss == "huber" and params.huber_delta == "auto"
+        self._remembered = np.empty((2, 0))  # targets and their weights
         self.params, self.task = params, LinearTask.learn(first, params, classes)
         self.expansion, self.path = Expansion(self.task.schema), Path()
         self.n_passes, self.converged = 0, False
@@ -116,10 +120,9 @@ class GradientDescent:
         ]:
             if given is not None:
                 array = np.asarray(given, np.float64)
-                if array.size != values[:, columns].size or not np.isfinite(array).all():
-                    raise ValueError(
-                        f"{name} must be {values[:, columns].size} finite numbers, not of shape {array.shape}."
-                    )
+                shape = values[:, columns].squeeze().shape
+                if array.squeeze().shape != shape or not np.isfinite(array).all():
+                    raise ValueError(f"{name} must be finite and of shape {shape}. Its shape is {array.shape}.")
                 values[:, columns] = array.reshape(len(values), -1)
         if values[:, -1].any() and not self.params.fit_intercept:
             raise ValueError("intercept_init needs fit_intercept=True.")
@@ -137,6 +140,7 @@ class GradientDescent:
         else:
             positions = plain_batch(problem, state.coefficients, params, base_cost)
 
+        reference = previous = max(first_cost, base_cost)
         with np.errstate(over="ignore", invalid="ignore"):
             for position in itertools.islice(positions, params.max_iter):
                 self.n_passes, self.converged = self.n_passes + 1, position.converged
@@ -146,14 +150,21 @@ class GradientDescent:
                 elif params.method == "batch":
                     state.coefficients = position.coefficients
                 if position.cost is not None:
-                    self._check(problem, position.cost, max(first_cost, base_cost), is_last)
-                    self._record(problem, state.result(params.average), position.cost, is_last)
+                    self._check(problem, position.cost, previous, reference, is_last)
+                    previous = cost = position.cost
+                    if params.method == "batch" and params.average:
+                        cost = problem.objective.cost(state.mean)
+                    self._record(problem, state.result(params.average), cost, is_last)
                 if is_last:
                     break
         self._keep(problem, state)
 
     def partial_fit(self, given: Labelled) -> None:
         """Take one pass. Columns are standardised by all the rows seen so far."""
+        if self._delta_is_automatic and 0 < self._n_rows < _REMEMBERED_ROWS:
+            self._revise_huber_delta(given)
+        if self._began_blind(given):
+            self._last = self._result = None
         problem, state, base_cost = self._pose(given)
         before = problem.objective.cost(state.coefficients)
         if self.n_passes == 0:
@@ -166,7 +177,8 @@ class GradientDescent:
                 whole.schedule = "constant"
             StochasticDescent(problem, whole).pass_of_stream(state)
         cost = problem.objective.cost(state.result(self.params.average))
-        self._check(problem, cost, max(before, base_cost), is_last=False, in_stream=True)
+        reference = max(before, base_cost)
+        self._check(problem, cost, reference, reference, is_last=False, in_stream=True)
         self.n_passes += 1
         self._record(problem, state.result(self.params.average), cost)
         self._keep(problem, state)
@@ -181,6 +193,27 @@ class GradientDescent:
         """Whether the cost must be read after every pass."""
         return bool(self.params.learning_rate != "auto" or self.params.record_path)
 
+    def _began_blind(self, given: Labelled) -> bool:
+        """Whether the targets so far gave automatic steps no scale, so that a fresh start is better than their end."""
+        targets = self._remembered[0]
+        if self.task.classes is not None or self.params.learning_rate != "auto" or not 0 < self._n_rows == len(targets):
+            return False
+        if self.task.loss.link == "log":
+            return not targets.any()
+        return given.offsets is None and bool((targets == targets[0]).all())
+
+    def _revise_huber_delta(self, given: Labelled) -> None:
+        weights = np.ones(given.table.n_rows) if given.weights is None else given.weights
+        targets, weights = self._with_remembered(self.task.targets(given, weights))
+        self.params.huber_delta = "auto"
+        self.task = dataclasses.replace(self.task, loss=resolve_loss(self.params, None, targets, weights))
+
+    def _with_remembered(self, rows: Targets) -> np.ndarray:
+        """Return the latest targets and their weights, with an even sample standing in for a large batch."""
+        stride = max(len(rows.targets) // _REMEMBERED_ROWS, 1)
+        both = np.hstack([self._remembered, [rows.targets[::stride], rows.weights[::stride]]])
+        return both[:, -_REMEMBERED_ROWS:].copy()
+
     def _pose(self, given: Labelled) -> tuple[Problem, StochasticState, float]:
         """Return the problem of these rows, where descent stands in it, and the cost of the best constant."""
         params, n_threads, blocks = self.params, count_threads(self.params.n_jobs), self.expansion.expand(given.table)
@@ -191,7 +224,10 @@ class GradientDescent:
         n_rows = self._n_rows + len(weights)
         rows = self.task.targets(given, weights * (n_rows / moments.weight))
         problem = Problem(blocks, moments, self.task.loss, rows, params, n_threads)
-        self._pending = moments, n_rows
+        remembered = self._with_remembered(rows)
+        if len(weights) < _REMEMBERED_ROWS:
+            problem.curvature = problem.loss.curvature(*remembered)
+        self._pending = moments, n_rows, remembered
 
         constant = problem.loss.best_constant(rows.targets, rows.weights, rows.offsets)
         scores = constant[:, None] + (np.zeros(len(weights)) if rows.offsets is None else rows.offsets)
@@ -205,7 +241,7 @@ class GradientDescent:
         return problem, state, problem.loss.mean(rows.targets, scores, rows.weights, n_threads)
 
     def _keep(self, problem: Problem, state: StochasticState) -> None:
-        self._moments, self._n_rows = self._pending
+        self._moments, self._n_rows, self._remembered = self._pending
         self._last, self._n_steps = problem.from_working(state.coefficients), state.n_steps
         self._result = problem.from_working(state.result(self.params.average))
 
@@ -216,14 +252,16 @@ class GradientDescent:
             found = problem.from_working(working)
             self.path.add(self.n_passes, Additive.of_coefficients(self.expansion, found.centres, found.values), cost)
 
-    def _check(self, problem: Problem, cost: float, reference: float, is_last: bool, in_stream: bool = False) -> None:
+    def _check(
+        self, problem: Problem, cost: float, previous: float, reference: float, is_last: bool, in_stream: bool = False
+    ) -> None:
         params = self.params
         if params.learning_rate == "auto":
             return
         limit = reference * (_MOST_FINAL_EXCESS if is_last else _MOST_EXCURSION)
         # On a quadratic, batch descent that converges never rises.
         if params.method == "batch" and params.loss == "squared_error" and params.schedule != "invscaling":
-            limit = reference if in_stream or not self._costs else self._costs[-1] + 1e-9 * reference
+            limit = previous + 1e-9 * reference
         if not cost <= limit * (1 + 1e-12):
             safe = problem.safe_step(params.method == "stochastic")
             raise ValueError(

@@ -53,19 +53,22 @@ def _slope_share(tol: float) -> float:
     return max(tol**2, 1e-13)
 
 
+def _rounding(coefficients: np.ndarray) -> float:
+    """About the error of a score. Far from zero, it hides smaller moves and the changes of loss that they make."""
+    return 2 * math.ulp(1.0) * float(np.abs(coefficients).sum(axis=1).max())
+
+
 def accelerated_batch(problem: Problem, start: np.ndarray, tol: float | None) -> Iterator[Position]:
     """Proximal gradient steps with Nesterov's momentum, which restarts when it points uphill."""
     objective, current, ahead, n_steps = problem.objective, start, start, 0
     size, first_slope = 1 / (problem.curvature * problem.largest_eigenvalue), None
     while True:
         loss, gradient = objective.loss_and_gradient(ahead)
+        noise = 1e-13 * loss + _rounding(ahead) * math.sqrt(2 * problem.curvature * abs(loss))
         while True:
             moved = objective.step(ahead, gradient, size)
             move, new_loss = moved - ahead, objective.loss_and_gradient(moved, with_gradient=False)[0]
-            if (
-                new_loss <= loss * (1 + 1e-13) + (gradient * move).sum() + (move**2).sum() / (2 * size)
-                or not move.any()
-            ):
+            if new_loss <= loss + noise + (gradient * move).sum() + (move**2).sum() / (2 * size) or not move.any():
                 break
             size /= 2
         slope = math.sqrt((move**2).sum()) / size
@@ -73,10 +76,11 @@ def accelerated_batch(problem: Problem, start: np.ndarray, tol: float | None) ->
         n_steps = 0 if (move * (moved - current)).sum() < 0 else n_steps + 1
         ahead, current = moved + n_steps / (n_steps + 3) * (moved - current), moved
         # The loss flattens as classes come apart, and then allows a longer step. Rounding must not vouch for one.
-        size *= 1.1 if loss - new_loss > 1e-9 * loss else 1.0
-        yield Position(
-            current, new_loss + objective.penalty(current), tol is not None and slope <= _slope_share(tol) * first_slope
+        size *= 1.1 if loss - new_loss > max(1e-9 * loss, noise) else 1.0
+        converged = tol is not None and slope <= max(
+            _slope_share(tol) * first_slope, problem.curvature * _rounding(current)
         )
+        yield Position(current, new_loss + objective.penalty(current), converged)
 
 
 def plain_batch(problem: Problem, start: np.ndarray, params: Any, base_cost: float) -> Iterator[Position]:
