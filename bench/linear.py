@@ -50,8 +50,10 @@ def main() -> None:
     print("| work | against | ours, s | theirs, s | ratio | our test MSE | their test MSE |\n" + "|---" * 7 + "|")
     with threadpool_limits(N_THREADS):
         race_descent("1,000,000 × 50", rng.normal(size=(n_rows, 50)), rng)
-        sparse = scipy.sparse.random_array((n_rows, 100_000), density=3e-4, format="csr", rng=rng)
-        race_descent("1,000,000 × 100,000 with 30 cells a row", scipy.sparse.csr_matrix(sparse), rng)
+        cells = rng.random(n_rows * 30), rng.integers(0, 100_000, n_rows * 30), np.arange(n_rows + 1) * 30
+        sparse = scipy.sparse.csr_matrix(cells)
+        sparse.sum_duplicates()
+        race_descent("1,000,000 × 100,000 with 30 cells a row", sparse, rng)
         race_componentwise(rng)
 
 

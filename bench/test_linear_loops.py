@@ -91,7 +91,7 @@ def test_sgd_pass(measure, given, variant, batch_size, averaging, alpha):
     descent = StochasticPass(objective, guard._asdict(), batch_size, averaging)
     lists = given.start.tolist(), order.tolist(), sizes.tolist()
     measure(
-        lambda: descent.run(given.design.spread(given.start), order, sizes),
+        lambda: descent.descend(given.design.spread(given.start), order, sizes),
         lambda: linear.sgd_pass(twin, *lists, batch_size, averaging, guard),
         variant,
     )

@@ -52,11 +52,15 @@ class Expansion:
     @functools.cached_property
     def is_plain(self) -> np.ndarray:
         """Whether each feature is one column as it stands. Those come first."""
+        if self.schema.all_numbers:
+            return np.full(len(self.schema.features), self.spline is None)
         return np.array([each.kind is not Kind.CATEGORY and self.spline is None for each in self.schema.features])
 
     @functools.cached_property
     def sizes(self) -> np.ndarray:
         per_number = 1 if self.spline is None else self.spline.n_basis
+        if self.schema.all_numbers:
+            return np.full(len(self.schema.features), per_number)
         return np.array([len(f.categories) if f.kind is Kind.CATEGORY else per_number for f in self.schema.features])
 
     @functools.cached_property
@@ -85,7 +89,7 @@ class Expansion:
                 return Blocks(
                     _floats(table.numeric_matrix), self.n_columns, np.zeros(1, np.int64), _NO_INDICES, _NO_ENTRIES
                 )
-            if isinstance(table, SparseTable) and (csr := table.canonical()).dtype.kind != "c":
+            if isinstance(table, SparseTable) and (csr := table.canonical).dtype.kind != "c":
                 indices, entries = np.ascontiguousarray(csr.indices), np.ascontiguousarray(_floats(csr.data))
                 return Blocks(
                     np.empty((table.n_rows, 0)), self.n_columns, csr.indptr.astype(np.int64), indices, entries

@@ -1,5 +1,6 @@
 """Works out the schema of a training table."""
 
+import itertools
 import numbers
 import warnings
 from collections import Counter
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, level_counts, plain_value
-from boostcore.data.tables import Table
+from boostcore.data.tables import SparseTable, Table
 from boostcore.schema import Category, Feature, Kind, Schema, category_order
 
 _LARGEST_EXACT_INTEGER = 2**53
@@ -21,13 +22,17 @@ def infer_schema(table: Table, categorical: frozenset[int], max_categories: int,
         raise ValueError(f"X has no rows (shape=(0, {table.n_columns})), and training needs at least one.")
     if table.n_columns == 0:
         raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
-    features = []
-    for position in range(table.n_columns):
-        name, column = table.name(position), table.column(position)
-        kind = Kind.CATEGORY if position in categorical else _infer_kind(column, name)
-        categories = _most_frequent(as_levels(column), max_categories) if kind is Kind.CATEGORY else ()
-        features.append(Feature(name, kind, categories))
-    return Schema(tuple(features), table.names is not None, offset)
+    # A sparse matrix of numbers need not be read column by column, empty cells and all, to find numbers.
+    only_numbers = isinstance(table, SparseTable) and _fit_float64(table.canonical.data)
+
+    def infer(position: int, name: str) -> Feature:
+        if position not in categorical:
+            kind = Kind.NUMBER if only_numbers else _infer_kind(table.column(position), name)
+            if kind is not Kind.CATEGORY:
+                return Feature(name, kind)
+        return Feature(name, Kind.CATEGORY, _most_frequent(as_levels(table.column(position)), max_categories))
+
+    return Schema(tuple(itertools.starmap(infer, enumerate(table.all_names()))), table.names is not None, offset)
 
 
 def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: str) -> frozenset[int]:
@@ -39,7 +44,7 @@ def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: 
         if len(items) != len(names):
             raise ValueError(f"{parameter} is a mask of {len(items)} entries, but X has {len(names)} columns.")
         return frozenset(np.flatnonzero(items).tolist())
-    position_of = {name: position for position, name in enumerate(names)}
+    position_of = {} if not items else {name: position for position, name in enumerate(names)}
     positions = set()
     for item in items:
         position = int(item) if isinstance(item, numbers.Integral) else position_of.get(item, -1)
@@ -68,8 +73,14 @@ def _infer_kind(column: Column, name: str) -> Kind:
     return next(iter(examples), Kind.NUMBER)
 
 
+def _fit_float64(values: np.ndarray) -> bool:
+    if values.dtype.kind in "iuO":
+        return max(int(values.max(initial=0)), -int(values.min(initial=0))) <= _LARGEST_EXACT_INTEGER
+    return values.dtype.kind in "bf"
+
+
 def _warn_if_merged(integers: np.ndarray, rounded: np.ndarray, name: str) -> None:
-    if len(integers) == 0 or max(int(integers.max()), -int(integers.min())) <= _LARGEST_EXACT_INTEGER:
+    if _fit_float64(integers):
         return
     present = rounded == rounded
     if len(np.unique(rounded[present].astype(np.float64))) < len(np.unique(integers[present])):

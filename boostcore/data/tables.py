@@ -37,7 +37,7 @@ class Table(ABC):
         return f"x{position}" if self.names is None else self.names[position]
 
     def all_names(self) -> list[str]:
-        return [self.name(position) for position in range(self.n_columns)]
+        return [f"x{position}" for position in range(self.n_columns)] if self.names is None else list(self.names)
 
     def column(self, position: int) -> Column:
         if position not in self._columns:
@@ -131,8 +131,9 @@ class SparseTable(Table):
         for start in range(0, max(self.n_rows, 1), step):
             yield MatrixTable(self._by_row[start : start + step].toarray())
 
+    @functools.cached_property
     def canonical(self) -> Any:
-        """Return the matrix as CSR with no repeated cell, checked so that compiled loops can trust its indices."""
+        """The matrix as CSR with no repeated cell, checked so that compiled loops can trust its indices."""
         matrix, starts = self._by_row, self._by_row.indptr
         sound = len(starts) == self.n_rows + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
         sound = sound and starts[-1] <= min(len(matrix.indices), len(matrix.data))

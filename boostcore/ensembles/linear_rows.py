@@ -7,7 +7,6 @@ import numpy as np
 
 from boostcore.data.dataset import Labelled
 from boostcore.data.inference import find_columns, infer_schema
-from boostcore.data.tables import SparseTable, Table
 from boostcore.data.targets import class_positions, find_classes, numeric_target, storable_classes
 from boostcore.ensembles.parameters import model_shaping, resolve_loss
 from boostcore.linear.problem import Targets
@@ -15,7 +14,7 @@ from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.losses.loss import Loss
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
-from boostcore.schema import Feature, Schema
+from boostcore.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +27,7 @@ class LinearTask:
     def learn(cls, given: Labelled, params: Any, classes: np.ndarray | None = None) -> "LinearTask":
         """`params` must be checked. Its "auto" Huber delta is resolved in place."""
         categorical = find_columns(given.table.all_names(), params.categorical_features, "categorical_features")
-        if not categorical and _is_sparse_numbers(given.table):
-            # Inferring each column's kind would copy the matrix and read every empty cell, to find only numbers.
-            features = tuple(Feature(name) for name in given.table.all_names())
-            schema = Schema(features, False, given.offset_source)
-        else:
-            schema = infer_schema(given.table, categorical, params.max_categories, given.offset_source)
+        schema = infer_schema(given.table, categorical, params.max_categories, given.offset_source)
         if params.loss in CLASSIFICATION_LOSSES:
             classes = find_classes(given.target if classes is None else classes)
             return cls(schema, classes, resolve_loss(params, len(classes), given.target, None))
@@ -54,13 +48,3 @@ class LinearTask:
             params=model_shaping(params),
             history=history,
         )
-
-
-def _is_sparse_numbers(table: Table) -> bool:
-    """Whether the table is sparse, and holds nothing that reading its columns would warn of or refuse."""
-    if not isinstance(table, SparseTable) or table.n_rows * table.n_columns == 0:
-        return False
-    entries = table.canonical().data
-    if entries.dtype.kind in "iu":
-        return max(int(entries.max(initial=0)), -int(entries.min(initial=0))) <= 2**53
-    return entries.dtype.kind in "bf"

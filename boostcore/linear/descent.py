@@ -161,7 +161,7 @@ class StochasticDescent:
             factors = np.ones(len(numbers)) if params.schedule == "constant" else 1 / np.sqrt(np.sqrt(numbers))
         key = stream_key(params.random_state, Purpose.ROW_ORDER, state.n_passes)
         order = row_order(key, self._problem.design.n_rows, params.replace)
-        mean = self._pass.run(state.coefficients, order, self._size * factors)
+        mean = self._pass.descend(state.coefficients, order, self._size * factors)
         state.n_steps, state.n_passes = state.n_steps + len(factors), state.n_passes + 1
         if mean is not None:
             state.mean = state.mean + (mean - state.mean) * (len(factors) / state.n_steps)

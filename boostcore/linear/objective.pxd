@@ -18,7 +18,9 @@ cdef class Objective(SummingJob):
     cdef bint with_gradient
 
     # Leaves the row's scores, gradients and hessians in `scratch`, one after the other.
-    cdef Block assess(self, row_t number, const Row* row, const double* coefficients, double* scratch) noexcept nogil
+    cdef Block assess(
+        self, row_t number, const Row* row, const double* target, const double* coefficients, double* scratch
+    ) noexcept nogil
     cdef double evaluate(self, const double* coefficients, bint with_gradient) noexcept nogil
 
 

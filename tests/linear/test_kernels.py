@@ -144,7 +144,7 @@ def test_a_stochastic_pass_equals_its_twin(layout, guarded, seed, n_rows, width,
     sizes = rng.uniform(0, 0.5 if guarded else 0.02, -(-n_rows // batch_size))
     guard = {"curvature": 0.7 * guarded, "max_step": posed.loss.max_step, "shared_norm": 1.5}
     coefficients = posed.design.spread(posed.start)
-    mean = StochasticPass(posed.objective, guard, batch_size, averaging).run(coefficients, order, sizes)
+    mean = StochasticPass(posed.objective, guard, batch_size, averaging).descend(coefficients, order, sizes)
 
     twin_guard = reference.Guard(0.7, max_step(case[0]), 1.5) if guarded else None
     last, twin_mean = reference.sgd_pass(
