@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import sys
 from abc import ABC, abstractmethod
@@ -134,7 +135,8 @@ class SparseTable(Table):
     @functools.cached_property
     def canonical(self) -> Any:
         """The matrix as CSR with no repeated cell, checked so that compiled loops can trust its indices."""
-        matrix, starts = self._by_row, self._by_row.indptr
+        # A shallow copy, since SciPy notes on the object what it finds out about it.
+        matrix, starts = copy.copy(self._by_row), self._by_row.indptr
         sound = len(starts) == self.n_rows + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
         sound = sound and starts[-1] <= min(len(matrix.indices), len(matrix.data))
         if not (sound and matrix.indices.min(initial=0) >= 0 and matrix.indices.max(initial=0) < self.n_columns):
