@@ -87,8 +87,8 @@ def report(results: dict[str, list[Result]]) -> str:
     lines = [f"| {' | '.join(headings)} |", "|---" * len(headings) + "|"]
     lines += [
         f"| {name} | {median(runs, 'fit_seconds'):.3g} | {ratio(runs, 'fit_seconds'):.2f} | {median(runs, 'loss'):.5g} "
-        f"| {median(runs, 'accuracy'):.4f} | {median(runs, 'predict_seconds') * 1000:.1f} | {ratio(runs, 'predict_seconds'):.1f} "
-        f"| {median(runs, 'megabytes'):.0f} |"
+        f"| {median(runs, 'accuracy'):.4f} | {median(runs, 'predict_seconds') * 1000:.1f} "
+        f"| {ratio(runs, 'predict_seconds'):.1f} | {median(runs, 'megabytes'):.0f} |"
         for name, runs in results.items()
     ]
     return "\n".join(lines).replace("| nan |", "| |")
