@@ -4,13 +4,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from boostcore.data.dataset import Dataset
+from boostcore.ensembles.cross_validation import cross_validate
+from boostcore.ensembles.refitting import refit
 from boostcore.ensembles.training import train
 from boostcore.model.model import Model, load
 
 if TYPE_CHECKING:
     from boostcore.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from boostcore.estimators.blending import BlendingClassifier, BlendingRegressor
-    from boostcore.estimators.gradient_boosting import GradientBoostingClassifier, GradientBoostingRegressor
+    from boostcore.estimators.gradient_boosting import (
+        GradientBoostingClassifier,
+        GradientBoostingRanker,
+        GradientBoostingRegressor,
+    )
     from boostcore.estimators.linear import (
         ComponentwiseClassifier,
         ComponentwiseRegressor,
@@ -37,13 +43,16 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "GradientBoostingClassifier",
+    "GradientBoostingRanker",
     "GradientBoostingRegressor",
     "GradientDescentClassifier",
     "GradientDescentRegressor",
     "Model",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "cross_validate",
     "load",
+    "refit",
     "train",
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from boostcore.data.binning import MAX_BINS
 from boostcore.data.inference import find_columns, infer_schema
 from boostcore.data.offsets import read_offsets, require_finite
 from boostcore.data.tables import Table, WithoutColumn, read_table
-from boostcore.data.targets import check_target, read_vector, read_weights
+from boostcore.data.targets import check_target, group_numbers, read_vector, read_weights
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import MAX_CATEGORIES
 from boostcore.validators import whole_number
@@ -24,18 +25,25 @@ check_max_categories = whole_number(1, MAX_CATEGORIES)
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Binned rows with their targets and weights, none of which is zero."""
+    """Binned rows with their targets and weights, none of which is zero.
+
+    `queries` are numbers. `offsets`, and the raw scores of a model that training goes on from, have a column a row.
+    """
 
     columns: list[np.ndarray]
     target: np.ndarray
     weights: np.ndarray | None
+    offsets: np.ndarray | None = None
+    queries: np.ndarray | None = None
+    earlier_scores: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, rows: np.ndarray) -> Rows:
-        weights = None if self.weights is None else self.weights[rows]
-        return Rows([column[rows] for column in self.columns], self.target[rows], weights)
+        others = (self.weights, self.offsets, self.queries, self.earlier_scores)
+        taken = (None if values is None else values.take(rows, axis=-1) for values in others)
+        return Rows([column[rows] for column in self.columns], self.target[rows], *taken)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +57,20 @@ class Labelled:
     n_given: int
     offsets: np.ndarray | None
     offset_source: str | bool
+    queries: np.ndarray | None
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Labelled:
+    def read(cls, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, query_id: Any = None) -> Labelled:
         table = read_table(X)
         target, weights = read_vector(y, "y", table.n_rows), read_weights(sample_weight, table.n_rows)
         offsets, n_given, kept = None if offset is None else read_offsets(offset, table), table.n_rows, None
+        queries = None if query_id is None else read_vector(query_id, "query_id", n_given)
         table = WithoutColumn(table, offset) if isinstance(offset, str) else table
         if weights is not None and not weights.all():
             kept = np.flatnonzero(weights)
             table, target, weights = table.take(kept), target[kept], weights[kept]
             offsets = None if offsets is None else offsets[:, kept]
+            queries = None if queries is None else queries[kept]
         return cls(
             table,
             check_target(target, kept),
@@ -68,6 +79,7 @@ class Labelled:
             n_given,
             None if offsets is None else require_finite(offsets),
             offset_source=offset if isinstance(offset, str) else offset is not None,
+            queries=None if queries is None else group_numbers(queries, "query_id"),
         )
 
     def in_given_order(self, per_row: np.ndarray, fill: float) -> np.ndarray:
@@ -78,8 +90,8 @@ class Labelled:
         spread[self.kept] = per_row
         return spread
 
-    def binned(self, binning: Binning, n_threads: int) -> Rows:
-        return Rows(binning.apply(self.table, n_threads), self.target, self.weights)
+    def with_columns(self, columns: list[np.ndarray]) -> Rows:
+        return Rows(columns, self.target, self.weights, self.offsets, self.queries)
 
 
 class Dataset:
@@ -93,6 +105,10 @@ class Dataset:
         Numbers, or class labels of any type.
     sample_weight : vector, optional
         Relative weights. A row of weight 0 is as if absent.
+    offset : vector, or the name of a column of X, optional
+        A known part of the raw score, such as the log of an exposure. A named column is kept out of the features.
+    query_id : vector, optional
+        For ranking: the query of each row, in any order.
     categorical_features : list of names or positions, or boolean mask, optional
         Columns to treat as categories, besides those of text or of a categorical type.
     max_categories : int, default 65535
@@ -116,6 +132,8 @@ class Dataset:
         y: Any,
         *,
         sample_weight: Any = None,
+        offset: Any = None,
+        query_id: Any = None,
         categorical_features: Iterable[Any] | None = None,
         max_categories: int = MAX_CATEGORIES,
         max_bins: int = MAX_BINS,
@@ -123,13 +141,12 @@ class Dataset:
     ) -> None:
         max_bins, n_threads = check_max_bins("max_bins", max_bins), count_threads(n_jobs)
         self._max_categories = check_max_categories("max_categories", max_categories)
-        table = read_table(X)
-        given = Labelled.read(table, y, sample_weight)
-        categorical = find_columns(table.all_names(), categorical_features, "categorical_features")
-        schema = infer_schema(given.table, categorical, self._max_categories)
+        given = Labelled.read(X, y, sample_weight, offset, query_id)
+        categorical = find_columns(given.table.all_names(), categorical_features, "categorical_features")
+        schema = infer_schema(given.table, categorical, self._max_categories, given.offset_source)
         self._binning = Binning.learn(given.table, schema, max_bins, n_threads)
-        self._rows = given.binned(self._binning, n_threads)
-        self._n_given, self._kept = table.n_rows, given.kept
+        self._rows = given.with_columns(self._binning.apply(given.table, n_threads))
+        self._n_given, self._kept = given.n_given, given.kept
         # Validation data take the training data's bins, so serving as such needs the values again.
         self._source: tuple[Table, np.ndarray | None] | None = (given.table, None)
 
@@ -175,7 +192,7 @@ class Dataset:
         """Return the same rows and bins with another target."""
         target = read_vector(y, "y", len(self))
         target = check_target(target if self._kept is None else target[self._kept], self._kept)
-        return self._changed(_rows=Rows(self._rows.columns, target, self._rows.weights))
+        return self._changed(_rows=dataclasses.replace(self._rows, target=target))
 
     def _changed(self, **attributes: Any) -> Dataset:
         changed = object.__new__(type(self))
@@ -193,16 +210,21 @@ class Dataset:
             raise ValueError(f"{name}={requested[name]!r} is not how the Dataset was binned. Pass it to Dataset.")
         return actual
 
+    def _values(self) -> Table | None:
+        """Return the table behind the bins, unless pickling has left it behind or its owner has changed it."""
+        if self._source is None:
+            return None
+        table, rows = self._source
+        table = table if rows is None else table.take(rows)
+        return table if all(map(np.array_equal, self._binning.apply(table, 1), self._rows.columns)) else None
+
     def _rows_in(self, binning: Binning, n_threads: int) -> Rows:
         """Return the rows under another Dataset's binning."""
         if binning.same_as(self._binning):
             return self._rows
-        if self._source is not None:
-            table, rows = self._source
-            table = table if rows is None else table.take(rows)
-            if all(map(np.array_equal, self._binning.apply(table, n_threads), self._rows.columns)):
-                return Rows(binning.apply(table, n_threads), self._rows.target, self._rows.weights)
-        raise ValueError(
-            "The validation Dataset has bins of its own, and the values behind them were changed or left behind "
-            "by pickling. Pass validation=(X, y) instead."
-        )
+        if (table := self._values()) is None:
+            raise ValueError(
+                "The validation Dataset has bins of its own, and the values behind them were changed or left behind "
+                "by pickling. Pass validation=(X, y) instead."
+            )
+        return dataclasses.replace(self._rows, columns=binning.apply(table, n_threads))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.columns import Column, Levels, Numbers, factorize, plain_value, read_array
+from boostcore.data.columns import Column, Levels, Numbers, as_levels, factorize, plain_value, read_array
 from boostcore.data.tables import as_array
 from boostcore.runtime.sums import summarise
 from boostcore.schema import Kind, category_order
@@ -145,3 +145,12 @@ def relative_weights(weights: np.ndarray | None) -> np.ndarray | None:
         return None
     weights = weights / weights.max()
     return weights * (len(weights) / summarise(weights).total)
+
+
+def group_numbers(groups: np.ndarray, name: str) -> np.ndarray:
+    """Number the groups from 0, in the order of their first rows."""
+    column = as_levels(read_array(groups, name))
+    if column.spread([level is None for level in column.levels], True, bool).any():
+        raise ValueError(f"{name} has missing values.")
+    _, first_rows, numbers = np.unique(column.positions, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows))[numbers]

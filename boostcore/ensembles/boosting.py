@@ -8,15 +8,19 @@ import numpy as np
 
 from boostcore.data.binned import Binning
 from boostcore.data.dataset import Rows
-from boostcore.data.targets import relative_weights
 from boostcore.ensembles.defaults import count_features
-from boostcore.ensembles.parameters import BoostingParameters, starting_scores
+from boostcore.ensembles.parameters import BoostingParameters
 from boostcore.ensembles.rounds import History
+from boostcore.ensembles.scored_rows import ScoredRows, within_bounds
 from boostcore.losses.loss import Loss
+from boostcore.losses.metrics import Metric
+from boostcore.model.joining import join, joint_schema
 from boostcore.model.model import Model
-from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.model.predictor import TreePredictor
+from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.runtime.threads import count_threads
+from boostcore.trees.constraints import Constraints
 from boostcore.trees.features import Ranking, TreeFeatures
 from boostcore.trees.gradients import Gradients
 from boostcore.trees.learner import TreeLearner, TreeSettings
@@ -26,44 +30,41 @@ from boostcore.trees.tree import BinnedTree
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What to fit. The rows are encoded, and `make_model` needs only the trees and the history."""
+    """What to fit. The rows are encoded, and `make_model` needs only the schema, the body and the history."""
 
     loss: Loss
     binning: Binning
     training: Rows
     validation: Rows | None
+    metrics: list[Metric]
     make_model: Callable[..., Model]
-
-
-class ScoredRows:
-    """Rows with their running scores, shaped (outputs, rows). They start at `init`, or else at the best constant."""
-
-    def __init__(self, rows: Rows, loss: Loss, init: Any = None) -> None:
-        self.targets, self.weights = rows.target, relative_weights(rows.weights)
-        self.start = starting_scores(init, loss, self.targets, self.weights, None)
-        self.scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)
-        self.scores[:] = self.start[:, None]
+    earlier: Model | None
 
 
 class GradientBoosting:
-    """Each leaf takes its own Newton step."""
+    """Each leaf takes its own best step. The constraints in `params` must be lists, as `Constraints` has them."""
 
     def __init__(self, problem: Problem, params: BoostingParameters) -> None:
         self._problem, self._params, self._n_threads = problem, params, count_threads(params.n_jobs)
-        self._training = ScoredRows(problem.training, problem.loss, params.init)
+        init = params.init if problem.earlier is None else problem.earlier._trees.start
+        self._training = ScoredRows(problem.training, problem.loss, init, self._n_threads)
         self._gradients, self._hessians = aligned_zeros((2, *self._training.scores.shape), np.float64)
         self._set_derivatives(self._training.scores)
         ranking = Ranking(self._gradients, self._hessians, params.random_state)
         self._features = TreeFeatures(problem.binning, problem.training.columns, ranking, self._n_threads)
+        self._fingerprint = self._features.fingerprint(problem.training.target)
         bins, self._training_columns = self._features.training_rows(self._n_threads)
         self._learner = TreeLearner(bins, self._tree_settings(), self._n_threads)
         self._last_fitted: dict[int, Gradients] = {}
         self._trees: list[BinnedTree] = []
-        self._validation = None
+        self.validation = None
         if problem.validation is not None:
-            self._validation = ScoredRows(problem.validation, problem.loss, self._training.start)
+            self.validation = ScoredRows(problem.validation, problem.loss, self._training.start, self._n_threads)
             other_bins, self._validation_columns = self._features.other_rows(problem.validation.columns)
             self._validation_routes = Routes(other_bins, self._n_threads)
+        self.on_same_data = problem.earlier is not None and problem.earlier._predictor.fingerprint == self._fingerprint
+        if problem.earlier is not None:
+            self._take_up(problem.earlier)
 
     def add_round(self, number: int) -> dict[str, float]:
         self._set_derivatives(self._training.scores)
@@ -71,24 +72,62 @@ class GradientBoosting:
         return self._metrics()
 
     def model(self, n_rounds: int, history: History) -> Model:
-        trees = self._trees[: n_rounds * self._problem.loss.n_outputs]
-        return self._problem.make_model(body=self._features.assemble(self._training.start, trees), history=history)
+        earlier, schema = self._problem.earlier, self._problem.binning.schema
+        n_new = n_rounds - (0 if earlier is None else earlier.n_rounds)
+        trees = self._features.assemble(
+            self._training.start, self._trees[: max(n_new, 0) * self._problem.loss.n_outputs]
+        )
+        if earlier is not None:
+            parts = [(earlier._trees, earlier._schema), (trees, schema)]
+            schema = joint_schema(earlier._schema, schema)
+            trees = join(parts, schema).first_rounds(n_rounds)
+        fingerprint = self._fingerprint if earlier is None or self.on_same_data else None
+        return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
+
+    def _take_up(self, earlier: Model) -> None:
+        """Bring the scores to where an earlier model leaves them."""
+        if self.on_same_data:
+            # Through the bins, since training rows meet many-valued categories by out-of-fold tables.
+            for number, (nodes, values) in enumerate(self._features.as_binned(earlier._trees)):
+                output = number % self._problem.loss.n_outputs
+                self._training_columns.select(output)
+                self._learner.routes.follow(nodes)
+                self._learner.routes.add_values(values, self._training.scores[output])
+                self._score_validation(nodes, values, output)
+            return
+        for scored, rows in [(self._training, self._problem.training), (self.validation, self._problem.validation)]:
+            if scored is not None and rows is not None:
+                if rows.earlier_scores is None:
+                    raise ValueError(
+                        "To train on with other data, make the Dataset afresh: its values are gone or changed."
+                    )
+                scored.restart_from(rows.earlier_scores)
 
     def _set_derivatives(self, scores: np.ndarray) -> None:
-        rows = self._training
-        self._problem.loss.derivatives(
-            rows.targets, scores, rows.weights, self._gradients, self._hessians, self._n_threads
-        )
+        self._training.derivatives(scores, self._gradients, self._hessians)
 
     def _fit_trees(self, round_number: int, sums: np.ndarray) -> list[BinnedTree]:
         """Fit a tree for each output, and add its values for the training rows to `sums`."""
         trees = []
         for output, output_sums in enumerate(sums):
             self._training_columns.select(output)
-            tree = self._learner.fit_tree(self._gradients_of(output, round_number), len(self._trees) + output)
+            tree = self._learner.fit_tree(self._gradients_of(output, round_number), round_number * len(sums) + output)
+            tree = within_bounds(self._with_best_leaves(tree, output, round_number), self._params.monotonic_cst)
             self._learner.routes.add_values(tree.values, output_sums)
             trees.append(tree)
         return trees
+
+    def _with_best_leaves(self, tree: BinnedTree, output: int, round_number: int) -> BinnedTree:
+        return self._training.with_exact_leaves(
+            tree, output, self._params.learning_rate, lambda: (self._learner.routes.nodes(), self._in_bag(round_number))
+        )
+
+    def _bag_key(self, round_number: int) -> int:
+        return stream_key(self._params.random_state, Purpose.SUBSAMPLE, round_number)
+
+    def _in_bag(self, round_number: int) -> Any:
+        subsample = self._params.subsample
+        return subsample == 1 or uniforms(self._bag_key(round_number), len(self._training.targets)) < subsample
 
     def _gradients_of(self, output: int, round_number: int) -> Gradients:
         self._last_fitted[output] = Gradients(
@@ -96,27 +135,28 @@ class GradientBoosting:
             self._hessians[output],
             self._n_threads,
             self._params.subsample,
-            bag_key=stream_key(self._params.random_state, Purpose.SUBSAMPLE, round_number),
+            self._bag_key(round_number),
             earlier=self._last_fitted.get(output),
         )
         return self._last_fitted[output]
 
     def _keep(self, trees: list[BinnedTree]) -> None:
         self._trees += trees
-        if self._validation is not None:
-            for output, tree in enumerate(trees):
-                self._validation_columns.select(output)
-                self._validation_routes.follow(tree.nodes)
-                self._validation_routes.add_values(tree.values, self._validation.scores[output])
+        for output, tree in enumerate(trees):
+            self._score_validation(tree.nodes, tree.values, output)
+
+    def _score_validation(self, nodes: np.ndarray, values: np.ndarray, output: int) -> None:
+        if self.validation is not None:
+            self._validation_columns.select(output)
+            self._validation_routes.follow(nodes)
+            self._validation_routes.add_values(values, self.validation.scores[output])
 
     def _metrics(self) -> dict[str, float]:
-        # The training loss costs a pass over every row, so it is computed only to be compared.
-        if self._validation is None:
-            return {}
-        loss = self._problem.loss
         return {
-            f"{name}_{loss.name}": loss.mean(rows.targets, rows.scores, rows.weights, self._n_threads)
-            for name, rows in [("training", self._training), ("validation", self._validation)]
+            f"{name}_{metric.name}": metric.of(rows)
+            for metric in self._problem.metrics
+            for name, rows in [("training", self._training), ("validation", self.validation)]
+            if rows is not None
         }
 
     def _tree_settings(self) -> TreeSettings:
@@ -133,4 +173,5 @@ class GradientBoosting:
             learning_rate=params.learning_rate,
             max_step=problem.loss.max_step,
             seed=params.random_state,
+            constraints=Constraints(params.monotonic_cst, params.interaction_cst),
         )

@@ -17,6 +17,8 @@ def resolve_auto(given: TrainingParameters, n_rows: int) -> TrainingParameters:
         if getattr(resolved, name) == "auto":
             setattr(resolved, name, value)
 
+    if callable(given.loss) and given.n_estimators == "auto" and not given.metrics:
+        raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
     choose("n_estimators", 10_000 if given.early_stopping else 100)
     choose("learning_rate", 0.1)
     choose("max_leaf_nodes", 31)

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.columns import as_levels, read_array
-from boostcore.data.targets import read_vector
+from boostcore.data.targets import group_numbers, read_vector
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -59,15 +58,6 @@ def make_folds(
     if not folds or not all(len(training) and len(test) for training, test in folds):
         raise ValueError("cv must give at least one split, each with training rows and test rows that have a weight.")
     return folds
-
-
-def group_numbers(groups: np.ndarray, name: str) -> np.ndarray:
-    """Number the groups from 0, in the order of their first rows."""
-    column = as_levels(read_array(groups, name))
-    if column.spread([level is None for level in column.levels], True, bool).any():
-        raise ValueError(f"{name} has missing values.")
-    _, first_rows, numbers = np.unique(column.positions, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first_rows))[numbers]
 
 
 def _shuffled_folds(n_folds: int, unit_of_row: np.ndarray, strata: np.ndarray, seed: int) -> list[Fold]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from boostcore.ensembles.boosting import GradientBoosting
 from boostcore.losses.minimising import minimise_along
-from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.sums import summarise
 from boostcore.trees.learner import TreeSettings
+from boostcore.trees.tree import BinnedTree
 
 # Where the trees separate the classes the loss has no minimum. This far along, it is zero to rounding.
 _LONGEST_LOGIT_STEP = 36.0
@@ -28,11 +28,13 @@ class LineSearchBoosting(GradientBoosting):
         self._keep([dataclasses.replace(tree, values=tree.values * factor) for tree in trees])
         return self._metrics() | {"step_size": step_size}
 
+    def _with_best_leaves(self, tree: BinnedTree, output: int, round_number: int) -> BinnedTree:
+        return tree
+
     def _best_step(self, direction: np.ndarray, round_number: int) -> float:
         if not (largest := np.abs(direction).max()):
             return 0.0
-        bag_key = stream_key(self._params.random_state, Purpose.SUBSAMPLE, round_number)
-        seen_direction = direction / largest * (uniforms(bag_key, direction.shape[1]) < self._params.subsample)
+        seen_direction = direction / largest * self._in_bag(round_number)
 
         def slope_at(step: float) -> float:
             self._set_derivatives(self._training.scores + step * direction)

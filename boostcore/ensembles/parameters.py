@@ -5,6 +5,7 @@
 import dataclasses
 import difflib
 import inspect
+import os
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ import numpy as np
 from boostcore import validators as accept
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.dataset import check_max_bins, check_max_categories
+from boostcore.ensembles.folds import check_cv
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, automatic_huber_delta, make_loss
 from boostcore.losses.loss import Loss
 from boostcore.schema import MAX_CATEGORIES
@@ -59,6 +61,28 @@ def check_quantile(name: str, value: Any) -> Any:
     if not levels or levels != sorted(set(levels)):
         raise ValueError(f"{name} must list levels in rising order, not {value!r}.")
     return levels
+
+
+def check_metrics(name: str, value: Any) -> Any:
+    metrics = list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+    if not all(isinstance(metric, str) or callable(metric) for metric in metrics):
+        raise ValueError(f"{name} must be a list of names or functions, not {value!r}.")
+    return metrics
+
+
+def check_path(name: str, value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike | None):
+        raise ValueError(f"{name} must be a path or None, not {value!r}.")
+    return value
+
+
+def tree_loss_parameter(*names: str) -> Any:
+    """A loss by name, the first by default, or as a function."""
+
+    def check(name: str, value: Any) -> Any:
+        return value if callable(value) else accept.one_of(*names)(name, value)
+
+    return parameter(names[0], check, f"{', '.join(names)}, or a function (y, raw) -> (gradient, hessian).")
 
 
 def check_class_weight(name: str, value: Any) -> Any:
@@ -172,18 +196,47 @@ class BoostingParameters(CommonParameters):
         '"auto" draws 5,000 rows for each leaf, or all rows if that is more than half.',
     )
     max_bins: Any = parameter(MAX_BINS, check_max_bins, "The most bins for a feature's values, from 2 to 255.")
+    monotonic_cst: Any = parameter(
+        None, checked_where_used, "1 for rising or -1 for falling: a mapping from names or positions, or one a feature."
+    )
+    interaction_cst: Any = parameter(
+        None,
+        checked_where_used,
+        'Lists of the names or positions that may share a branch, "pairwise" or "no_interactions". '
+        "Unlisted features may share one with each other.",
+    )
+    metrics: Any = parameter(
+        None,
+        check_metrics,
+        "Names or functions (y, response) to record in the history. Early stopping follows the first. By default the "
+        "loss, where there are validation rows.",
+        shapes_model=False,
+    )
     early_stopping: Any = parameter(
         "auto",
         accept.flag(also=AUTO),
-        "Whether to stop once the validation loss no longer falls, and keep the best round. "
-        '"auto" does so if validation data are given; True holds rows out if they are not.',
+        "Whether to stop once the first metric no longer improves, and keep the best round. "
+        '"auto" does so with validation data, or with `cv` and no set `n_estimators`. True holds rows out if need be.',
     )
     validation_fraction: Any = parameter(
         0.1, accept.fraction(whole_allowed=False), "The fraction of the rows, and of each class, to hold out."
     )
+    cv: Any = parameter(
+        None, check_cv, "A splitter whose last split replaces the random one of early stopping.", shapes_model=False
+    )
     n_iter_no_change: Any = parameter(
         "auto", accept.whole_number(1, also=AUTO), 'Rounds without a new best after which to stop. "auto" is 20.'
     )
+    max_time: Any = parameter(
+        None, accept.positive_number(also=(None,)), "Seconds after which no more rounds start.", shapes_model=False
+    )
+    checkpoint_path: Any = parameter(
+        None,
+        check_path,
+        "A model file that the fit keeps saving to, and resumes from if it exists.",
+        shapes_model=False,
+    )
+    checkpoint_every: Any = parameter(10, accept.whole_number(1), "The rounds between checkpoints.", shapes_model=False)
     verbose: Any = parameter(False, accept.flag(), "Whether to show a progress bar.", shapes_model=False)
 
 
@@ -197,8 +250,10 @@ class ClassWeightParameter:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TrainingParameters(ClassWeightParameter, BoostingParameters):
+class TrainingParameters(ClassWeightParameter, RegressionLossParameters, BoostingParameters):
     """What `train` takes."""
+
+    loss: Any = tree_loss_parameter(*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank")
 
 
 def check_parameters(declared: type[_Parameters], given: Mapping[str, Any]) -> _Parameters:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -39,37 +40,59 @@ Callback = Callable[[Progress], Any]
 
 
 class EarlyStopping:
-    """A callback that stops `patience` rounds after the lowest value of a metric, and remembers that round."""
+    """A callback that stops `patience` rounds after the best value of a metric, and remembers that round."""
 
-    def __init__(self, metric: str, patience: int) -> None:
-        self._metric, self._patience = metric, patience
-        self._best_value, self.best_round = float("inf"), 0
+    def __init__(self, metric: str, patience: int, higher_is_better: bool) -> None:
+        self._metric, self._patience, self._sign = metric, patience, -1 if higher_is_better else 1
+        self._best_value = math.inf
+        self.best_round: int | None = None
+        self.has_stopped = False
 
     def __call__(self, progress: Progress) -> bool:
-        if progress.metrics[self._metric] < self._best_value:
-            self._best_value, self.best_round = progress.metrics[self._metric], progress.round
-        return progress.round - self.best_round >= self._patience
+        return self._note(progress.round, progress.metrics[self._metric])
+
+    def recall(self, history: History, n_rounds: int) -> None:
+        """Take up the history of a model of `n_rounds`, if it is of the same metric."""
+        for number, value in enumerate(history.get(self._metric, []), start=1):
+            self._note(number, value if number <= n_rounds else math.nan)
+
+    def _note(self, number: int, value: float) -> bool:
+        if self._sign * value < self._best_value:
+            self._best_value, self.best_round = self._sign * value, number
+        self.has_stopped = self.best_round is not None and number - self.best_round >= self._patience
+        return self.has_stopped
 
 
 def run_rounds(
-    ensemble: Ensemble, n_rounds: int, stopping: EarlyStopping | None, callbacks: Iterable[Callback], verbose: bool
+    ensemble: Ensemble,
+    n_rounds: int,
+    stopping: EarlyStopping | None,
+    callbacks: Iterable[Callback],
+    verbose: bool,
+    earlier: Model | None = None,
 ) -> Model:
-    history: History = {}
+    """Go on from the rounds of `earlier` to `n_rounds` in all. A metric that a round did not measure is NaN."""
+    n_finished, history = (0, {}) if earlier is None else (earlier.n_rounds, earlier.history)
+    if stopping and stopping.has_stopped:
+        return ensemble.model(stopping.best_round or n_finished, history)
+    history = {name: values[:n_finished] for name, values in history.items()}
 
-    def model_after(n_finished: int) -> Model:
-        return ensemble.model(n_finished, {name: values[:n_finished] for name, values in history.items()})
+    def model_after(number: int) -> Model:
+        return ensemble.model(number, {name: values[:number] for name, values in history.items()})
 
-    with _progress_bar(n_rounds) if verbose else contextlib.nullcontext(None) as bar:
+    with _progress_bar(n_rounds - n_finished) if verbose else contextlib.nullcontext(None) as bar:
         watchers = [watcher for watcher in (stopping, bar, *callbacks) if watcher is not None]
-        for n_finished in range(1, n_rounds + 1):
-            metrics = ensemble.add_round(n_finished - 1)
-            for name, value in metrics.items():
-                history.setdefault(name, []).append(value)
+        while n_finished < n_rounds:
+            metrics = ensemble.add_round(n_finished)
+            for name in {**history, **metrics}:
+                values = history.setdefault(name, [])
+                values += [math.nan] * (n_finished - len(values)) + [metrics.get(name, math.nan)]
+            n_finished += 1
             progress = Progress(n_finished, MappingProxyType(metrics), functools.partial(model_after, n_finished))
             # A list, so that every callback sees the last round too.
             if any([watcher(progress) for watcher in watchers]):  # noqa: C419
                 break
-    return ensemble.model(stopping.best_round if stopping else n_finished, history)
+    return ensemble.model((stopping and stopping.best_round) or n_finished, history)
 
 
 @contextlib.contextmanager

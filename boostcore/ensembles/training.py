@@ -1,40 +1,61 @@
 """`train`: from a Dataset and parameters to a Model."""
 
+import dataclasses
 import functools
+import os
+import time
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from boostcore.data.dataset import Dataset, Rows
-from boostcore.data.targets import find_classes, storable_classes
+from boostcore.data.targets import storable_classes
 from boostcore.ensembles.boosting import GradientBoosting, Problem
+from boostcore.ensembles.continuing import checkpointer, reused_parameters
 from boostcore.ensembles.defaults import resolve_auto
-from boostcore.ensembles.examples import Task, hold_out, read_validation, weigh_classes
+from boostcore.ensembles.examples import Task, find_task, split_rows
 from boostcore.ensembles.line_search import LineSearchBoosting
-from boostcore.ensembles.parameters import TrainingParameters, check_parameters, model_shaping
-from boostcore.ensembles.rounds import Callback, EarlyStopping, run_rounds
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, make_loss
-from boostcore.model.model import Model
-from boostcore.runtime.threads import count_threads
-from boostcore.validators import one_of
+from boostcore.ensembles.parameters import TrainingParameters, check_parameters, model_shaping, resolve_loss
+from boostcore.ensembles.rounds import Callback, EarlyStopping, Progress, run_rounds
+from boostcore.losses.catalogue import automatic_huber_delta
+from boostcore.losses.custom import CustomLoss
+from boostcore.losses.loss import Loss
+from boostcore.losses.metrics import Metric, make_metric
+from boostcore.losses.ranking import LambdaRank
+from boostcore.model.joining import joint_schema
+from boostcore.model.model import Model, load
+from boostcore.trees.constraints import Constraints
 
 
 def train(
-    data: Dataset, *, loss: str, validation: Any = None, callbacks: Iterable[Callback] = (), **params: Any
+    data: Dataset,
+    *,
+    loss: Any,
+    validation: Any = None,
+    groups: Any = None,
+    callbacks: Iterable[Callback] = (),
+    init_model: Model | None = None,
+    **params: Any,
 ) -> Model:
     """Fit gradient-boosted trees.
 
     Parameters
     ----------
     data : Dataset
-    loss : {"squared_error", "log_loss"}
-        Log loss takes the target as class labels.
+    loss : str or function
+        Any loss of the gradient-boosting estimators. Under log_loss, exponential and hinge the target holds class
+        labels, and lambdarank needs the Dataset's `query_id`.
     validation : Dataset, (X, y) or (X, y, sample_weight), optional
         Rows that are scored after each round and never trained on. They turn early stopping on.
+    groups : vector, optional
+        Rows held out for early stopping keep these groups whole. They are also passed to `cv`.
     callbacks : list of functions
         Each is called after every round with an object that has `round`, `metrics` and `model`, and stops the fit
         by returning True.
+    init_model : Model, optional
+        Add `n_estimators` rounds to this model, under its own parameters unless others are given.
     **params
-        The parameters of `GradientBoostingClassifier`. Those of binning must agree with `data`.
+        The parameters of the gradient-boosting estimators. Those of binning must agree with `data`.
 
     Examples
     --------
@@ -44,29 +65,122 @@ def train(
     >>> model.predict([[0.5], [2.5]]).round(6).tolist()
     [1.0, 5.0]
     """
-    if not isinstance(data, Dataset):
-        raise TypeError(f"train takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
-    one_of("squared_error", "log_loss")("loss", loss)
-    callbacks = _check_callbacks(callbacks)
-    given = check_parameters(TrainingParameters, data._binning_parameters(params) | params)
-    if given.early_stopping == "auto":
-        given.early_stopping = validation is not None
+    return Training(data, params | {"loss": loss}, Request(validation, groups, callbacks, init_model)).run()
 
-    task = _find_task(data, loss, given.class_weight)
-    training, held_out = _split_rows(data, validation, task, given)
-    resolved = resolve_auto(given, len(training))
-    objective = make_loss(loss, None if task.classes is None else len(task.classes))
-    make_model = functools.partial(
-        Model,
-        schema=data._binning.schema,
-        link=objective.link,
-        classes=None if task.classes is None else storable_classes(task.classes),
-        params={"loss": loss} | model_shaping(resolved) | _recorded_class_weight(given.class_weight, task),
-    )
-    boosting = LineSearchBoosting if resolved.leaf_update == "line_search" else GradientBoosting
-    ensemble = boosting(Problem(objective, data._binning, training, held_out, make_model), resolved)
-    stopping = EarlyStopping(f"validation_{loss}", resolved.n_iter_no_change) if resolved.early_stopping else None
-    return run_rounds(ensemble, resolved.n_estimators, stopping, callbacks, resolved.verbose)
+
+@dataclass(frozen=True)
+class Request:
+    """What a fit takes besides parameters. Under `counts_earlier`, `n_estimators` includes the earlier rounds."""
+
+    validation: Any = None
+    groups: Any = None
+    callbacks: Iterable[Callback] = ()
+    earlier: Model | None = None
+    counts_earlier: bool = False
+    classify: bool = False
+    started: float = field(default_factory=time.monotonic)
+
+
+class Training:
+    """One fit, checked and set up."""
+
+    def __init__(self, data: Dataset, params: Mapping[str, Any], request: Request) -> None:
+        if not isinstance(data, Dataset):
+            raise TypeError(f"Training takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
+        self._request, self._callbacks = request, _check_callbacks(request.callbacks)
+        checkpoint = check_parameters(TrainingParameters, params).checkpoint_path
+        resuming = checkpoint is not None and os.path.exists(checkpoint)
+        self._earlier = earlier = load(checkpoint) if resuming else request.earlier
+        params = params if earlier is None else reused_parameters(earlier, params)
+        given = check_parameters(TrainingParameters, dict(params) | data._binning_parameters(params))
+        if given.early_stopping == "auto":
+            given.early_stopping = request.validation is not None or (
+                given.cv is not None and given.n_estimators == "auto"
+            )
+        if earlier is not None:
+            joint_schema(earlier._schema, data._binning.schema)
+
+        task = find_task(data, given, request.classify, earlier)
+        training, validation = split_rows(data, request.validation, request.groups, task, given, earlier)
+        self.params = resolve_auto(given, len(training))
+        if request.earlier is not None and not request.counts_earlier:
+            self.params.n_estimators += request.earlier.n_rounds
+        self.ensemble = self._set_up(data, task, training, validation)
+        if resuming and request.earlier is None and not self.ensemble.on_same_data:
+            raise ValueError(
+                f"The checkpoint {checkpoint} is of a fit on other data. Delete it, or choose another path."
+            )
+        if earlier is not None and self.params.n_estimators < earlier.n_rounds:
+            raise ValueError(
+                f"n_estimators={self.params.n_estimators}, but the model has {earlier.n_rounds} rounds already."
+            )
+
+    def run(self) -> Model:
+        params, earlier, callbacks = self.params, self._earlier, list(self._callbacks)
+        if params.max_time is not None:
+            callbacks.append(self._out_of_time)
+        if params.checkpoint_path is not None:
+            callbacks.insert(0, checkpointer(params.checkpoint_path, params.checkpoint_every))
+        stopping = None
+        if params.early_stopping:
+            first = self.metrics[0]
+            stopping = EarlyStopping(f"validation_{first.name}", params.n_iter_no_change, first.higher_is_better)
+            if earlier is not None and self.ensemble.on_same_data:
+                stopping.recall(earlier.history, earlier.n_rounds)
+        model = run_rounds(self.ensemble, params.n_estimators, stopping, callbacks, params.verbose, earlier)
+        if params.checkpoint_path is not None:
+            model.save(params.checkpoint_path)
+        return model
+
+    def _out_of_time(self, progress: Progress) -> bool:
+        return bool(time.monotonic() - self._request.started >= self.params.max_time)
+
+    def _set_up(self, data: Dataset, task: Task, training: Rows, validation: Rows | None) -> GradientBoosting:
+        params, n_classes = self.params, None if task.classes is None else len(task.classes)
+        loss = make_tree_loss(params, n_classes, training)
+        if self._earlier is not None and (loss.link, loss.n_outputs) != (
+            self._earlier._link,
+            self._earlier._body.n_outputs,
+        ):
+            raise ValueError(f"The {loss.name} loss cannot go on from a model of {self._earlier.params['loss']}.")
+        constraints = Constraints.read(params.monotonic_cst, params.interaction_cst, data._binning.schema)
+        params.monotonic_cst, params.interaction_cst = constraints.directions, constraints.groups
+        if (n_classes or 0) > 2 and any(constraints.directions or ()):
+            raise ValueError("monotonic_cst needs two classes: with more, no score moves one probability alone.")
+        self.metrics = _make_metrics(params, loss, n_classes, training, watched=validation is not None)
+
+        recorded = model_shaping(params) | {"loss": loss.name if callable(params.loss) else params.loss}
+        if isinstance(params.class_weight, Mapping) and task.class_weights is not None:
+            # In the order of the classes, since JSON's keys can only be text.
+            recorded["class_weight"] = task.class_weights.tolist()
+        classes = None if task.classes is None else storable_classes(task.classes)
+        make_model = functools.partial(Model, link=loss.link, classes=classes, params=recorded)
+        problem = Problem(loss, data._binning, training, validation, self.metrics, make_model, self._earlier)
+        return (LineSearchBoosting if params.leaf_update == "line_search" else GradientBoosting)(problem, params)
+
+
+def make_tree_loss(params: Any, n_classes: int | None, rows: Rows) -> Loss:
+    if callable(params.loss):
+        return CustomLoss(params.loss, n_classes)
+    if params.loss != "lambdarank":
+        return resolve_loss(params, n_classes, rows.target, rows.weights)
+    if rows.queries is None:
+        raise ValueError("Ranking needs query_id, which says which rows compete with one another.")
+    return LambdaRank(rows.queries)
+
+
+def _make_metrics(params: Any, loss: Loss, n_classes: int | None, rows: Rows, watched: bool) -> list[Metric]:
+    """Metrics cost a pass over the rows, so the loss is measured only where it is asked for or compared."""
+    names = params.metrics or ([] if not watched or callable(params.loss) else [params.loss])
+    names = ["ndcg@10" if name == "lambdarank" else name for name in names]
+    if params.early_stopping and not names:
+        raise ValueError("A custom loss needs metrics to stop early on. Give one, or set early_stopping=False.")
+    if "huber" in names and params.huber_delta == "auto":
+        params = dataclasses.replace(params, huber_delta=automatic_huber_delta(rows.target, rows.weights))
+    metrics = [make_metric(name, loss, n_classes, params) for name in names]
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise ValueError(f"metrics must have different names, but are {[metric.name for metric in metrics]}.")
+    return metrics
 
 
 def _check_callbacks(callbacks: Any) -> list[Callback]:
@@ -74,32 +188,3 @@ def _check_callbacks(callbacks: Any) -> list[Callback]:
     if listed is None or not all(map(callable, listed)):
         raise TypeError(f"callbacks must be a list of functions, not {callbacks!r}.")
     return listed
-
-
-def _find_task(data: Dataset, loss: str, class_weight: Any) -> Task:
-    if loss in CLASSIFICATION_LOSSES:
-        classes = find_classes(data._rows.target)
-        return Task(classes, weigh_classes(class_weight, classes, data._rows))
-    if class_weight is not None:
-        raise ValueError(f"class_weight needs a classification loss, not {loss!r}.")
-    return Task()
-
-
-def _split_rows(data: Dataset, validation: Any, task: Task, params: TrainingParameters) -> tuple[Rows, Rows | None]:
-    rows = task.encode(data._rows)
-    if validation is not None:
-        try:
-            return rows, task.encode(read_validation(validation, data, count_threads(params.n_jobs)))
-        except (ValueError, TypeError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"In the validation data: {error}") from error
-    if params.early_stopping:
-        return hold_out(rows, params.validation_fraction, task.classes is not None, params.random_state)
-    return rows, None
-
-
-def _recorded_class_weight(class_weight: Any, task: Task) -> dict[str, Any]:
-    """A mapping is recorded as a list in the order of the classes, since JSON's keys can only be text."""
-    if isinstance(class_weight, Mapping) and task.class_weights is not None:
-        return {"class_weight": task.class_weights.tolist()}
-    return {}

@@ -16,6 +16,7 @@ from boostcore.ensembles.defaults import count_features
 from boostcore.ensembles.examples import Task
 from boostcore.ensembles.parameters import AUTO, CommonParameters, model_shaping, parameter
 from boostcore.model.model import Model
+from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.sums import summarise
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.features import Ranking, TreeFeatures
@@ -98,7 +99,7 @@ class TreeTable:
         n_outputs = self.rows.n_classes if self.rows.n_classes > 2 else 1
         return Model(
             schema=self._schema,
-            body=self._features.assemble(np.zeros(n_outputs), trees, width=n_outputs, **pooling),
+            body=TreePredictor(self._features.assemble(np.zeros(n_outputs), trees, n_outputs, **pooling), self._schema),
             link=link,
             classes=None if self.rows.classes is None else storable_classes(self.rows.classes),
             params=model_shaping(self.params),

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -38,6 +38,12 @@ class ModelEstimator(BaseEstimator):
             raise AttributeError("A linear model has coef_, not feature_importances_.")
         gains = self.model_.importances("gain")
         return gains / (gains.sum() or 1.0)
+
+    def conformalize(self, X: Any, y: Any, *, offset: Any = None) -> Self:
+        """Calibrate `predict_interval` or `predict_set`, in place, on rows that were not trained on."""
+        table = self._read(X)
+        self.model_ = self.model_.conformalize(table, y, offset=offset, n_jobs=self.n_jobs)
+        return self
 
     def _checked_parameters(self) -> Any:
         return check_parameters(type(self), self.get_params(deep=False))
@@ -78,10 +84,17 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
         """Return the predicted value of each row."""
         return self._predict(X, "response", offset)
 
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> np.ndarray:
+        """Return a lower and an upper column, which hold the target in `coverage` of the rows. Needs `conformalize`."""
+        table = self._read(X)
+        return self.model_.predict_interval(table, coverage, offset=offset, n_jobs=self.n_jobs)
+
 
 def _gives_probabilities(estimator: Any) -> bool:
-    if getattr(estimator, "loss", None) == "hinge":
-        raise AttributeError('The hinge loss gives no probabilities. Use decision_function, or loss="log_loss".')
+    if (loss := getattr(estimator, "loss", None)) == "hinge" or callable(loss):
+        raise AttributeError(
+            'Hinge and custom losses give no probabilities. Use decision_function, or loss="log_loss".'
+        )
     return True
 
 
@@ -94,6 +107,14 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's probabilities, with a column for each of `classes_`."""
         return for_every_class(self._predict(X, "response", offset))
+
+    def predict_set(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> list[set[Any]]:
+        """Return sets of labels, which hold the true one in `coverage` of the rows. Needs `conformalize`."""
+        table = self._read(X)
+        sets = self.model_.predict_set(table, coverage, offset=offset, n_jobs=self.n_jobs)
+        assert self.model_.classes is not None
+        own_label = dict(zip(self.model_.classes.tolist(), self.classes_.tolist(), strict=True))
+        return [{own_label[label] for label in labels} for labels in sets]
 
     def _adopt(self, model: Model, target: np.ndarray) -> None:
         super()._adopt(model, target)

@@ -1,57 +1,84 @@
 """Gradient-boosted trees as scikit-learn estimators."""
 
-# `parameter` returns a dataclass field, not a shared default.
-
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
-from boostcore.data.dataset import Dataset
+from boostcore import validators as accept
+from boostcore.data.dataset import Dataset, Labelled
+from boostcore.data.targets import numeric_target
 from boostcore.ensembles.parameters import (
     BoostingParameters,
     ClassWeightParameter,
+    RegressionLossParameters,
     document_parameters,
     parameter,
+    tree_loss_parameter,
 )
 from boostcore.ensembles.rounds import Callback
-from boostcore.ensembles.training import train
+from boostcore.ensembles.training import Request, Training
 from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
-from boostcore.validators import one_of
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from boostcore.losses.metrics import ranking_metric
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class _GradientBoosting(ModelEstimator, BoostingParameters):
+    warm_start: Any = parameter(
+        False, accept.flag(), "Whether `fit` goes on from the fitted model, up to `n_estimators` rounds in all."
+    )
+
     def fit(
         self,
         X: Any,
         y: Any,
         sample_weight: Any = None,
         *,
+        offset: Any = None,
+        query_id: Any = None,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        offset_val: Any = None,
+        query_id_val: Any = None,
         callbacks: Iterable[Callback] = (),
     ) -> Self:
         """Fit the trees.
 
         Parameters
         ----------
-        X, y, sample_weight
+        X, y, sample_weight, offset, query_id
             As for `boostcore.Dataset`.
-        X_val, y_val, sample_weight_val : optional
+        X_val, y_val, sample_weight_val, offset_val, query_id_val : optional
             Rows that are scored after each round and never trained on. They turn early stopping on.
-        callbacks : list of functions
+        groups, callbacks
             As for `boostcore.train`.
         """
         params = dict(vars(self._checked_parameters()))
-        validation = (X_val, y_val, sample_weight_val)
-        if any(part is not None for part in validation) and (X_val is None or y_val is None):
-            raise ValueError("Validation data need both X_val and y_val.")
+        earlier = getattr(self, "model_", None) if params.pop("warm_start") else None
+        request = Request(None, groups, callbacks, earlier, counts_earlier=True, classify=is_classifier(self))
+        validation = (X_val, y_val, sample_weight_val, offset_val, query_id_val)
+        if any(part is not None for part in validation):
+            if X_val is None or y_val is None:
+                raise ValueError("Validation data need both X_val and y_val.")
+            request = dataclasses.replace(request, validation=validation)
         binning = {name: params.pop(name) for name in ("categorical_features", "max_categories", "max_bins")}
-        data = Dataset(X, flat_target(y), sample_weight=sample_weight, n_jobs=self.n_jobs, **binning)
-        model = train(data, validation=None if X_val is None else validation, callbacks=callbacks, **params)
-        self._adopt(model, data._rows.target)
+        data = Dataset(
+            X,
+            flat_target(y),
+            sample_weight=sample_weight,
+            offset=offset,
+            query_id=query_id,
+            n_jobs=self.n_jobs,
+            **binning,
+        )
+        model = Training(data, params, request).run()
+        self._adopt(model, data._rows.target if earlier is None else getattr(self, "classes_", data._rows.target))
         self.n_estimators_ = model.n_rounds
         if "step_size" in self.history_:
             self.step_sizes_ = np.array(self.history_["step_size"][: model.n_rounds])
@@ -60,7 +87,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
 
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
-class GradientBoostingRegressor(_GradientBoosting, StagedRegressor):
+class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLossParameters):
     """Gradient-boosted trees for a numeric target.
 
     Parameters
@@ -73,7 +100,7 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor):
     params_ : dict
         The parameters that shaped the model, with every "auto" resolved.
     history_ : dict of lists
-        The training and validation loss after each round, if there were validation rows.
+        Each metric after each round, as "training_<name>" and "validation_<name>".
     n_estimators_ : int
         The rounds that were kept.
     step_sizes_ : ndarray
@@ -87,7 +114,7 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor):
     [100.0, 200.0, 150.0, 250.0]
     """
 
-    loss: Any = parameter("squared_error", one_of("squared_error"), "The loss to minimise.")
+    loss: Any = tree_loss_parameter(*REGRESSION_LOSSES)
 
 
 @document_parameters
@@ -113,4 +140,36 @@ class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeigh
     ['low', 'high']
     """
 
-    loss: Any = parameter("log_loss", one_of("log_loss"), "The loss to minimise.")
+    loss: Any = tree_loss_parameter(*CLASSIFICATION_LOSSES)
+
+
+@document_parameters
+@dataclass(kw_only=True, repr=False, eq=False)
+class GradientBoostingRanker(_GradientBoosting):
+    """Gradient-boosted trees that order the rows of each query. `fit` needs `query_id`, and y is a relevance from 0.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Examples
+    --------
+    >>> from boostcore import GradientBoostingRanker
+    >>> X, relevance, query = [[1], [5], [2], [6]], [0, 1, 0, 2], ["a", "a", "b", "b"]
+    >>> GradientBoostingRanker().fit(X, relevance, query_id=query).score(X, relevance, query_id=query)
+    1.0
+    """
+
+    loss: Any = tree_loss_parameter("lambdarank")
+
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Return scores whose order within a query is the ranking, highest first."""
+        return self._predict(X, "response", offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, query_id: Any, k: int = 10) -> float:
+        """Return the mean NDCG of each query's top `k` rows."""
+        given = Labelled.read(self.predict(X)[:, None], y, sample_weight, query_id=query_id)
+        if given.queries is None or given.table.numeric_matrix is None:
+            raise ValueError("Ranking needs query_id, which says which rows compete with one another.")
+        k, scores = accept.whole_number(1)("k", k), given.table.numeric_matrix[:, 0]
+        return ranking_metric("ndcg", k, numeric_target(given.target), scores, given.queries, given.weights)

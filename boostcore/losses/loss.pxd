@@ -10,7 +10,7 @@ cdef struct Block:
 
 
 cdef class Loss:
-    cdef readonly int n_outputs
+    cdef public int n_outputs
     cdef tuple arguments
     # Both leave the weights to their caller.
     cdef void block_values(self, Block block, double* values) noexcept nogil

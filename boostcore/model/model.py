@@ -14,6 +14,8 @@ from boostcore.data.encoding import encode_column, encode_row
 from boostcore.data.inference import find_columns
 from boostcore.data.offsets import offsets_to_predict_with
 from boostcore.data.tables import read_table
+from boostcore.data.targets import check_target, class_positions, numeric_target, read_vector
+from boostcore.model import conformal
 from boostcore.model.additive import Additive
 from boostcore.model.description import node_table, tree_text
 from boostcore.model.outputs import finish
@@ -54,7 +56,9 @@ class Model:
         classes: np.ndarray | None,
         params: dict[str, Any],
         history: dict[str, list[float]],
+        calibration: np.ndarray | None = None,
     ) -> None:
+        self._calibration = calibration
         self._schema, self._body, self._link, self._params, self._history = schema, body, link, params, history
         self._classes = None if classes is None else read_only(classes.copy())
 
@@ -121,7 +125,9 @@ class Model:
         """
         output, n_threads, table = _check_output("output", output), count_threads(n_jobs), read_table(X)
         if output == "leaf":
-            return self._predictor.leaves(table, self._check_rounds(n_rounds), n_threads)
+            return self._predictor.leaves(
+                table, range(self._check_rounds(n_rounds) * self._trees.trees_per_round), n_threads
+            )
         offsets = offsets_to_predict_with(offset, table, self._schema.offset, self._body.n_outputs)
         scores = self._body.scores(table, self._check_rounds(n_rounds), n_threads)
         return finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
@@ -148,8 +154,42 @@ class Model:
         """Return a model of the first `n_rounds` rounds."""
         n_rounds = self._check_rounds(n_rounds)
         history = {name: values[:n_rounds] for name, values in self._history.items()}
-        parts: dict[str, Any] = self._parts() | {"body": self._body.first_rounds(n_rounds), "history": history}
-        return Model(**parts)
+        return self._changed(body=self._body.first_rounds(n_rounds), history=history, calibration=None)
+
+    def conformalize(self, X: Any, y: Any, *, offset: Any = None, n_jobs: int | None = None) -> Model:
+        """Return the model calibrated for `predict_interval` or `predict_set`, on rows that it was not trained on.
+
+        The coverage then holds on average over new rows that are drawn as these were.
+        """
+        if self._link == "margins":
+            raise ValueError("Calibration needs probabilities, which this model's loss does not give.")
+        response = self.predict(X, offset=offset, n_jobs=n_jobs)
+        target = check_target(read_vector(y, "y", len(response)))
+        if self._classes is None:
+            scores = conformal.interval_scores(response, numeric_target(target))
+        else:
+            scores = conformal.class_scores(response)[np.arange(len(target)), class_positions(target, self._classes)]
+        return self._changed(calibration=read_only(np.sort(scores)))
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_jobs: int | None = None
+    ) -> np.ndarray:
+        """Return a lower and an upper column. With several quantiles, the outermost give each row its own width."""
+        if self._classes is not None:
+            raise ValueError("A classifier has no intervals. Use predict_set.")
+        margin = conformal.covering_score(self._calibration, coverage)
+        bounds = conformal.intervals(self.predict(X, offset=offset, n_jobs=n_jobs), margin)
+        return np.maximum(bounds, 0) if self._link == "log" else bounds
+
+    def predict_set(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_jobs: int | None = None
+    ) -> list[set[Any]]:
+        """Return, for each row, the set of the labels that are probable enough. It may be empty."""
+        if self._classes is None:
+            raise ValueError("A regression has no sets of labels. Use predict_interval.")
+        limit = conformal.covering_score(self._calibration, coverage)
+        chosen = conformal.class_scores(self.predict(X, offset=offset, n_jobs=n_jobs)) <= limit
+        return [set(self._classes[row].tolist()) for row in chosen]
 
     def importances(self, kind: str = "gain") -> np.ndarray:
         """Return, for each feature, the total "gain" of its splits or their "count"."""
@@ -206,7 +246,13 @@ class Model:
         return f"<Model of {self.n_rounds} rounds on {len(self.feature_names)} features>"
 
     def _parts(self) -> dict[str, Any]:
-        return {name: getattr(self, f"_{name}") for name in ("schema", "body", "link", "classes", "params", "history")}
+        return {
+            name: getattr(self, f"_{name}")
+            for name in ("schema", "body", "link", "classes", "params", "history", "calibration")
+        }
+
+    def _changed(self, **parts: Any) -> Model:
+        return Model(**self._parts() | parts)
 
     def _check_rounds(self, n_rounds: int | None) -> int:
         fewest = self._body.fewest_rounds

@@ -23,28 +23,31 @@ _MEDIAN_BATCH_CELLS = 2**20
 
 
 class TreePredictor:
-    """The body of a tree model."""
+    """The body of a tree model. `fingerprint` tells whether further training is on the same data."""
 
     KIND = "trees"
 
-    def __init__(self, trees: Trees, schema: Schema) -> None:
+    def __init__(self, trees: Trees, schema: Schema, fingerprint: str | None = None) -> None:
+        self.fingerprint = fingerprint
         self.trees, self._schema = trees, schema
         self._all_are_small = np.diff(trees.tree_starts).max(initial=0) < 2 * MAX_ROUTED_LEAVES
         self.n_outputs, self.n_rounds = len(trees.start), trees.n_trees // trees.trees_per_round
         self.fewest_rounds = 0 if trees.pooling == "sum" else 1
 
     def first_rounds(self, n_rounds: int) -> "TreePredictor":
-        return TreePredictor(self.trees.first_rounds(n_rounds), self._schema)
+        return TreePredictor(self.trees.first_rounds(n_rounds), self._schema, self.fingerprint)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return {"pooling": self.trees.pooling}, {name: getattr(self.trees, name) for name in Trees.TYPES}
+        return {"pooling": self.trees.pooling, "fingerprint": self.fingerprint}, {
+            name: getattr(self.trees, name) for name in Trees.TYPES
+        }
 
     @classmethod
     def restore(cls, archive: Archive, schema: Schema) -> "TreePredictor":
         arrays = {name: archive.array(name, dtype) for name, dtype in Trees.TYPES.items()}
         trees = Trees(pooling=archive.header["pooling"], **arrays)
         trees.validate(schema)
-        return cls(trees, schema)
+        return cls(trees, schema, archive.header["fingerprint"])
 
     @functools.cached_property
     def walker(self) -> Walker:
@@ -80,11 +83,11 @@ class TreePredictor:
                 self._add(table, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
                 yield sums / (n_rounds if self.trees.pooling == "mean" else 1)
 
-    def leaves(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
+    def leaves(self, table: Table, trees: range, n_threads: int) -> np.ndarray:
         """Return the node that each row ends in, shaped (rows, trees)."""
-        leaves = np.empty((table.n_rows, n_rounds * self.trees.trees_per_round), np.int32)
+        leaves = np.empty((table.n_rows, len(trees)), np.int32)
         for rows, cells in cell_batches(table, self._schema):
-            self.walker.find_leaves(cells, range(leaves.shape[1]), leaves[rows], n_threads)
+            self.walker.find_leaves(cells, trees, leaves[rows], n_threads)
         return leaves
 
     def _add(self, table: Table, trees: range, sums: np.ndarray, n_threads: int) -> None:

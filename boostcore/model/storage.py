@@ -36,7 +36,7 @@ def encode_model(parts: Mapping[str, Any]) -> bytes:
         "params": parts["params"],
         "history": parts["history"],
     }
-    return pack(header, arrays)
+    return pack(header, arrays | ({} if parts["calibration"] is None else {"calibration": parts["calibration"]}))
 
 
 def decode_model(content: bytes) -> dict[str, Any]:
@@ -59,8 +59,19 @@ def decode_model(content: bytes) -> dict[str, Any]:
     if classes is not None and classes.shape != (max(body.n_outputs, 2),):
         raise ValueError("it is inconsistent in its classes")
     history = {str(name): [float(value) for value in values] for name, values in header["history"].items()}
+    calibration = archive.array("calibration", np.float64) if "calibration" in header["shapes"] else None
+    if calibration is not None and not (calibration.ndim == 1 and (calibration[1:] >= calibration[:-1]).all()):
+        raise ValueError("it is inconsistent in its calibration")
     link, params = header["link"], dict(header["params"])
-    return {"schema": schema, "body": body, "link": link, "classes": classes, "params": params, "history": history}
+    return {
+        "schema": schema,
+        "body": body,
+        "link": link,
+        "classes": classes,
+        "params": params,
+        "history": history,
+        "calibration": calibration,
+    }
 
 
 @contextmanager

@@ -22,6 +22,7 @@ class Trees:
     Tree t has the nodes from `tree_starts[t]` to `tree_starts[t + 1]`, numbered from 0. A node's children come
     after it, and the right one is `left + 1`. A number goes left if it is at most `threshold`, and a missing one if
     `missing_left`. A category goes left if its code's bit is set, in the bytes of `category_sets` from `category_set`.
+    Such a node's `threshold` is the last bin that went left in training, which only resuming needs.
 
     `value` has a row for each node. With one column, the trees of a round take the outputs in turn.
 
@@ -127,3 +128,14 @@ def set_bytes(n_categories: int) -> int:
 def require(condition: bool | np.bool_, part: str) -> None:
     if not condition:
         raise ValueError(f"it is inconsistent in {part}")
+
+
+def store_once(sets: dict[int, bytes], n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's offset, and the distinct sets in the order of their first use."""
+    offsets, offset_of, stored = np.full(n_nodes, NO_SET), dict[bytes, int](), bytearray()
+    for node in sorted(sets):
+        if sets[node] not in offset_of:
+            offset_of[sets[node]] = len(stored)
+            stored += sets[node]
+        offsets[node] = offset_of[sets[node]]
+    return offsets, np.frombuffer(stored, np.uint8)

@@ -1,6 +1,7 @@
 """The link between a Dataset's features and the learner's columns of bins, in both directions."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,8 @@ import numpy as np
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
 from boostcore.model.compilation import group_by_feature
-from boostcore.model.predictor import TreePredictor
 from boostcore.model.routing import BINNED_NODE, BinColumns
-from boostcore.model.trees import LEAF, NO_SET, Trees, set_bytes
+from boostcore.model.trees import LEAF, Trees, set_bytes, store_once
 from boostcore.runtime.pool import parallel_map
 from boostcore.schema import MISSING_CODE
 from boostcore.trees.bins import Bins
@@ -83,7 +83,7 @@ class TreeFeatures:
         bins = BinColumns(_first_output(columns, by_output))
         return bins, OutputColumns(bins, by_output)
 
-    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, **pooling: Any) -> TreePredictor:
+    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, **pooling: Any) -> Trees:
         """Restate trees, whose nodes have `width` values, over the features' own values and categories."""
 
         def joined(name: str) -> np.ndarray:
@@ -101,12 +101,13 @@ class TreeFeatures:
             else:
                 found = self._category_sets(position, nodes[users], outputs[users])
                 missing_left[users] = [each[0] >> MISSING_CODE & 1 for each in found]
+                threshold[users] = nodes["bin"][users]
                 sets.update(zip(users.tolist(), found, strict=True))
         if trees and trees[0].thresholds is not None:
             exact = joined("thresholds")
             threshold = np.where(np.isnan(exact) | (nodes["column"] == LEAF), threshold, exact)
-        category_set, category_sets = _store_once(sets, len(nodes))
-        assembled = Trees(
+        category_set, category_sets = store_once(sets, len(nodes))
+        return Trees(
             start=start,
             tree_starts=np.cumsum([0, *sizes]),
             category_sets=category_sets,
@@ -121,7 +122,32 @@ class TreeFeatures:
             weight=joined("weights"),
             **pooling,
         )
-        return TreePredictor(assembled, self._binning.schema)
+
+    def fingerprint(self, target: np.ndarray) -> str:
+        """Return a digest of the target, and of all that `as_binned` relies on."""
+        digest = hashlib.sha256(repr(self._binning.schema.to_json()).encode())
+        tables = [each.bin_of_code for ranked in self._ranked.values() for each in ranked]
+        for array in [target, *self._binning.thresholds.values(), *tables]:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def as_binned(self, trees: Trees) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Undo `assemble` for trees of the same fingerprint, and yield each one's nodes and values."""
+        nodes = np.zeros(len(trees.feature), BINNED_NODE)
+        nodes["column"], nodes["left"], nodes["missing_left"] = trees.feature, trees.left, trees.missing_left
+        for position, users in group_by_feature(trees.feature):
+            if position in self._binning.thresholds:
+                nodes["bin"][users] = np.searchsorted(self._binning.thresholds[position], trees.threshold[users]) + 1
+            elif position in self._ranked:
+                nodes["bin"][users] = trees.threshold[users]
+            else:
+                n_bytes = set_bytes(self.n_bins[position] - 1)
+                nodes["is_set"][users] = True
+                nodes["members"][users, :n_bytes] = trees.category_sets[
+                    trees.category_set[users, None] + np.arange(n_bytes)
+                ]
+        for start, stop in zip(trees.tree_starts[:-1], trees.tree_starts[1:], strict=True):
+            yield nodes[start:stop], trees.value[start:stop, 0]
 
     def _category_sets(self, position: int, nodes: np.ndarray, outputs: np.ndarray) -> list[bytes]:
         if position not in self._ranked:
@@ -141,14 +167,3 @@ def _first_output(columns: list[np.ndarray], by_output: dict[int, list[np.ndarra
         by_output[position][0] if position in by_output else column.astype(np.uint8) if column.itemsize == 2 else column
         for position, column in enumerate(columns)
     ]
-
-
-def _store_once(sets: dict[int, bytes], n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each node's offset, and the distinct sets in the order of their first use."""
-    offsets, offset_of, stored = np.full(n_nodes, NO_SET), dict[bytes, int](), bytearray()
-    for node in sorted(sets):
-        if sets[node] not in offset_of:
-            offset_of[sets[node]] = len(stored)
-            stored += sets[node]
-        offsets[node] = offset_of[sets[node]]
-    return offsets, np.frombuffer(stored, np.uint8)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from boostcore.trees.growth import Splitter
 from boostcore.trees.sample import Sample
 
@@ -5,6 +7,6 @@ HISTOGRAM_BYTES: int
 
 class GradientSplitter(Splitter):
     def __init__(
-        self, sample: Sample, penalties: dict[str, float], max_leaves: int, n_features: int, n_threads: int
+        self, sample: Sample, penalties: dict[str, float], max_leaves: int, settings: Any, n_threads: int
     ) -> None: ...
     def start_tree(self, feature_key: int) -> None: ...

@@ -34,11 +34,11 @@ cdef class GradientSplitter(Splitter):
     cdef int32_t[::1] free_slots
     cdef int n_free
 
-    def __init__(self, Sample sample, Penalties penalties, node_t max_leaves, Py_ssize_t n_features, int n_threads):
+    def __init__(self, Sample sample, Penalties penalties, node_t max_leaves, settings, int n_threads):
         self.sample, self.penalties = sample, penalties
         self.partition = Partition(sample, max_leaves, n_threads)
         self.builder = HistogramBuilder(self.partition, n_threads)
-        self.search = SplitSearch(sample.bins, n_features, n_threads)
+        self.search = SplitSearch(sample.bins, settings.n_features, settings.constraints, max_leaves, n_threads)
         n_slots = WORKING_SLOTS + min(max_leaves, HISTOGRAM_BYTES // (self.builder.length * sizeof(double)))
         self.histograms = aligned_zeros((n_slots, self.builder.length), np.float64)
         self.free_slots = np.empty(n_slots, np.int32)
@@ -67,6 +67,7 @@ cdef class GradientSplitter(Splitter):
             self.release(left)
             return
         self.partition.split(rule, left.number, right.number, left.n_rows + right.n_rows)
+        self.search.follow_split(rule.column, left, right)
         cdef Leaf* smaller = left if left.n_rows <= right.n_rows else right
         cdef Leaf* larger = right if smaller == left else left
         cdef Searched searched[2]

@@ -8,6 +8,7 @@ import numpy as np
 from boostcore.model.trees import LEAF
 from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.trees.bins import Bins
+from boostcore.trees.constraints import Constraints
 from boostcore.trees.gradient_splitter import GradientSplitter
 from boostcore.trees.gradients import Gradients
 from boostcore.trees.growth import Grower
@@ -32,6 +33,7 @@ class TreeSettings:
     learning_rate: float
     max_step: float
     seed: int
+    constraints: Constraints = Constraints()
 
 
 class TreeLearner:
@@ -46,7 +48,7 @@ class TreeLearner:
         max_leaves, max_depth = size_limits(bins.n_rows // min_sampled, settings.max_leaves, settings.max_depth)
         self._sample = Sample(bins)
         self._splitter = GradientSplitter(
-            self._sample, self._penalties | {"min_rows": min_sampled}, max_leaves, settings.n_features, n_threads
+            self._sample, self._penalties | {"min_rows": min_sampled}, max_leaves, settings, n_threads
         )
         self._grower = Grower(max_leaves, max_depth, min_sampled, bins.n_columns)
         self.routes = Routes(bins, n_threads)

@@ -73,6 +73,10 @@ cdef class Routes(RowJob):
         if self.source is not None:
             sum_leaves(self.source, start, n_rows, &self.leaves[start], &self.cells[thread, 0, 0])
 
+    def nodes(self):
+        """Return the node of each row."""
+        return self.router.leaf_nodes.take(self.leaves)
+
     def add_values(self, values, double[::1] scores):
         """Add to each row's score the value of its node."""
         if scores.shape[0] != self.bins.n_rows:

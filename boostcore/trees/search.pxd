@@ -22,8 +22,12 @@ cdef class SplitSearch(Job):
     cdef Searched searched[2]
     cdef uint8_t[:, ::1] allowed        # by searched leaf and column
     cdef int32_t[::1] shuffled
+    cdef const signed char[::1] directions
+    cdef const uint64_t[:, ::1] groups_of_column
+    cdef uint64_t[:, ::1] groups_of_leaf    # the interaction groups that hold every column on its path
     cdef bytearray storage
     cdef Split* found                   # by task and searched leaf
 
     cdef void search(self, const Searched* searched, int n_searched) noexcept nogil
+    cdef void follow_split(self, int column, const Leaf* left, const Leaf* right) noexcept nogil
     cdef void draw_features(self, const Leaf* leaf, uint8_t* allowed) noexcept nogil

@@ -8,6 +8,7 @@ import numpy as np
 
 from boostcore.model.routing import BINNED_NODE
 
+from libc.math cimport copysign
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -48,7 +49,7 @@ cdef void make_cumulative(ColumnSums sums) noexcept nogil:
 
 
 cdef Cut best_cut(
-    ColumnSums sums, bint skip_first, double min_left, Penalties penalties, double to_beat
+    ColumnSums sums, bint skip_first, double min_left, int direction, Penalties penalties, double to_beat
 ) noexcept nogil:
     """Try every prefix of the bins as the left side, less the first bin if `skip_first`.
 
@@ -75,6 +76,9 @@ cdef Cut best_cut(
             (left_count >= min_left) & (count - left_count >= penalties.min_rows)
             & (min(left_hessian, hessian - left_hessian) >= penalties.min_hessian)
         )
+        if direction:
+            left, right = copysign(left, left_gradient), copysign(right, gradient - left_gradient)
+            allowed &= direction * (left * right_weight - right * left_weight) >= 0
         score = score if allowed else 0.0
         scores[bin] = score
         top = max(top, bits_of(score))
@@ -90,14 +94,16 @@ cdef Cut best_cut(
 
 
 cdef void split_ordered(
-    ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best
+    ColumnSums sums, int column, int n_bins, int direction, const Penalties* penalties, Split* best
 ) noexcept nogil:
     cdef double n_missing = sums.counts[<int>MISSING_BIN], count = sums.counts[sums.length - 1]
-    cdef Cut other, cut = best_cut(sums, True, penalties.min_rows, penalties[0], best.gain)
+    cdef Cut other, cut = best_cut(sums, True, penalties.min_rows, direction, penalties[0], best.gain)
     cdef bint missing_left = False
     if n_missing:
         # Missing values alone on the left is the same split as real ones alone on the left, tried above.
-        other = best_cut(sums, False, max(penalties.min_rows, n_missing + 1), penalties[0], max(best.gain, cut.gain))
+        other = best_cut(
+            sums, False, max(penalties.min_rows, n_missing + 1), direction, penalties[0], max(best.gain, cut.gain)
+        )
         if other.gain > cut.gain or (other.gain == cut.gain and other.last_left < cut.last_left):
             cut, missing_left = other, True
     if cut.gain <= best.gain:
@@ -134,7 +140,7 @@ cdef void split_categories(
         ordered.hessians[place] = in_bin(sums.hessians, order[place])
         ordered.counts[place] = in_bin(sums.counts, order[place])
     make_cumulative(ordered)
-    cdef Cut cut = best_cut(ordered, False, penalties.min_rows, penalties[0], best.gain)
+    cdef Cut cut = best_cut(ordered, False, penalties.min_rows, 0, penalties[0], best.gain)
     if cut.gain <= best.gain:
         return
 
@@ -173,6 +179,6 @@ def best_split(const double[:, :, ::1] histogram, const unsigned char[::1] is_ca
         if is_categorical[column]:
             split_categories(sums, column, n_bins, &penalties, &best)
         else:
-            split_ordered(sums, column, n_bins, &penalties, &best)
+            split_ordered(sums, column, n_bins, 0, &penalties, &best)
     rule[0] = best.rule
     return best.gain, rule.base[0]

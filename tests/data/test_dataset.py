@@ -55,7 +55,7 @@ def test_a_dataset_pickles_and_outlives_changes_to_its_input():
 def test_validation_rows_take_the_training_bins(make):
     other = X.assign(a=X["a"] * 0.7, b=list("wzy") * 40)
     model = train(Dataset(X, y), validation=make(other, y, WEIGHTS))
-    expected = np.average((model.predict(other) - y) ** 2 / 2, weights=WEIGHTS)
+    expected = np.average((model.predict(other) - y) ** 2, weights=WEIGHTS)
     assert_allclose(model.history["validation_squared_error"][-1], expected)
 
 

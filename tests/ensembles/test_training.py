@@ -84,7 +84,7 @@ def test_early_stopping_keeps_the_round_of_least_validation_loss(noisy):
     X, y = noisy
     model = fit(X[:2000], y[:2000], validation=(X[2000:], y[2000:]), n_iter_no_change=7, learning_rate=0.3)
     unstopped = fit(X[:2000], y[:2000], n_estimators=60, learning_rate=0.3)
-    losses = [np.mean((unstopped.predict(X[2000:], n_rounds=n) - y[2000:]) ** 2) / 2 for n in range(1, 61)]
+    losses = [np.mean((unstopped.predict(X[2000:], n_rounds=n) - y[2000:]) ** 2) for n in range(1, 61)]
     assert model.n_rounds == np.argmin(losses) + 1
     np.testing.assert_allclose(model.history["validation_squared_error"], losses[: model.n_rounds + 7])
     assert (model.predict(X) == unstopped.predict(X, n_rounds=model.n_rounds)).all()

@@ -1,0 +1,34 @@
+"""Going on from an earlier model: its parameters, and checkpoints."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from boostcore.ensembles.rounds import Callback, Progress
+from boostcore.model.model import Model
+
+# These belong to one call or to its Dataset.
+_NOT_REUSED = ("n_estimators", "early_stopping", "max_bins", "max_categories")
+
+
+def stored_parameters(model: Model) -> dict[str, Any]:
+    """Return a gradient-boosted model's parameters, as `train` takes them."""
+    if not isinstance(model, Model) or "leaf_update" not in model.params:
+        raise TypeError(f"That needs a gradient-boosted boostcore.Model, not {model!r}.")
+    stored = {name: value for name, value in model.params.items() if name not in _NOT_REUSED}
+    if isinstance(stored["class_weight"], list) and model.classes is not None:
+        stored["class_weight"] = dict(zip(model.classes, stored["class_weight"], strict=True))
+    return stored
+
+
+def reused_parameters(earlier: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    explicit = {name: value for name, value in given.items() if not (isinstance(value, str) and value == "auto")}
+    return stored_parameters(earlier) | explicit
+
+
+def checkpointer(path: str | os.PathLike[str], every: int) -> Callback:
+    def save(progress: Progress) -> None:
+        if progress.round % every == 0:
+            progress.model.save(path)
+
+    return save

@@ -1,0 +1,100 @@
+"""`refit`: the same splits, with leaves set from new data."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.dataset import Labelled, Rows
+from boostcore.ensembles.continuing import stored_parameters
+from boostcore.ensembles.examples import Task, weigh_classes
+from boostcore.ensembles.parameters import TrainingParameters, check_parameters
+from boostcore.ensembles.scored_rows import ScoredRows, within_bounds
+from boostcore.ensembles.training import make_tree_loss
+from boostcore.model.model import Model
+from boostcore.model.predictor import TreePredictor
+from boostcore.model.routing import BINNED_NODE
+from boostcore.model.trees import LEAF
+from boostcore.runtime.sums import sum_by_group
+from boostcore.runtime.threads import count_threads
+from boostcore.trees.refit import newton_steps
+from boostcore.trees.tree import BinnedTree
+
+
+def refit(
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    query_id: Any = None,
+    n_jobs: int | None = None,
+) -> Model:
+    """Return a gradient-boosted model with the same splits, and its start and leaves set from other rows.
+
+    The rounds are replayed in order under the model's own parameters. A leaf that no row reaches gets 0. The other
+    arguments are as for `Dataset`.
+
+    Examples
+    --------
+    >>> import boostcore
+    >>> X = [[0], [1]]
+    >>> model = boostcore.train(boostcore.Dataset(X, [1, 5]), loss="squared_error", n_estimators=1, learning_rate=1)
+    >>> boostcore.refit(model, X, [10, 30]).predict(X).round(6).tolist()
+    [10.0, 30.0]
+    """
+    stored, n_threads = stored_parameters(model), count_threads(n_jobs)
+    if stored["loss"] == "custom" or stored["leaf_update"] != "newton":
+        raise ValueError('refit needs a built-in loss and leaf_update="newton".')
+    params, source = check_parameters(TrainingParameters, stored), model._schema.offset
+    given = Labelled.read(
+        X, y, sample_weight, source if offset is None and isinstance(source, str) else offset, query_id
+    )
+    if given.table.n_rows == 0 or (given.offsets is None) != (source is False):
+        raise ValueError("refit needs at least one row, and an offset exactly if the model was trained with one.")
+    plain, classes = given.with_columns([]), model.classes
+    task = Task(classes, None if classes is None else weigh_classes(params.class_weight, classes, plain))
+    rows: Rows = task.encode(plain)
+    scored = ScoredRows(
+        rows, make_tree_loss(params, None if classes is None else len(classes), rows), params.init, n_threads
+    )
+
+    old, refitted = model._trees, []
+    gradients, hessians = np.empty((2, *scored.scores.shape))
+    for number in range(old.n_trees):
+        output, own = number % len(gradients), slice(*old.tree_starts[number : number + 2])
+        if output == 0:
+            scored.derivatives(scored.scores, gradients, hessians)
+        nodes = np.zeros(own.stop - own.start, BINNED_NODE)
+        nodes["column"], nodes["left"] = old.feature[own], old.left[own]
+        node_of_row = model._predictor.leaves(given.table, range(number, number + 1), n_threads)[:, 0].astype(np.intp)
+        tree = _newton_tree(nodes, node_of_row, gradients[output], hessians[output], params, scored.loss.max_step)
+        tree = scored.with_exact_leaves(tree, output, params.learning_rate, lambda: (node_of_row, True))  # noqa: B023
+        refitted.append(within_bounds(tree, params.monotonic_cst))
+        scored.scores[output] += refitted[-1].values[node_of_row]
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([np.empty(0), *(getattr(tree, name) for tree in refitted)])
+
+    trees = dataclasses.replace(
+        old, start=scored.start, value=joined("values")[:, None], n_rows=joined("n_rows"), weight=joined("weights")
+    )
+    return model._changed(body=TreePredictor(trees, model._schema), history={}, calibration=None)
+
+
+def _newton_tree(
+    nodes: np.ndarray,
+    node_of_row: np.ndarray,
+    gradients: np.ndarray,
+    hessians: np.ndarray,
+    params: Any,
+    max_step: float,
+) -> BinnedTree:
+    sums = np.column_stack([sum_by_group(values, node_of_row, len(nodes)) for values in (gradients, hessians)])
+    sums = np.column_stack([sums, np.bincount(node_of_row, minlength=len(nodes))])
+    for node in np.flatnonzero(nodes["column"] != LEAF)[::-1]:
+        sums[node] = sums[nodes["left"][node]] + sums[nodes["left"][node] + 1]
+    penalties = {"min_rows": 0, "min_hessian": 0, "l1": params.l1_regularization, "l2": params.l2_regularization}
+    values = newton_steps(sums, penalties, params.learning_rate, max_step)
+    return BinnedTree(nodes, np.zeros(len(nodes)), values, n_rows=sums[:, 2], weights=sums[:, 1])

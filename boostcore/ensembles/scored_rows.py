@@ -1,0 +1,62 @@
+"""Rows with their running scores, and the values that a tree's leaves take from them."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.dataset import Rows
+from boostcore.data.targets import relative_weights
+from boostcore.ensembles.parameters import starting_scores
+from boostcore.losses.loss import Loss
+from boostcore.losses.ranking import LambdaRank
+from boostcore.losses.regression import Huber, Quantile
+from boostcore.runtime.memory import aligned_zeros
+from boostcore.trees.leaf_values import average_upwards, bound_monotonically, minimise_by_node
+from boostcore.trees.tree import BinnedTree
+
+
+class ScoredRows:
+    """Encoded rows. Their scores, shaped (outputs, rows), start at their offsets plus `init` or the best constant."""
+
+    def __init__(self, rows: Rows, loss: Loss, init: Any, n_threads: int) -> None:
+        self.targets, self.weights, self.queries = rows.target, relative_weights(rows.weights), rows.queries
+        self.loss = LambdaRank(rows.queries) if isinstance(loss, LambdaRank) and rows.queries is not None else loss
+        self.n_threads, self._offsets = n_threads, rows.offsets
+        loss.check_rows(self.targets, rows.offsets)
+        self.start = starting_scores(init, loss, self.targets, self.weights, rows.offsets)
+        self.scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)
+        self.restart_from(self.start[:, None])
+
+    def restart_from(self, scores: np.ndarray) -> None:
+        self.scores[:] = scores if self._offsets is None else scores + self._offsets
+
+    def derivatives(self, scores: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
+        self.loss.derivatives(self.targets, scores, self.weights, gradients, hessians, self.n_threads)
+
+    def with_exact_leaves(
+        self, tree: BinnedTree, output: int, learning_rate: float, find_nodes: Callable[[], tuple[np.ndarray, Any]]
+    ) -> BinnedTree:
+        """Where the loss has no useful curvature, set each leaf by the exact minimiser for its residuals.
+
+        `find_nodes` returns each row's node, and whether it is in the bag.
+        """
+        if not isinstance(self.loss, Quantile | Huber):
+            return tree
+        level, delta = (0.5, self.loss.delta) if isinstance(self.loss, Huber) else (self.loss.levels[output], 0.0)
+        node_of_row, in_bag = find_nodes()
+        weights = (np.ones(len(self.targets)) if self.weights is None else self.weights) * in_bag
+        residuals = self.targets - self.scores[output]
+        values = minimise_by_node(node_of_row, len(tree.nodes), residuals, weights, level, delta, self.n_threads)
+        average_upwards(tree.nodes, values, tree.weights)
+        return dataclasses.replace(tree, values=values * learning_rate)
+
+
+def within_bounds(tree: BinnedTree, directions: list[int] | None) -> BinnedTree:
+    """Apply monotone constraints. This comes last, so that they hold whatever set the leaves."""
+    if directions is None:
+        return tree
+    values = tree.values.copy()
+    bound_monotonically(tree.nodes, values, np.array(directions, np.int8))
+    return dataclasses.replace(tree, values=values)

@@ -1,0 +1,46 @@
+"""A loss that the user gives as a function."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from boostcore.losses.loss import Loss
+
+
+class CustomLoss(Loss):
+    """Wraps `(y, raw) -> (gradient, hessian)`. `raw` has a column for each class if there are more than two."""
+
+    name = "custom"
+
+    def __init__(self, function: Callable[..., Any], n_classes: int | None) -> None:
+        self._function, self.link = function, "identity" if n_classes is None else "margins"
+        self.n_outputs = n_classes if n_classes and n_classes > 2 else 1
+
+    def best_constant(self, targets: np.ndarray, weights: Any, offsets: Any = None) -> np.ndarray:
+        return np.zeros(self.n_outputs)
+
+    def derivatives(
+        self,
+        targets: np.ndarray,
+        scores: np.ndarray,
+        weights: np.ndarray | None,
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        n_threads: int = 1,
+    ) -> None:
+        raw = (scores[0] if self.n_outputs == 1 else scores.T).copy()
+        returned = self._function(targets.copy(), raw)
+        if not isinstance(returned, tuple | list) or len(returned) != 2:
+            raise ValueError("A custom loss must return a pair: (gradient, hessian).")
+        for name, values, room in zip(("gradient", "hessian"), returned, (gradients, hessians), strict=True):
+            array = np.asarray(values, np.float64)
+            if array.shape != raw.shape:
+                raise ValueError(f"The custom loss returned a {name} of shape {array.shape}, not {raw.shape}.")
+            if not np.isfinite(array).all():
+                raise ValueError(f"The custom loss returned a {name} that is NaN or infinite.")
+            room[:] = array.T if weights is None else array.T * weights
+        if hessians.min() < 0 or not hessians.any():
+            raise ValueError(
+                "The custom loss returned a hessian that is negative, or 0 in every row. Use ones instead."
+            )

@@ -1,0 +1,45 @@
+"""Appends trees that were trained on other data, and so know other categories."""
+
+import dataclasses
+
+import numpy as np
+
+from boostcore.model.trees import LEAF, NO_SET, Trees, store_once
+from boostcore.schema import MAX_CATEGORIES, MISSING_CODE, Schema, category_order
+
+
+def joint_schema(earlier: Schema, later: Schema) -> Schema:
+    """Return the schema that has the categories of both."""
+    same_names = earlier.names == later.names or not (earlier.named and later.named)
+    if not same_names or [each.kind for each in earlier.features] != [each.kind for each in later.features]:
+        raise ValueError(
+            f"To train on, X must have the model's columns, in the same order and of the same kinds: {earlier.names}."
+        )
+    features = tuple(
+        dataclasses.replace(old, categories=tuple(sorted({*old.categories, *new.categories}, key=category_order)))
+        for old, new in zip(earlier.features, later.features, strict=True)
+    )
+    for feature in features:
+        if len(feature.categories) > MAX_CATEGORIES:
+            raise ValueError(f"Column {feature.name!r} would have more than {MAX_CATEGORIES} categories in all.")
+    return Schema(features, earlier.named, later.offset)
+
+
+def join(parts: list[tuple[Trees, Schema]], schema: Schema) -> Trees:
+    """Return the parts' trees in a row, from the first one's start, over a schema that has all of their categories."""
+    sets: dict[int, bytes] = {}
+    tree_starts = [0]
+    for trees, own_schema in parts:
+        # A category that a part does not know goes the way of a missing one.
+        own_codes = [
+            np.array([MISSING_CODE, *(own.codes.get(category, MISSING_CODE) for category in feature.categories)])
+            for own, feature in zip(own_schema.features, schema.features, strict=True)
+        ]
+        for node in np.flatnonzero((trees.feature != LEAF) & (trees.category_set != NO_SET)).tolist():
+            codes = own_codes[trees.feature[node]]
+            members = trees.category_sets[trees.category_set[node] + codes // 8] >> codes % 8 & 1
+            sets[tree_starts[-1] + node] = np.packbits(members, bitorder="little").tobytes()
+        tree_starts += (tree_starts[-1] + trees.tree_starts[1:]).tolist()
+    nodes = {name: np.concatenate([getattr(trees, name) for trees, _ in parts]) for name in Trees.NODE_TYPES}
+    nodes["category_set"], category_sets = store_once(sets, tree_starts[-1])
+    return dataclasses.replace(parts[0][0], tree_starts=np.array(tree_starts), category_sets=category_sets, **nodes)  # type: ignore[arg-type]

@@ -1,0 +1,160 @@
+"""Leaf values that a Newton step cannot give: exact minimisers of the residuals, and values within monotone bounds."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, fabs
+
+from boostcore.model.routing cimport LEAF, BinnedNode
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.runtime.widths cimport row_t
+
+cdef double ROUNDING = 1e-12
+
+cdef struct Residual:
+    double value
+    double weight
+
+RESIDUAL = np.dtype([("value", np.float64), ("weight", np.float64)])
+
+
+def minimise_by_node(
+    const Py_ssize_t[::1] node_of_row,
+    Py_ssize_t n_nodes,
+    const double[::1] residuals,
+    const double[::1] weights,
+    double level,
+    double delta=0,
+    int n_threads=1,
+):
+    """Return each node's weighted `level` quantile of the residuals, or with a `delta` the minimiser of Huber's loss.
+
+    Rows of weight 0 are left out, and a node without rows gets 0.
+    """
+    if not node_of_row.shape[0] == residuals.shape[0] == weights.shape[0]:
+        raise ValueError("Nodes, residuals and weights must cover the same rows.")
+    cdef Minimiser job = Minimiser()
+    sizes = np.bincount(node_of_row, minlength=n_nodes)
+    job.starts = np.cumsum(sizes) - sizes
+    job.stops, job.results = np.array(job.starts), np.zeros(len(sizes))
+    job.residuals, job.level, job.delta = np.empty(residuals.shape[0] + 1, RESIDUAL), level, delta
+    cdef row_t row, node
+    with nogil:
+        for row in range(residuals.shape[0]):
+            node = node_of_row[row]
+            job.residuals[job.stops[node]] = Residual(residuals[row], weights[row])
+            job.stops[node] += weights[row] > 0
+        parallel_for(job, job.results.shape[0], threads_worth_using(5.0 * residuals.shape[0], n_threads))
+    return job.results.base
+
+
+cdef class Minimiser(Job):
+    cdef Residual[::1] residuals
+    cdef row_t[::1] starts, stops
+    cdef double[::1] results
+    cdef double level, delta
+
+    cdef void run(self, Py_ssize_t node, int thread) noexcept nogil:
+        cdef Residual* residuals = &self.residuals[self.starts[node]]
+        cdef row_t count = self.stops[node] - self.starts[node]
+        if count:
+            self.results[node] = quantile(residuals, count, self.level)
+            if self.delta:
+                self.results[node] = huber_minimiser(residuals, count, self.results[node], self.delta)
+
+
+cdef double quantile(Residual* residuals, row_t count, double level) noexcept nogil:
+    """Quickselect by weight. Where a whole interval minimises the pinball loss, return its middle."""
+    cdef double pivot = 0, lighter, equal, wanted = level * total_weight(residuals, count), slack = ROUNDING * wanted
+    cdef double above = INFINITY
+    cdef row_t i, n_below, n_through, n_rounds = 0
+    while True:
+        # Striding by the golden ratio keeps sorted and periodic input from taking quadratic time.
+        n_rounds += 1
+        pivot = residuals[count * ((n_rounds * 40503) % 65536) // 65536].value
+        n_below = move_to_front(residuals, count, pivot, False)
+        lighter = total_weight(residuals, n_below)
+        if n_below and lighter >= wanted - slack:
+            count, above = n_below, pivot
+            continue
+        n_through = n_below + move_to_front(residuals + n_below, count - n_below, pivot, True)
+        equal = total_weight(residuals + n_below, n_through - n_below)
+        residuals, count, wanted = residuals + n_through, count - n_through, wanted - lighter - equal
+        if wanted <= slack or count == 0 or n_through == 0:
+            break
+    for i in range(count):
+        above = min(above, residuals[i].value)
+    return pivot + (above - pivot) / 2 if wanted >= -slack and above < INFINITY else pivot
+
+
+cdef inline row_t move_to_front(Residual* residuals, row_t count, double pivot, bint or_equal) noexcept nogil:
+    """Bring the residuals below the pivot to the front without branching, and return how many they are."""
+    cdef Residual moved
+    cdef row_t i, n_front = 0
+    for i in range(count):
+        moved = residuals[i]
+        residuals[i] = residuals[n_front]
+        residuals[n_front] = moved
+        n_front += moved.value <= pivot if or_equal else moved.value < pivot
+    return n_front
+
+
+cdef inline double total_weight(const Residual* residuals, row_t count) noexcept nogil:
+    cdef double total = 0
+    cdef row_t i
+    for i in range(count):
+        total += residuals[i].weight
+    return total
+
+
+cdef double huber_minimiser(const Residual* residuals, row_t count, double median, double delta) noexcept nogil:
+    """Bracketed Newton steps on a piecewise linear slope, whose root is within delta of the median."""
+    cdef double gap, slope, curvature, low = median - delta, high = median + delta, value = median
+    cdef double flat = ROUNDING * delta * total_weight(residuals, count)
+    cdef row_t i, _step
+    for _step in range(100):
+        slope, curvature = 0, 0
+        for i in range(count):
+            gap = value - residuals[i].value
+            slope += residuals[i].weight * min(max(gap, -delta), delta)
+            curvature += residuals[i].weight * (fabs(gap) < delta)
+        if fabs(slope) <= flat:
+            break
+        if slope > 0:
+            high = value
+        else:
+            low = value
+        value -= slope / curvature
+        if not low < value < high:
+            value = low + (high - low) / 2
+    return value
+
+
+def average_upwards(const BinnedNode[::1] nodes, double[::1] values, const double[:] weights):
+    """Give each split, in place, the weighted mean of its children's values."""
+    cdef Py_ssize_t node, left
+    cdef double total, share
+    for node in range(nodes.shape[0] - 1, -1, -1):
+        if nodes[node].column != LEAF:
+            left = nodes[node].left
+            total = weights[left] + weights[left + 1]
+            share = weights[left + 1] / total if total else 0.5
+            values[node] = values[left] + share * (values[left + 1] - values[left])
+
+
+def bound_monotonically(const BinnedNode[::1] nodes, double[::1] values, const signed char[::1] directions):
+    """Clip the values in place, so that the two sides of a constrained split meet at most at their midpoint."""
+    cdef double[:, ::1] bounds = np.full((nodes.shape[0], 2), [-INFINITY, INFINITY])
+    cdef Py_ssize_t node, left, side
+    cdef double middle
+    cdef bint rising
+    for node in range(nodes.shape[0]):
+        values[node] = min(max(values[node], bounds[node, 0]), bounds[node, 1])
+        if nodes[node].column == LEAF:
+            continue
+        left = nodes[node].left
+        for side in range(2):
+            bounds[left, side] = bounds[left + 1, side] = bounds[node, side]
+        if directions[nodes[node].column]:
+            rising = directions[nodes[node].column] > 0
+            middle = min(max((values[left] + values[left + 1]) / 2, bounds[node, 0]), bounds[node, 1])
+            bounds[left, rising] = bounds[left + 1, 1 - rising] = middle
