@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
+from scipy.special import huber
+
+import boostcore
+from boostcore.model.routing import BINNED_NODE
+from boostcore.reference import leaves
+from boostcore.trees.leaf_values import bound_monotonically, minimise_by_node
+
+SEEDS = st.integers(0, 2**32)
+
+
+@pytest.mark.parametrize(("level", "delta"), [(0.1, 0), (0.5, 0), (0.75, 0), (0.5, 0.05), (0.5, 2.0)])
+@given(seed=SEEDS, n_rows=st.integers(1, 120), tied=st.booleans(), whole_weights=st.booleans())
+def test_minimisers_equal_their_twins(level, delta, seed, n_rows, tied, whole_weights):
+    rng = np.random.default_rng(seed)
+    nodes, residuals = rng.integers(1, 6, n_rows), (3 * rng.standard_t(2, n_rows)).round(0 if tied else 9)
+    weights = rng.integers(0, 3, n_rows) * (1.0 if whole_weights else rng.random(n_rows))
+    expected = leaves.minimise_by_node(nodes.tolist(), 7, residuals.tolist(), weights.tolist(), level, delta)
+    assert_allclose(minimise_by_node(nodes, 7, residuals, weights, level, delta), expected, atol=1e-8)
+
+
+@given(seed=SEEDS, n_splits=st.integers(0, 20))
+def test_monotone_bounds_equal_their_twin(seed, n_splits):
+    rng, nodes = np.random.default_rng(seed), np.zeros(2 * n_splits + 1, BINNED_NODE)
+    nodes["column"] = -1
+    for left in range(1, len(nodes), 2):
+        parent = rng.choice(np.flatnonzero(nodes["column"][:left] < 0))
+        nodes["column"][parent], nodes["left"][parent] = rng.integers(3), left
+    values, directions = rng.normal(size=len(nodes)), [1, 0, -1]
+    expected = leaves.bound_monotonically(nodes["column"].tolist(), nodes["left"].tolist(), values.tolist(), directions)
+    bound_monotonically(nodes, values, np.array(directions, np.int8))
+    assert values.tolist() == expected
+
+
+@pytest.mark.parametrize("split_subsample", [1.0, 0.5])
+@pytest.mark.parametrize(
+    ("params", "loss_of"),
+    [
+        ({"loss": "absolute_error"}, np.abs),
+        ({"loss": "quantile", "quantile": 0.8}, lambda residual: np.maximum(0.8 * residual, -0.2 * residual)),
+        ({"loss": "huber", "huber_delta": 0.7}, lambda residual: huber(0.7, residual)),
+    ],
+)
+def test_leaves_minimise_the_weighted_loss_beyond_the_offset(params, loss_of, split_subsample):
+    rng = np.random.default_rng(0)
+    X, weights, offset = rng.normal(size=(500, 2)), rng.uniform(0.1, 3, 500), rng.normal(size=500)
+    y = 2 * X[:, 0] + offset + rng.standard_t(2, 500)
+    data = boostcore.Dataset(X, y, sample_weight=weights, offset=offset)
+    settings = {"n_estimators": 1, "learning_rate": 1.0, "max_leaf_nodes": 5, "l2_regularization": 3.0}
+    predicted = boostcore.train(data, split_subsample=split_subsample, **settings, **params).predict(X, offset=0)
+    assert len(np.unique(predicted)) >= 3
+    for value in np.unique(predicted):
+        best = minimize_scalar(
+            lambda at, rows: weights[rows] @ loss_of((y - offset)[rows] - at), args=(predicted == value,), tol=1e-10
+        )
+        assert value == pytest.approx(best.x, abs=1e-5)
