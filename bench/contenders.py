@@ -9,6 +9,17 @@ from typing import Any
 from bench.workloads import Workload
 
 ROUNDS, LEARNING_RATE, MIN_ROWS, BINS = 100, 0.1, 20, 255
+PINNED: dict[str, Any] = {
+    "n_estimators": ROUNDS,
+    "learning_rate": LEARNING_RATE,
+    "max_leaf_nodes": 31,
+    "min_samples_leaf": MIN_ROWS,
+    "l2_regularization": 0,
+    "max_features": 1.0,
+    "subsample": 1.0,
+    "max_bins": BINS,
+    "split_subsample": 1.0,
+}
 
 
 @dataclass(frozen=True)
@@ -35,19 +46,9 @@ def categorical_columns(X: Any) -> list[str]:
 def boostcore(work: Workload, setting: Setting, split_subsample: Any = 1.0) -> Contender:
     from boostcore import GradientBoostingClassifier, GradientBoostingRegressor
 
-    estimator = (GradientBoostingClassifier if work.classify else GradientBoostingRegressor)(
-        n_estimators=ROUNDS,
-        learning_rate=LEARNING_RATE,
-        max_leaf_nodes=setting.n_leaves,
-        min_samples_leaf=MIN_ROWS,
-        l2_regularization=0,
-        max_features=1.0,
-        subsample=1.0,
-        max_bins=BINS,
-        split_subsample=split_subsample,
-        n_jobs=setting.n_threads,
-    )
-    return Contender(estimator)
+    kind = GradientBoostingClassifier if work.classify else GradientBoostingRegressor
+    changed = {"max_leaf_nodes": setting.n_leaves, "split_subsample": split_subsample, "n_jobs": setting.n_threads}
+    return Contender(kind(**PINNED | changed))
 
 
 def lightgbm(work: Workload, setting: Setting, **mode: Any) -> Contender:

@@ -1,5 +1,6 @@
 """Gradient boosting: each round fits one tree for each output to the gradient of the loss, and steps along it."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from boostcore.data.binned import Binning
 from boostcore.data.dataset import Rows
+from boostcore.ensembles.continuing import last_data, mark_data
 from boostcore.ensembles.defaults import count_features
 from boostcore.ensembles.parameters import BoostingParameters
 from boostcore.ensembles.rounds import History
@@ -30,7 +32,10 @@ from boostcore.trees.tree import BinnedTree
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What to fit. The rows are encoded, and `make_model` needs only the schema, the body and the history."""
+    """What to fit. The rows are encoded, and `make_model` needs only the schema, the body and the history.
+
+    The rows' `earlier_scores` are those of the first `n_scored` rounds of `earlier`.
+    """
 
     loss: Loss
     binning: Binning
@@ -39,6 +44,7 @@ class Problem:
     metrics: list[Metric]
     make_model: Callable[..., Model]
     earlier: Model | None
+    n_scored: int = 0
 
 
 class GradientBoosting:
@@ -52,7 +58,10 @@ class GradientBoosting:
         self._set_derivatives(self._training.scores)
         ranking = Ranking(self._gradients, self._hessians, params.random_state)
         self._features = TreeFeatures(problem.binning, problem.training.columns, ranking, self._n_threads)
-        self._fingerprint = self._features.fingerprint(problem.training.target)
+        rows = problem.training
+        self._digest = self._features.fingerprint(
+            [rows.target, rows.weights, rows.offsets, rows.queries], self._n_threads
+        )
         bins, self._training_columns = self._features.training_rows(self._n_threads)
         self._learner = TreeLearner(bins, self._tree_settings(), self._n_threads)
         self._last_fitted: dict[int, Gradients] = {}
@@ -62,7 +71,8 @@ class GradientBoosting:
             self.validation = ScoredRows(problem.validation, problem.loss, self._training.start, self._n_threads)
             other_bins, self._validation_columns = self._features.other_rows(problem.validation.columns)
             self._validation_routes = Routes(other_bins, self._n_threads)
-        self.on_same_data = problem.earlier is not None and problem.earlier._predictor.fingerprint == self._fingerprint
+        # The foreign rounds are the first ones, which were fitted to other data.
+        self.on_same_data, self.n_foreign = False, 0
         if problem.earlier is not None:
             self._take_up(problem.earlier)
 
@@ -81,20 +91,30 @@ class GradientBoosting:
             parts = [(earlier._trees, earlier._schema), (trees, schema)]
             schema = joint_schema(earlier._schema, schema)
             trees = join(parts, schema).first_rounds(n_rounds)
-        fingerprint = self._fingerprint if earlier is None or self.on_same_data else None
+        fingerprint = mark_data(self._digest, self.n_foreign)
         return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
 
     def _take_up(self, earlier: Model) -> None:
         """Bring the scores to where an earlier model leaves them."""
-        if self.on_same_data:
+        digest, n_foreign = last_data(earlier)
+        self.on_same_data = digest == self._digest
+        self.n_foreign = (
+            n_foreign if self.on_same_data and n_foreign in (0, self._problem.n_scored) else earlier.n_rounds
+        )
+        if self.n_foreign:
+            self._restart_from_earlier_scores()
+        if self.n_foreign < earlier.n_rounds:
             # Through the bins, since training rows meet many-valued categories by out-of-fold tables.
-            for number, (nodes, values) in enumerate(self._features.as_binned(earlier._trees)):
-                output = number % self._problem.loss.n_outputs
+            n_outputs = self._problem.loss.n_outputs
+            trees = self._features.as_binned(join([(earlier._trees, earlier._schema)], self._problem.binning.schema))
+            for number, (nodes, values) in enumerate(itertools.islice(trees, self.n_foreign * n_outputs, None)):
+                output = number % n_outputs
                 self._training_columns.select(output)
                 self._learner.routes.follow(nodes)
                 self._learner.routes.add_values(values, self._training.scores[output])
                 self._score_validation(nodes, values, output)
-            return
+
+    def _restart_from_earlier_scores(self) -> None:
         for scored, rows in [(self._training, self._problem.training), (self.validation, self._problem.validation)]:
             if scored is not None and rows is not None:
                 if rows.earlier_scores is None:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from boostcore.ensembles.rounds import Callback, Progress
 from boostcore.model.model import Model
 
@@ -24,6 +26,21 @@ def stored_parameters(model: Model) -> dict[str, Any]:
 def reused_parameters(earlier: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     explicit = {name: value for name, value in given.items() if not (isinstance(value, str) and value == "auto")}
     return stored_parameters(earlier) | explicit
+
+
+def mark_data(digest: str, n_foreign: int) -> str:
+    """Return the fingerprint of a model that was fitted to the data of `digest` after `n_foreign` rounds on others."""
+    return f"{digest}@{n_foreign}" if n_foreign else digest
+
+
+def last_data(model: Model) -> tuple[str, int]:
+    """Undo `mark_data`."""
+    digest, _, n_foreign = (model._predictor.fingerprint or "").partition("@")
+    return digest, min(int(n_foreign or 0), model.n_rounds)
+
+
+def goes_on_from(later: Model, earlier: Model) -> bool:
+    return np.array_equal(later._trees.value[: len(earlier._trees.value)], earlier._trees.value)
 
 
 def checkpointer(path: str | os.PathLike[str], every: int) -> Callback:

@@ -51,9 +51,9 @@ class EarlyStopping:
     def __call__(self, progress: Progress) -> bool:
         return self._note(progress.round, progress.metrics[self._metric])
 
-    def recall(self, history: History, n_rounds: int) -> None:
-        """Take up the history of a model of `n_rounds`, if it is of the same metric."""
-        for number, value in enumerate(history.get(self._metric, []), start=1):
+    def recall(self, history: History, n_foreign: int, n_rounds: int) -> None:
+        """Take up the history of a model of `n_rounds`, but for the first `n_foreign`, if it is of the same metric."""
+        for number, value in enumerate(history.get(self._metric, [])[n_foreign:], start=n_foreign + 1):
             self._note(number, value if number <= n_rounds else math.nan)
 
     def _note(self, number: int, value: float) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from boostcore.data.dataset import Dataset, Rows
 from boostcore.data.targets import storable_classes
 from boostcore.ensembles.boosting import GradientBoosting, Problem
-from boostcore.ensembles.continuing import checkpointer, reused_parameters
+from boostcore.ensembles.continuing import checkpointer, goes_on_from, last_data, reused_parameters
 from boostcore.ensembles.defaults import resolve_auto
 from boostcore.ensembles.examples import Task, find_task, split_rows
 from boostcore.ensembles.line_search import LineSearchBoosting
@@ -101,14 +101,20 @@ class Training:
             joint_schema(earlier._schema, data._binning.schema)
 
         task = find_task(data, given, request.classify, earlier)
-        training, validation = split_rows(data, request.validation, request.groups, task, given, earlier)
+        # A checkpoint's own rounds are replayed through the bins, so only those before them score the raw values.
+        self._scored = earlier.truncate(last_data(earlier)[1]) if earlier is not None and resuming else earlier
+        training, validation = split_rows(data, request.validation, request.groups, task, given, self._scored)
         self.params = resolve_auto(given, len(training))
         if request.earlier is not None and not request.counts_earlier:
             self.params.n_estimators += request.earlier.n_rounds
         self.ensemble = self._set_up(data, task, training, validation)
-        if resuming and request.earlier is None and not self.ensemble.on_same_data:
+        if resuming and not self.ensemble.on_same_data:
             raise ValueError(
                 f"The checkpoint {checkpoint} is of a fit on other data. Delete it, or choose another path."
+            )
+        if resuming and earlier and request.earlier and not goes_on_from(earlier, request.earlier):
+            raise ValueError(
+                f"The checkpoint {checkpoint} goes on from another model. Delete it, or choose another path."
             )
         if earlier is not None and self.params.n_estimators < earlier.n_rounds:
             raise ValueError(
@@ -126,7 +132,7 @@ class Training:
             first = self.metrics[0]
             stopping = EarlyStopping(f"validation_{first.name}", params.n_iter_no_change, first.higher_is_better)
             if earlier is not None and self.ensemble.on_same_data:
-                stopping.recall(earlier.history, earlier.n_rounds)
+                stopping.recall(earlier.history, self.ensemble.n_foreign, earlier.n_rounds)
         model = run_rounds(self.ensemble, params.n_estimators, stopping, callbacks, params.verbose, earlier)
         if params.checkpoint_path is not None:
             model.save(params.checkpoint_path)
@@ -155,7 +161,8 @@ class Training:
             recorded["class_weight"] = task.class_weights.tolist()
         classes = None if task.classes is None else storable_classes(task.classes)
         make_model = functools.partial(Model, link=loss.link, classes=classes, params=recorded)
-        problem = Problem(loss, data._binning, training, validation, self.metrics, make_model, self._earlier)
+        n_scored = 0 if self._scored is None else self._scored.n_rounds
+        problem = Problem(loss, data._binning, training, validation, self.metrics, make_model, self._earlier, n_scored)
         return (LineSearchBoosting if params.leaf_update == "line_search" else GradientBoosting)(problem, params)
 
 

@@ -12,6 +12,7 @@ from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES,
 from boostcore.losses.links import apply_link
 from boostcore.losses.loss import Loss
 from boostcore.losses.minimising import weighted_mean
+from boostcore.losses.ranking import LambdaRank
 from boostcore.runtime.portable import portable_exp, portable_log
 
 _LN2 = 0.6931471805599453
@@ -54,6 +55,8 @@ def make_metric(metric: Any, loss: Loss, n_classes: int | None, params: Any) -> 
     other = make_loss({"rmse": "squared_error", "mae": "absolute_error"}.get(metric, metric), n_classes or 2, params)
     if other.n_outputs != loss.n_outputs:
         raise ValueError(f"The metric {metric!r} takes {other.n_outputs} scores a row, not {loss.n_outputs}.")
+    if metric == "hinge" and other.n_outputs > 1:
+        return Metric(metric, _multiclass_hinge)
     return Metric(metric, functools.partial(_mean_loss, other, 0.5 if metric == "rmse" else 1.0))
 
 
@@ -72,6 +75,13 @@ def _mean_loss(loss: Loss, power: float, rows: Scored) -> float:
     elif links[0] != links[1] or loss.link == "sorted":
         scores = portable_log(_response(rows)) if loss.link == "log" else _response(rows)
     return float((loss.mean(rows.targets, scores, rows.weights, rows.n_threads) * loss.metric_factor) ** power)
+
+
+def _multiclass_hinge(rows: Scored) -> float:
+    """Crammer and Singer's, as in scikit-learn. The loss that is trained on sets each class against the rest."""
+    own, rivals = (rows.targets.astype(np.intp), np.arange(len(rows.targets))), rows.scores.copy()
+    rivals[own] = -np.inf
+    return weighted_mean(np.maximum(1 - rows.scores[own] + rivals.max(axis=0), 0), rows.weights)
 
 
 def _custom(function: Callable[..., float], rows: Scored) -> float:
@@ -128,6 +138,8 @@ def ranking_metric(
 
     Under NDCG, rows of equal score share their gains. Under MAP, the relevant among them come last.
     """
+    if kind == "ndcg":
+        LambdaRank(queries[:1]).check_rows(relevance, None)
     queries = np.unique(queries, return_inverse=True)[1]
     order, sizes = np.lexsort((relevance, -scores, queries)), np.bincount(queries)
     query = queries[order]

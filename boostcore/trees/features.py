@@ -1,6 +1,7 @@
 """The link between a Dataset's features and the learner's columns of bins, in both directions."""
 
 import hashlib
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -123,11 +124,16 @@ class TreeFeatures:
             **pooling,
         )
 
-    def fingerprint(self, target: np.ndarray) -> str:
-        """Return a digest of the target, and of all that `as_binned` relies on."""
+    def fingerprint(self, per_row: Sequence[np.ndarray | None], n_threads: int) -> str:
+        """Return a digest of the rows' bins, of what else is known of each row, and of what `as_binned` relies on."""
+
+        def checksum(array: np.ndarray | None) -> int | None:
+            return None if array is None else zlib.crc32(np.ascontiguousarray(array).data)
+
         digest = hashlib.sha256(repr(self._binning.schema.to_json()).encode())
+        digest.update(repr(list(parallel_map(checksum, [*per_row, *self.columns], n_threads))).encode())
         tables = [each.bin_of_code for ranked in self._ranked.values() for each in ranked]
-        for array in [target, *self._binning.thresholds.values(), *tables]:
+        for array in [*self._binning.thresholds.values(), *tables]:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 

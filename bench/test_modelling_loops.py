@@ -1,0 +1,29 @@
+"""The exact leaves and LambdaRank beside their reference twins on the same input."""
+
+import numpy as np
+import pytest
+
+from boostcore.losses.ranking import LambdaRank
+from boostcore.reference import leaves, ranking
+from boostcore.trees.leaf_values import minimise_by_node
+
+
+@pytest.mark.parametrize(("loss", "level", "delta"), [("quantile", 0.9, 0), ("huber", 0.5, 1.0)])
+def test_exact_leaves(measure, loss, level, delta):
+    rng, n_rows = np.random.default_rng(0), 30_000
+    nodes, residuals, weights = rng.integers(30, 61, n_rows), rng.normal(size=n_rows), rng.uniform(0.5, 1.5, n_rows)
+    lists = nodes.tolist(), 61, residuals.tolist(), weights.tolist()
+    measure(
+        lambda: minimise_by_node(nodes, 61, residuals, weights, level, delta),
+        lambda: leaves.minimise_by_node(*lists, level, delta),
+        loss,
+    )
+
+
+def test_lambdarank(measure):
+    rng, n_rows = np.random.default_rng(0), 8000
+    queries, relevance = rng.integers(0, 160, n_rows), rng.integers(0, 5, n_rows) * 1.0
+    scores, weights = rng.normal(size=(1, n_rows)), rng.uniform(0.5, 1.5, n_rows)
+    loss, rooms = LambdaRank(queries), np.empty((2, 1, n_rows))
+    lists = queries.tolist(), relevance.tolist(), scores[0].tolist(), weights.tolist()
+    measure(lambda: loss.derivatives(relevance, scores, weights, *rooms), lambda: ranking.derivatives(*lists))

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss, mean_poisson_deviance, mean_squared_error
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+
+from boostcore import Dataset, GradientBoostingRegressor, cross_validate, train
+
+rng, N = np.random.default_rng(0), 900
+X = rng.integers(0, 20, (N, 3)).astype(float)
+Y = X[:, 0] / 5 - 2 + rng.normal(size=N)
+OFFSET, GROUPS = rng.normal(0, 0.5, N), rng.integers(0, 30, N)
+COUNTS = rng.poisson(np.exp(X[:, 0] / 10 + OFFSET))
+PARAMS = {"n_estimators": 6, "max_leaf_nodes": 6, "n_jobs": 1}
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "offset", "metric"),
+    [
+        ("squared_error", Y, None, mean_squared_error),
+        ("log_loss", Y > 0, None, log_loss),
+        ("log_loss", np.digitize(Y, [-1, 1]), None, log_loss),
+        ("poisson", COUNTS, OFFSET, mean_poisson_deviance),
+    ],
+)
+def test_scores_and_predictions_are_those_of_models_trained_on_each_fold(loss, y, offset, metric):
+    weights = 1.0 + GROUPS % 3
+    data = Dataset(X, y, offset=offset, sample_weight=weights)
+    result = cross_validate(data, loss=loss, cv=KFold(3), **PARAMS)
+    for scores, (rest, test) in zip(result.scores[loss], KFold(3).split(X), strict=True):
+        model, own = train(data.subset(rest), loss=loss, **PARAMS), None if offset is None else offset[test]
+        stages = [model.predict(X[test], offset=own, n_rounds=number) for number in range(1, 7)]
+        assert_allclose(result.predictions[test], stages[-1], atol=1e-12)
+        assert_allclose(scores, [metric(y[test], stage, sample_weight=weights[test]) for stage in stages])
+    assert result.best_round == result.scores[loss].mean(axis=0).argmin() + 1
+
+
+def test_a_many_valued_noise_column_leaks_nothing():
+    rng = np.random.default_rng(1)
+    data = Dataset({"id": rng.integers(0, 1000, 4000).astype(str)}, rng.random(4000) < 0.5)
+    result = cross_validate(data, loss="log_loss", cv=4, metrics=["auc"], **PARAMS)
+    assert all(model.importances("count")[0] > 0 for model in result.models)
+    assert result.scores["auc"][:, -1].mean() == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_group_is_never_predicted_by_a_model_that_saw_it():
+    data = Dataset(GROUPS[:, None], 100.0 * (GROUPS == 7))
+    assert cross_validate(data, loss="squared_error", cv=3, **PARAMS).predictions[GROUPS == 7].min() > 10
+    grouped = cross_validate(data, loss="squared_error", cv=3, groups=GROUPS, **PARAMS)
+    assert_allclose(grouped.predictions[GROUPS == 7], 0, atol=1e-9)
+
+
+def test_rows_of_no_weight_are_as_if_absent():
+    kept, params = np.arange(N) % 4 > 0, PARAMS | {"loss": "squared_error", "cv": 3}
+    result = cross_validate(Dataset(X, np.where(kept, Y, 1e6), sample_weight=kept * 1.0), groups=GROUPS, **params)
+    expected = cross_validate(Dataset(X[kept], Y[kept]), groups=GROUPS[kept], **params)
+    assert_allclose(result.scores["squared_error"], expected.scores["squared_error"])
+    assert_allclose(result.predictions[kept], expected.predictions)
+    assert np.isnan(result.predictions[~kept]).all()
+
+
+@pytest.mark.parametrize(("cv", "groups"), [(TimeSeriesSplit(3), None), (GroupKFold(3), GROUPS)])
+def test_early_stopping_watches_the_last_split(cv, groups):
+    *_, (rest, test) = cv.split(X, Y, groups)
+    params = {"n_estimators": 100, "learning_rate": 0.5, "early_stopping": True, "n_iter_no_change": 3, "n_jobs": 1}
+    split = GradientBoostingRegressor(cv=cv, **params).fit(X, Y, groups=groups)
+    given = GradientBoostingRegressor(**params).fit(X[rest], Y[rest], X_val=X[test], y_val=Y[test])
+    assert_array_equal(split.predict(X), given.predict(X))
+    losses = split.history_["validation_squared_error"]
+    assert split.n_estimators_ == np.argmin(losses) + 1 == len(losses) - 3
+    assert min(losses) == pytest.approx(mean_squared_error(Y[test], split.predict(X[test])))
+
+
+def test_a_random_hold_out_keeps_groups_whole():
+    seen = []
+
+    def record(y, response):
+        seen.append(y.copy())
+        return 0.0
+
+    GradientBoostingRegressor(n_estimators=1, early_stopping=True, metrics=[record]).fit(X, GROUPS, groups=GROUPS)
+    held, rest = sorted(seen, key=len)
+    assert (len(set(held)), len(set(rest)), len(held) + len(rest)) == (3, 27, N)
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_an_offset_is_added_in_prediction_and_validation(by_name):
+    plain = {"a": X[:, 0], "b": X[:, 1]}
+    table, given = (plain | {"log_years": OFFSET}, None) if by_name else (plain, OFFSET)
+    regressor = GradientBoostingRegressor(loss="poisson", early_stopping=False, **PARAMS)
+    regressor.fit(table, COUNTS, offset="log_years" if by_name else OFFSET, X_val=table, y_val=COUNTS, offset_val=given)
+    model, expected = regressor.model_, regressor.predict(plain, offset=0) * np.exp(OFFSET)
+    assert model.feature_names == ("a", "b")
+    assert_allclose(model.predict(plain, n_rounds=0, offset=0), COUNTS.sum() / np.exp(OFFSET).sum())
+    assert_allclose(regressor.predict(table, offset=given), expected)
+    row = {name: values[0] for name, values in table.items()}
+    assert model.predict_row(row, offset=None if by_name else OFFSET[0]) == pytest.approx(expected[0])
+    assert regressor.history_["validation_poisson"][-1] == pytest.approx(mean_poisson_deviance(COUNTS, expected))
+    for without in (
+        lambda: regressor.predict(plain),
+        lambda: model.predict_row({"a": 1, "b": 2}),
+        lambda: model.predict_row([1, 2]),
+        lambda: regressor.fit(table, COUNTS, offset="log_years" if by_name else OFFSET, X_val=plain, y_val=COUNTS),
+    ):
+        with pytest.raises(ValueError, match="offset"):
+            without()
