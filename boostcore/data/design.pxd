@@ -16,11 +16,6 @@ cdef struct Row:
     Py_ssize_t n_sparse
 
 
-cdef struct SparseColumn:
-    double scale
-    int64_t place
-
-
 cdef class Design:
     cdef readonly row_t n_rows
     cdef readonly Py_ssize_t n_places, n_dense, n_matrix_columns, longest_row
@@ -36,9 +31,11 @@ cdef class Design:
     cdef const char* indices
     cdef const char* entries
     cdef Py_ssize_t index_itemsize, entry_itemsize
-    cdef const SparseColumn[::1] sparse_columns
+    cdef const Py_ssize_t[::1] sparse_places
+    cdef bint centres_sparse_columns
 
     cdef void load(self, row_t number, Row* row) noexcept nogil
+    cdef Py_ssize_t place_cells(self, Row row, Py_ssize_t count) noexcept nogil
     cdef void prefetch_row(self, row_t number) noexcept nogil
 
 

@@ -24,6 +24,10 @@ ctypedef fused real_t:
     float
     double
 
+ctypedef fused index_t:
+    int32_t
+    int64_t
+
 
 cdef const char* address(array):
     return <const char*><uintptr_t>array.__array_interface__["data"][0]
@@ -50,9 +54,8 @@ cdef class Design:
         empty_row = self.spread(-np.asarray(centres) * scales)
         empty_row[self.places[blocks.n_columns - 1]] = scales[blocks.n_columns - 1]
         self.empty_row = empty_row
-        columns = np.empty(blocks.n_columns - self.n_matrix_columns, [("scale", np.float64), ("place", np.int64)])
-        columns["scale"], columns["place"] = scales[self.n_matrix_columns:], self.places[self.n_matrix_columns:]
-        self.sparse_columns = columns
+        self.sparse_places = self.places[self.n_matrix_columns:]
+        self.centres_sparse_columns = is_dense[self.n_matrix_columns:blocks.n_columns - 1].any()
         self.row_nanoseconds = 10 + 0.5 * self.n_dense + 2.0 * len(entries) / max(self.n_rows, 1)
 
     def spread(self, by_column):
@@ -75,20 +78,35 @@ cdef class Design:
         if self.longest_row == 0:
             return
 
-        cdef SparseColumn column
-        cdef double value
-        cdef Py_ssize_t n_sparse = 0
-        for i in range(self.row_starts[number], self.row_starts[number + 1]):
-            column = self.sparse_columns[
-                (<const int32_t*>self.indices)[i] if self.index_itemsize == 4 else (<const int64_t*>self.indices)[i]
-            ]
-            value = (<const float*>self.entries)[i] if self.entry_itemsize == 4 else (<const double*>self.entries)[i]
-            if column.place < self.n_dense:
-                row.dense[column.place] = (value - self.centres[column.place]) * column.scale
+        cdef Py_ssize_t start = self.row_starts[number], count = self.row_starts[number + 1] - start
+        if self.index_itemsize == 4:
+            widen_indices(<const int32_t*>self.indices + start, count, row.places)
+        else:
+            widen_indices(<const int64_t*>self.indices + start, count, row.places)
+        if self.entry_itemsize == 4:
+            widen_values(<const float*>self.entries + start, count, row.values)
+        else:
+            widen_values(<const double*>self.entries + start, count, row.values)
+        row.n_sparse = self.place_cells(row[0], count)
+
+    cdef Py_ssize_t place_cells(self, Row row, Py_ssize_t count) noexcept nogil:
+        """Standardise stored cells that still go by column, and return how many stay in the sparse part."""
+        cdef const double* scales = &self.scales[0]
+        cdef Py_ssize_t i, place, n_sparse = 0
+        if not self.centres_sparse_columns:
+            # The places follow the columns, and not looking them up saves a cache miss a cell.
+            for i in range(count):
+                row.places[i] += row.n_dense
+                row.values[i] *= scales[row.places[i]]
+            return count
+        for i in range(count):
+            place = self.sparse_places[row.places[i]]
+            if place < row.n_dense:
+                row.dense[place] = (row.values[i] - self.centres[place]) * scales[place]
             else:
-                row.places[n_sparse], row.values[n_sparse] = column.place, value * column.scale
+                row.places[n_sparse], row.values[n_sparse] = place, row.values[i] * scales[place]
                 n_sparse += 1
-        row.n_sparse = n_sparse
+        return n_sparse
 
     cdef void prefetch_row(self, row_t number) noexcept nogil:
         cdef Py_ssize_t start, count
@@ -111,6 +129,18 @@ cdef inline void standardise(
     else:
         for i in range(width):
             dense[i] = (cells[i * step] - centres[i]) * scales[i]
+
+
+cdef inline void widen_indices(const index_t* indices, Py_ssize_t count, int64_t* columns) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        columns[i] = indices[i]
+
+
+cdef inline void widen_values(const real_t* entries, Py_ssize_t count, double* values) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        values[i] = entries[i]
 
 
 cdef inline void prefetch_bytes(const char* first, Py_ssize_t length) noexcept nogil:

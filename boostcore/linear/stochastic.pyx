@@ -133,8 +133,9 @@ cdef class StochasticPass(Job):
         for i in range(count):
             row, batch_start = &rows[i].row, self.n_steps * self.batch_size
             in_batch, batch_rows = first + i - batch_start, min(self.batch_size, self.order.shape[0] - batch_start)
-            if i + 2 < count:
-                prefetch_fetched(&rows[i + 2].row)
+            # The other thread wrote these, and a line can take as long to come from its cache as from memory.
+            prefetch(&rows[min(i + 2 * LOOK_AHEAD, count - 1)])
+            prefetch_fetched(&rows[min(i + LOOK_AHEAD, count - 1)].row)
             if self.objective.penalised:
                 if in_batch == 0:
                     self.settle(0, row.n_dense)
@@ -183,23 +184,27 @@ cdef class StochasticPass(Job):
         """Make the coefficients at a run of places pay what they owe."""
         cdef const double* l1 = &self.objective.l1[0]
         cdef const double* l2 = &self.objective.l2[0]
+        cdef double* settled_at = &self.settled_at[0]
+        cdef double* coefficients
+        cdef double* paid
+        cdef double* late_changes
         cdef double before, decayed, after, owed, travelled = self.travelled
         # The payment belongs to the step that has just ended.
         cdef double steps_before = self.n_steps - 1
         cdef Py_ssize_t k, place
         for k in range(self.coefficients.shape[0]):
+            coefficients, paid, late_changes = &self.coefficients[k, 0], &self.l1_paid[k, 0], &self.late_changes[k, 0]
             for place in range(first, stop):
-                before, owed = self.coefficients[k, place], l1[place] * travelled
-                decayed = before / (1 + l2[place] * (travelled - self.settled_at[place]))
-                if decayed > 0:
-                    after = max(decayed - (owed + self.l1_paid[k, place]), 0.0)
-                else:
-                    after = min(decayed + (owed - self.l1_paid[k, place]), 0.0)
-                self.l1_paid[k, place] += after - decayed
-                self.late_changes[k, place] += (after - before) * steps_before
-                self.coefficients[k, place] = after
+                before = coefficients[place]
+                decayed = before / (1 + l2[place] * (travelled - settled_at[place]))
+                owed = l1[place] * travelled + (paid[place] if decayed > 0 else -paid[place])
+                after = max(fabs(decayed) - owed, 0.0)
+                after = after if decayed > 0 else -after
+                paid[place] += after - decayed
+                late_changes[place] += (after - before) * steps_before
+                coefficients[place] = after
         for place in range(first, stop):
-            self.settled_at[place] = travelled
+            settled_at[place] = travelled
 
 
 cdef void fetch_rows(Objective objective, const row_t* numbers, row_t count, Fetched* rows) noexcept nogil:
@@ -218,7 +223,6 @@ cdef void fetch_rows(Objective objective, const row_t* numbers, row_t count, Fet
 
 
 cdef inline void prefetch_fetched(const Row* row) noexcept nogil:
-    """The row lies in the other thread's cache."""
     cdef Py_ssize_t line
     for line in range(min(row.n_dense // LANES, 16)):
         prefetch(row.dense + line * LANES)

@@ -61,6 +61,7 @@ cdef Cut best_cut(
     cdef double skipped_hessian = sums.hessians[0] if skip_first else 0.0
     cdef double skipped_count = sums.counts[0] if skip_first else 0.0
     cdef double left_gradient, left_hessian, left_count, left, right, left_weight, right_weight, score
+    cdef double rise, sign = direction
     cdef double scores[BIN_LIMIT]
     cdef int64_t top = 0
     cdef bint allowed
@@ -76,9 +77,9 @@ cdef Cut best_cut(
             (left_count >= min_left) & (count - left_count >= penalties.min_rows)
             & (min(left_hessian, hessian - left_hessian) >= penalties.min_hessian)
         )
-        if direction:
-            left, right = copysign(left, left_gradient), copysign(right, gradient - left_gradient)
-            allowed &= direction * (left * right_weight - right * left_weight) >= 0
+        # How far the right child's step lies above the left's, times their weights.
+        rise = copysign(left, left_gradient) * right_weight - copysign(right, gradient - left_gradient) * left_weight
+        allowed &= sign * rise >= 0
         score = score if allowed else 0.0
         scores[bin] = score
         top = max(top, bits_of(score))
