@@ -2,11 +2,16 @@
 
 import functools
 import importlib
+import importlib.util
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from bench.workloads import Workload
+import numpy as np
+import scipy.sparse
+
+from bench.workloads import Workload, categorical_columns
 
 ROUNDS, LEARNING_RATE, MIN_ROWS, BINS = 100, 0.1, 20, 255
 PINNED: dict[str, Any] = {
@@ -24,23 +29,26 @@ PINNED: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Setting:
-    n_threads: int
-    n_leaves: int
+    n_threads: int = 2
+    n_leaves: int = 31
+
+    @property
+    def depth(self) -> int:
+        """The least depth that holds as many leaves."""
+        return (self.n_leaves - 1).bit_length()
 
 
 @dataclass(frozen=True)
 class Contender:
-    """An unfitted estimator, and the change, not timed, that a table needs before it can take it."""
+    """An unfitted estimator, and the changes, not timed, to a table that it takes and to the model that it fits."""
 
     estimator: Any
     prepare: Callable[[Any], Any] = lambda X: X
+    convert: Callable[[Any], Any] = lambda fitted: fitted
 
 
-Field = dict[str, Callable[[Workload, Setting], Contender]]
-
-
-def categorical_columns(X: Any) -> list[str]:
-    return list(X.select_dtypes("category")) if hasattr(X, "columns") else []
+Builder = Callable[[Workload, Setting], Contender]
+Field = dict[str, Builder]
 
 
 def boostcore(work: Workload, setting: Setting, split_subsample: Any = 1.0) -> Contender:
@@ -49,6 +57,16 @@ def boostcore(work: Workload, setting: Setting, split_subsample: Any = 1.0) -> C
     kind = GradientBoostingClassifier if work.classify else GradientBoostingRegressor
     changed = {"max_leaf_nodes": setting.n_leaves, "split_subsample": split_subsample, "n_jobs": setting.n_threads}
     return Contender(kind(**PINNED | changed))
+
+
+def boostcore_under(instruction_set: str, work: Workload, setting: Setting) -> Contender:
+    """The loops are chosen at import, so this needs a process that has not imported boostcore yet."""
+    os.environ["BOOSTCORE_ISA"] = instruction_set
+    from boostcore.runtime.dispatch import INSTRUCTION_SET
+
+    if instruction_set != INSTRUCTION_SET:
+        raise RuntimeError(f"boostcore was already imported under {INSTRUCTION_SET}.")
+    return boostcore(work, setting)
 
 
 def lightgbm(work: Workload, setting: Setting, **mode: Any) -> Contender:
@@ -61,10 +79,24 @@ def lightgbm(work: Workload, setting: Setting, **mode: Any) -> Contender:
     )
 
 
-def xgboost(work: Workload, setting: Setting) -> Contender:
+def default_boostcore(work: Workload, setting: Setting) -> Contender:
+    from boostcore import GradientBoostingClassifier, GradientBoostingRegressor
+
+    kind = GradientBoostingClassifier if work.classify else GradientBoostingRegressor
+    return Contender(kind(n_jobs=setting.n_threads))
+
+
+def default_xgboost(work: Workload, setting: Setting, **params: Any) -> Contender:
     from xgboost import XGBClassifier, XGBRegressor
 
-    estimator = (XGBClassifier if work.classify else XGBRegressor)(
+    kind = XGBClassifier if work.classify else XGBRegressor
+    return Contender(kind(enable_categorical=True, n_jobs=setting.n_threads, **params))
+
+
+def xgboost(work: Workload, setting: Setting) -> Contender:
+    return default_xgboost(
+        work,
+        setting,
         n_estimators=ROUNDS,
         learning_rate=LEARNING_RATE,
         tree_method="hist",
@@ -75,43 +107,89 @@ def xgboost(work: Workload, setting: Setting) -> Contender:
         min_child_weight=1 if work.classify else MIN_ROWS,
         reg_lambda=0,
         max_bin=BINS,
-        enable_categorical=True,
-        n_jobs=setting.n_threads,
     )
-    return Contender(estimator)
 
 
-def catboost(work: Workload, setting: Setting) -> Contender:
-    """In its own symmetric trees, which are its fastest, of the depth that holds as many leaves."""
+def default_catboost(work: Workload, setting: Setting, **params: Any) -> Contender:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     categorical = categorical_columns(work.X_train)
     estimator = (CatBoostClassifier if work.classify else CatBoostRegressor)(
-        iterations=ROUNDS,
-        learning_rate=LEARNING_RATE,
-        depth=(setting.n_leaves - 1).bit_length(),
-        border_count=BINS - 1,
-        boosting_type="Plain",
-        bootstrap_type="No",
-        cat_features=categorical,
-        thread_count=setting.n_threads,
-        allow_writing_files=False,
-        verbose=False,
+        cat_features=categorical, thread_count=setting.n_threads, allow_writing_files=False, verbose=False, **params
     )
     # It refuses missing categories, so it gets their codes.
     return Contender(estimator, lambda X: _with_codes(X, categorical))
 
 
-def scikit_learn(work: Workload, setting: Setting) -> Contender:
+def catboost(work: Workload, setting: Setting) -> Contender:
+    """In its own symmetric trees, which are its fastest."""
+    return default_catboost(
+        work,
+        setting,
+        iterations=ROUNDS,
+        learning_rate=LEARNING_RATE,
+        depth=setting.depth,
+        border_count=BINS - 1,
+        boosting_type="Plain",
+        bootstrap_type="No",
+    )
+
+
+def default_scikit_learn(work: Workload, setting: Setting, **params: Any) -> Contender:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(setting.n_threads)
     kind = HistGradientBoostingClassifier if work.classify else HistGradientBoostingRegressor
-    estimator = kind(max_iter=ROUNDS, max_leaf_nodes=setting.n_leaves, early_stopping=False, random_state=0)
     # It refuses more categories than bins, so it gets those columns' codes as numbers.
     too_many = [name for name in categorical_columns(work.X_train) if len(work.X_train[name].cat.categories) > BINS]
-    return Contender(estimator, lambda X: _with_codes(X, too_many))
+    return Contender(kind(random_state=0, **params), lambda X: _dense(_with_codes(X, too_many)))
+
+
+def scikit_learn(work: Workload, setting: Setting) -> Contender:
+    return default_scikit_learn(work, setting, max_iter=ROUNDS, max_leaf_nodes=setting.n_leaves, early_stopping=False)
+
+
+def onedal(work: Workload, setting: Setting) -> Contender:
+    """It limits a tree's depth, not its leaves."""
+    import daal4py
+    from daal4py.sklearn.ensemble import GBTDAALClassifier, GBTDAALRegressor
+
+    daal4py.daalinit(setting.n_threads)
+    estimator = (GBTDAALClassifier if work.classify else GBTDAALRegressor)(
+        split_method="inexact",
+        max_iterations=ROUNDS,
+        shrinkage=LEARNING_RATE,
+        max_tree_depth=setting.depth,
+        min_observations_in_leaf_node=MIN_ROWS,
+        reg_lambda=0,
+        max_bins=BINS,
+        random_state=0,
+        n_jobs=setting.n_threads,
+    )
+    # It refuses missing values, so they go below all others, where a split can set them apart.
+    return Contender(estimator, lambda X: np.nan_to_num(_as_array(X), nan=-1e30))
+
+
+def onedal_predictor(work: Workload, setting: Setting) -> Contender:
+    """LightGBM fits, and oneDAL predicts from the converted model."""
+    import daal4py
+
+    if categorical_columns(work.X_train):
+        raise ValueError("oneDAL cannot convert splits on categories.")
+    daal4py.daalinit(setting.n_threads)
+    return Contender(
+        lightgbm(work, setting).estimator, _as_array, lambda fitted: daal4py.mb.convert_model(fitted.booster_)
+    )
+
+
+def _dense(X: Any) -> Any:
+    """For the libraries that refuse sparse input. A large table then meets the cap on memory."""
+    return X.toarray() if scipy.sparse.issparse(X) else X
+
+
+def _as_array(X: Any) -> np.ndarray:
+    return np.ascontiguousarray(_dense(_with_codes(X, categorical_columns(X))), np.float32)
 
 
 def _with_codes(X: Any, names: list[str]) -> Any:
@@ -140,11 +218,33 @@ RACES: dict[str, Field] = {
         "lightgbm": lightgbm,
         "lightgbm-row-wise": functools.partial(lightgbm, force_row_wise=True),
         "lightgbm-quantized": functools.partial(lightgbm, force_row_wise=True, use_quantized_grad=True),
+        "lightgbm-goss": functools.partial(lightgbm, data_sample_strategy="goss"),
+        "lightgbm-subsample": functools.partial(lightgbm, subsample=0.15, subsample_freq=1),
         "xgboost": xgboost,
         "catboost": catboost,
         "scikit-learn": scikit_learn,
+        "onedal": onedal,
+        "onedal-predictor": onedal_predictor,
+    },
+    "defaults": {
+        "boostcore": default_boostcore,
+        "lightgbm": lightgbm,
+        "xgboost": default_xgboost,
+        "catboost": default_catboost,
+        "scikit-learn": default_scikit_learn,
     },
     "adaboost": both("AdaBoost", "sklearn.ensemble", n_estimators=50),
     "tree": both("DecisionTree", "sklearn.tree"),
     "forest": both("RandomForest", "sklearn.ensemble", n_estimators=30),
 }
+
+# A contender that only predicts, and the one whose model it takes to save fitting the same again.
+BORROWS_FROM = {"onedal-predictor": "lightgbm"}
+
+
+def installed(field: Field) -> Field:
+    """Leave out oneDAL where it is missing, and say so."""
+    missing = [name for name in field if name.startswith("onedal") and not importlib.util.find_spec("daal4py")]
+    for name in missing:
+        print(f"{name} is left out: it needs scikit-learn-intelex, which installs only on x86-64 Linux and Windows.")
+    return {name: build for name, build in field.items() if name not in missing}

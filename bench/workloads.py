@@ -2,13 +2,18 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy.sparse
 
 SYNTHETIC_TEST_ROWS = 200_000
+# With fewer training rows than this, one split says too little about the loss.
+FEW_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,59 @@ def synthetic(n_rows: int, n_columns: int = 28) -> tuple[np.ndarray, np.ndarray]
     return X, (rows.random(n_rows) < 1 / (1 + np.exp(-score))).astype(int)
 
 
-def synthetic_workload(n_rows: int, n_columns: int) -> Workload:
-    X, y = synthetic(n_rows + SYNTHETIC_TEST_ROWS, n_columns)
-    return Workload(f"synthetic {n_rows:,} × {n_columns}", X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:], True)
+def sparse_synthetic(n_rows: int, n_columns: int = 20_000) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
+    """Return a regression problem with 0.2% of its cells filled, in which a few columns matter most."""
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.csr_matrix(scipy.sparse.random_array((n_rows, n_columns), density=0.002, format="csr", rng=rng))
+    return X, X @ rng.standard_cauchy(n_columns).clip(-50, 50)
 
 
-def parquet_workload(path: Path, target: str, classify: bool | None = None, seed: int = 0) -> Workload:
-    """Shuffle a table, train on three quarters and test on the rest. Every library gets the same plain frame."""
-    import pandas as pd
+def generated_splits(n_rows: int, n_columns: int, n_splits: int = 1, sparse: bool = False) -> list[Workload]:
+    """Successive slices of synthetic rows to train on, which share the further rows that they are tested on."""
+    end = n_rows * n_splits
+    n_test = FEW_ROWS if sparse or n_rows < FEW_ROWS else SYNTHETIC_TEST_ROWS
+    X, y = (sparse_synthetic if sparse else synthetic)(end + n_test, n_columns)
+    name = f"{'sparse' if sparse else 'synthetic'} {n_rows:,} × {n_columns:,}"
+    slices = [slice(start, start + n_rows) for start in range(0, end, n_rows)]
+    return [Workload(name, X[rows], y[rows], X[end:], y[end:], not sparse) for rows in slices]
 
+
+def warm_up_workload(like: Workload) -> Workload:
+    """A few random rows for the same task, in the same kind of container, so that a fit loads the same code."""
+    X: Any = np.random.default_rng(0).normal(size=(200, 2))
+    y = (X[:, 0] > 0).astype(int) if like.classify else X.sum(axis=1)
+    if isinstance(like.X_train, pd.DataFrame):
+        X = pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1]})
+        if categorical_columns(like.X_train):
+            X["x1"] = pd.Categorical(np.where(X["x1"] > 0, "high", "low"))
+    elif scipy.sparse.issparse(like.X_train):
+        X = scipy.sparse.csr_matrix(X)
+    return Workload("warm-up", X, y, X, y, like.classify)
+
+
+def categorical_columns(X: Any) -> list[str]:
+    return list(X.select_dtypes("category")) if hasattr(X, "columns") else []
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows that are not yet split. Classes are numbered from 0."""
+
+    name: str
+    X: pd.DataFrame
+    y: np.ndarray
+    classify: bool
+
+    def split(self, seed: int = 0, max_rows: int | None = None, n_train: int | None = None) -> Workload:
+        """Shuffle, keep `max_rows`, train on `n_train` (by default three quarters) and test on the rest."""
+        rows = np.random.default_rng(seed).permutation(len(self.y))[:max_rows]
+        training, test = np.split(rows, [n_train or len(rows) * 3 // 4])
+        X, y = self.X, self.y
+        return Workload(self.name, X.iloc[training], y[training], X.iloc[test], y[test], self.classify)
+
+
+def parquet_table(path: Path, target: str, classify: bool | None = None) -> Table:
+    """Every library gets the same plain frame."""
     X = pd.read_parquet(path)
     if target not in X:
         raise ValueError(f"{path} has no column {target!r}. Name one of {list(X)} with --target.")
@@ -63,8 +112,7 @@ def parquet_workload(path: Path, target: str, classify: bool | None = None, seed
     y = pd.factorize(y, sort=True)[0] if classify else y.to_numpy(np.float64)
     # What some peers refuse: dates, text, nullable types, and punctuation in names.
     X = pd.DataFrame({f"x{position}": _plain_column(X[name]) for position, name in enumerate(X)})
-    training, test = np.split(np.random.default_rng(seed).permutation(len(X)), [len(X) * 3 // 4])
-    return Workload(path.stem, X.iloc[training], y[training], X.iloc[test], y[test], classify)
+    return Table(path.stem, X, y, classify)
 
 
 def _plain_column(column: Any) -> Any:
@@ -75,12 +123,32 @@ def _plain_column(column: Any) -> Any:
     return column.astype("category")
 
 
-def named_workload(name: str) -> Workload:
-    """One of the real tables in the folder `data` under BOOSTCORE_DATA."""
+def data_file(name: str) -> Path:
     if "BOOSTCORE_DATA" not in os.environ:
-        raise ValueError(f"Set BOOSTCORE_DATA to the folder that holds data/{name}.parquet.")
-    folder = Path(os.environ["BOOSTCORE_DATA"], "data")
-    tasks = {table["name"]: table["task"] for table in json.loads((folder / "manifest.json").read_text())["datasets"]}
+        raise ValueError(f"Set BOOSTCORE_DATA to the folder that holds data/{name}.")
+    return Path(os.environ["BOOSTCORE_DATA"], "data", name)
+
+
+def named_table(source: str) -> Table:
+    """One of the real tables under BOOSTCORE_DATA. `NAME:6` is its class 6 against the rest."""
+    name, _, chosen = source.partition(":")
+    path = data_file(f"{name}.parquet")
+    tasks = {table["name"]: table["task"] for table in json.loads(data_file("manifest.json").read_text())["datasets"]}
     if name not in tasks:
-        raise ValueError(f"{name!r} is not ROWSxCOLUMNS, a Parquet file, or one of {', '.join(tasks)}.")
-    return parquet_workload(folder / f"{name}.parquet", "target", tasks[name] in ("binary", "multiclass"))
+        raise ValueError(f"{name!r} is not [sparse]ROWSxCOLUMNS, a Parquet file, or one of {', '.join(tasks)}.")
+    table = parquet_table(path, "target", tasks[name] in ("binary", "multiclass"))
+    if not chosen:
+        return table
+    if not chosen.isdecimal() or int(chosen) not in table.y:
+        raise ValueError(f"{name} has no class numbered {chosen!r}.")
+    return Table(source, table.X, (table.y == int(chosen)).astype(int), True)
+
+
+def load_splits(source: str, n_turns: int = 1, target: str = "target", classify: bool | None = None) -> list[Workload]:
+    """One split of a large table, or one for each turn of a small table."""
+    if shape := re.fullmatch(r"(sparse)?([1-9]\d*)x([1-9]\d*)", source):
+        n_rows = int(shape[2])
+        return generated_splits(n_rows, int(shape[3]), n_turns if n_rows < FEW_ROWS else 1, sparse=bool(shape[1]))
+    path = Path(source)
+    table = parquet_table(path, target, classify) if path.suffix or path.is_file() else named_table(source)
+    return [table.split(seed) for seed in range(n_turns if len(table.y) * 3 // 4 < FEW_ROWS else 1)]

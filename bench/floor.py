@@ -1,0 +1,61 @@
+"""How close the histogram loop comes to its floor, which is its speed on rows that stay in the cache. One thread."""
+
+import statistics
+from collections.abc import Callable
+
+import numpy as np
+
+from bench.race import timed
+from bench.workloads import synthetic
+from boostcore.data.binning import Binner, empty_bins
+from boostcore.data.cells import Cells
+from boostcore.data.thresholds import choose_thresholds
+from boostcore.model.routing import BINNED_NODE
+from boostcore.trees.bins import Bins
+from boostcore.trees.gradients import Gradients
+from boostcore.trees.histogram import HistogramBuilder
+from boostcore.trees.partition import Partition
+from boostcore.trees.sample import Sample
+
+CACHED_ROWS, OVERHEAD_ROWS, BUILDS_PER_TURN = 12_000, 64, 9
+
+
+def leaf_to_build(columns: np.ndarray, y: np.ndarray, eighth: bool = False) -> tuple[Callable[[], object], int]:
+    """Return a call that builds the first round's histogram of the root or of an eighth of it, and its updates."""
+    n_columns, n_rows = len(columns), len(y)
+    own_columns = empty_bins(n_columns, n_rows)
+    own_columns[:] = columns
+    sample = Sample(Bins(list(own_columns), [256] * n_columns, [False] * n_columns, 1))
+    sample.draw(Gradients(0.5 - y, np.full(n_rows, 0.25)), 1.0, 0, 1)
+    partition = Partition(sample, 2, 1)
+    partition.start_tree()
+    if eighth:
+        # The first column is drawn independently for each row, so its lowest bins hold random rows.
+        rule = np.zeros(1, BINNED_NODE)
+        rule["bin"] = 256 // 8
+        partition.split_leaf(rule, 0, 1)
+        n_rows = len(partition.rows_of(0))
+    builder = HistogramBuilder(partition, 1)
+    return lambda: builder.build_leaf(0, n_rows), n_rows * n_columns
+
+
+def nanoseconds_per_update(n_rows: int, n_turns: int) -> dict[str, float]:
+    """For "cached", "root" and "eighth". What a call costs on hardly any rows is taken off each."""
+    X, y = synthetic(n_rows)
+    columns = empty_bins(X.shape[1], n_rows)
+    Binner(range(X.shape[1]), [choose_thresholds(column, 255) for column in X.T]).bin_cells(Cells([X]), columns, 1)
+    leaves = {
+        "overhead": leaf_to_build(columns[:, :OVERHEAD_ROWS], y[:OVERHEAD_ROWS]),
+        "cached": leaf_to_build(columns[:, :CACHED_ROWS], y[:CACHED_ROWS]),
+        "root": leaf_to_build(columns, y),
+        "eighth": leaf_to_build(columns, y, eighth=True),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in leaves}
+    for _ in range(n_turns):
+        for name, (build, _) in leaves.items():
+            seconds[name] += [timed(build) for _ in range(BUILDS_PER_TURN)]
+    overhead, few_updates = statistics.median(seconds.pop("overhead")), leaves["overhead"][1]
+    return {
+        name: (statistics.median(times) - overhead) * 1e9 / (leaves[name][1] - few_updates)
+        for name, times in seconds.items()
+    }
