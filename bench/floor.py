@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.race import timed
 from bench.workloads import synthetic
+from boostcore.data.bin_table import BinTable
 from boostcore.data.binning import Binner, empty_bins
 from boostcore.data.cells import Cells
 from boostcore.data.thresholds import choose_thresholds
@@ -25,7 +26,7 @@ def leaf_to_build(columns: np.ndarray, y: np.ndarray, eighth: bool = False) -> t
     n_columns, n_rows = len(columns), len(y)
     own_columns = empty_bins(n_columns, n_rows)
     own_columns[:] = columns
-    sample = Sample(Bins(list(own_columns), [256] * n_columns, [False] * n_columns, 1))
+    sample = Sample(Bins(BinTable.of(own_columns), [256] * n_columns, [False] * n_columns, 1))
     sample.draw(Gradients(0.5 - y, np.full(n_rows, 0.25)), 1.0, 0, 1)
     partition = Partition(sample, 2, 1)
     partition.start_tree()

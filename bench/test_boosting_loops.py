@@ -7,6 +7,7 @@ import pytest
 
 import boostcore
 from bench.workloads import synthetic
+from boostcore.data.bin_table import BinTable
 from boostcore.data.binning import Binner, empty_bins
 from boostcore.data.cells import Cells
 from boostcore.data.thresholds import choose_thresholds
@@ -34,7 +35,7 @@ def engine():
     thresholds = [choose_thresholds(column, 255) for column in X.T]
     columns = empty_bins(N_COLUMNS, N_ROWS)
     Binner(range(N_COLUMNS), thresholds).bin_cells(Cells([X]), columns, 1)
-    bins = Bins(list(columns), [256] * N_COLUMNS, [False] * N_COLUMNS, 1)
+    bins = Bins(BinTable.of(columns), [256] * N_COLUMNS, [False] * N_COLUMNS, 1)
     gradients, hessians = 0.5 - y, np.full(N_ROWS, 0.25)
     source = Gradients(gradients, hessians)
     sample = Sample(bins)
@@ -116,7 +117,7 @@ def test_build_a_histogram(measure, engine, twin):
 
 
 def test_find_a_split(measure, engine):
-    histogram = np.array(HistogramBuilder(root_partition(engine.sample), 1).build_leaf(0, N_ROWS))
+    histogram = np.diff(HistogramBuilder(root_partition(engine.sample), 1).build_leaf(0, N_ROWS), prepend=0)
     cells = [[trees.Sums(*cell) for cell in column.T.tolist()] for column in histogram]
     measure(
         lambda: best_split(histogram, np.zeros(N_COLUMNS, np.uint8), vars(PENALTIES)),

@@ -1,21 +1,25 @@
-"""A table's features as bins, kept by column."""
+"""Chooses a table's thresholds, and turns its features into bins."""
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from boostcore.data.bin_table import BinTable
 from boostcore.data.binning import MAX_BINS, Binner, empty_bins
 from boostcore.data.cells import Cells
-from boostcore.data.encoding import encode_batches, encode_column
-from boostcore.data.tables import Table
+from boostcore.data.encoding import encode_column, encode_table
+from boostcore.data.tables import SparseTable, Table
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.pool import parallel_map
 from boostcore.schema import Kind, Schema
 
 THRESHOLD_SAMPLE_ROWS = 2**17
+# A stored cell takes five bytes and a dense one takes one, so a column fuller than this is kept dense.
+MOST_SPARSE_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,36 +44,52 @@ class Binning:
             return cls(schema, None, thresholds, {position: each for position, each in values.items() if len(each)})
         rows = threshold_sample(table.n_rows)
         # Rows of a matrix are fetched once for all columns, instead of once for each.
-        sampled_whole = rows is not None and table.numeric_matrix is not None
-        table = table.take(rows) if rows is not None and sampled_whole else table
+        if rows is not None and (table.numeric_matrix is not None or isinstance(table, SparseTable)):
+            table, rows = table.take(rows), None
 
         def thresholds_of(position: int) -> np.ndarray:
+            if isinstance(table, SparseTable):
+                start, stop = table.by_column.indptr[position : position + 2].tolist()
+                return choose_thresholds(table.by_column.data[start:stop], max_bins, table.n_rows - (stop - start))
             values = _values(table, schema, position)
-            return choose_thresholds(values if rows is None or sampled_whole else values[rows], max_bins)
+            return choose_thresholds(values if rows is None else values[rows], max_bins)
 
-        n_threads = n_threads if table.n_rows > 10_000 else 1
-        return cls(schema, max_bins, dict(zip(ordered, parallel_map(thresholds_of, ordered, n_threads), strict=True)))
+        n_values = table.by_column.nnz / table.n_columns if isinstance(table, SparseTable) else table.n_rows
+        found = parallel_map(thresholds_of, ordered, n_threads if n_values > 10_000 else 1)
+        return cls(schema, max_bins, dict(zip(ordered, found, strict=True)))
 
     def same_as(self, other: Binning) -> bool:
         pairs = zip(self.thresholds.values(), other.thresholds.values(), strict=True)
         return self.schema == other.schema and all(np.array_equal(*pair) for pair in pairs)
 
-    def apply(self, table: Table, n_threads: int) -> list[np.ndarray]:
-        """Return a column for each feature: uint8 bins, uint32 exact ranks, or a categorical feature's uint16 codes."""
-        if self.max_bins is None:
-            return parallel_map(lambda position: self._rank(table, position), range(len(self.schema.names)), n_threads)
-        binner = Binner(list(self.thresholds), self.thresholds.values())
-        bins = empty_bins(len(self.thresholds), table.n_rows)
+    def apply(self, table: Table, n_threads: int) -> BinTable:
         features = range(len(self.schema.features))
-        codes = {
-            position: np.empty(table.n_rows, np.uint16) for position in features if position not in self.thresholds
-        }
-        for rows, arrays in encode_batches(table, self.schema):
-            binner.bin_cells(Cells(arrays), bins[:, rows], n_threads)
-            for position, column in codes.items():
-                column[rows] = arrays[position]
-        columns = dict(zip(self.thresholds, bins, strict=True)) | codes
-        return [columns[position] for position in features]
+        if self.max_bins is None:
+            return BinTable.of(parallel_map(lambda position: self._rank(table, position), features, n_threads))
+        parts, ordered = encode_table(table, self.schema), np.array(list(self.thresholds), np.intp)
+        stays_sparse = np.zeros(len(features), bool)
+        if isinstance(table, SparseTable):
+            stays_sparse[ordered] = np.diff(table.by_column.indptr)[ordered] <= MOST_SPARSE_SHARE * table.n_rows
+        whole = ordered[~stays_sparse[ordered]].tolist()
+        bins = empty_bins(len(whole), table.n_rows)
+        self._binner(whole).bin_cells(Cells(parts), bins, n_threads)
+        firsts = np.cumsum([0, *(part.shape[1] if part.ndim == 2 else 1 for part in parts[:-1])]).tolist()
+        codes = {first: part for first, part in zip(firsts, parts, strict=True) if first not in self.thresholds}
+        dense = dict(sorted((dict(zip(whole, bins, strict=True)) | codes).items()))
+        if isinstance(table, SparseTable):
+            return dataclasses.replace(self._stored_bins(table, stays_sparse), dense=dense)
+        return BinTable.of(dense.values())
+
+    def _binner(self, positions: list[int]) -> Binner:
+        return Binner(positions, [self.thresholds[position] for position in positions])
+
+    def _stored_bins(self, table: SparseTable, chosen: np.ndarray) -> BinTable:
+        matrix, counts = table.by_column, np.diff(table.by_column.indptr)
+        cells = slice(None) if chosen.all() else np.repeat(chosen, counts)
+        starts, zero_bins = np.append(0, np.cumsum(counts * chosen, dtype=np.intp)), np.zeros(len(chosen), np.uint8)
+        binner = self._binner(np.flatnonzero(chosen).tolist())
+        bins, zero_bins[chosen] = binner.bin_stored(starts, np.asarray(matrix.data[cells], np.float64))
+        return BinTable(table.n_rows, {}, starts, np.asarray(matrix.indices[cells], np.int32), bins, zero_bins)
 
     def _rank(self, table: Table, position: int) -> np.ndarray:
         values = _values(table, self.schema, position)

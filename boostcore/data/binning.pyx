@@ -4,7 +4,9 @@ import numpy as np
 
 from boostcore.runtime.memory import CACHE_LINE, aligned_zeros
 
-from boostcore.data.cells cimport Cells
+from libc.string cimport memset
+
+from boostcore.data.cells cimport Cells, ColumnView
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.vectors cimport count_below
 from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, MISSING_BIN, bin_t, divide_up, row_t
@@ -33,13 +35,37 @@ cdef class Binner:
     cdef void bin_block(self, Cells cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins) noexcept nogil:
         cdef double values[BLOCK_ROWS]
         cdef const double* table = &self.tables[self.table_starts[column]]
+        cdef Py_ssize_t length = self.table_starts[column + 1] - self.table_starts[column]
+        cdef ColumnView stored
         cdef row_t row
+        if cells.columns[self.sources[column]].rows != NULL:
+            stored = cells.stored_between(self.sources[column], start, start + n_rows)
+            search_sparse(table, length, stored, start, n_rows, bins)
+            return
         cells.read(self.sources[column], start, n_rows, values)
         if self.by_code[column]:
             for row in range(n_rows):
                 bins[row] = (<const bin_t*>table)[<Py_ssize_t>values[row]]
         else:
-            search(table, self.table_starts[column + 1] - self.table_starts[column], values, n_rows, bins)
+            search(table, length, values, n_rows, bins)
+
+    def bin_stored(self, const Py_ssize_t[::1] starts, const double[::1] values):
+        """Return the bins of a CSC matrix's values, and the bin of zero in each column. Every rule is thresholds."""
+        cdef bin_t[::1] bins = np.empty(values.shape[0], np.uint8)
+        cdef bin_t[::1] zero_bins = np.empty(self.n_columns, np.uint8)
+        cdef Py_ssize_t column, length, start, stop
+        cdef const double* table
+        cdef double zero = 0
+        with nogil:
+            for column in range(self.n_columns):
+                table = &self.tables[self.table_starts[column]]
+                length = self.table_starts[column + 1] - self.table_starts[column]
+                search(table, length, &zero, 1, &zero_bins[column])
+                start, stop = starts[self.sources[column]], starts[self.sources[column] + 1]
+                while start < stop:
+                    search(table, length, &values[start], min(<row_t>BLOCK_ROWS, stop - start), &bins[start])
+                    start += BLOCK_ROWS
+        return bins.base, zero_bins.base
 
     def bin_cells(self, Cells cells, bin_t[:, :] bins, int n_threads):
         """Fill `bins`, which is shaped (columns, rows) and contiguous along the rows."""
@@ -100,3 +126,16 @@ cdef void search(
             ranks[row] += count_below(table + ranks[row], values[row])
     for row in range(n_rows):
         bins[row] = <bin_t>MISSING_BIN if values[row] != values[row] else <bin_t>(ranks[row] + 1)
+
+
+cdef void search_sparse(
+    const double* table, Py_ssize_t length, ColumnView stored, row_t start, row_t n_rows, bin_t* bins
+) noexcept nogil:
+    cdef bin_t found[BLOCK_ROWS]
+    cdef double zero = 0
+    cdef row_t i
+    search(table, length, &zero, 1, found)
+    memset(bins, found[0], n_rows)
+    search(table, length, <const double*>stored.first, stored.n_stored, found)
+    for i in range(stored.n_stored):
+        bins[stored.rows[i] - start] = found[i]

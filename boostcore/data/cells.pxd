@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t
+
 from boostcore.runtime.widths cimport row_t
 
 
@@ -5,6 +7,18 @@ cdef struct ColumnView:
     const char* first
     Py_ssize_t stride
     int cell_type
+    const int32_t* rows     # of a sparse column's cells, and otherwise NULL
+    row_t n_stored
+
+
+cdef inline row_t first_from(const int32_t* rows, row_t count, row_t row) noexcept nogil:
+    """The place of the first of some ascending rows that is at least `row`."""
+    cdef row_t half, place = 0
+    while count > 1:
+        half = count // 2
+        place += half if rows[place + half - 1] < row else 0
+        count -= half
+    return place + (count > 0 and rows[place] < row)
 
 
 cdef class Cells:
@@ -14,3 +28,6 @@ cdef class Cells:
     cdef bytearray storage
     cdef ColumnView* columns
     cdef void read(self, Py_ssize_t column, row_t start, row_t n_rows, double* values) noexcept nogil
+    cdef ColumnView stored_between(self, Py_ssize_t column, row_t start, row_t stop) noexcept nogil
+    cdef void add_array(self, array, ColumnView* columns)
+    cdef void add_sparse(self, matrix, ColumnView* columns)

@@ -1,8 +1,7 @@
-from collections.abc import Iterable
-
-import numpy as np
+from collections.abc import Sequence
+from typing import Any
 
 class Cells:
     n_rows: int
     n_columns: int
-    def __init__(self, arrays: Iterable[np.ndarray]) -> None: ...
+    def __init__(self, parts: Sequence[Any]) -> None: ...

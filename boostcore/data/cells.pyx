@@ -4,7 +4,7 @@ import numpy as np
 
 from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from boostcore.runtime.widths cimport row_t
 
@@ -31,30 +31,68 @@ cdef dict CELL_TYPES = {
 
 
 cdef class Cells:
-    """The columns of some numeric arrays of one or two axes, side by side."""
+    """The columns of some numeric arrays of one or two axes, or of sound CSC matrices, side by side."""
 
-    def __init__(self, arrays):
-        cdef Py_buffer view
-        cdef Py_ssize_t column, n_seen = 0
-        self.arrays = [array if array.dtype in CELL_TYPES else array.astype(np.float64) for array in arrays]
-        self.n_rows = len(self.arrays[0])
-        self.n_columns = sum([array.shape[1] if array.ndim == 2 else 1 for array in self.arrays])
+    def __init__(self, parts):
+        cdef Py_ssize_t n_seen = 0
+        widths = [part.shape[1] if part.ndim == 2 else 1 for part in parts]
+        self.arrays, self.n_rows, self.n_columns = [], parts[0].shape[0], sum(widths)
         self.storage = bytearray(self.n_columns * sizeof(ColumnView))
         self.columns = <ColumnView*><char*>self.storage
-        for array in self.arrays:
-            if len(array) != self.n_rows:
-                raise ValueError(f"The columns differ in length: {len(array)} and {self.n_rows}.")
-            cell_type = CELL_TYPES[array.dtype]
-            PyObject_GetBuffer(array, &view, PyBUF_STRIDED_RO)
-            for column in range(view.shape[1] if view.ndim == 2 else 1):
-                self.columns[n_seen].first = <char*>view.buf + column * view.strides[view.ndim - 1]
-                self.columns[n_seen].stride = view.strides[0]
-                self.columns[n_seen].cell_type = cell_type
-                n_seen += 1
-            PyBuffer_Release(&view)
+        for part, width in zip(parts, widths):
+            if part.shape[0] != self.n_rows:
+                raise ValueError(f"The columns differ in length: {part.shape[0]} and {self.n_rows}.")
+            if isinstance(part, np.ndarray):
+                self.add_array(part if part.dtype in CELL_TYPES else part.astype(np.float64), self.columns + n_seen)
+            else:
+                self.add_sparse(part, self.columns + n_seen)
+            n_seen += width
+
+    cdef void add_array(self, array, ColumnView* columns):
+        cdef Py_buffer view
+        cdef Py_ssize_t column
+        cdef int cell_type = CELL_TYPES[array.dtype]
+        self.arrays.append(array)
+        PyObject_GetBuffer(array, &view, PyBUF_STRIDED_RO)
+        for column in range(view.shape[1] if view.ndim == 2 else 1):
+            columns[column] = ColumnView(
+                <char*>view.buf + column * view.strides[view.ndim - 1], view.strides[0], cell_type, NULL, 0
+            )
+        PyBuffer_Release(&view)
+
+    cdef void add_sparse(self, matrix, ColumnView* columns):
+        if not matrix.nnz:
+            self.add_array(np.broadcast_to(0.0, matrix.shape), columns)
+            return
+        cdef const double[::1] values = np.ascontiguousarray(matrix.data, np.float64)
+        cdef const int32_t[::1] rows = np.ascontiguousarray(matrix.indices, np.int32)
+        cdef const Py_ssize_t[::1] starts = matrix.indptr.astype(np.intp)
+        cdef Py_ssize_t column, start
+        self.arrays += [values, rows]
+        for column in range(starts.shape[0] - 1):
+            start = starts[column]
+            columns[column] = ColumnView(
+                <const char*>(&values[0] + start), sizeof(double), FLOAT64, &rows[0] + start, starts[column + 1] - start
+            )
+
+    cdef ColumnView stored_between(self, Py_ssize_t column, row_t start, row_t stop) noexcept nogil:
+        """Narrow a sparse column, whose cells are doubles, to some rows."""
+        cdef ColumnView view = self.columns[column]
+        cdef row_t skipped = first_from(view.rows, view.n_stored, start)
+        view.first += skipped * view.stride
+        view.rows += skipped
+        view.n_stored = first_from(view.rows, min(view.n_stored - skipped, stop - start), stop)
+        return view
 
     cdef void read(self, Py_ssize_t column, row_t start, row_t n_rows, double* values) noexcept nogil:
         cdef ColumnView view = self.columns[column]
+        cdef row_t i
+        if view.rows != NULL:
+            view = self.stored_between(column, start, start + n_rows)
+            memset(values, 0, n_rows * sizeof(double))
+            for i in range(view.n_stored):
+                values[view.rows[i] - start] = (<const double*>view.first)[i]
+            return
         view.first += start * view.stride
         if view.cell_type == FLOAT64:
             widen(<double>0, view, n_rows, values)

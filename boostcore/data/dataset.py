@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.data.bin_table import BinTable
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.inference import find_columns, infer_schema
@@ -30,7 +31,7 @@ class Rows:
     `queries` are numbers. `offsets`, and the raw scores of a model that training goes on from, have a column a row.
     """
 
-    columns: list[np.ndarray]
+    columns: BinTable
     target: np.ndarray
     weights: np.ndarray | None
     offsets: np.ndarray | None = None
@@ -43,7 +44,7 @@ class Rows:
     def take(self, rows: np.ndarray) -> Rows:
         others = (self.weights, self.offsets, self.queries, self.earlier_scores)
         taken = (None if values is None else values.take(rows, axis=-1) for values in others)
-        return Rows([column[rows] for column in self.columns], self.target[rows], *taken)
+        return Rows(self.columns.take(rows), self.target[rows], *taken)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ class Labelled:
         spread[self.kept] = per_row
         return spread
 
-    def with_columns(self, columns: list[np.ndarray]) -> Rows:
+    def with_columns(self, columns: BinTable) -> Rows:
         return Rows(columns, self.target, self.weights, self.offsets, self.queries)
 
 
@@ -154,7 +155,7 @@ class Dataset:
         return self._n_given
 
     def __repr__(self) -> str:
-        return f"<Dataset of {len(self)} rows and {len(self._rows.columns)} features>"
+        return f"<Dataset of {len(self)} rows and {self._rows.columns.n_columns} features>"
 
     def __copy__(self) -> Dataset:
         return self
@@ -216,7 +217,7 @@ class Dataset:
             return None
         table, rows = self._source
         table = table if rows is None else table.take(rows)
-        return table if all(map(np.array_equal, self._binning.apply(table, 1), self._rows.columns)) else None
+        return table if self._binning.apply(table, 1).same_as(self._rows.columns) else None
 
     def _rows_in(self, binning: Binning, n_threads: int) -> Rows:
         """Return the rows under another Dataset's binning."""

@@ -1,13 +1,13 @@
 """Matches a table to a schema, and gives each feature as numbers: its values, or its categories' codes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from boostcore.data.cells import Cells
 from boostcore.data.columns import Column, Numbers, as_levels, is_missing, level_counts, plain_value
-from boostcore.data.tables import Table
+from boostcore.data.tables import SparseTable, Table
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 
 
@@ -26,22 +26,21 @@ def require_width(table: Table, n_features: int, reader: str = "the model") -> N
         raise ValueError(f"X has {table.n_columns} features, but {reader} is expecting {n_features} features as input.")
 
 
-def encode_batches(table: Table, schema: Schema) -> Iterator[tuple[slice, list[np.ndarray]]]:
-    """Yield runs of rows, each with arrays whose columns, side by side, are the schema's features."""
-    positions, start = match_columns(table, schema), 0
-    for batch in table.batches():
-        if schema.all_numbers and batch.numeric_matrix is not None:
-            arrays = [batch.numeric_matrix]
+def encode_table(table: Table, schema: Schema) -> list[Any]:
+    """Return arrays or CSC matrices whose columns, side by side, are the schema's features."""
+    positions = match_columns(table, schema)
+    if schema.all_numbers and table.numeric_matrix is not None:
+        return [table.numeric_matrix]
+    if schema.all_numbers and isinstance(table, SparseTable):
+        return [table.by_column]
+    parts = []
+    for kind, run in itertools.groupby(zip(positions, schema.features, strict=True), lambda pair: pair[1].kind):
+        pairs = list(run)
+        if kind is Kind.NUMBER and isinstance(table, SparseTable):
+            parts.append(table.by_column[:, pairs[0][0] : pairs[-1][0] + 1])
         else:
-            pairs = zip(positions, schema.features, strict=True)
-            arrays = [encode_column(batch.column(position), feature) for position, feature in pairs]
-        yield slice(start, start + batch.n_rows), arrays
-        start += batch.n_rows
-
-
-def cell_batches(table: Table, schema: Schema) -> Iterator[tuple[slice, Cells]]:
-    """The same runs of rows, ready for a compiled loop."""
-    return ((rows, Cells(arrays)) for rows, arrays in encode_batches(table, schema))
+            parts += [encode_column(table.column(position), feature) for position, feature in pairs]
+    return parts
 
 
 def encode_column(column: Column, feature: Feature) -> np.ndarray:

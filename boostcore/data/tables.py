@@ -7,14 +7,14 @@ import functools
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from boostcore.data.columns import Column, read_array
 
-_DENSE_BATCH_CELLS = 2**22
+MAX_SPARSE_ROWS = 2**31 - 1
 
 
 class Table(ABC):
@@ -44,10 +44,6 @@ class Table(ABC):
         if position not in self._columns:
             self._columns[position] = self._read(position)
         return self._columns[position]
-
-    def batches(self) -> Iterator[Table]:
-        """Yield the rows in order, in tables small enough to be dense."""
-        yield self
 
     @abstractmethod
     def take(self, rows: np.ndarray) -> Table:
@@ -114,23 +110,23 @@ class FrameTable(Table):
 
 
 class SparseTable(Table):
-    """A SciPy matrix, whose empty cells are zeros. It is made dense one column or one batch of rows at a time."""
+    """A SciPy matrix, whose empty cells are zeros."""
 
     def __init__(self, matrix: Any) -> None:
         super().__init__(*matrix.shape)
+        if self.n_rows > MAX_SPARSE_ROWS:
+            raise ValueError(f"X is a sparse matrix of {self.n_rows:,} rows, and the limit is {MAX_SPARSE_ROWS:,}.")
         self._by_row = matrix.tocsr()
 
     @functools.cached_property
-    def _by_column(self) -> Any:
-        return self._by_row.tocsc()
+    def by_column(self) -> Any:
+        """The matrix as CSC, with each column's rows in order."""
+        if self._by_row.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: X is {self._by_row.dtype}. Pass its parts as columns.")
+        return self.canonical.tocsc()
 
     def column(self, position: int) -> Column:
         return self._read(position)
-
-    def batches(self) -> Iterator[Table]:
-        step = max(_DENSE_BATCH_CELLS // max(self.n_columns, 1), 1)
-        for start in range(0, max(self.n_rows, 1), step):
-            yield MatrixTable(self._by_row[start : start + step].toarray())
 
     @functools.cached_property
     def canonical(self) -> Any:
@@ -147,10 +143,10 @@ class SparseTable(Table):
         return matrix
 
     def take(self, rows: np.ndarray) -> Table:
-        return SparseTable(self._by_row[rows])
+        return SparseTable(self.canonical[rows])
 
     def _read(self, position: int) -> Column:
-        return read_array(self._by_column[:, position : position + 1].toarray()[:, 0], self.name(position))
+        return read_array(self.by_column[:, position : position + 1].toarray()[:, 0], self.name(position))
 
 
 class WithoutColumn(Table):

@@ -7,20 +7,24 @@ from libc.math cimport INFINITY
 from boostcore.runtime.widths cimport row_t
 
 
-def choose_thresholds(values, int max_bins):
+def choose_thresholds(values, int max_bins, row_t n_zeros=0):
     """Return at most `max_bins - 1` ascending thresholds, each between two neighbouring values.
 
     Every distinct value gets a bin of its own if there are bins enough. Otherwise the bins take equal shares of the
-    rows, where a value too frequent to fit in one share counts as exactly one.
+    rows, where a value too frequent to fit in one share counts as exactly one. `n_zeros` more rows hold 0.
     """
+    if n_zeros:
+        values = np.concatenate([values, [False]])
     # NaN sorts last. The sort makes a copy, which `count_distinct` may overwrite.
     cdef double[::1] distinct = np.sort(values).astype(np.float64, copy=False)
     cdef double[::1] counts = np.empty(distinct.shape[0])
-    cdef double[::1] thresholds = np.empty(max_bins)
+    cdef double[::1] thresholds = np.empty(min(max_bins, distinct.shape[0]))
     cdef double share, below = 0
     cdef row_t i, n_distinct, place, last_place = 0, n_thresholds = 0
     with nogil:
         n_distinct = count_distinct(distinct, counts)
+        for i in range(n_distinct if n_zeros else 0):
+            counts[i] += (n_zeros - 1) * (distinct[i] == 0)
         share = equal_share(counts[:n_distinct], max_bins) if n_distinct > max_bins else 1.0
         for i in range(n_distinct):
             # A value belongs to the share that its middle falls in.
@@ -30,7 +34,7 @@ def choose_thresholds(values, int max_bins):
                 n_thresholds += 1
             below += min(counts[i], share)
             last_place = place
-    return np.array(thresholds[:n_thresholds])
+    return thresholds.base[:n_thresholds].copy()
 
 
 cdef row_t count_distinct(double[::1] ordered, double[::1] counts) noexcept nogil:

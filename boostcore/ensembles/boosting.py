@@ -188,7 +188,7 @@ class GradientBoosting:
             min_hessian=params.min_hessian_leaf,
             l1=params.l1_regularization,
             l2=params.l2_regularization,
-            n_features=count_features(params.max_features, len(problem.training.columns)),
+            n_features=count_features(params.max_features, problem.training.columns.n_columns),
             split_subsample=params.split_subsample,
             learning_rate=params.learning_rate,
             max_step=problem.loss.max_step,

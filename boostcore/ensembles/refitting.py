@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.data.bin_table import NO_COLUMNS
 from boostcore.data.dataset import Labelled, Rows
 from boostcore.ensembles.continuing import stored_parameters
 from boostcore.ensembles.examples import Task, weigh_classes
@@ -53,7 +54,7 @@ def refit(
     )
     if given.table.n_rows == 0 or (given.offsets is None) != (source is False):
         raise ValueError("refit needs at least one row, and an offset exactly if the model was trained with one.")
-    plain, classes = given.with_columns([]), model.classes
+    plain, classes = given.with_columns(NO_COLUMNS), model.classes
     task = Task(classes, None if classes is None else weigh_classes(params.class_weight, classes, plain))
     rows: Rows = task.encode(plain)
     scored = ScoredRows(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from boostcore import validators as accept
+from boostcore.data.bin_table import NO_COLUMNS
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.dataset import Labelled, Rows
@@ -61,7 +62,7 @@ class WeightedRows:
         self.given = given
         self.classes = find_classes(given.target) if classify else None
         self.n_classes = 0 if self.classes is None else len(self.classes)
-        self.targets = Task(self.classes).encode(Rows([], given.target, None)).target
+        self.targets = Task(self.classes).encode(Rows(NO_COLUMNS, given.target, None)).target
         weights = relative_weights(given.weights)
         self.weights = np.ones(len(self.targets)) if weights is None else weights
 
@@ -80,7 +81,8 @@ class TreeTable:
         residuals = (summarise(rows.targets * rows.weights).total / table.n_rows - rows.targets) * rows.weights
         ranking = Ranking(residuals[None], rows.weights[None], params.random_state, max_set_categories=MAX_BINS)
         self._features = features = TreeFeatures(binning, binning.apply(table, self.n_threads), ranking, self.n_threads)
-        self.ranks = Ranks(features.columns, features.n_bins, features.is_set, binning.exact_values)
+        columns = [features.columns.column(position) for position in range(table.n_columns)]
+        self.ranks = Ranks(columns, features.n_bins, features.is_set, binning.exact_values)
 
     def learner(self, n_threads: int, max_features: Any = None) -> WeightedLearner:
         settings = WeightedSettings(

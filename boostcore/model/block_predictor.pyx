@@ -4,11 +4,9 @@ import numpy as np
 
 from boostcore.runtime.memory import aligned_zeros
 
-from libc.stdint cimport uintptr_t
-
 from boostcore.data.binning cimport Binner
 from boostcore.data.cells cimport Cells
-from boostcore.model.routing cimport Router
+from boostcore.model.routing cimport BinColumn, Router
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.vectors cimport add_looked_up
 from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, row_t
@@ -32,10 +30,11 @@ cdef class BlockPredictor:
         job.predictor, job.cells, job.scores = self, cells, scores
         job.first_tree, job.stop_tree = trees.start, trees.stop
         job.bins = aligned_zeros((n_threads, n_columns, BLOCK_ROWS), np.uint8)
-        job.columns = np.empty((n_threads, n_columns), np.uintp)
+        job.storage = bytearray(n_threads * n_columns * sizeof(BinColumn))
+        job.columns = <BinColumn*><char*>job.storage
         for thread in range(n_threads):
             for column in range(n_columns):
-                job.columns[thread, column] = <uintptr_t>&job.bins[thread, column, 0]
+                job.columns[thread * n_columns + column].bins = &job.bins[thread, column, 0]
         job.run_over(cells.n_rows, 1.5 * n_columns + len(trees) * self.leaf_values.shape[0], n_threads)
 
 
@@ -45,7 +44,8 @@ cdef class BlockJob(RowJob):
     cdef double[:, :] scores
     cdef Py_ssize_t first_tree, stop_tree
     cdef bin_t[:, :, ::1] bins
-    cdef uintptr_t[:, ::1] columns
+    cdef bytearray storage
+    cdef BinColumn* columns        # by thread
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef node_t leaves[BLOCK_ROWS]
@@ -54,7 +54,7 @@ cdef class BlockJob(RowJob):
         for column in range(self.predictor.binner.n_columns):
             self.predictor.binner.bin_block(self.cells, column, start, n_rows, &self.bins[thread, column, 0])
         for tree in range(self.first_tree, self.stop_tree):
-            self.predictor.router.route(tree, <const bin_t**>&self.columns[thread, 0], 0, n_rows, leaves)
+            self.predictor.router.route(tree, self.columns + thread * self.bins.shape[1], 0, n_rows, leaves)
             first_leaf = self.predictor.router.first_leaf(tree)
             n_leaves = self.predictor.router.first_leaf(tree + 1) - first_leaf
             for part in range(width):

@@ -8,7 +8,7 @@ import numpy as np
 
 from boostcore.archive import Archive
 from boostcore.data.cells import Cells
-from boostcore.data.encoding import cell_batches, encode_batches
+from boostcore.data.encoding import encode_table
 from boostcore.data.tables import Table
 from boostcore.model.block_predictor import BlockPredictor
 from boostcore.model.compilation import compile_block_predictor
@@ -62,7 +62,7 @@ class TreePredictor:
         if self.trees.pooling == "median":
             return self._medians(table, n_rounds, n_threads)
         sums = np.repeat(self.trees.start[:, None], table.n_rows, axis=1)
-        self._add(table, range(n_rounds * self.trees.trees_per_round), sums, n_threads)
+        self._add(self._cells(table), range(n_rounds * self.trees.trees_per_round), sums, n_threads)
         return sums / n_rounds if self.trees.pooling == "mean" else sums
 
     def row_scores(self, row: np.ndarray) -> np.ndarray:
@@ -76,31 +76,33 @@ class TreePredictor:
     def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
         """Yield the raw scores after each round."""
         sums, step = np.repeat(self.trees.start[:, None], table.n_rows, axis=1), self.trees.trees_per_round
+        cells = self._cells(table)
         for n_rounds in range(1, self.trees.n_trees // step + 1):
             if self.trees.pooling == "median":
                 yield self._medians(table, n_rounds, n_threads)
             else:
-                self._add(table, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
+                self._add(cells, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
                 yield sums / (n_rounds if self.trees.pooling == "mean" else 1)
 
     def leaves(self, table: Table, trees: range, n_threads: int) -> np.ndarray:
         """Return the node that each row ends in, shaped (rows, trees)."""
         leaves = np.empty((table.n_rows, len(trees)), np.int32)
-        for rows, cells in cell_batches(table, self._schema):
-            self.walker.find_leaves(cells, trees, leaves[rows], n_threads)
+        self.walker.find_leaves(self._cells(table), trees, leaves, n_threads)
         return leaves
 
-    def _add(self, table: Table, trees: range, sums: np.ndarray, n_threads: int) -> None:
-        for rows, cells in cell_batches(table, self._schema):
-            by_blocks = self._all_are_small and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
-            (self._blocks if by_blocks else self.walker).add_scores(cells, trees, sums[:, rows], n_threads)
+    def _cells(self, table: Table) -> Cells:
+        return Cells(encode_table(table, self._schema))
+
+    def _add(self, cells: Cells, trees: range, sums: np.ndarray, n_threads: int) -> None:
+        by_blocks = self._all_are_small and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
+        (self._blocks if by_blocks else self.walker).add_scores(cells, trees, sums, n_threads)
 
     def _medians(self, table: Table, n_trees: int, n_threads: int) -> np.ndarray:
         medians, step = np.empty((1, table.n_rows)), max(_MEDIAN_BATCH_CELLS // n_trees, 1)
-        for rows, arrays in encode_batches(table, self._schema):
-            for start in range(0, rows.stop - rows.start, step):
-                cells = Cells([array[start : start + step] for array in arrays])
-                medians[0, rows][start : start + step] = self._batch_medians(cells, n_trees, n_threads)
+        parts = encode_table(table, self._schema)
+        for start in range(0, table.n_rows, step):
+            cells = Cells([part[start : start + step] for part in parts])
+            medians[0, start : start + step] = self._batch_medians(cells, n_trees, n_threads)
         return medians
 
     def _batch_medians(self, cells: Cells, n_trees: int, n_threads: int) -> np.ndarray:

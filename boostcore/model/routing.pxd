@@ -1,5 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
 
+from boostcore.data.cells cimport first_from
 from boostcore.runtime.widths cimport MISSING_BIN, SET_BYTES, bin_t, has_bit, node_t, row_t
 
 cdef enum:
@@ -33,12 +35,34 @@ cdef inline bint goes_left(const BinnedNode* node, Py_ssize_t bin) noexcept nogi
     return node.missing_left if bin == MISSING_BIN else bin <= node.bin
 
 
+cdef struct BinColumn:
+    const bin_t* bins
+    # A sparse column has bins for `n_stored` ascending rows, and every other row is in `zero_bin`.
+    bint is_sparse
+    bin_t zero_bin
+    const int32_t* rows
+    row_t n_stored
+
+
+cdef inline const bin_t* bins_from(const BinColumn* column, row_t start, row_t n_rows, bin_t* room) noexcept nogil:
+    """The bins of some successive rows. Those of a sparse column are written out in `room`."""
+    if not column.is_sparse:
+        return column.bins + start
+    cdef row_t place = first_from(column.rows, column.n_stored, start)
+    memset(room, column.zero_bin, n_rows)
+    while place < column.n_stored and column.rows[place] < start + n_rows:
+        room[column.rows[place] - start] = column.bins[place]
+        place += 1
+    return room
+
+
 cdef class BinColumns:
     cdef readonly row_t n_rows
     cdef readonly Py_ssize_t n_columns
-    cdef list arrays
+    cdef object table
+    cdef dict whole
     cdef bytearray storage
-    cdef const bin_t** columns
+    cdef BinColumn* columns
 
 
 cdef class Router:
@@ -49,5 +73,5 @@ cdef class Router:
     cdef readonly object leaf_nodes
     cdef Py_ssize_t first_leaf(self, Py_ssize_t tree) noexcept nogil
     cdef void route(
-        self, Py_ssize_t tree, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves
+        self, Py_ssize_t tree, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
     ) noexcept nogil

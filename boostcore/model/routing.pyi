@@ -1,6 +1,6 @@
-from collections.abc import Sequence
-
 import numpy as np
+
+from boostcore.data.bin_table import BinTable
 
 BINNED_NODE: np.dtype
 MAX_ROUTED_LEAVES: int
@@ -8,7 +8,7 @@ MAX_ROUTED_LEAVES: int
 class BinColumns:
     n_rows: int
     n_columns: int
-    def __init__(self, arrays: Sequence[np.ndarray]) -> None: ...
+    def __init__(self, table: BinTable) -> None: ...
     def replace(self, column: int, array: np.ndarray) -> None: ...
 
 class Router:

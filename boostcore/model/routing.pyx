@@ -6,7 +6,7 @@ to a new leaf. With leaves numbered in one byte, a step is a compare and a blend
 
 import numpy as np
 
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from boostcore.runtime.vectors cimport test_bits
@@ -21,22 +21,30 @@ MAX_ROUTED_LEAVES = BYTE_LEAVES
 
 
 cdef class BinColumns:
-    """Equally long columns of bins."""
+    """A `BinTable` of bytes, as compiled loops read it."""
 
-    def __init__(self, arrays):
-        self.n_columns, self.n_rows = len(arrays), len(arrays[0])
-        self.arrays = list(arrays)
-        self.storage = bytearray(self.n_columns * sizeof(bin_t*))
-        self.columns = <const bin_t**><char*>self.storage
-        for column, array in enumerate(arrays):
+    def __init__(self, table):
+        cdef const Py_ssize_t[::1] starts = table.starts
+        cdef const int32_t[::1] rows = table.rows
+        cdef const bin_t[::1] bins = table.bins, zero_bins = table.zero_bins
+        cdef Py_ssize_t column, start
+        self.table, self.whole, self.n_columns, self.n_rows = table, {}, table.n_columns, table.n_rows
+        self.storage = bytearray(self.n_columns * sizeof(BinColumn))
+        self.columns = <BinColumn*><char*>self.storage
+        for column in range(self.n_columns):
+            start = starts[column]
+            self.columns[column] = BinColumn(
+                &bins[0] + start, True, zero_bins[column], &rows[0] + start, starts[column + 1] - start
+            )
+        for column, array in table.dense.items():
             BinColumns.replace(self, column, array)
 
     def replace(self, Py_ssize_t column, array):
         cdef const bin_t[::1] bins = array
         if bins.shape[0] != self.n_rows:
             raise ValueError(f"The columns differ in length: {bins.shape[0]} and {self.n_rows}.")
-        self.arrays[column] = array
-        self.columns[column] = &bins[0]
+        self.whole[column] = array
+        self.columns[column] = BinColumn(&bins[0], False, 0, NULL, 0)
 
 
 cdef class Router:
@@ -63,7 +71,7 @@ cdef class Router:
         return (self.tree_starts[tree] + tree) // 2
 
     cdef void route(
-        self, Py_ssize_t tree, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves
+        self, Py_ssize_t tree, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
     ) noexcept nogil:
         cdef const Step* steps = self.steps + self.first_leaf(tree) - tree
         cdef node_t n_steps = self.first_leaf(tree + 1) - self.first_leaf(tree) - 1
@@ -105,17 +113,19 @@ cdef void plan_steps(
 
 
 cdef void replay(
-    const Step* steps, node_t n_steps, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves
+    const Step* steps, node_t n_steps, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
 ) noexcept nogil:
     cdef uint8_t byte_leaves[BLOCK_ROWS]
     cdef uint8_t in_set[BLOCK_ROWS]
+    cdef bin_t room[BLOCK_ROWS]
     cdef const bin_t* bins
     cdef uint8_t low, span, source, destination, leaf
     cdef node_t number
     cdef row_t row
     memset(byte_leaves, 0, BLOCK_ROWS)
     for number in range(n_steps):
-        bins, low, span = columns[steps[number].column] + start, steps[number].low, steps[number].span
+        bins = bins_from(&columns[steps[number].column], start, n_rows, room)
+        low, span = steps[number].low, steps[number].span
         if steps[number].members != NULL:
             test_bits(steps[number].members, bins, n_rows, in_set)
             bins, low, span = &in_set[0], 1, 254
@@ -127,13 +137,15 @@ cdef void replay(
         leaves[row] = byte_leaves[row]
 
 
-cdef void descend(const Step* steps, const bin_t** columns, row_t start, row_t n_rows, node_t* leaves) noexcept nogil:
+cdef void descend(
+    const Step* steps, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
+) noexcept nogil:
     """For large trees: take every row one level down at a time, so that their loads overlap."""
     cdef node_t waiting_rows[BLOCK_ROWS]
     cdef node_t waiting_steps[BLOCK_ROWS]
     cdef const Step* step
     cdef node_t row, number, i, n_left, n_waiting = n_rows
-    cdef bin_t bin
+    cdef bin_t bin, room
     cdef bint moves
     for row in range(n_rows):
         waiting_rows[row], waiting_steps[row] = row, 0
@@ -142,7 +154,7 @@ cdef void descend(const Step* steps, const bin_t** columns, row_t start, row_t n
         for i in range(n_waiting):
             row, number = waiting_rows[i], waiting_steps[i]
             step = &steps[number]
-            bin = columns[step.column][start + row]
+            bin = bins_from(&columns[step.column], start + row, 1, &room)[0]
             moves = <bin_t>(bin - step.low) > step.span if step.members == NULL else not has_bit(step.members, bin)
             leaves[row] = step.source + moves * (number + 1 - step.source)
             waiting_rows[n_left], waiting_steps[n_left] = row, step.next_step[moves]

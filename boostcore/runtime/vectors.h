@@ -15,6 +15,19 @@ static inline void bc_add_pair(uint64_t *cell, uint64_t first, uint64_t second) 
     *(bc_pair *)cell += (bc_pair){first, second};
 }
 
+/* Replace each of `count` words or pairs, a multiple of four, by the sum of those up to it. */
+static inline void bc_running_words(uint64_t *words, int64_t count) {
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < count; i += 4)
+        for (int j = 0; j < 4; j++) words[i + j] = sum += words[i + j];
+}
+
+static inline void bc_running_pairs(uint64_t *words, int64_t count) {
+    bc_pair sum = {0, 0}, *pairs = (bc_pair *)words;
+    for (int64_t i = 0; i < count; i += 4)
+        for (int j = 0; j < 4; j++) pairs[i + j] = sum += pairs[i + j];
+}
+
 /* Four integers that one or two instructions add. */
 typedef int64_t bc_quad __attribute__((vector_size(32), aligned(8), may_alias));
 

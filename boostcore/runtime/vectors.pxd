@@ -3,6 +3,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 cdef extern from "vectors.h" nogil:
     void add_pair "bc_add_pair"(uint64_t* cell, uint64_t first, uint64_t second)
+    void running_words "bc_running_words"(uint64_t* words, int64_t count)
+    void running_pairs "bc_running_pairs"(uint64_t* words, int64_t count)
     void add_quad "bc_add_quad"(int64_t* cell, const int64_t* addend)
     void add_looked_up "bc_add_looked_up"(
         const double* table, int64_t length, const int32_t* places, int64_t count, double* sums

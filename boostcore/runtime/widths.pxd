@@ -14,7 +14,8 @@ cdef enum:
     SET_BYTES = 32               # a set of bins, one bit each
     BLOCK_ROWS = 512             # rows that a streaming loop holds in the first-level cache
     PAGE_LIMIT = 65536           # rows that a page_row_t can tell apart
-    TILE_COLUMNS = 32            # columns whose bins lie side by side for each row
+    TILE_LANES = 32              # lanes whose bins lie side by side for each row
+    VECTOR_BINS = 8              # a histogram pads each lane to whole vectors of doubles
     THREAD_LIMIT = 256
 
 

@@ -1,20 +1,24 @@
 from boostcore.model.routing cimport BinColumns
 from boostcore.runtime.widths cimport bin_t, row_t
+from boostcore.trees.stripes cimport Stripes
 
 
 cdef struct Tile:
-    # Row r's bins for the columns from `first_column` on are at `bins + r * width`.
+    # Row r's bins for `width` lanes from `first_lane` on are at `bins + r * stride`.
     bin_t* bins
-    Py_ssize_t first_column
+    Py_ssize_t stride
+    Py_ssize_t first_lane
     Py_ssize_t width
 
 
 cdef class Bins(BinColumns):
     cdef readonly row_t page_rows
-    cdef readonly Py_ssize_t n_pages
+    cdef readonly Py_ssize_t n_pages, n_lanes
     cdef Py_ssize_t n_tiles
-    cdef const int[::1] n_bins                  # the missing bin included
+    cdef const int[::1] n_bins                  # by column, the missing bin included
     cdef const unsigned char[::1] is_categorical
-    cdef const Py_ssize_t[::1] bin_starts       # where each column's bins start in a histogram
+    cdef const Py_ssize_t[::1] lane_columns     # of the first lanes; the rest are the bundles
+    cdef const Py_ssize_t[::1] bin_starts       # where each lane's bins start in a histogram
+    cdef readonly Stripes stripes
     cdef bin_t[::1] by_row
-    cdef Tile tile(self, Py_ssize_t number) noexcept nogil
+    cdef Tile tile(self, Py_ssize_t number, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil

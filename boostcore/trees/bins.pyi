@@ -1,12 +1,19 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-import numpy as np
-
+from boostcore.data.bin_table import BinTable
 from boostcore.model.routing import BinColumns
+from boostcore.trees.stripes import Stripes
 
 class Bins(BinColumns):
     page_rows: int
     n_pages: int
+    n_lanes: int
+    stripes: Stripes
     def __init__(
-        self, arrays: Sequence[np.ndarray], n_bins: Sequence[int], is_categorical: Sequence[bool], n_threads: int
+        self,
+        table: BinTable,
+        n_bins: Sequence[int],
+        is_categorical: Sequence[bool],
+        n_threads: int,
+        replaceable: Collection[int] = (),
     ) -> None: ...

@@ -1,69 +1,87 @@
 """The training rows as the learner reads them.
 
-Bins are kept twice: by column, for partitions and routing, and by row, for histograms. The rows are cut into pages,
-each of which one thread works on alone. No result depends on where the cuts fall.
+Bins are kept twice: by column, for partitions and routing, and by row, for histograms. By row, a lane is one byte for
+every row, and holds a column or a bundle of sparse ones; `trees/layout.py` chooses. The rows are cut into pages, each
+of which one thread works on alone. No result depends on the layout, or on where the cuts fall.
 """
 
 import numpy as np
 
+from boostcore.data.bin_table import BinTable
 from boostcore.runtime.memory import aligned_zeros
+from boostcore.trees.layout import lay_out
 
 from boostcore.model.routing cimport BinColumns
 from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.widths cimport BLOCK_ROWS, PAGE_LIMIT, TILE_COLUMNS, bin_t, divide_up, row_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, PAGE_LIMIT, TILE_LANES, VECTOR_BINS, bin_t, divide_up, row_t
 
 cdef enum:
-    VECTOR_BINS = 8           # a histogram pads each column to whole vectors of doubles
     FEWEST_PAGE_ROWS = 4096
 
 
 cdef class Bins(BinColumns):
     """Column i holds bins below `n_bins[i]`, which are ordered unless `is_categorical[i]`."""
 
-    def __init__(self, arrays, n_bins, is_categorical, int n_threads):
-        super().__init__(arrays)
-        self.n_bins = np.array(n_bins, np.intc)
-        self.is_categorical = np.array(is_categorical, np.uint8)
-        self.bin_starts = np.cumsum([0] + [divide_up(count, VECTOR_BINS) * VECTOR_BINS for count in n_bins])
+    def __init__(self, table, n_bins, is_categorical, int n_threads, replaceable=()):
+        self.n_bins = n_bins = np.array(n_bins, np.intc)
+        self.is_categorical = is_categorical = np.array(is_categorical, np.uint8)
+        layout = lay_out(table, n_bins, [*np.flatnonzero(is_categorical), *replaceable], n_threads)
+        super().__init__(table.with_dense(layout.whole))
+        self.stripes, self.lane_columns = layout.stripes, np.array(list(layout.whole), np.intp)
+        lanes = [*layout.whole.values(), *layout.bundles]
+        lane_bins = [*n_bins[list(layout.whole)], *(int(bundle.max()) + 1 for bundle in layout.bundles)]
+        self.n_lanes = len(lanes)
+        self.bin_starts = np.cumsum([0] + [divide_up(count, VECTOR_BINS) * VECTOR_BINS for count in lane_bins])
 
         cdef Py_ssize_t n_sharing = max(1, min(n_threads, self.n_rows // FEWEST_PAGE_ROWS))
         self.n_pages = n_sharing * divide_up(self.n_rows, n_sharing * PAGE_LIMIT)
         self.page_rows = BLOCK_ROWS * divide_up(self.n_rows, self.n_pages * BLOCK_ROWS)
         self.n_pages = divide_up(self.n_rows, self.page_rows)
 
-        self.n_tiles = divide_up(self.n_columns, TILE_COLUMNS)
-        self.by_row = aligned_zeros((self.n_rows * self.n_columns,), np.uint8)
-        Transposer(self, 0, self.n_columns).run_over(self.n_rows, 0.5 * self.n_columns, n_threads)
+        self.n_tiles = divide_up(self.n_lanes, TILE_LANES)
+        if self.n_tiles > n_threads:
+            self.n_tiles = n_threads * divide_up(self.n_tiles, n_threads)
+        self.by_row = aligned_zeros((self.n_rows * self.n_lanes,), np.uint8)
+        if lanes:
+            Transposer(self, lanes, 0).run_over(self.n_rows, 0.5 * self.n_lanes, n_threads)
 
-    cdef Tile tile(self, Py_ssize_t number) noexcept nogil:
-        cdef Py_ssize_t first = self.n_columns * number // self.n_tiles
-        return Tile(&self.by_row[first * self.n_rows], first, self.n_columns * (number + 1) // self.n_tiles - first)
+    cdef Tile tile(self, Py_ssize_t number, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
+        """One of `n_parts` slices of a tile's lanes."""
+        cdef Py_ssize_t first = self.n_lanes * number // self.n_tiles
+        cdef Py_ssize_t stride = self.n_lanes * (number + 1) // self.n_tiles - first, skipped = stride * part // n_parts
+        return Tile(
+            &self.by_row[first * self.n_rows] + skipped, stride, first + skipped,
+            stride * (part + 1) // n_parts - skipped,
+        )
 
     def replace(self, Py_ssize_t column, array):
-        """Give a column other bins, in both layouts."""
-        if array is not self.arrays[column]:
+        """Give a replaceable column other bins, in both layouts."""
+        if array is not self.whole[column]:
             super().replace(column, array)
-            Transposer(self, column, column + 1).run_over(self.n_rows, 0.5, 1)
+            Transposer(self, [array], np.searchsorted(self.lane_columns, column)).run_over(self.n_rows, 0.5, 1)
 
 
 cdef class Transposer(RowJob):
-    cdef Bins bins
-    cdef Py_ssize_t first_column, stop_column
+    """Copies arrays into the lanes from `first_lane` on."""
 
-    def __init__(self, Bins bins, Py_ssize_t first_column, Py_ssize_t stop_column):
-        self.bins, self.first_column, self.stop_column = bins, first_column, stop_column
+    cdef Bins bins
+    cdef BinColumns sources
+    cdef Py_ssize_t first_lane
+
+    def __init__(self, Bins bins, arrays, Py_ssize_t first_lane):
+        self.bins, self.sources, self.first_lane = bins, BinColumns(BinTable.of(arrays)), first_lane
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef Tile tile
         cdef const bin_t* source
         cdef bin_t* target
-        cdef Py_ssize_t number, column, row, first, stop
+        cdef Py_ssize_t number, lane, row, first, stop
         for number in range(self.bins.n_tiles):
-            tile = self.bins.tile(number)
-            first = max(self.first_column, tile.first_column)
-            stop = min(self.stop_column, tile.first_column + tile.width)
-            for column in range(first, stop):
-                source = self.bins.columns[column] + start
-                target = tile.bins + start * tile.width + (column - tile.first_column)
+            tile = self.bins.tile(number, 0, 1)
+            first = max(self.first_lane, tile.first_lane)
+            stop = min(self.first_lane + self.sources.n_columns, tile.first_lane + tile.width)
+            for lane in range(first, stop):
+                source = self.sources.columns[lane - self.first_lane].bins + start
+                target = tile.bins + start * tile.stride + (lane - tile.first_lane)
                 for row in range(n_rows):
-                    target[row * tile.width] = source[row]
+                    target[row * tile.stride] = source[row]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.data.bin_table import BinTable
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
 from boostcore.model.compilation import group_by_feature
@@ -47,15 +48,16 @@ class Ranking:
 class TreeFeatures:
     """The training rows' `columns` for the first output, with each one's `n_bins` and whether it `is_set` of codes."""
 
-    def __init__(self, binning: Binning, columns: list[np.ndarray], ranking: Ranking, n_threads: int) -> None:
+    def __init__(self, binning: Binning, columns: BinTable, ranking: Ranking, n_threads: int) -> None:
         self._binning = binning
         n_codes = [len(feature.categories) + 1 for feature in binning.schema.features]
         many_valued = [position for position, count in enumerate(n_codes) if count - 1 > ranking.max_set_categories]
-        folds = draw_folds(len(columns[0]) if many_valued else 0, ranking.seed)
+        max_bins = binning.max_bins or MAX_BINS
+        folds = draw_folds(columns.n_rows if many_valued else 0, ranking.seed)
 
         def rank(position: int) -> list[RankedCategories]:
             return [
-                rank_categories(columns[position], n_codes[position], folds, *derivatives, binning.max_bins or MAX_BINS)
+                rank_categories(columns.dense[position], n_codes[position], folds, *derivatives, max_bins)
                 for derivatives in zip(ranking.gradients, ranking.hessians, strict=True)
             ]
 
@@ -72,13 +74,13 @@ class TreeFeatures:
 
     def training_rows(self, n_threads: int) -> tuple[Bins, OutputColumns]:
         """Return the training rows' bins, laid out for histograms."""
-        bins = Bins(self.columns, self.n_bins, self.is_set, n_threads)
+        bins = Bins(self.columns, self.n_bins, self.is_set, n_threads, replaceable=self._ranked)
         return bins, OutputColumns(bins, self._by_output)
 
-    def other_rows(self, columns: list[np.ndarray]) -> tuple[BinColumns, OutputColumns]:
+    def other_rows(self, columns: BinTable) -> tuple[BinColumns, OutputColumns]:
         """Return the bins of rows that were not trained on."""
         by_output = {
-            position: [each.bin_of_code[columns[position]] for each in ranked]
+            position: [each.bin_of_code[columns.dense[position]] for each in ranked]
             for position, ranked in self._ranked.items()
         }
         bins = BinColumns(_first_output(columns, by_output))
@@ -131,7 +133,7 @@ class TreeFeatures:
             return None if array is None else zlib.crc32(np.ascontiguousarray(array).data)
 
         digest = hashlib.sha256(repr(self._binning.schema.to_json()).encode())
-        digest.update(repr(list(parallel_map(checksum, [*per_row, *self.columns], n_threads))).encode())
+        digest.update(repr(list(parallel_map(checksum, [*per_row, *self.columns.arrays()], n_threads))).encode())
         tables = [each.bin_of_code for ranked in self._ranked.values() for each in ranked]
         for array in [*self._binning.thresholds.values(), *tables]:
             digest.update(np.ascontiguousarray(array).data)
@@ -167,9 +169,12 @@ class TreeFeatures:
         return [set_of_cut[cut].tobytes() for cut in cuts]
 
 
-def _first_output(columns: list[np.ndarray], by_output: dict[int, list[np.ndarray]]) -> list[np.ndarray]:
+def _first_output(columns: BinTable, by_output: dict[int, list[np.ndarray]]) -> BinTable:
     """Codes, which take two bytes, become bins."""
-    return [
-        by_output[position][0] if position in by_output else column.astype(np.uint8) if column.itemsize == 2 else column
-        for position, column in enumerate(columns)
-    ]
+    return columns.with_dense(
+        {
+            position: by_output[position][0] if position in by_output else column.astype(np.uint8)
+            for position, column in columns.dense.items()
+            if column.itemsize == 2
+        }
+    )

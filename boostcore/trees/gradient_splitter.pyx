@@ -7,12 +7,12 @@ from boostcore.runtime.memory import aligned_zeros
 from libc.stdint cimport int32_t, uint64_t
 
 from boostcore.model.routing cimport BinnedNode
-from boostcore.runtime.widths cimport node_t
+from boostcore.runtime.widths cimport VECTOR_BINS, node_t
 from boostcore.trees.growth cimport Leaf, Splitter
-from boostcore.trees.histogram cimport HistogramBuilder
 from boostcore.trees.partition cimport Partition
 from boostcore.trees.sample cimport Sample
-from boostcore.trees.search cimport Searched, SplitSearch
+from boostcore.trees.search cimport SplitSearch
+from boostcore.trees.searched cimport Searched
 from boostcore.trees.splitting cimport Penalties, in_units
 
 cdef enum:
@@ -26,7 +26,6 @@ HISTOGRAM_BYTES = 2 ** 29
 cdef class GradientSplitter(Splitter):
     cdef Sample sample
     cdef Partition partition
-    cdef HistogramBuilder builder
     cdef SplitSearch search
     cdef Penalties penalties
     cdef double[:, ::1] histograms
@@ -37,16 +36,16 @@ cdef class GradientSplitter(Splitter):
     def __init__(self, Sample sample, Penalties penalties, node_t max_leaves, settings, int n_threads):
         self.sample, self.penalties = sample, penalties
         self.partition = Partition(sample, max_leaves, n_threads)
-        self.builder = HistogramBuilder(self.partition, n_threads)
-        self.search = SplitSearch(sample.bins, settings.n_features, settings.constraints, max_leaves, n_threads)
-        n_slots = WORKING_SLOTS + min(max_leaves, HISTOGRAM_BYTES // (self.builder.length * sizeof(double)))
-        self.histograms = aligned_zeros((n_slots, self.builder.length), np.float64)
+        self.search = SplitSearch(self.partition, settings.n_features, settings.constraints, n_threads)
+        length = VECTOR_BINS * (self.search.histogram_length // VECTOR_BINS + 1)
+        n_slots = WORKING_SLOTS + min(max_leaves, HISTOGRAM_BYTES // (length * sizeof(double)))
+        self.histograms = aligned_zeros((n_slots, length), np.float64)
         self.free_slots = np.empty(n_slots, np.int32)
         self.slot_of_leaf = np.empty(max_leaves, np.int32)
 
     def start_tree(self, uint64_t feature_key):
         """Take up the sample as it was last drawn. Gains come in its units."""
-        self.search.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
+        self.search.query.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
         self.search.feature_key = feature_key
         self.partition.reset()
         cdef int slot
@@ -57,7 +56,7 @@ cdef class GradientSplitter(Splitter):
     cdef void open_root(self, Leaf* root) noexcept nogil:
         cdef Searched searched
         if root.may_split:
-            searched = self.build(root)
+            searched = self.with_new_slot(root)
             self.search.search(&searched, 1)
             self.keep_or_release(root)
 
@@ -71,22 +70,20 @@ cdef class GradientSplitter(Splitter):
         cdef Leaf* smaller = left if left.n_rows <= right.n_rows else right
         cdef Leaf* larger = right if smaller == left else left
         cdef Searched searched[2]
-        searched[0] = self.build(smaller)
+        searched[0] = self.with_new_slot(smaller)
         if parent_slot == NO_SLOT:
-            searched[1] = self.build(larger)
+            searched[1] = self.with_new_slot(larger)
         else:
             self.slot_of_leaf[larger.number] = parent_slot
-            searched[1] = Searched(larger, &self.histograms[parent_slot, 0], True)
+            searched[1] = Searched(larger, &self.histograms[parent_slot, 0], True, False, NULL)
         self.search.search(searched, 2)
         self.keep_or_release(smaller)
         self.keep_or_release(larger)
 
-    cdef Searched build(self, Leaf* leaf) noexcept nogil:
+    cdef Searched with_new_slot(self, Leaf* leaf) noexcept nogil:
         self.n_free -= 1
         self.slot_of_leaf[leaf.number] = self.free_slots[self.n_free]
-        cdef double* histogram = &self.histograms[self.slot_of_leaf[leaf.number], 0]
-        self.builder.build(leaf.number, leaf.n_rows, histogram)
-        return Searched(leaf, histogram, False)
+        return Searched(leaf, &self.histograms[self.slot_of_leaf[leaf.number], 0], False, False, NULL)
 
     cdef void keep_or_release(self, const Leaf* leaf) noexcept nogil:
         if leaf.split.gain == 0 or self.n_free < WORKING_SLOTS:

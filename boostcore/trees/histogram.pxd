@@ -13,10 +13,24 @@ cdef struct ColumnSums:
     Py_ssize_t length
 
 
-cdef inline ColumnSums column_sums(Bins bins, double* histogram, Py_ssize_t column) noexcept nogil:
-    cdef double* first = histogram + 3 * bins.bin_starts[column]
-    cdef Py_ssize_t length = bins.bin_starts[column + 1] - bins.bin_starts[column]
+cdef inline ColumnSums lane_sums(Bins bins, double* histogram, Py_ssize_t lane) noexcept nogil:
+    cdef double* first = histogram + 3 * bins.bin_starts[lane]
+    cdef Py_ssize_t length = bins.bin_starts[lane + 1] - bins.bin_starts[lane]
     return ColumnSums(first, first + length, first + 2 * length, length)
+
+
+cdef inline void make_cumulative(ColumnSums sums) noexcept nogil:
+    cdef double gradient = 0, hessian = 0, count = 0
+    cdef Py_ssize_t bin
+    for bin in range(sums.length):
+        gradient += sums.gradients[bin]
+        hessian += sums.hessians[bin]
+        count += sums.counts[bin]
+        sums.gradients[bin], sums.hessians[bin], sums.counts[bin] = gradient, hessian, count
+
+
+cdef inline double in_bin(const double* cumulative, Py_ssize_t bin) noexcept nogil:
+    return cumulative[bin] - cumulative[bin - 1] if bin else cumulative[0]
 
 
 cdef class HistogramBuilder(Job):
@@ -30,12 +44,9 @@ cdef class HistogramBuilder(Job):
     cdef node_t leaf
     cdef row_t n_rows
     cdef double* histogram
-    cdef int n_stripes, n_slices
+    cdef int n_bands, n_slices
 
+    cdef int count_bands(self, row_t n_rows) noexcept nogil
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
-    cdef void add_rows(
-        self, Tile tile, Py_ssize_t width, row_t first, row_t stop, word_t* cells, double* sums
-    ) noexcept nogil
-    cdef void flush(
-        self, Py_ssize_t first_column, Py_ssize_t width, word_t* cells, double* sums, bint fresh
-    ) noexcept nogil
+    cdef void add_rows(self, node_t leaf, Tile tile, row_t first, row_t stop, int thread, double* sums) noexcept nogil
+    cdef void flush(self, Tile tile, word_t* cells, double* sums, bint fresh, bint last) noexcept nogil

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from boostcore.model.routing cimport BinnedNode
 from boostcore.runtime.pool cimport Job
-from boostcore.runtime.widths cimport BIN_LIMIT, node_t, page_row_t, row_t, word_t
+from boostcore.runtime.widths cimport BIN_LIMIT, bin_t, node_t, page_row_t, row_t, word_t
 from boostcore.trees.sample cimport Sample
 
 
@@ -16,6 +16,7 @@ cdef class Partition(Job):
     cdef Sample sample
     cdef int n_threads
     cdef Span[:, ::1] spans                  # by leaf and page
+    cdef bin_t[:, ::1] spare_bins            # by thread
     cdef page_row_t[:, ::1] spare_rows       # by thread
     cdef word_t[:, :, ::1] spare_words       # by thread and plane
 

@@ -7,7 +7,7 @@ from boostcore.runtime.memory import aligned_zeros
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from boostcore.model.routing cimport BinnedNode, goes_left
+from boostcore.model.routing cimport BinnedNode, bins_from, goes_left
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_rows, separate_words
 from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, page_row_t, row_t, word_t
@@ -18,6 +18,7 @@ cdef class Partition(Job):
     def __init__(self, Sample sample, node_t max_leaves, int n_threads):
         self.sample, self.n_threads = sample, min(n_threads, sample.bins.n_pages)
         self.spans = np.empty((max_leaves, sample.bins.n_pages), [("start", np.int32), ("stop", np.int32)])
+        self.spare_bins = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint8)
         self.spare_rows = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint16)
         self.spare_words = aligned_zeros((self.n_threads, 2, sample.bins.page_rows), np.uint64)
 
@@ -38,7 +39,9 @@ cdef class Partition(Job):
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
         cdef Span span = self.spans[self.leaf, page]
         cdef row_t page_start = page * self.sample.bins.page_rows
-        cdef const bin_t* bins = self.sample.bins.columns[self.column] + page_start
+        cdef const bin_t* bins = bins_from(
+            &self.sample.bins.columns[self.column], page_start, self.sample.bins.page_rows, &self.spare_bins[thread, 0]
+        )
         cdef const uint8_t* stays = self.stays
         cdef page_row_t* rows = &self.sample.rows[page_start]
         cdef page_row_t* spare_rows = &self.spare_rows[thread, 0]

@@ -1,4 +1,7 @@
-"""Searches every column for the best split of a root or of two siblings. On a tie the lowest column wins."""
+"""Sums and searches every column for the best split of a root or of two siblings.
+
+One task builds, subtracts and scans the same lanes, so that their sums stay in its cache.
+"""
 
 import numpy as np
 
@@ -7,44 +10,72 @@ from libc.string cimport memset
 
 from boostcore.runtime.hashing cimport draw, shuffle_next
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
-from boostcore.trees.bins cimport Bins
+from boostcore.runtime.widths cimport divide_up
+from boostcore.trees.bins cimport Tile
 from boostcore.trees.growth cimport Leaf, Split
-from boostcore.trees.histogram cimport ColumnSums, column_sums
-from boostcore.trees.splitting cimport make_cumulative, split_categories, split_ordered
+from boostcore.trees.histogram cimport ColumnSums, HistogramBuilder, lane_sums
+from boostcore.trees.partition cimport Partition
+from boostcore.trees.searched cimport Searched
+from boostcore.trees.sparse_search cimport Cell, SparseSearch
+from boostcore.trees.splitting cimport beats, split_categories, split_ordered
+
+cdef enum:
+    FOUND_PER_THREAD = 4     # one for each side, and two that keep the threads a cache line apart
 
 
 cdef class SplitSearch(Job):
     """Each leaf may use `n_features` columns, drawn for it alone among those that its path allows."""
 
-    def __init__(self, Bins bins, Py_ssize_t n_features, constraints, Py_ssize_t max_leaves, int n_threads):
-        self.directions = constraints.direction_array(bins.n_columns)
-        self.groups_of_column = constraints.group_bits(bins.n_columns)
-        self.groups_of_leaf = np.empty((max_leaves, self.groups_of_column.shape[1]), np.uint64)
-        self.bins, self.n_features = bins, n_features
-        self.n_threads = threads_worth_using(2.0 * bins.bin_starts[bins.n_columns], n_threads)
-        self.n_tasks = max(self.n_threads, bins.n_tiles)
-        self.allowed = np.ones((2, bins.n_columns), np.uint8)
-        self.shuffled = np.empty(bins.n_columns, np.int32)
-        self.storage = bytearray(2 * self.n_tasks * sizeof(Split))
+    def __init__(self, Partition partition, Py_ssize_t n_features, constraints, int n_threads):
+        self.bins, self.n_features, self.n_threads = partition.sample.bins, n_features, n_threads
+        self.builder = HistogramBuilder(partition, n_threads)
+        self.sparse = SparseSearch(partition, self.builder.length)
+        self.histogram_length = self.builder.length + self.bins.stripes.n_cells * sizeof(Cell) // sizeof(double)
+        self.n_runs = self.bins.stripes.n_stripes - self.bins.stripes.n_bundles
+        self.directions = constraints.direction_array(self.bins.n_columns)
+        self.query.directions = &self.directions[0]
+        self.groups_of_column = constraints.group_bits(self.bins.n_columns)
+        self.groups_of_leaf = np.empty((partition.spans.shape[0], self.groups_of_column.shape[1]), np.uint64)
+        self.allowed = np.ones((2, self.bins.n_columns), np.uint8)
+        self.shuffled = np.empty(self.bins.n_columns, np.int32)
+        self.storage = bytearray(FOUND_PER_THREAD * n_threads * sizeof(Split))
         self.found = <Split*><char*>self.storage
 
-    cdef void search(self, const Searched* searched, int n_searched) noexcept nogil:
-        """Leave the histograms cumulative, and set the split of each leaf that may have one."""
-        cdef int side, task
-        self.n_searched = n_searched
-        for side in range(n_searched):
-            self.searched[side] = searched[side]
+    cdef void search(self, const Searched* sides, int n_sides) noexcept nogil:
+        """Complete the histograms, and set the split of each leaf that may have one."""
+        cdef double per_row = 0.4 * self.bins.n_lanes + self.bins.stripes.nanoseconds_per_row
+        cdef double nanoseconds = 0.6 * self.histogram_length
+        cdef Searched* searched
+        cdef Split* found
+        cdef int side, thread
+        self.query.n_sides = n_sides
+        self.sparse.mark_rows(sides[0].leaf)
+        for side in range(n_sides):
+            searched = &self.query.sides[side]
+            searched[0] = sides[side]
+            searched.allowed = &self.allowed[side, 0]
             if self.n_features < self.bins.n_columns or self.groups_of_column.shape[1]:
-                self.draw_features(searched[side].leaf, &self.allowed[side, 0])
-        parallel_for(self, self.n_tasks, self.n_threads)
-        for task in range(self.n_tasks):
-            for side in range(n_searched):
-                if self.found[2 * task + side].gain > searched[side].leaf.split.gain:
-                    searched[side].leaf.split = self.found[2 * task + side]
+                self.draw_features(searched.leaf, &self.allowed[side, 0])
+            if not searched.is_parents:
+                nanoseconds += per_row * searched.leaf.n_rows
+                searched.has_lanes = self.builder.count_bands(searched.leaf.n_rows) > 1
+                if searched.has_lanes:
+                    self.builder.build(searched.leaf.number, searched.leaf.n_rows, searched.histogram)
+
+        cdef int n_threads = threads_worth_using(nanoseconds, self.n_threads)
+        self.n_slices = divide_up(n_threads, max(self.bins.n_tiles, 1))
+        memset(self.found, 0, FOUND_PER_THREAD * n_threads * sizeof(Split))
+        parallel_for(self, self.bins.n_tiles * self.n_slices + self.n_runs, n_threads)
+        for thread in range(n_threads):
+            for side in range(n_sides):
+                found = &self.found[FOUND_PER_THREAD * thread + side]
+                if beats(found.gain, found.rule.column, &sides[side].leaf.split):
+                    sides[side].leaf.split = found[0]
 
     cdef void follow_split(self, int column, const Leaf* left, const Leaf* right) noexcept nogil:
         cdef Py_ssize_t word
         cdef uint64_t groups
+        self.sparse.mark_of_leaf[right.number] = self.sparse.mark_of_leaf[left.number]
         for word in range(self.groups_of_column.shape[1]):
             # The root's left child is node 1, and the root is in every group.
             groups = self.groups_of_column[column, word]
@@ -66,27 +97,41 @@ cdef class SplitSearch(Job):
             allowed[self.shuffled[i]] = True
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Split best[2]
+        cdef Split* best = &self.found[FOUND_PER_THREAD * thread]
+        cdef Py_ssize_t run = task - self.bins.n_tiles * self.n_slices
+        if run >= 0:
+            self.sparse.search(self.bins.stripes.n_bundles + run, &self.query, best)
+        else:
+            self.search_tile(self.bins.tile(task // self.n_slices, task % self.n_slices, self.n_slices), thread, best)
+
+    cdef void search_tile(self, Tile tile, int thread, Split* best) noexcept nogil:
+        cdef const Searched* sides = self.query.sides
+        cdef Py_ssize_t lane, column, n_whole = self.bins.lane_columns.shape[0]
         cdef ColumnSums sums[2]
-        cdef int side, column, n_columns = self.bins.n_columns
-        best[0].gain = best[1].gain = 0
-        for column in range(n_columns * task // self.n_tasks, n_columns * (task + 1) // self.n_tasks):
-            for side in range(self.n_searched):
-                sums[side] = column_sums(self.bins, self.searched[side].histogram, column)
-                if self.searched[side].is_parents:
+        cdef int side, n_bins
+        for side in range(self.query.n_sides):
+            if not (sides[side].is_parents or sides[side].has_lanes):
+                self.builder.add_rows(
+                    sides[side].leaf.number, tile, 0, sides[side].leaf.n_rows, thread, sides[side].histogram
+                )
+        for lane in range(tile.first_lane, tile.first_lane + tile.width):
+            if lane >= n_whole:
+                self.sparse.search(lane - n_whole, &self.query, best)
+                continue
+            column = self.bins.lane_columns[lane]
+            n_bins = self.bins.n_bins[column]
+            for side in range(self.query.n_sides):
+                sums[side] = lane_sums(self.bins, sides[side].histogram, lane)
+                if sides[side].is_parents:
                     subtract(sums[side], sums[0])
-                else:
-                    make_cumulative(sums[side])
-                if not (self.searched[side].leaf.may_split and self.allowed[side, column]):
+                if not (sides[side].leaf.may_split and sides[side].allowed[column]):
                     continue
                 if self.bins.is_categorical[column]:
-                    split_categories(sums[side], column, self.bins.n_bins[column], &self.penalties, &best[side])
+                    split_categories(sums[side], column, n_bins, &self.query.penalties, &best[side])
                 else:
                     split_ordered(
-                        sums[side], column, self.bins.n_bins[column], self.directions[column], &self.penalties,
-                        &best[side],
+                        sums[side], column, n_bins, self.directions[column], &self.query.penalties, &best[side]
                     )
-        self.found[2 * task], self.found[2 * task + 1] = best[0], best[1]
 
 
 cdef inline void subtract(ColumnSums parent, ColumnSums child) noexcept nogil:

@@ -8,7 +8,7 @@ import numpy as np
 
 from boostcore.model.routing import BINNED_NODE
 
-from libc.math cimport copysign
+from libc.math cimport copysign, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -16,10 +16,12 @@ from boostcore.model.routing cimport BinnedNode
 from boostcore.runtime.machine cimport bits_of, double_of
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, row_t, set_bit
 from boostcore.trees.growth cimport Split
-from boostcore.trees.histogram cimport ColumnSums
+from boostcore.trees.histogram cimport ColumnSums, in_bin, make_cumulative
 
 # A gain below this share of the parent's score is the rounding of the formula.
 cdef double GAIN_ROUNDING = 2.0 ** -48
+# Far more than the rounding of any formula that screens or bounds a score.
+cdef double SCREEN_SLACK = 2.0 ** -36
 # Rounding to integers must not fail a leaf whose hessian is exactly at the limit.
 cdef double HESSIAN_SLACK = 1 - 1e-6
 # Categories are ordered as if each had this many more rows of no gradient, so that a rare one sorts to the middle.
@@ -38,14 +40,25 @@ cdef Penalties in_units(Penalties penalties, double gradient_scale, double hessi
     return penalties
 
 
-cdef void make_cumulative(ColumnSums sums) noexcept nogil:
-    cdef double gradient = 0, hessian = 0, count = 0
-    cdef Py_ssize_t bin
+cdef inline bint may_reach(
+    ColumnSums sums, double skipped_gradient, double skipped_hessian, double skipped_count, Penalties penalties,
+    double score,
+) noexcept nogil:
+    """Whether some cut might score as much. This is twice as fast as `best_cut`, and most columns fail it."""
+    cdef Py_ssize_t bin, last = sums.length - 1
+    cdef double gradient = sums.gradients[last], hessian = sums.hessians[last]
+    cdef double middle = sums.counts[last] / 2 + skipped_count, reach = sums.counts[last] / 2 - penalties.min_rows
+    cdef double left, right, left_weight, right_weight, excess
+    cdef int64_t signs = -1
+    score *= 1 - SCREEN_SLACK
     for bin in range(sums.length):
-        gradient += sums.gradients[bin]
-        hessian += sums.hessians[bin]
-        count += sums.counts[bin]
-        sums.gradients[bin], sums.hessians[bin], sums.counts[bin] = gradient, hessian, count
+        left = sums.gradients[bin] - skipped_gradient
+        right = gradient - left
+        left_weight = sums.hessians[bin] - skipped_hessian
+        left_weight, right_weight = left_weight + penalties.l2, (hessian - left_weight) + penalties.l2
+        excess = left * left * right_weight + (right * right - score * right_weight) * left_weight
+        signs &= bits_of(excess) | bits_of(reach - fabs(sums.counts[bin] - middle))
+    return signs >= 0
 
 
 cdef Cut best_cut(
@@ -65,6 +78,11 @@ cdef Cut best_cut(
     cdef double scores[BIN_LIMIT]
     cdef int64_t top = 0
     cdef bint allowed
+    cdef double parent_score = score_of(gradient, hessian, &penalties)
+    if to_beat and not may_reach(
+        sums, skipped_gradient, skipped_hessian, skipped_count, penalties, parent_score + to_beat
+    ):
+        return Cut(0, 0)
     for bin in range(sums.length):
         left_gradient = sums.gradients[bin] - skipped_gradient
         left_hessian = sums.hessians[bin] - skipped_hessian
@@ -84,8 +102,6 @@ cdef Cut best_cut(
         scores[bin] = score
         top = max(top, bits_of(score))
 
-    cdef double parent = shrunk_size(gradient, penalties.l1)
-    cdef double parent_score = parent * parent / (hessian + penalties.l2)
     cdef Cut cut = Cut(double_of(top) - parent_score, 0)
     if cut.gain <= parent_score * GAIN_ROUNDING or cut.gain < to_beat:
         return Cut(0, 0)
@@ -107,7 +123,7 @@ cdef void split_ordered(
         )
         if other.gain > cut.gain or (other.gain == cut.gain and other.last_left < cut.last_left):
             cut, missing_left = other, True
-    if cut.gain <= best.gain:
+    if not beats(cut.gain, column, best):
         return
     start_split(best, column, cut.gain, sums.counts[cut.last_left] - (0 if missing_left else n_missing))
     best.rule.missing_left = missing_left if n_missing else 2 * best.n_left >= count
@@ -142,7 +158,7 @@ cdef void split_categories(
         ordered.counts[place] = in_bin(sums.counts, order[place])
     make_cumulative(ordered)
     cdef Cut cut = best_cut(ordered, False, penalties.min_rows, 0, penalties[0], best.gain)
-    if cut.gain <= best.gain:
+    if not beats(cut.gain, column, best):
         return
 
     start_split(best, column, cut.gain, ordered.counts[cut.last_left])
@@ -155,10 +171,6 @@ cdef void split_categories(
     for bin in range(n_bins):
         if best.rule.missing_left and not in_bin(sums.counts, bin):
             set_bit(best.rule.members, bin)
-
-
-cdef inline double in_bin(const double* cumulative, int bin) noexcept nogil:
-    return cumulative[bin] - cumulative[bin - 1] if bin else cumulative[0]
 
 
 cdef inline void start_split(Split* split, int column, double gain, double n_left) noexcept nogil:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from boostcore.data.bin_table import BinTable
 from boostcore.model.routing import BINNED_NODE
 from boostcore.reference import sampling, trees
 from boostcore.trees.bins import Bins
@@ -42,7 +43,7 @@ def test_samples_partitions_and_histograms_equal_their_twins_exactly(n_rows, n_c
     n_bins = [256, *rng.integers(2, 257, n_columns - 1).tolist()]
     columns = [rng.integers(0, count, n_rows, np.uint8) for count in n_bins]
     gradients, hessians = rng.normal(size=n_rows), rng.random(n_rows)
-    sample = Sample(Bins(columns, n_bins, [False] * n_columns, n_threads))
+    sample = Sample(Bins(BinTable.of(columns), n_bins, [False] * n_columns, n_threads))
     sample.draw(Gradients(gradients, hessians, n_threads), rate, 7, n_threads)
     partition = Partition(sample, 2, n_threads)
     partition.start_tree()
@@ -56,13 +57,13 @@ def test_samples_partitions_and_histograms_equal_their_twins_exactly(n_rows, n_c
         assert partition.rows_of(leaf).tolist() == rows
         histogram = HistogramBuilder(partition, n_threads).build_leaf(leaf, len(rows))
         for ours, theirs in zip(histogram, trees.build_histogram(bins, rows, twin.row_sums, n_bins), strict=True):
-            np.testing.assert_array_equal(ours.T, theirs)
+            np.testing.assert_array_equal(ours.T[: len(theirs)], np.cumsum(theirs, axis=0))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_packed_cells_do_not_overflow_when_every_row_is_the_largest_in_one_bin(sign):
     n_rows = 20_000
-    sample = Sample(Bins([np.ones(n_rows, np.uint8)], [2], [False], 1))
+    sample = Sample(Bins(BinTable.of([np.ones(n_rows, np.uint8)]), [2], [False], 1))
     sample.draw(Gradients(np.full(n_rows, sign * 3.0), np.ones(n_rows)), 1.0, 0, 1)
     partition = Partition(sample, 1, 1)
     partition.start_tree()
@@ -99,7 +100,7 @@ def test_routing_sums_and_scores_equal_their_twins(seed, n_rows, n_leaves):
     bins = rng.integers(0, 256, (9, n_rows), np.uint8)
     gradients, hessians, scores = rng.normal(size=n_rows), rng.random(n_rows), np.ones(n_rows)
 
-    routes = Routes(Bins(list(bins), [256] * 9, [False] * 9, 2), 2)
+    routes = Routes(Bins(BinTable.of(bins), [256] * 9, [False] * 9, 2), 2)
     sums = routes.follow_and_sum(nodes, Gradients(gradients, hessians))
     routes.add_values(np.arange(len(nodes), dtype=float), scores)
 

@@ -1,0 +1,94 @@
+"""A table's bins, kept by column: each one either whole, or as its stored cells alone."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class BinTable:
+    """Column c is `dense[c]` if that exists: uint8 bins, uint32 exact ranks, or a category's uint16 codes.
+
+    Otherwise it holds `zero_bins[c]`, but for the cells from `starts[c]` to `starts[c + 1]` of `rows`, which are
+    int32 and ascend, and of `bins`.
+    """
+
+    n_rows: int
+    dense: Mapping[int, np.ndarray]
+    starts: np.ndarray
+    rows: np.ndarray
+    bins: np.ndarray
+    zero_bins: np.ndarray
+
+    @classmethod
+    def of(cls, columns: Iterable[np.ndarray]) -> BinTable:
+        """Return the table of these dense columns."""
+        dense = dict(enumerate(columns))
+        starts, zero_bins = np.zeros(len(dense) + 1, np.intp), np.zeros(len(dense), np.uint8)
+        return cls(len(dense.get(0, ())), dense, starts, np.empty(0, np.int32), np.empty(0, np.uint8), zero_bins)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.zero_bins)
+
+    def arrays(self) -> list[np.ndarray]:
+        return [*self.dense.values(), self.starts, self.rows, self.bins, self.zero_bins]
+
+    def column(self, position: int) -> np.ndarray:
+        """Return a column whole."""
+        if position in self.dense:
+            return self.dense[position]
+        stored = slice(*self.starts[position : position + 2])
+        column = np.full(self.n_rows, self.zero_bins[position])
+        column[self.rows[stored]] = self.bins[stored]
+        return column
+
+    def with_dense(self, columns: Mapping[int, np.ndarray]) -> BinTable:
+        return dataclasses.replace(self, dense={**self.dense, **columns})
+
+    def with_sparse(self, zero_bins: Mapping[int, int]) -> BinTable:
+        """Return the table with some whole columns stored as their cells outside a given bin."""
+        if not zero_bins:
+            return self
+        counts, all_zero_bins, rows, bins, passed = np.diff(self.starts), self.zero_bins.copy(), [], [], 0
+        for position, zero_bin in sorted(zero_bins.items()):
+            found, start = np.flatnonzero(self.dense[position] != zero_bin).astype(np.int32), self.starts[position]
+            rows += [self.rows[passed:start], found]
+            bins += [self.bins[passed:start], self.dense[position][found]]
+            counts[position], all_zero_bins[position], passed = len(found), zero_bin, self.starts[position + 1]
+        return BinTable(
+            self.n_rows,
+            {position: column for position, column in self.dense.items() if position not in zero_bins},
+            np.append(0, np.cumsum(counts)),
+            np.concatenate([*rows, self.rows[passed:]]),
+            np.concatenate([*bins, self.bins[passed:]]),
+            all_zero_bins,
+        )
+
+    def same_as(self, other: BinTable) -> bool:
+        whole = {*self.dense, *other.dense}
+        if not all(np.array_equal(self.column(position), other.column(position)) for position in whole):
+            return False
+        rest = np.isin(np.arange(self.n_columns), list(whole), invert=True)
+        return all(map(np.array_equal, self._stored(rest), other._stored(rest)))
+
+    def take(self, rows: np.ndarray) -> BinTable:
+        taken = {"n_rows": len(rows), "dense": {position: column[rows] for position, column in self.dense.items()}}
+        if len(self.rows):
+            from scipy.sparse import csc_array
+
+            cells = csc_array((self.bins, self.rows, self.starts), (self.n_rows, self.n_columns)).tocsr()[rows].tocsc()
+            taken |= {"starts": cells.indptr.astype(np.intp), "rows": cells.indices.astype(np.int32), "bins": cells.data}
+        return dataclasses.replace(self, **taken)  # type: ignore[arg-type]
+
+    def _stored(self, chosen: np.ndarray) -> tuple[np.ndarray, ...]:
+        counts = np.diff(self.starts)
+        cells = np.repeat(chosen, counts)
+        return counts[chosen], self.rows[cells], self.bins[cells]
+
+
+NO_COLUMNS = BinTable.of([])
