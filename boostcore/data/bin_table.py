@@ -82,7 +82,11 @@ class BinTable:
             from scipy.sparse import csc_array
 
             cells = csc_array((self.bins, self.rows, self.starts), (self.n_rows, self.n_columns)).tocsr()[rows].tocsc()
-            taken |= {"starts": cells.indptr.astype(np.intp), "rows": cells.indices.astype(np.int32), "bins": cells.data}
+            taken |= {
+                "starts": cells.indptr.astype(np.intp),
+                "rows": cells.indices.astype(np.int32),
+                "bins": cells.data,
+            }
         return dataclasses.replace(self, **taken)  # type: ignore[arg-type]
 
     def _stored(self, chosen: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from boostcore.runtime.pool import parallel_map
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from boostcore.model.routing cimport BinColumn, BinColumns
 from boostcore.runtime.machine cimport lowest_bit
