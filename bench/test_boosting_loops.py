@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import boostcore
 from bench.workloads import synthetic
@@ -14,7 +15,7 @@ from boostcore.data.thresholds import choose_thresholds
 from boostcore.losses.catalogue import make_loss
 from boostcore.losses.links import apply_link
 from boostcore.model.routing import BINNED_NODE
-from boostcore.reference import binning, boosting, losses, sampling, trees
+from boostcore.reference import binning, boosting, bundling, losses, sampling, trees
 from boostcore.runtime.sums import summarise
 from boostcore.trees.bins import Bins
 from boostcore.trees.gradients import Gradients
@@ -23,6 +24,7 @@ from boostcore.trees.learner import TreeLearner, TreeSettings
 from boostcore.trees.partition import Partition
 from boostcore.trees.sample import Sample
 from boostcore.trees.splitting import best_split
+from boostcore.trees.stripes import Entries
 
 N_ROWS, N_COLUMNS = 30_000, 28
 PENALTIES = trees.Penalties(min_rows=20, min_hessian=1e-3)
@@ -164,4 +166,25 @@ def test_whole_boosting_fit(measure, engine, twin):
     measure(
         lambda: boostcore.train(boostcore.Dataset(engine.X, engine.y, n_jobs=1), n_jobs=1, **vars(settings)),
         lambda: boosting.fit(twin.X, twin.y, settings),
+    )
+
+
+def test_bundle_columns(measure):
+    codes = np.random.default_rng(0).integers(20, size=(10, N_ROWS))
+    bins = (codes[:, None] == np.arange(20)[:, None]).reshape(200, N_ROWS).astype(np.uint8)
+    entries = Entries(BinTable.of(bins).with_sparse(dict.fromkeys(range(200), 0)))
+    columns = [dict.fromkeys(np.flatnonzero(column).tolist(), 1) for column in bins]
+    measure(
+        lambda: [entries.merge(bundle) for bundle in entries.find_bundles(np.arange(200), 0)],
+        lambda: [bundling.merge([columns[i] for i in bundle], N_ROWS) for bundle in bundling.bundle_once(columns)],
+    )
+
+
+def test_whole_sparse_fit(measure):
+    X = scipy.sparse.random_array((5000, 100), density=0.03, format="csr", rng=np.random.default_rng(0))
+    y, settings = X @ np.arange(100.0), boosting.Settings(n_estimators=2)
+    rows, targets = X.toarray().tolist(), y.tolist()
+    measure(
+        lambda: boostcore.train(boostcore.Dataset(X, y, n_jobs=1), n_jobs=1, **vars(settings)),
+        lambda: boosting.fit(rows, targets, settings),
     )

@@ -21,13 +21,16 @@ from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.constraints import Constraints
-from boostcore.trees.features import Ranking, TreeFeatures
+from boostcore.trees.features import OutputColumns, Ranking, TreeFeatures
 from boostcore.trees.gradients import Gradients
 from boostcore.trees.learner import TreeLearner, TreeSettings
 from boostcore.trees.refit import Routes
 from boostcore.trees.tree import BinnedTree
+
+_ROWS_PER_SHARING_THREAD = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +65,7 @@ class GradientBoosting:
         self._digest = self._features.fingerprint(
             [rows.target, rows.weights, rows.offsets, rows.queries], self._n_threads
         )
-        bins, self._training_columns = self._features.training_rows(self._n_threads)
-        self._learner = TreeLearner(bins, self._tree_settings(), self._n_threads)
+        self._learners = self._make_learners()
         self._last_fitted: dict[int, Gradients] = {}
         self._trees: list[BinnedTree] = []
         self.validation = None
@@ -105,13 +107,13 @@ class GradientBoosting:
             self._restart_from_earlier_scores()
         if self.n_foreign < earlier.n_rounds:
             # Through the bins, since training rows meet many-valued categories by out-of-fold tables.
-            n_outputs = self._problem.loss.n_outputs
+            n_outputs, (learner, columns) = self._problem.loss.n_outputs, self._learners[0]
             trees = self._features.as_binned(join([(earlier._trees, earlier._schema)], self._problem.binning.schema))
             for number, (nodes, values) in enumerate(itertools.islice(trees, self.n_foreign * n_outputs, None)):
                 output = number % n_outputs
-                self._training_columns.select(output)
-                self._learner.routes.follow(nodes)
-                self._learner.routes.add_values(values, self._training.scores[output])
+                columns.select(output)
+                learner.routes.follow(nodes)
+                learner.routes.add_values(values, self._training.scores[output])
                 self._score_validation(nodes, values, output)
 
     def _restart_from_earlier_scores(self) -> None:
@@ -126,20 +128,35 @@ class GradientBoosting:
     def _set_derivatives(self, scores: np.ndarray) -> None:
         self._training.derivatives(scores, self._gradients, self._hessians)
 
+    def _make_learners(self) -> list[tuple[TreeLearner, OutputColumns]]:
+        """Threads share a small tree badly, so on few rows they take an output each."""
+        n_outputs, n_rows = self._training.scores.shape
+        side_by_side = n_rows < _ROWS_PER_SHARING_THREAD * self._n_threads
+        n_learners = min(n_outputs, self._n_threads) if side_by_side else 1
+        n_threads = self._n_threads // n_learners
+        tables = self._features.training_rows(n_learners, n_threads)
+        return [(TreeLearner(bins, self._tree_settings(), n_threads), columns) for bins, columns in tables]
+
     def _fit_trees(self, round_number: int, sums: np.ndarray) -> list[BinnedTree]:
         """Fit a tree for each output, and add its values for the training rows to `sums`."""
-        trees = []
-        for output, output_sums in enumerate(sums):
-            self._training_columns.select(output)
-            tree = self._learner.fit_tree(self._gradients_of(output, round_number), round_number * len(sums) + output)
-            tree = within_bounds(self._with_best_leaves(tree, output, round_number), self._params.monotonic_cst)
-            self._learner.routes.add_values(tree.values, output_sums)
-            trees.append(tree)
-        return trees
+        idle = list(self._learners)
 
-    def _with_best_leaves(self, tree: BinnedTree, output: int, round_number: int) -> BinnedTree:
+        def fit_tree(output: int) -> BinnedTree:
+            learner, columns = idle.pop()
+            columns.select(output)
+            gradients = self._gradients_of(output, round_number, learner.n_threads)
+            tree = learner.fit_tree(gradients, round_number * len(sums) + output)
+            tree = self._with_best_leaves(tree, learner.routes, output, round_number)
+            tree = within_bounds(tree, self._params.monotonic_cst)
+            learner.routes.add_values(tree.values, sums[output])
+            idle.append((learner, columns))
+            return tree
+
+        return parallel_map(fit_tree, range(len(sums)), len(idle))
+
+    def _with_best_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
         return self._training.with_exact_leaves(
-            tree, output, self._params.learning_rate, lambda: (self._learner.routes.nodes(), self._in_bag(round_number))
+            tree, output, self._params.learning_rate, lambda: (routes.nodes(), self._in_bag(round_number))
         )
 
     def _bag_key(self, round_number: int) -> int:
@@ -149,11 +166,11 @@ class GradientBoosting:
         subsample = self._params.subsample
         return subsample == 1 or uniforms(self._bag_key(round_number), len(self._training.targets)) < subsample
 
-    def _gradients_of(self, output: int, round_number: int) -> Gradients:
+    def _gradients_of(self, output: int, round_number: int, n_threads: int) -> Gradients:
         self._last_fitted[output] = Gradients(
             self._gradients[output],
             self._hessians[output],
-            self._n_threads,
+            n_threads,
             self._params.subsample,
             self._bag_key(round_number),
             earlier=self._last_fitted.get(output),

@@ -9,6 +9,7 @@ from boostcore.ensembles.boosting import GradientBoosting
 from boostcore.losses.minimising import minimise_along
 from boostcore.runtime.sums import summarise
 from boostcore.trees.learner import TreeSettings
+from boostcore.trees.refit import Routes
 from boostcore.trees.tree import BinnedTree
 
 # Where the trees separate the classes the loss has no minimum. This far along, it is zero to rounding.
@@ -28,7 +29,7 @@ class LineSearchBoosting(GradientBoosting):
         self._keep([dataclasses.replace(tree, values=tree.values * factor) for tree in trees])
         return self._metrics() | {"step_size": step_size}
 
-    def _with_best_leaves(self, tree: BinnedTree, output: int, round_number: int) -> BinnedTree:
+    def _with_best_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
         return tree
 
     def _best_step(self, direction: np.ndarray, round_number: int) -> float:

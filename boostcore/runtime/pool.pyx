@@ -93,6 +93,10 @@ cdef class RowJob(Job):
         self.n_rows = n_rows
         self.rows_per_task = BLOCK_ROWS * (1 + <row_t>(TASK_NANOSECONDS / (nanoseconds_per_row * BLOCK_ROWS)))
         n_tasks = divide_up(n_rows, self.rows_per_task)
+        if n_rows * nanoseconds_per_row < TASK_NANOSECONDS:
+            # Another thread that took the GIL would hold this one up for longer than the task takes.
+            self.run(0, 0)
+            return 0
         tasks_per_call = n_threads * (1 + <row_t>(SIGNAL_NANOSECONDS / (nanoseconds_per_row * self.rows_per_task)))
         while first < n_tasks:
             with nogil:

@@ -72,10 +72,13 @@ class TreeFeatures:
         self.n_bins = list(n_bins.values())
         self.is_set = [position not in binning.thresholds and position not in self._ranked for position in n_bins]
 
-    def training_rows(self, n_threads: int) -> tuple[Bins, OutputColumns]:
-        """Return the training rows' bins, laid out for histograms."""
-        bins = Bins(self.columns, self.n_bins, self.is_set, n_threads, replaceable=self._ranked)
-        return bins, OutputColumns(bins, self._by_output)
+    def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[Bins, OutputColumns]]:
+        """Return the bins for each learner, laid out for histograms. They are shared unless outputs differ in them."""
+        tables = [
+            Bins(self.columns, self.n_bins, self.is_set, n_threads, replaceable=self._ranked)
+            for _ in range(n_learners if self._ranked else 1)
+        ]
+        return [(bins, OutputColumns(bins, self._by_output)) for bins in tables] * (n_learners // len(tables))
 
     def other_rows(self, columns: BinTable) -> tuple[BinColumns, OutputColumns]:
         """Return the bins of rows that were not trained on."""

@@ -40,7 +40,7 @@ class TreeLearner:
     """Owns the buffers of a fit. After `fit_tree`, `routes` knows every training row's leaf."""
 
     def __init__(self, bins: Bins, settings: TreeSettings, n_threads: int) -> None:
-        self._settings, self._n_threads = settings, n_threads
+        self._settings, self.n_threads = settings, n_threads
         self._penalties = {name: getattr(settings, name) for name in ("min_rows", "min_hessian", "l1", "l2")}
         min_sampled = max(
             math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _FEWEST_SAMPLED_ROWS)
@@ -65,7 +65,7 @@ class TreeLearner:
     def _grow(self, gradients: Gradients, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
         sample, seed = self._sample, self._settings.seed
         sample_key = stream_key(seed, Purpose.SPLIT_SAMPLE, tree_number)
-        sample.draw(gradients, self._settings.split_subsample, sample_key, self._n_threads)
+        sample.draw(gradients, self._settings.split_subsample, sample_key, self.n_threads)
         self._splitter.start_tree(stream_key(seed, Purpose.FEATURES, tree_number))
         nodes, gains = self._grower.grow(self._splitter, sample.n_rows)
         with np.errstate(over="ignore"):  # a diverging fit is reported when its gradients overflow
