@@ -61,7 +61,7 @@ cdef class Sample(Job):
             self.hessian_scale = hessians.fine_scale * self.least_chance
         with nogil:
             parallel_for(self, self.bins.n_pages, threads_worth_using(0.5 * self.bins.n_rows, n_threads))
-        self.n_rows = np.sum(self.page_sizes)
+        self.n_rows = sum(self.page_sizes)
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
         cdef row_t page_start = page * self.bins.page_rows, start = page_start, place = page_start
