@@ -26,7 +26,13 @@ INSTRUCTION_SETS = {"avx2": AVX2, "avx512": AVX512} if platform.machine() == "x8
 
 # Cython's memoryview support, compiled once rather than into every module.
 SHARED_UTILITY = "boostcore.runtime._cython"
-WITHOUT_HOT_LOOPS = {SHARED_UTILITY, "boostcore.runtime.cpu", "boostcore.runtime.pool", "boostcore.trees.growth"}
+WITHOUT_HOT_LOOPS = {
+    SHARED_UTILITY,
+    "boostcore.trees.feature_draw",
+    "boostcore.runtime.cpu",
+    "boostcore.runtime.pool",
+    "boostcore.trees.growth",
+}
 
 DIRECTIVES = {
     "language_level": 3,

@@ -47,6 +47,13 @@ class BinTable:
         column[self.rows[stored]] = self.bins[stored]
         return column
 
+    def filled_share(self) -> float:
+        """Return the share of the cells that are outside their column's commonest bin."""
+        counts = np.diff(self.starts)
+        stored = np.count_nonzero(self.bins != np.repeat(self.zero_bins, counts))
+        whole = sum(self.n_rows - np.bincount(column).max() for column in self.dense.values())
+        return float(stored + whole) / (self.n_rows * self.n_columns)
+
     def with_dense(self, columns: Mapping[int, np.ndarray]) -> BinTable:
         return dataclasses.replace(self, dense={**self.dense, **columns})
 

@@ -1,5 +1,6 @@
 """Gradient boosting: each round fits one tree for each output to the gradient of the loss, and steps along it."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,8 +11,7 @@ import numpy as np
 from boostcore.data.binned import Binning
 from boostcore.data.dataset import Rows
 from boostcore.ensembles.continuing import last_data, mark_data
-from boostcore.ensembles.defaults import count_features
-from boostcore.ensembles.parameters import BoostingParameters
+from boostcore.ensembles.parameters import BoostingParameters, count_features
 from boostcore.ensembles.rounds import History
 from boostcore.ensembles.scored_rows import ScoredRows, within_bounds
 from boostcore.losses.loss import Loss
@@ -23,6 +23,7 @@ from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
+from boostcore.trees.categories import max_set_categories
 from boostcore.trees.constraints import Constraints
 from boostcore.trees.features import OutputColumns, Ranking, TreeFeatures
 from boostcore.trees.gradients import Gradients
@@ -41,6 +42,7 @@ class Problem:
     """
 
     loss: Loss
+    n_classes: int | None
     binning: Binning
     training: Rows
     validation: Rows | None
@@ -59,12 +61,9 @@ class GradientBoosting:
         self._training = ScoredRows(problem.training, problem.loss, init, self._n_threads)
         self._gradients, self._hessians = aligned_zeros((2, *self._training.scores.shape), np.float64)
         self._set_derivatives(self._training.scores)
-        ranking = Ranking(self._gradients, self._hessians, params.random_state)
+        most_in_sets = max_set_categories(len(problem.training), params.growth == "symmetric")
+        ranking = Ranking(self._gradients, self._hessians, params.random_state, most_in_sets)
         self._features = TreeFeatures(problem.binning, problem.training.columns, ranking, self._n_threads)
-        rows = problem.training
-        self._digest = self._features.fingerprint(
-            [rows.target, rows.weights, rows.offsets, rows.queries], self._n_threads
-        )
         self._learners = self._make_learners()
         self._last_fitted: dict[int, Gradients] = {}
         self._trees: list[BinnedTree] = []
@@ -95,6 +94,11 @@ class GradientBoosting:
             trees = join(parts, schema).first_rounds(n_rounds)
         fingerprint = mark_data(self._digest, self.n_foreign)
         return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
+
+    @functools.cached_property
+    def _digest(self) -> str:
+        rows = self._problem.training
+        return self._features.fingerprint([rows.target, rows.weights, rows.offsets, rows.queries], self._n_threads)
 
     def _take_up(self, earlier: Model) -> None:
         """Bring the scores to where an earlier model leaves them."""
@@ -211,4 +215,6 @@ class GradientBoosting:
             max_step=problem.loss.max_step,
             seed=params.random_state,
             constraints=Constraints(params.monotonic_cst, params.interaction_cst),
+            symmetric=params.growth == "symmetric",
+            split_noise=params.split_noise,
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.ensembles.parameters import is_auto
 from boostcore.ensembles.rounds import Callback, Progress
 from boostcore.model.model import Model
 
@@ -24,8 +25,14 @@ def stored_parameters(model: Model) -> dict[str, Any]:
 
 
 def reused_parameters(earlier: Model, given: Mapping[str, Any]) -> dict[str, Any]:
-    explicit = {name: value for name, value in given.items() if not (isinstance(value, str) and value == "auto")}
+    explicit = {name: value for name, value in given.items() if not is_auto(value)}
     return stored_parameters(earlier) | explicit
+
+
+def planned_rounds(earlier: Model) -> int:
+    """Return the rounds in all that the earlier fit was to have."""
+    planned = 0 if earlier.params["early_stopping"] else earlier.params["n_estimators"]
+    return int(max(planned, earlier.n_rounds))
 
 
 def mark_data(digest: str, n_foreign: int) -> str:

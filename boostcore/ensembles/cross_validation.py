@@ -8,7 +8,7 @@ import numpy as np
 from boostcore.data.dataset import Dataset
 from boostcore.ensembles.examples import dataset_folds, find_task
 from boostcore.ensembles.folds import check_cv
-from boostcore.ensembles.parameters import TrainingParameters, check_parameters
+from boostcore.ensembles.parameters import TrainingParameters, check_parameters, is_auto
 from boostcore.ensembles.training import Request, Training
 from boostcore.model.model import Model
 from boostcore.model.outputs import finish
@@ -69,6 +69,8 @@ def cross_validate(data: Dataset, *, loss: Any, cv: Any = 5, groups: Any = None,
             data.subset(given_row[training_rows]), params | {"loss": loss, "early_stopping": False}, request
         )
         models.append(training.run())
+        # What the first fold chose holds for the others, so that their rounds can be compared.
+        params |= {name: getattr(training.params, name) for name, value in vars(given).items() if is_auto(value)}
         assert training.ensemble.validation is not None
         response = finish(training.ensemble.validation.scores, "response", models[-1]._link, None)
         totals = totals + np.zeros((len(data), *response.shape[1:]))

@@ -1,48 +1,121 @@
-"""What "auto" means."""
+"""What "auto" means. `docs/defaults.md` gives these rules in words, with the reasons."""
 
 import copy
 import math
 from typing import Any
 
+import numpy as np
+
+from boostcore.ensembles.boosting import Problem
 from boostcore.ensembles.parameters import TrainingParameters
+from boostcore.ensembles.scored_rows import ScoredRows
+from boostcore.losses.regression import Huber, Quantile
+from boostcore.runtime.sums import summarise
+from boostcore.trees.level import MAX_SYMMETRIC_DEPTH
+
+PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
+MOST_ROUNDS = 10_000
+# Fewer rows than this cannot spare any to choose by.
+FEWEST_TUNED_ROWS = 50
 
 _SAMPLED_ROWS_PER_LEAF = 5000
+_SYMMETRIC_SAMPLE_SCALE = 25_000
+_FEWEST_SPARSE_COLUMNS, _MOST_SPARSE_SHARE = 200, 0.05
 
 
-def resolve_auto(given: TrainingParameters, n_rows: int) -> TrainingParameters:
-    """Replace each "auto" by a value for `n_rows` training rows. `early_stopping` must be settled already."""
-    resolved = copy.copy(given)
+def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParameters:
+    """Replace each "auto" by a value. `early_stopping` must be settled already.
 
-    def choose(name: str, value: Any) -> None:
-        if getattr(resolved, name) == "auto":
-            setattr(resolved, name, value)
-
+    Where a pilot is to choose the number of rounds, that stays "auto", and so may the learning rate.
+    """
+    params, n_rows = copy.copy(given), len(problem.training)
     if callable(given.loss) and given.n_estimators == "auto" and not given.metrics:
         raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
-    choose("n_estimators", 10_000 if given.early_stopping else 100)
-    choose("learning_rate", 0.1)
-    choose("max_leaf_nodes", 31)
-    choose("min_samples_leaf", min(max(n_rows // 20, 1), 20))
-    choose("l2_regularization", 0.0)
-    choose("max_features", 1.0)
-    choose("subsample", 1.0)
-    choose("n_iter_no_change", 20)
-    choose("split_subsample", _split_subsample(resolved, n_rows))
-    return resolved
+    tuned = given.n_estimators == "auto" and n_rows >= FEWEST_TUNED_ROWS and problem.earlier is None
+    if given.early_stopping:
+        _choose(params, n_estimators=MOST_ROUNDS, learning_rate=0.05 if tuned and n_rows < 100_000 else PLAIN_RATE)
+    if not tuned:
+        _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
+    _choose(params, n_iter_no_change=50 if tuned else 20, subsample=1.0)
+    if params.growth == "auto":
+        params.growth = "symmetric" if tuned and _suits_symmetric_trees(params, problem) else "best_first"
+
+    if params.growth == "symmetric":
+        _choose_for_symmetric_trees(params, problem)
+    elif tuned:
+        _choose(params, l2_regularization=_ridge(problem), max_features=0.7)
+    _choose(params, max_leaf_nodes=31, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
+    _choose(params, l2_regularization=0.0, max_features=1.0)
+    if params.split_subsample == "auto":
+        params.split_subsample = _split_subsample(params, problem)
+    return params
 
 
-def _split_subsample(resolved: TrainingParameters, n_rows: int) -> float:
-    n_leaves = min(resolved.max_leaf_nodes or n_rows, 2 ** min(resolved.max_depth or 62, 62))
+def _choose(params: TrainingParameters, **values: Any) -> None:
+    for name, value in values.items():
+        if getattr(params, name) == "auto":
+            setattr(params, name, value)
+
+
+def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool:
+    columns = problem.training.columns
+    if params.max_leaf_nodes != "auto" or (params.max_depth or 0) > MAX_SYMMETRIC_DEPTH:
+        return False
+    is_sparse = columns.n_columns >= _FEWEST_SPARSE_COLUMNS and columns.filled_share() < _MOST_SPARSE_SHARE
+    return params.leaf_update == "newton" and not is_sparse
+
+
+def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:
+    n_rows, loss = len(problem.training), problem.loss
+    depth = min(max((n_rows // 56).bit_length() - 1, 4), 8 if loss.n_outputs == 1 else 6)
+    _choose(
+        params,
+        max_leaf_nodes=2 ** (params.max_depth or depth),
+        # An exact leaf is not shrunk by the penalty, so it needs rows of its own.
+        min_samples_leaf=min(max(n_rows // 50, 1), 20) if isinstance(loss, Quantile | Huber) else 1,
+        l2_regularization=_ridge(problem),
+        max_features=0.7 if problem.training.columns.n_columns > 3 else 1.0,
+        split_noise=1.0,
+    )
+
+
+def _ridge(problem: Problem) -> float:
+    """Many classes share the hessian out between them, and under a log link it grows with the target."""
+    loss = problem.loss
+    if loss.link == "log":
+        return 1.5 * summarise(_start(problem)[1, 0]).total / len(problem.training)
+    return 1.5 / max(loss.n_outputs - 1, 1) if loss.link == "softmax" else 1.5
+
+
+def _split_subsample(params: TrainingParameters, problem: Problem) -> float:
+    n_rows = len(problem.training)
+    if params.growth == "symmetric":
+        if n_rows <= 4 * _SYMMETRIC_SAMPLE_SCALE:
+            return 0.5 if n_rows >= FEWEST_TUNED_ROWS else 1.0
+        return min(math.sqrt(_SYMMETRIC_SAMPLE_SCALE / (_telling_rows(problem) * params.subsample)), 0.5)
+    n_leaves = min(params.max_leaf_nodes or n_rows, 2 ** min(params.max_depth or 62, 62))
     # Small trees still need a good sample to tell the best features from the next best.
-    rate = _SAMPLED_ROWS_PER_LEAF * max(n_leaves, 31) / (n_rows * resolved.subsample)
+    needed = _SAMPLED_ROWS_PER_LEAF * max(n_leaves, 31) / params.subsample
+    rate = needed / (_telling_rows(problem) if 2 * needed <= n_rows else n_rows)
     return rate if rate <= 0.5 else 1.0
 
 
-def count_features(max_features: Any, n_features: int) -> int:
-    """Return how many features a checked `max_features` stands for."""
-    if isinstance(max_features, int):
-        if max_features > n_features:
-            raise ValueError(f"max_features is {max_features}, but X has only {n_features} features.")
-        return max_features
-    named = {None: n_features, "sqrt": math.sqrt(n_features), "log2": math.log2(n_features)}
-    return max(int(named[max_features] if max_features in named else max_features * n_features), 1)
+def _telling_rows(problem: Problem) -> float:
+    """The rows, or fewer where rare classes, outliers or weights put most of the gradient in a few of them."""
+    gradients = _start(problem)[0].ravel()
+    sizes = summarise(gradients)
+    if not sizes.largest:
+        return len(problem.training)
+    gradients /= sizes.largest
+    gradients *= gradients
+    # Kish's effective share of the rows: 0.64 under normal noise, and four times the share of a rare class.
+    share = (sizes.size / sizes.largest) ** 2 / (summarise(gradients).total * len(gradients))
+    return len(problem.training) * min(4 * share * problem.loss.n_outputs, 1.0)
+
+
+def _start(problem: Problem) -> np.ndarray:
+    """The gradients and hessians at the best constant."""
+    rows = ScoredRows(problem.training, problem.loss, None, 1)
+    derivatives = np.empty((2, *rows.scores.shape))
+    rows.derivatives(rows.scores, *derivatives)
+    return derivatives

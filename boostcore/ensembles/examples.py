@@ -141,13 +141,17 @@ def _read_validation(validation: Any, data: Dataset, earlier: Model | None, n_th
     return rows
 
 
+def row_groups(data: Dataset, rows: Rows, groups: Any) -> np.ndarray | None:
+    """Return the number of each row's group, or else of its query."""
+    if groups is None:
+        return rows.queries
+    kept = slice(None) if data._kept is None else data._kept
+    return group_numbers(read_vector(groups, "groups", len(data))[kept], "groups")
+
+
 def _hold_out(data: Dataset, rows: Rows, groups: Any, task: Task, params: Any) -> Fold:
     """Hold out whole groups or queries, or else a fraction of each class, which keeps at least one training row."""
-    units = rows.queries
-    if groups is not None:
-        units = group_numbers(
-            read_vector(groups, "groups", len(data))[slice(None) if data._kept is None else data._kept], "groups"
-        )
+    units = row_groups(data, rows, groups)
     unit_of_row = np.arange(len(rows)) if units is None else np.unique(units, return_inverse=True)[1]
     draws = uniforms(stream_key(params.random_state, Purpose.VALIDATION, 0), int(unit_of_row.max()) + 1)
     held, strata = np.zeros(len(draws), bool), [np.arange(len(draws))]

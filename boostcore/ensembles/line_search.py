@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from boostcore.ensembles.boosting import GradientBoosting
+from boostcore.ensembles.boosting import GradientBoosting, Problem
+from boostcore.ensembles.parameters import BoostingParameters
 from boostcore.losses.minimising import minimise_along
 from boostcore.runtime.sums import summarise
 from boostcore.trees.learner import TreeSettings
@@ -46,3 +47,7 @@ class LineSearchBoosting(GradientBoosting):
 
     def _tree_settings(self) -> TreeSettings:
         return dataclasses.replace(super()._tree_settings(), learning_rate=1.0, max_step=math.inf)
+
+
+def make_ensemble(problem: Problem, params: BoostingParameters) -> GradientBoosting:
+    return (LineSearchBoosting if params.leaf_update == "line_search" else GradientBoosting)(problem, params)

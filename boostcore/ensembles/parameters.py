@@ -5,6 +5,7 @@
 import dataclasses
 import difflib
 import inspect
+import math
 import os
 import textwrap
 from collections.abc import Mapping
@@ -29,6 +30,10 @@ AUTO = ("auto",)
 def parameter(default: Any, check: accept.Check, doc: str, *, shapes_model: bool = True) -> Any:
     """Declare a parameter. One that does not shape the model stays out of its file."""
     return dataclasses.field(default=default, metadata={"check": check, "doc": doc, "shapes_model": shapes_model})
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
 
 
 def checked_where_used(name: str, value: Any) -> Any:
@@ -83,6 +88,16 @@ def tree_loss_parameter(*names: str) -> Any:
         return value if callable(value) else accept.one_of(*names)(name, value)
 
     return parameter(names[0], check, f"{', '.join(names)}, or a function (y, raw) -> (gradient, hessian).")
+
+
+def count_features(max_features: Any, n_features: int) -> int:
+    """Return how many features a checked `max_features` stands for."""
+    if isinstance(max_features, int):
+        if max_features > n_features:
+            raise ValueError(f"max_features is {max_features}, but X has only {n_features} features.")
+        return max_features
+    named = {None: n_features, "sqrt": math.sqrt(n_features), "log2": math.log2(n_features)}
+    return max(int(named[max_features] if max_features in named else max_features * n_features), 1)
 
 
 def check_class_weight(name: str, value: Any) -> Any:
@@ -163,6 +178,16 @@ class BoostingParameters(CommonParameters):
         'Whether each leaf takes its own best step, or a tree fitted to the gradient takes one step ("line_search").',
     )
     init: Any = init_parameter()
+    growth: Any = parameter(
+        "auto",
+        accept.one_of("auto", "best_first", "symmetric"),
+        'Whether a tree always splits the leaf that gains most, or is "symmetric", with one split for a whole level.',
+    )
+    split_noise: Any = parameter(
+        "auto",
+        accept.non_negative_number(also=AUTO),
+        "The noise in a symmetric tree's choice of feature, in units of what a split gains by chance.",
+    )
     max_leaf_nodes: Any = parameter(
         "auto", accept.whole_number(2, also=("auto", None)), 'The most leaves in a tree, or None. "auto" is 31.'
     )

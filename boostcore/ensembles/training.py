@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import os
 import time
 from collections.abc import Iterable, Mapping
@@ -10,12 +11,13 @@ from typing import Any
 
 from boostcore.data.dataset import Dataset, Rows
 from boostcore.data.targets import storable_classes
-from boostcore.ensembles.boosting import GradientBoosting, Problem
-from boostcore.ensembles.continuing import checkpointer, goes_on_from, last_data, reused_parameters
+from boostcore.ensembles.boosting import Problem
+from boostcore.ensembles.continuing import checkpointer, goes_on_from, last_data, planned_rounds, reused_parameters
 from boostcore.ensembles.defaults import resolve_auto
-from boostcore.ensembles.examples import Task, find_task, split_rows
-from boostcore.ensembles.line_search import LineSearchBoosting
+from boostcore.ensembles.examples import Task, find_task, row_groups, split_rows
+from boostcore.ensembles.line_search import make_ensemble
 from boostcore.ensembles.parameters import TrainingParameters, check_parameters, model_shaping, resolve_loss
+from boostcore.ensembles.pilot import choose_rounds
 from boostcore.ensembles.rounds import Callback, EarlyStopping, Progress, run_rounds
 from boostcore.losses.catalogue import automatic_huber_delta
 from boostcore.losses.custom import CustomLoss
@@ -104,10 +106,17 @@ class Training:
         # A checkpoint's own rounds are replayed through the bins, so only those before them score the raw values.
         self._scored = earlier.truncate(last_data(earlier)[1]) if earlier is not None and resuming else earlier
         training, validation = split_rows(data, request.validation, request.groups, task, given, self._scored)
-        self.params = resolve_auto(given, len(training))
-        if request.earlier is not None and not request.counts_earlier:
+        self.params = given
+        problem = self._set_up(data, task, training, validation)
+        adds_rounds = request.earlier is not None and not request.counts_earlier
+        if earlier is not None and given.n_estimators == "auto" and not (adds_rounds or given.early_stopping):
+            given.n_estimators = planned_rounds(earlier)
+        self.params = resolve_auto(given, problem)
+        if self.params.n_estimators == "auto":
+            self.params.n_estimators, self.params.learning_rate = self._ask_pilots(data, problem)
+        if request.earlier is not None and adds_rounds:
             self.params.n_estimators += request.earlier.n_rounds
-        self.ensemble = self._set_up(data, task, training, validation)
+        self.ensemble = make_ensemble(problem, self.params)
         if resuming and not self.ensemble.on_same_data:
             raise ValueError(
                 f"The checkpoint {checkpoint} is of a fit on other data. Delete it, or choose another path."
@@ -141,7 +150,7 @@ class Training:
     def _out_of_time(self, progress: Progress) -> bool:
         return bool(time.monotonic() - self._request.started >= self.params.max_time)
 
-    def _set_up(self, data: Dataset, task: Task, training: Rows, validation: Rows | None) -> GradientBoosting:
+    def _set_up(self, data: Dataset, task: Task, training: Rows, validation: Rows | None) -> Problem:
         params, n_classes = self.params, None if task.classes is None else len(task.classes)
         loss = make_tree_loss(params, n_classes, training)
         if self._earlier is not None and (loss.link, loss.n_outputs) != (
@@ -155,15 +164,28 @@ class Training:
             raise ValueError("monotonic_cst needs two classes: with more, no score moves one probability alone.")
         self.metrics = _make_metrics(params, loss, n_classes, training, watched=validation is not None)
 
+        make_model = functools.partial(self._make_model, task, loss)
+        n_scored = 0 if self._scored is None else self._scored.n_rounds
+        return Problem(
+            loss, n_classes, data._binning, training, validation, self.metrics, make_model, self._earlier, n_scored
+        )
+
+    def _ask_pilots(self, data: Dataset, problem: Problem) -> tuple[int, float]:
+        params, rows, request = self.params, problem.training, self._request
+        # By the loss itself, so that what is only recorded does not shape the model.
+        watched = params if callable(params.loss) else dataclasses.replace(params, metrics=[])
+        metric = _make_metrics(watched, problem.loss, problem.n_classes, rows, watched=True)[0]
+        deadline = request.started + (params.max_time or math.inf) / 4
+        return choose_rounds(problem, params, metric, row_groups(data, rows, request.groups), deadline)
+
+    def _make_model(self, task: Task, loss: Loss, **parts: Any) -> Model:
+        params = self.params
         recorded = model_shaping(params) | {"loss": loss.name if callable(params.loss) else params.loss}
         if isinstance(params.class_weight, Mapping) and task.class_weights is not None:
             # In the order of the classes, since JSON's keys can only be text.
             recorded["class_weight"] = task.class_weights.tolist()
         classes = None if task.classes is None else storable_classes(task.classes)
-        make_model = functools.partial(Model, link=loss.link, classes=classes, params=recorded)
-        n_scored = 0 if self._scored is None else self._scored.n_rounds
-        problem = Problem(loss, data._binning, training, validation, self.metrics, make_model, self._earlier, n_scored)
-        return (LineSearchBoosting if params.leaf_update == "line_search" else GradientBoosting)(problem, params)
+        return Model(link=loss.link, classes=classes, params=recorded, **parts)
 
 
 def make_tree_loss(params: Any, n_classes: int | None, rows: Rows) -> Loss:

@@ -13,9 +13,8 @@ from boostcore.data.binning import MAX_BINS
 from boostcore.data.dataset import Labelled, Rows
 from boostcore.data.inference import find_columns, infer_schema
 from boostcore.data.targets import find_classes, relative_weights, storable_classes
-from boostcore.ensembles.defaults import count_features
 from boostcore.ensembles.examples import Task
-from boostcore.ensembles.parameters import AUTO, CommonParameters, model_shaping, parameter
+from boostcore.ensembles.parameters import AUTO, CommonParameters, count_features, model_shaping, parameter
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.sums import summarise

@@ -97,7 +97,7 @@ def ordered_candidates(cells: list[Sums]) -> Iterator[tuple[Sums, list[int]]]:
 def category_candidates(cells: list[Sums]) -> Iterator[tuple[Sums, list[int]]]:
     """Each cut of the categories in order of their smoothed mean gradient. Absent ones follow the missing one."""
     whole = total(cells)
-    prior = 10 * whole.hessian / whole.n_rows
+    prior = 10 * (whole.hessian / whole.n_rows)
     absent = [bin for bin, cell in enumerate(cells) if not cell.n_rows]
     present = [bin for bin, cell in enumerate(cells) if cell.n_rows]
     present.sort(key=lambda bin: cells[bin].gradient / (cells[bin].hessian + prior))

@@ -19,6 +19,7 @@ cpdef enum Purpose:
     MEMBER_SEED = 9
     ROW_ORDER = 10
     CROSS_VALIDATION = 11
+    SPLIT_NOISE = 12
 
 
 cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:

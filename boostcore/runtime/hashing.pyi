@@ -14,6 +14,7 @@ class Purpose(IntEnum):
     MEMBER_SEED = 9
     ROW_ORDER = 10
     CROSS_VALIDATION = 11
+    SPLIT_NOISE = 12
 
 def stream_key(seed: int, purpose: Purpose, number: int) -> int: ...
 def uniforms(key: int, count: int) -> np.ndarray: ...

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostcore.data.binned import threshold_sample
-from boostcore.data.binning import Binner, empty_bins
+from boostcore.data.binning import MAX_BINS, Binner, empty_bins
 from boostcore.data.cells import Cells
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
@@ -29,6 +29,11 @@ class RankedCategories:
     training_bins: np.ndarray
     bin_of_code: np.ndarray
     n_bins: int
+
+
+def max_set_categories(n_rows: int, symmetric: bool) -> int:
+    """A symmetric tree chooses each set on all of the rows, so it can afford a category for every hundred."""
+    return min(max(n_rows // 100, MAX_SET_CATEGORIES), MAX_BINS) if symmetric else MAX_SET_CATEGORIES
 
 
 def draw_folds(n_rows: int, seed: int) -> np.ndarray:

@@ -47,6 +47,7 @@ cdef class GradientSplitter(Splitter):
         """Take up the sample as it was last drawn. Gains come in its units."""
         self.search.query.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
         self.search.feature_key = feature_key
+        self.search.features.start_tree()
         self.partition.reset()
         cdef int slot
         self.n_free = self.free_slots.shape[0]

@@ -1,7 +1,9 @@
 """Fits one tree to gradients: sample, grow, refit."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +16,14 @@ from boostcore.trees.gradients import Gradients
 from boostcore.trees.growth import Grower
 from boostcore.trees.refit import Routes, newton_steps, undersized_nodes
 from boostcore.trees.sample import Sample
+from boostcore.trees.symmetric import SymmetricGrower
 from boostcore.trees.tree import BinnedTree
 
 # However thin the sample, a split that rests on fewer of its rows than this is mostly noise.
 _FEWEST_SAMPLED_ROWS = 20
+
+# From a tree's number to its nodes and their gains, on the sample as it was last drawn.
+_Grow = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class TreeSettings:
     max_step: float
     seed: int
     constraints: Constraints = Constraints()
+    symmetric: bool = False
+    split_noise: float = 0.0
 
 
 class TreeLearner:
@@ -45,12 +53,10 @@ class TreeLearner:
         min_sampled = max(
             math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _FEWEST_SAMPLED_ROWS)
         )
-        max_leaves, max_depth = size_limits(bins.n_rows // min_sampled, settings.max_leaves, settings.max_depth)
         self._sample = Sample(bins)
-        self._splitter = GradientSplitter(
-            self._sample, self._penalties | {"min_rows": min_sampled}, max_leaves, settings, n_threads
-        )
-        self._grower = Grower(max_leaves, max_depth, min_sampled, bins.n_columns)
+        make_grower = _symmetric_grower if settings.symmetric else _best_first_grower
+        penalties = self._penalties | {"min_rows": min_sampled}
+        self._grow_sample = make_grower(bins, self._sample, penalties, settings, n_threads)
         self.routes = Routes(bins, n_threads)
 
     def fit_tree(self, gradients: Gradients, tree_number: int) -> BinnedTree:
@@ -66,10 +72,35 @@ class TreeLearner:
         sample, seed = self._sample, self._settings.seed
         sample_key = stream_key(seed, Purpose.SPLIT_SAMPLE, tree_number)
         sample.draw(gradients, self._settings.split_subsample, sample_key, self.n_threads)
-        self._splitter.start_tree(stream_key(seed, Purpose.FEATURES, tree_number))
-        nodes, gains = self._grower.grow(self._splitter, sample.n_rows)
+        nodes, gains = self._grow_sample(tree_number)
         with np.errstate(over="ignore"):  # a diverging fit is reported when its gradients overflow
             return nodes, gains * sample.hessian_scale / sample.gradient_scale / sample.gradient_scale
+
+
+def _best_first_grower(
+    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+) -> _Grow:
+    min_rows = penalties["min_rows"]
+    max_leaves, max_depth = size_limits(bins.n_rows // min_rows, settings.max_leaves, settings.max_depth)
+    splitter = GradientSplitter(sample, penalties, max_leaves, settings, n_threads)
+    grower = Grower(max_leaves, max_depth, min_rows, bins.n_columns)
+
+    def grow(tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+        splitter.start_tree(stream_key(settings.seed, Purpose.FEATURES, tree_number))
+        return grower.grow(splitter, sample.n_rows)
+
+    return grow
+
+
+def _symmetric_grower(
+    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+) -> _Grow:
+    max_leaves = min(settings.max_leaves or 2**30, 2 ** min(settings.max_depth or 30, 30))
+    grower = SymmetricGrower(sample, penalties, max_leaves.bit_length() - 1, settings, n_threads)
+    return lambda tree_number: grower.grow(
+        stream_key(settings.seed, Purpose.FEATURES, tree_number),
+        stream_key(settings.seed, Purpose.SPLIT_NOISE, tree_number),
+    )
 
 
 def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from boostcore.runtime.pool cimport Job
 from boostcore.runtime.widths cimport page_row_t, row_t, word_t
@@ -31,3 +31,13 @@ cdef class Sample(Job):
     cdef double least_chance, chance_per_gradient
     cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil
     cdef void pack(self, const double* gradients, const double* hessians, row_t n_rows, row_t place) noexcept nogil
+
+
+cdef inline int64_t gradient_at(Sample sample, row_t place) noexcept nogil:
+    return <int64_t>sample.words[0, place] >> (FIELD_BITS + COUNT_BITS if sample.packed else 0)
+
+
+cdef inline int64_t hessian_at(Sample sample, row_t place) noexcept nogil:
+    if sample.packed:
+        return (sample.words[0, place] >> COUNT_BITS) & ((1 << FIELD_BITS) - 1)
+    return sample.words[1, place] >> COUNT_BITS

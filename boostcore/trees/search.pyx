@@ -5,13 +5,14 @@ One task builds, subtracts and scans the same lanes, so that their sums stay in 
 
 import numpy as np
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from boostcore.runtime.hashing cimport draw, shuffle_next
+from boostcore.runtime.hashing cimport draw
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport divide_up
 from boostcore.trees.bins cimport Tile
+from boostcore.trees.feature_draw cimport FeatureDraw
 from boostcore.trees.growth cimport Leaf, Split
 from boostcore.trees.histogram cimport ColumnSums, HistogramBuilder, lane_sums
 from boostcore.trees.partition cimport Partition
@@ -27,17 +28,15 @@ cdef class SplitSearch(Job):
     """Each leaf may use `n_features` columns, drawn for it alone among those that its path allows."""
 
     def __init__(self, Partition partition, Py_ssize_t n_features, constraints, int n_threads):
-        self.bins, self.n_features, self.n_threads = partition.sample.bins, n_features, n_threads
+        self.bins, self.n_threads = partition.sample.bins, n_threads
         self.builder = HistogramBuilder(partition, n_threads)
         self.sparse = SparseSearch(partition, self.builder.length)
         self.histogram_length = self.builder.length + self.bins.stripes.n_cells * sizeof(Cell) // sizeof(double)
         self.n_runs = self.bins.stripes.n_stripes - self.bins.stripes.n_bundles
         self.directions = constraints.direction_array(self.bins.n_columns)
         self.query.directions = &self.directions[0]
-        self.groups_of_column = constraints.group_bits(self.bins.n_columns)
-        self.groups_of_leaf = np.empty((partition.spans.shape[0], self.groups_of_column.shape[1]), np.uint64)
+        self.features = FeatureDraw(self.bins.n_columns, n_features, constraints, partition.spans.shape[0])
         self.allowed = np.ones((2, self.bins.n_columns), np.uint8)
-        self.shuffled = np.empty(self.bins.n_columns, np.int32)
         self.storage = bytearray(FOUND_PER_THREAD * n_threads * sizeof(Split))
         self.found = <Split*><char*>self.storage
 
@@ -54,7 +53,7 @@ cdef class SplitSearch(Job):
             searched = &self.query.sides[side]
             searched[0] = sides[side]
             searched.allowed = &self.allowed[side, 0]
-            if self.n_features < self.bins.n_columns or self.groups_of_column.shape[1]:
+            if not self.features.takes_all:
                 self.draw_features(searched.leaf, &self.allowed[side, 0])
             if not searched.is_parents:
                 nanoseconds += per_row * searched.leaf.n_rows
@@ -73,28 +72,14 @@ cdef class SplitSearch(Job):
                     sides[side].leaf.split = found[0]
 
     cdef void follow_split(self, int column, const Leaf* left, const Leaf* right) noexcept nogil:
-        cdef Py_ssize_t word
-        cdef uint64_t groups
         self.sparse.mark_of_leaf[right.number] = self.sparse.mark_of_leaf[left.number]
-        for word in range(self.groups_of_column.shape[1]):
-            # The root's left child is node 1, and the root is in every group.
-            groups = self.groups_of_column[column, word]
-            groups &= groups if left.node == 1 else self.groups_of_leaf[left.number, word]
-            self.groups_of_leaf[left.number, word] = self.groups_of_leaf[right.number, word] = groups
+        self.features.follow_split(column, left.number, right.number)
 
     cdef void draw_features(self, const Leaf* leaf, uint8_t* allowed) noexcept nogil:
-        cdef uint64_t shared, key = draw(self.feature_key, leaf.node)
-        cdef Py_ssize_t i, word, n_candidates = 0, n_words = self.groups_of_column.shape[1] if leaf.node else 0
+        cdef Py_ssize_t i, n_drawn = self.features.draw(draw(self.feature_key, leaf.node), leaf.number)
         memset(allowed, 0, self.bins.n_columns)
-        for i in range(self.bins.n_columns):
-            shared = n_words == 0
-            for word in range(n_words):
-                shared |= self.groups_of_column[i, word] & self.groups_of_leaf[leaf.number, word]
-            self.shuffled[n_candidates] = i
-            n_candidates += shared != 0
-        for i in range(min(self.n_features, n_candidates)):
-            shuffle_next(key, &self.shuffled[0], i, n_candidates)
-            allowed[self.shuffled[i]] = True
+        for i in range(n_drawn):
+            allowed[self.features.columns[i]] = True
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Split* best = &self.found[FOUND_PER_THREAD * thread]

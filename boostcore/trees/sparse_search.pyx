@@ -14,11 +14,11 @@ from libc.string cimport memset
 
 from boostcore.model.routing cimport BinColumn
 from boostcore.runtime.machine cimport bits_of, double_of, prefetch
-from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, divide_up, node_t, row_t, word_t
+from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, divide_up, node_t, row_t
 from boostcore.trees.growth cimport Leaf, Split
 from boostcore.trees.histogram cimport ColumnSums, in_bin, lane_sums, make_cumulative
 from boostcore.trees.partition cimport Partition, Span
-from boostcore.trees.sample cimport COUNT_BITS, FIELD_BITS, LOOK_AHEAD, Sample
+from boostcore.trees.sample cimport LOOK_AHEAD, Sample, gradient_at, hessian_at
 from boostcore.trees.searched cimport Query, Searched
 from boostcore.trees.splitting cimport score_of, split_ordered
 from boostcore.trees.stripes cimport Member
@@ -169,12 +169,8 @@ cdef class SparseSearch:
 
 
 cdef inline Cell cell_at(Sample sample, row_t place) noexcept nogil:
-    """Unpack the words of one drawn row."""
-    cdef word_t first = sample.words[0, place]
-    cdef double gradient = <int64_t>first >> (FIELD_BITS + COUNT_BITS if sample.packed else 0)
-    cdef word_t low_fields = (1ULL << (FIELD_BITS + COUNT_BITS)) - 1
-    cdef word_t low_word = first & low_fields if sample.packed else sample.words[1, place]
-    return Cell(gradient, <int64_t>(low_word >> COUNT_BITS), 1, fabs(gradient))
+    cdef double gradient = gradient_at(sample, place)
+    return Cell(gradient, hessian_at(sample, place), 1, fabs(gradient))
 
 
 cdef inline void add_cell(Cell* cell, Cell other) noexcept nogil:

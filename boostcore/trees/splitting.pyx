@@ -8,7 +8,7 @@ import numpy as np
 
 from boostcore.model.routing import BINNED_NODE
 
-from libc.math cimport copysign, fabs
+from libc.math cimport fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -18,14 +18,10 @@ from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, row_t, set_bit
 from boostcore.trees.growth cimport Split
 from boostcore.trees.histogram cimport ColumnSums, in_bin, make_cumulative
 
-# A gain below this share of the parent's score is the rounding of the formula.
-cdef double GAIN_ROUNDING = 2.0 ** -48
 # Far more than the rounding of any formula that screens or bounds a score.
 cdef double SCREEN_SLACK = 2.0 ** -36
 # Rounding to integers must not fail a leaf whose hessian is exactly at the limit.
 cdef double HESSIAN_SLACK = 1 - 1e-6
-# Categories are ordered as if each had this many more rows of no gradient, so that a rare one sorts to the middle.
-cdef double CATEGORY_PRIOR_ROWS = 10
 
 cdef struct Cut:
     double gain
@@ -40,21 +36,18 @@ cdef Penalties in_units(Penalties penalties, double gradient_scale, double hessi
     return penalties
 
 
-cdef inline bint may_reach(
-    ColumnSums sums, double skipped_gradient, double skipped_hessian, double skipped_count, Penalties penalties,
-    double score,
-) noexcept nogil:
+cdef inline bint may_reach(ColumnSums sums, Sums skipped, Penalties penalties, double score) noexcept nogil:
     """Whether some cut might score as much. This is twice as fast as `best_cut`, and most columns fail it."""
     cdef Py_ssize_t bin, last = sums.length - 1
     cdef double gradient = sums.gradients[last], hessian = sums.hessians[last]
-    cdef double middle = sums.counts[last] / 2 + skipped_count, reach = sums.counts[last] / 2 - penalties.min_rows
+    cdef double middle = sums.counts[last] / 2 + skipped.count, reach = sums.counts[last] / 2 - penalties.min_rows
     cdef double left, right, left_weight, right_weight, excess
     cdef int64_t signs = -1
     score *= 1 - SCREEN_SLACK
     for bin in range(sums.length):
-        left = sums.gradients[bin] - skipped_gradient
+        left = sums.gradients[bin] - skipped.gradient
         right = gradient - left
-        left_weight = sums.hessians[bin] - skipped_hessian
+        left_weight = sums.hessians[bin] - skipped.hessian
         left_weight, right_weight = left_weight + penalties.l2, (hessian - left_weight) + penalties.l2
         excess = left * left * right_weight + (right * right - score * right_weight) * left_weight
         signs &= bits_of(excess) | bits_of(reach - fabs(sums.counts[bin] - middle))
@@ -69,41 +62,22 @@ cdef Cut best_cut(
     Return the first of the best, or a gain of 0 if that is below `to_beat`.
     """
     cdef Py_ssize_t bin, last = sums.length - 1
-    cdef double gradient = sums.gradients[last], hessian = sums.hessians[last], count = sums.counts[last]
-    cdef double skipped_gradient = sums.gradients[0] if skip_first else 0.0
-    cdef double skipped_hessian = sums.hessians[0] if skip_first else 0.0
-    cdef double skipped_count = sums.counts[0] if skip_first else 0.0
-    cdef double left_gradient, left_hessian, left_count, left, right, left_weight, right_weight, score
-    cdef double rise, sign = direction
+    cdef Sums left, whole = Sums(sums.gradients[last], sums.hessians[last], sums.counts[last])
+    cdef Sums skipped = Sums(sums.gradients[0], sums.hessians[0], sums.counts[0]) if skip_first else Sums(0, 0, 0)
+    cdef double parent_score = score_of(whole.gradient, whole.hessian, &penalties)
     cdef double scores[BIN_LIMIT]
     cdef int64_t top = 0
-    cdef bint allowed
-    cdef double parent_score = score_of(gradient, hessian, &penalties)
-    if to_beat and not may_reach(
-        sums, skipped_gradient, skipped_hessian, skipped_count, penalties, parent_score + to_beat
-    ):
+    if to_beat and not may_reach(sums, skipped, penalties, parent_score + to_beat):
         return Cut(0, 0)
     for bin in range(sums.length):
-        left_gradient = sums.gradients[bin] - skipped_gradient
-        left_hessian = sums.hessians[bin] - skipped_hessian
-        left_count = sums.counts[bin] - skipped_count
-        left, right = shrunk_size(left_gradient, penalties.l1), shrunk_size(gradient - left_gradient, penalties.l1)
-        left_weight, right_weight = left_hessian + penalties.l2, (hessian - left_hessian) + penalties.l2
-        # Both children's scores over one denominator, since division is the slow step.
-        score = (left * left * right_weight + right * right * left_weight) / (left_weight * right_weight)
-        allowed = (
-            (left_count >= min_left) & (count - left_count >= penalties.min_rows)
-            & (min(left_hessian, hessian - left_hessian) >= penalties.min_hessian)
-        )
-        # How far the right child's step lies above the left's, times their weights.
-        rise = copysign(left, left_gradient) * right_weight - copysign(right, gradient - left_gradient) * left_weight
-        allowed &= sign * rise >= 0
-        score = score if allowed else 0.0
-        scores[bin] = score
-        top = max(top, bits_of(score))
+        left.gradient = sums.gradients[bin] - skipped.gradient
+        left.hessian = sums.hessians[bin] - skipped.hessian
+        left.count = sums.counts[bin] - skipped.count
+        scores[bin] = cut_score(left, whole, min_left, direction, &penalties)
+        top = max(top, bits_of(scores[bin]))
 
     cdef Cut cut = Cut(double_of(top) - parent_score, 0)
-    if cut.gain <= parent_score * GAIN_ROUNDING or cut.gain < to_beat:
+    if cut.gain <= rounding_of(parent_score) or cut.gain < to_beat:
         return Cut(0, 0)
     while bits_of(scores[cut.last_left]) != top:
         cut.last_left += 1
@@ -136,18 +110,14 @@ cdef void split_categories(
 ) noexcept nogil:
     """Order the leaf's categories, the missing one among them, by their mean gradient, and cut that order."""
     cdef double count = sums.counts[sums.length - 1]
-    cdef double prior = CATEGORY_PRIOR_ROWS * sums.hessians[sums.length - 1] / count
-    cdef double key
+    cdef double key, mean_hessian = sums.hessians[sums.length - 1] / count
     cdef double keys[BIN_LIMIT]
     cdef int order[BIN_LIMIT]
     cdef int bin, place, n_present = 0
     for bin in range(n_bins):
         if in_bin(sums.counts, bin):
-            key, place = in_bin(sums.gradients, bin) / (in_bin(sums.hessians, bin) + prior), n_present
-            while place and keys[place - 1] > key:
-                keys[place], order[place] = keys[place - 1], order[place - 1]
-                place -= 1
-            keys[place], order[place] = key, bin
+            key = category_key(in_bin(sums.gradients, bin), in_bin(sums.hessians, bin), mean_hessian)
+            insert_in_order(keys, order, n_present, key, bin)
             n_present += 1
 
     cdef double storage[3][BIN_LIMIT]

@@ -1,0 +1,1 @@
+MAX_SYMMETRIC_DEPTH: int

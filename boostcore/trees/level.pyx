@@ -1,0 +1,229 @@
+"""Finds the one split that gains most over all the leaves of a level. A leaf that may not take it gains nothing.
+
+The more leaves share the rows, the fewer thresholds are tried: neighbouring bins are merged, from a random start, so
+that scanning the cells never costs much more than filling them. Over many trees every threshold has its turn.
+"""
+
+import numpy as np
+
+from boostcore.runtime.memory import aligned_zeros
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from boostcore.model.routing cimport bins_from
+from boostcore.runtime.elementary cimport log
+from boostcore.runtime.hashing cimport draw, uniform
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.runtime.vectors cimport add_pair, running_pairs
+from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, bin_t, divide_up, row_t, set_bit, word_t
+from boostcore.trees.bins cimport Bins
+from boostcore.trees.splitting cimport Penalties, Sums, category_key, cut_score, insert_in_order, rounding_of, score_of
+
+cdef enum:
+    # Updates of one cell wait for each other, and those of other columns fill the gaps.
+    COLUMNS_AT_ONCE = 4
+    ROWS_PER_CELL = 4
+    FEWEST_CELLS = 8
+
+# In units of the noise. Each category past the second is one more chance to fit it.
+cdef double CATEGORY_PRICE = 0.25
+
+MAX_SYMMETRIC_DEPTH = MOST_LEVELS
+
+
+@cython.final
+cdef class LevelSearch(Job):
+    def __init__(self, Bins bins, int depth, directions, int n_threads):
+        self.bins, self.directions, self.n_threads = bins, directions, n_threads
+        self.rows, self.leaf_of_row = np.empty(bins.n_rows, np.uint32), np.empty(bins.n_rows, np.uint16)
+        self.pairs = aligned_zeros((bins.n_rows, 2), np.uint64)
+        self.cells = aligned_zeros((n_threads, COLUMNS_AT_ONCE * BIN_LIMIT << depth), np.uint64)
+        self.rooms = np.empty((n_threads, COLUMNS_AT_ONCE, bins.n_rows), np.uint8)
+        self.storage = bytearray(n_threads * sizeof(SharedSplit))
+        self.found = <SharedSplit*><char*>self.storage
+
+    cdef SharedSplit* search(self, const int32_t* columns, Py_ssize_t n_columns, uint64_t key) noexcept nogil:
+        """Return the best split of the columns, or NULL."""
+        cdef int thread, n_threads = threads_worth_using(n_columns * (0.6 * self.n_rows + 200), self.n_threads)
+        cdef SharedSplit* best = self.found
+        self.columns, self.n_columns, self.key = columns, n_columns, key
+        self.n_tasks = min(n_columns, n_threads * divide_up(n_columns, n_threads * COLUMNS_AT_ONCE))
+        for thread in range(n_threads):
+            self.found[thread].merit = -INFINITY
+        parallel_for(self, self.n_tasks, n_threads)
+        for thread in range(1, n_threads):
+            if beats(self.found[thread].merit, self.found[thread].rule.column, best):
+                best = &self.found[thread]
+        return best if best.merit > -INFINITY else NULL
+
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t i, first = self.n_columns * task // self.n_tasks
+        cdef Py_ssize_t width = self.n_columns * (task + 1) // self.n_tasks - first
+        cdef Merged merged[COLUMNS_AT_ONCE]
+        cdef Py_ssize_t stride = 0
+        for i in range(width):
+            merged[i] = self.merge_bins(self.columns[first + i])
+            merged[i].cells = &self.cells[thread, stride]
+            stride += 2 * merged[i].length
+        for i in range(width):
+            merged[i].stride = stride
+        self.accumulate(merged, width, thread)
+        for i in range(width):
+            self.scan(&merged[i], &self.found[thread])
+        memset(merged[0].cells, 0, self.n_leaves * stride * sizeof(word_t))
+
+    cdef Merged merge_bins(self, int column) noexcept nogil:
+        cdef int shift = 0, n_real = self.bins.n_bins[column] - 1
+        if not self.bins.is_categorical[column]:
+            while n_real >> shift > max(<row_t>FEWEST_CELLS, self.n_rows // (ROWS_PER_CELL * self.n_leaves)):
+                shift += 1
+        cdef int offset = draw(draw(self.key, column), 0) % (1 << shift), n_cells = cell_of(n_real, shift, offset) + 1
+        return Merged(column, shift, offset, n_cells, VECTOR_BINS * divide_up(n_cells, VECTOR_BINS), NULL, 0)
+
+    cdef void accumulate(self, const Merged* merged, Py_ssize_t width, int thread) noexcept nogil:
+        cdef uint16_t places[COLUMNS_AT_ONCE][BIN_LIMIT]
+        cdef const bin_t* bins[COLUMNS_AT_ONCE]
+        cdef Py_ssize_t i
+        cdef int bin, first
+        for i in range(width):
+            bins[i] = bins_from(&self.bins.columns[merged[i].column], 0, self.bins.n_rows, &self.rooms[thread, i, 0])
+            first = merged[i].cells - merged[0].cells
+            for bin in range(BIN_LIMIT):
+                places[i][bin] = first + 2 * cell_of(bin, merged[i].shift, merged[i].offset)
+        add_rows(
+            &self.rows[0], &self.pairs[0, 0], &self.leaf_of_row[0], self.n_rows, bins, places, width, merged[0].cells,
+            merged[0].stride,
+        )
+
+    cdef void order_categories(self, const Merged* merged, int* order) noexcept nogil:
+        """Put every leaf's cells in one order: that of the gradient which the leaves' own steps leave over."""
+        cdef Sums cell, whole = Sums(0, 0, 0)
+        cdef double left_over[BIN_LIMIT]
+        cdef double hessians[BIN_LIMIT]
+        cdef double keys[BIN_LIMIT]
+        cdef word_t pairs[BIN_LIMIT][2]
+        cdef word_t* cells
+        cdef double step
+        cdef int leaf, bin
+        for bin in range(merged.length):
+            left_over[bin] = hessians[bin] = 0
+        for leaf in range(self.n_leaves):
+            step = self.totals[leaf].gradient / (self.totals[leaf].hessian + self.penalties.l2)
+            whole.hessian += self.totals[leaf].hessian
+            for bin in range(merged.length):
+                cell = sums_of(merged.cells + leaf * merged.stride + 2 * bin, self.hessian_unit)
+                left_over[bin] += cell.gradient - step * cell.hessian
+                hessians[bin] += cell.hessian
+        for bin in range(merged.n_cells):
+            insert_in_order(
+                keys, order, bin, category_key(left_over[bin], hessians[bin], whole.hessian / self.n_rows), bin
+            )
+        for leaf in range(self.n_leaves):
+            cells = merged.cells + leaf * merged.stride
+            memcpy(pairs, cells, merged.n_cells * sizeof(pairs[0]))
+            for bin in range(merged.n_cells):
+                memcpy(cells + 2 * bin, pairs[order[bin]], sizeof(pairs[0]))
+
+    cdef void scan(self, const Merged* merged, SharedSplit* best) noexcept nogil:
+        cdef bint is_set = self.bins.is_categorical[merged.column], has_missing = False
+        cdef int order[BIN_LIMIT]
+        cdef double gains[2][BIN_LIMIT]    # with the first cell on the right, and on the left
+        cdef word_t* cells
+        cdef int leaf, cell, side, last_left = 0, first_left = 0
+        if is_set:
+            self.order_categories(merged, order)
+        for leaf in range(self.n_leaves):
+            has_missing |= merged.cells[leaf * merged.stride + 1] != 0
+        for side in range(2):
+            memset(gains[side], 0, merged.length * sizeof(double))
+        cdef double gain = 0
+        for leaf in range(self.n_leaves):
+            cells = merged.cells + leaf * merged.stride
+            running_pairs(cells, merged.length)
+            for side in range(is_set, 2 if is_set or has_missing else 1):
+                add_gains(
+                    cells, merged.length, not side, self.totals[leaf], self.directions[merged.column], self.penalties,
+                    self.hessian_unit, gains[side],
+                )
+            gain += rounding_of(score_of(self.totals[leaf].gradient, self.totals[leaf].hessian, &self.penalties))
+
+        cdef bint gained = False
+        for cell in range(not is_set, merged.n_cells):
+            for side in range(2):
+                if gains[side][cell] > gain:
+                    gain, last_left, first_left, gained = gains[side][cell], cell, side, True
+        if not gained or not beats(self.merit_of(gain, merged), merged.column, best):
+            return
+
+        best.merit, best.has_missing = self.merit_of(gain, merged), is_set or has_missing
+        memset(&best.rule, 0, sizeof(best.rule))
+        best.rule.column, best.rule.is_set, best.rule.missing_left = merged.column, is_set, first_left and not is_set
+        if is_set:
+            for cell in range(last_left + 1):
+                set_bit(best.rule.members, order[cell])
+                best.rule.missing_left |= order[cell] == MISSING_BIN
+        else:
+            best.rule.bin = min((last_left << merged.shift) - merged.offset, self.bins.n_bins[merged.column] - 1)
+        for leaf in range(self.n_leaves):
+            cells = merged.cells + leaf * merged.stride
+            best.left[leaf] = sums_between(cells, not first_left, last_left, self.hessian_unit)
+
+    cdef double merit_of(self, double gain, const Merged* merged) noexcept nogil:
+        """Under Gumbel noise a column wins with a chance that grows as exp(gain / noise)."""
+        if not self.noise:
+            return gain
+        cdef double luck = -log(-log(uniform(draw(self.key, merged.column), 1) + 2.0 ** -53))
+        if self.bins.is_categorical[merged.column]:
+            luck -= CATEGORY_PRICE * max(merged.n_cells - 3, 0)
+        return gain + self.noise * luck
+
+
+cdef inline bint beats(double merit, int column, const SharedSplit* best) noexcept nogil:
+    return merit > best.merit or (merit == best.merit and column < best.rule.column)
+
+
+cdef inline int cell_of(int bin, int shift, int offset) noexcept nogil:
+    return 0 if bin == MISSING_BIN else 1 + ((bin - 1 + offset) >> shift)
+
+
+cdef inline void add_rows(
+    const uint32_t* rows, const word_t* pairs, const uint16_t* leaves, row_t n_rows, const bin_t** bins,
+    const uint16_t (*places)[BIN_LIMIT], Py_ssize_t width, word_t* cells, Py_ssize_t stride,
+) noexcept nogil:
+    """Add each row's pair to the cell of its leaf and bin, in `width` columns."""
+    cdef Py_ssize_t i, row, column
+    cdef word_t first, second
+    cdef word_t* leaf_cells
+    for i in range(n_rows):
+        row, leaf_cells, first, second = rows[i], cells + leaves[i] * stride, pairs[2 * i], pairs[2 * i + 1]
+        for column in range(COLUMNS_AT_ONCE):
+            if column == width:
+                break
+            add_pair(leaf_cells + places[column][bins[column][row]], first, second)
+
+
+cdef inline Sums sums_between(
+    const word_t* cumulative, bint skip_first, Py_ssize_t last, double hessian_unit
+) noexcept nogil:
+    cdef word_t pair[2]
+    pair[0] = cumulative[2 * last] - (cumulative[0] if skip_first else 0)
+    pair[1] = cumulative[2 * last + 1] - (cumulative[1] if skip_first else 0)
+    return sums_of(pair, hessian_unit)
+
+
+cdef void add_gains(
+    const word_t* cumulative, Py_ssize_t length, bint skip_first, Sums whole, int direction, Penalties penalties,
+    double hessian_unit, double* gains,
+) noexcept nogil:
+    """Add what one leaf gains from the cut after each cell."""
+    cdef double score, own_score = score_of(whole.gradient, whole.hessian, &penalties)
+    cdef word_t skipped_first = cumulative[0] if skip_first else 0, skipped_second = cumulative[1] if skip_first else 0
+    cdef word_t pair[2]
+    cdef Py_ssize_t cell
+    for cell in range(length if whole.count >= 2 * penalties.min_rows else 0):
+        pair[0], pair[1] = cumulative[2 * cell] - skipped_first, cumulative[2 * cell + 1] - skipped_second
+        score = cut_score(sums_of(pair, hessian_unit), whole, penalties.min_rows, direction, &penalties)
+        gains[cell] += score - own_score if score else 0.0

@@ -1,0 +1,141 @@
+"""Grows a symmetric tree: level by level, with one split for all the leaves of a level.
+
+Every split then rests on all of the rows, so these trees overfit far less than those grown best first. A leaf that
+the limits keep from taking a level's split stays whole, and may take a later one.
+"""
+
+import numpy as np
+
+from boostcore.model.routing import BINNED_NODE
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from boostcore.model.routing cimport LEAF, BinnedNode, bins_from, goes_left
+from boostcore.runtime.hashing cimport draw
+from boostcore.runtime.widths cimport BIN_LIMIT, bin_t, node_t, row_t, word_t
+from boostcore.trees.feature_draw cimport FeatureDraw
+from boostcore.trees.level cimport MOST_LEVELS, PAIR_COUNT_BITS, LevelSearch, SharedSplit, sums_of
+from boostcore.trees.sample cimport COUNT_BITS, FIELD_BITS, Sample, gradient_at, hessian_at
+from boostcore.trees.splitting cimport Penalties, Sums, cut_score, in_units, score_of
+
+# The sums of wide words stay below 2**51.
+cdef int WIDE_BITS = 51
+
+
+cdef class SymmetricGrower:
+    """Room for a tree of up to `depth` levels, used again for each."""
+
+    cdef Sample sample
+    cdef LevelSearch level
+    cdef FeatureDraw features
+    cdef Penalties penalties
+    cdef int depth
+    cdef double split_noise
+    cdef BinnedNode[::1] nodes
+    cdef double[::1] gains
+    cdef object node_array
+    cdef node_t node_of_leaf[1 << MOST_LEVELS]
+
+    def __init__(self, Sample sample, Penalties penalties, int depth, settings, int n_threads):
+        if depth > MOST_LEVELS or sample.bins.n_rows >= 2 ** 31:
+            raise ValueError(f"Symmetric trees take at most {MOST_LEVELS} levels, and fewer than 2**31 rows.")
+        self.sample, self.penalties, self.depth, self.split_noise = sample, penalties, depth, settings.split_noise
+        directions = settings.constraints.direction_array(sample.bins.n_columns)
+        self.level = LevelSearch(sample.bins, depth, directions, n_threads)
+        self.features = FeatureDraw(sample.bins.n_columns, settings.n_features, settings.constraints, 1)
+        self.nodes = self.node_array = np.empty(2 << depth, BINNED_NODE)
+        self.gains = np.empty(2 << depth)
+
+    def grow(self, uint64_t feature_key, uint64_t noise_key):
+        """Return the nodes of a tree on the sample as it was last drawn, and the gain of each in its units."""
+        cdef SharedSplit* split
+        cdef Py_ssize_t n_drawn
+        cdef int depth
+        self.level.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
+        with nogil:
+            self.take_rows()
+            self.features.start_tree()
+            for depth in range(self.depth if self.level.n_rows else 0):
+                n_drawn = self.features.draw(draw(feature_key, depth), 0)
+                split = self.level.search(&self.features.columns[0], n_drawn, draw(noise_key, depth))
+                if split != NULL:
+                    self.divide(split, depth + 1 < self.depth)
+                    self.features.follow_split(split.rule.column, 0, 0)
+        n_nodes = 2 * self.level.n_leaves - 1
+        return self.node_array[:n_nodes].copy(), np.array(self.gains[:n_nodes])
+
+    cdef void take_rows(self) noexcept nogil:
+        """Put the sample's rows in the root. Hessians lose their low bits, so that no cell needs flushing."""
+        cdef row_t page, page_start, place, n_rows = 0
+        cdef word_t packed_sum = <word_t>self.sample.n_rows << (FIELD_BITS - COUNT_BITS)
+        cdef int shift = 0 if self.sample.packed else WIDE_BITS - PAIR_COUNT_BITS
+        while self.sample.packed and packed_sum >> shift > 1ULL << (PAIR_COUNT_BITS - 1):
+            shift += 1
+        cdef uint32_t* rows = &self.level.rows[0]
+        cdef word_t* pairs = &self.level.pairs[0, 0]
+        cdef word_t total[2]
+        cdef double squares = 0, gradient
+        total[0] = total[1] = 0
+        for page in range(self.sample.bins.n_pages):
+            page_start = page * self.sample.bins.page_rows
+            for place in range(page_start, page_start + self.sample.page_sizes[page]):
+                rows[n_rows] = page_start + self.sample.rows[place]
+                pairs[2 * n_rows], gradient = gradient_at(self.sample, place), gradient_at(self.sample, place)
+                pairs[2 * n_rows + 1] = ((((hessian_at(self.sample, place) - 1) >> shift) + 1) << PAIR_COUNT_BITS) + 1
+                total[0] += pairs[2 * n_rows]
+                total[1] += pairs[2 * n_rows + 1]
+                squares += gradient * gradient
+                n_rows += 1
+        memset(&self.level.leaf_of_row[0], 0, n_rows * sizeof(uint16_t))
+        self.level.n_rows, self.level.n_leaves, self.level.hessian_unit = n_rows, 1, 1ULL << shift
+        self.level.totals[0] = sums_of(total, self.level.hessian_unit)
+        # This is what a split gains, on average, by chance alone.
+        self.level.noise = self.split_noise * squares / self.level.totals[0].hessian
+        self.open_leaf(0, 0)
+
+    cdef void open_leaf(self, node_t leaf, node_t node) noexcept nogil:
+        memset(&self.nodes[node], 0, sizeof(BinnedNode))
+        self.node_of_leaf[leaf], self.nodes[node].column, self.gains[node] = node, LEAF, 0
+
+    cdef void divide(self, const SharedSplit* split, bint move_rows) noexcept nogil:
+        """A left child takes over its parent's number, and a right child takes the next free one."""
+        cdef uint16_t child_of[1 << (MOST_LEVELS - 1)][2]
+        cdef int direction = self.level.directions[split.rule.column]
+        cdef node_t leaf, node, new_leaf
+        cdef Sums whole, left
+        cdef double score
+        for leaf in range(self.level.n_leaves):
+            whole, left, node = self.level.totals[leaf], split.left[leaf], self.node_of_leaf[leaf]
+            score = cut_score(left, whole, self.level.penalties.min_rows, direction, &self.level.penalties)
+            new_leaf = self.level.n_leaves if score else leaf
+            child_of[leaf][0], child_of[leaf][1] = leaf, new_leaf
+            if not score:
+                continue
+            self.nodes[node] = split.rule
+            self.nodes[node].left = 2 * new_leaf - 1
+            if not split.has_missing:
+                self.nodes[node].missing_left = 2 * left.count >= whole.count
+            self.gains[node] = max(score - score_of(whole.gradient, whole.hessian, &self.level.penalties), 0.0)
+            self.open_leaf(leaf, 2 * new_leaf - 1)
+            self.open_leaf(new_leaf, 2 * new_leaf)
+            self.level.totals[leaf] = left
+            self.level.totals[new_leaf] = Sums(
+                whole.gradient - left.gradient, whole.hessian - left.hessian, whole.count - left.count
+            )
+            self.level.n_leaves += 1
+        if move_rows:
+            self.move_rows(&split.rule, child_of)
+
+    cdef void move_rows(self, const BinnedNode* rule, const uint16_t (*child_of)[2]) noexcept nogil:
+        cdef const bin_t* bins = bins_from(
+            &self.sample.bins.columns[rule.column], 0, self.sample.bins.n_rows, &self.level.rooms[0, 0, 0]
+        )
+        cdef const uint32_t* rows = &self.level.rows[0]
+        cdef uint16_t* leaves = &self.level.leaf_of_row[0]
+        cdef uint8_t goes_right[BIN_LIMIT]
+        cdef row_t i
+        for i in range(self.sample.bins.n_bins[rule.column]):
+            goes_right[i] = not goes_left(rule, i)
+        for i in range(self.level.n_rows):
+            leaves[i] = child_of[leaves[i]][goes_right[bins[rows[i]]]]
