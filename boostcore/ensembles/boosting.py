@@ -79,21 +79,24 @@ class GradientBoosting:
 
     def add_round(self, number: int) -> dict[str, float]:
         self._set_derivatives(self._training.scores)
-        self._keep(self._fit_trees(number, self._training.scores))
+        self._keep(self._fit_trees(number, self._training.scores), number)
         return self._metrics()
 
     def model(self, n_rounds: int, history: History) -> Model:
         earlier, schema = self._problem.earlier, self._problem.binning.schema
-        n_new = n_rounds - (0 if earlier is None else earlier.n_rounds)
-        trees = self._features.assemble(
-            self._training.start, self._trees[: max(n_new, 0) * self._problem.loss.n_outputs]
-        )
+        n_earlier, per_round = 0 if earlier is None else earlier.n_rounds, self._trees_per_round
+        start, new_trees = self._training.start, self._trees[: max(n_rounds - n_earlier, 0) * per_round]
+        trees = self._features.assemble(start, new_trees, len(start) // per_round, n_earlier * per_round)
         if earlier is not None:
             parts = [(earlier._trees, earlier._schema), (trees, schema)]
             schema = joint_schema(earlier._schema, schema)
             trees = join(parts, schema).first_rounds(n_rounds)
         fingerprint = mark_data(self._digest, self.n_foreign)
         return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
+
+    @property
+    def _trees_per_round(self) -> int:
+        return self._problem.loss.n_outputs
 
     @functools.cached_property
     def _digest(self) -> str:
@@ -102,6 +105,8 @@ class GradientBoosting:
 
     def _take_up(self, earlier: Model) -> None:
         """Bring the scores to where an earlier model leaves them."""
+        if earlier._trees.trees_per_round != self._trees_per_round:
+            raise ValueError("With more than two classes, growth and leaf_update must stay as the model has them.")
         digest, n_foreign = last_data(earlier)
         self.on_same_data = digest == self._digest
         self.n_foreign = (
@@ -111,14 +116,12 @@ class GradientBoosting:
             self._restart_from_earlier_scores()
         if self.n_foreign < earlier.n_rounds:
             # Through the bins, since training rows meet many-valued categories by out-of-fold tables.
-            n_outputs, (learner, columns) = self._problem.loss.n_outputs, self._learners[0]
+            learner, columns = self._learners[0]
             trees = self._features.as_binned(join([(earlier._trees, earlier._schema)], self._problem.binning.schema))
-            for number, (nodes, values) in enumerate(itertools.islice(trees, self.n_foreign * n_outputs, None)):
-                output = number % n_outputs
-                columns.select(output)
-                learner.routes.follow(nodes)
-                learner.routes.add_values(values, self._training.scores[output])
-                self._score_validation(nodes, values, output)
+            first = self.n_foreign * self._trees_per_round
+            for number, (nodes, values) in enumerate(itertools.islice(trees, first, None), start=first):
+                _add_tree(self._training, learner.routes, columns, number, nodes, values)
+                self._score_validation(number, nodes, values)
 
     def _restart_from_earlier_scores(self) -> None:
         for scored, rows in [(self._training, self._problem.training), (self.validation, self._problem.validation)]:
@@ -134,9 +137,8 @@ class GradientBoosting:
 
     def _make_learners(self) -> list[tuple[TreeLearner, OutputColumns]]:
         """Threads share a small tree badly, so on few rows they take an output each."""
-        n_outputs, n_rows = self._training.scores.shape
-        side_by_side = n_rows < _ROWS_PER_SHARING_THREAD * self._n_threads
-        n_learners = min(n_outputs, self._n_threads) if side_by_side else 1
+        side_by_side = len(self._problem.training) < _ROWS_PER_SHARING_THREAD * self._n_threads
+        n_learners = min(self._trees_per_round, self._n_threads) if side_by_side else 1
         n_threads = self._n_threads // n_learners
         tables = self._features.training_rows(n_learners, n_threads)
         return [(TreeLearner(bins, self._tree_settings(), n_threads), columns) for bins, columns in tables]
@@ -181,16 +183,14 @@ class GradientBoosting:
         )
         return self._last_fitted[output]
 
-    def _keep(self, trees: list[BinnedTree]) -> None:
+    def _keep(self, trees: list[BinnedTree], round_number: int) -> None:
         self._trees += trees
-        for output, tree in enumerate(trees):
-            self._score_validation(tree.nodes, tree.values, output)
+        for number, tree in enumerate(trees, start=round_number * len(trees)):
+            self._score_validation(number, tree.nodes, tree.values)
 
-    def _score_validation(self, nodes: np.ndarray, values: np.ndarray, output: int) -> None:
+    def _score_validation(self, number: int, nodes: np.ndarray, values: np.ndarray) -> None:
         if self.validation is not None:
-            self._validation_columns.select(output)
-            self._validation_routes.follow(nodes)
-            self._validation_routes.add_values(values, self.validation.scores[output])
+            _add_tree(self.validation, self._validation_routes, self._validation_columns, number, nodes, values)
 
     def _metrics(self) -> dict[str, float]:
         return {
@@ -218,3 +218,14 @@ class GradientBoosting:
             symmetric=params.growth == "symmetric",
             split_noise=params.split_noise,
         )
+
+
+def _add_tree(
+    rows: ScoredRows, routes: Routes, columns: OutputColumns, number: int, nodes: np.ndarray, values: np.ndarray
+) -> None:
+    """Add tree `number` to the rows' scores. It has a value a node for its own output, or one for every output."""
+    by_output = values.reshape(len(nodes), -1).T
+    columns.select(number % len(rows.scores))
+    routes.follow(nodes)
+    for output, each in enumerate(by_output, start=number * len(by_output) % len(rows.scores)):
+        routes.add_values(each, rows.scores[output])

@@ -67,7 +67,7 @@ def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool
 
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:
     n_rows, loss = len(problem.training), problem.loss
-    depth = min(max((n_rows // 56).bit_length() - 1, 4), 8 if loss.n_outputs == 1 else 6)
+    depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link == "softmax" else 4), 8)
     _choose(
         params,
         max_leaf_nodes=2 ** (params.max_depth or depth),

@@ -5,8 +5,7 @@ import math
 
 import numpy as np
 
-from boostcore.ensembles.boosting import GradientBoosting, Problem
-from boostcore.ensembles.parameters import BoostingParameters
+from boostcore.ensembles.boosting import GradientBoosting
 from boostcore.losses.minimising import minimise_along
 from boostcore.runtime.sums import summarise
 from boostcore.trees.learner import TreeSettings
@@ -27,7 +26,7 @@ class LineSearchBoosting(GradientBoosting):
         step_size = self._best_step(direction, number)
         factor = self._params.learning_rate * step_size
         rows.scores += direction * factor
-        self._keep([dataclasses.replace(tree, values=tree.values * factor) for tree in trees])
+        self._keep([dataclasses.replace(tree, values=tree.values * factor) for tree in trees], number)
         return self._metrics() | {"step_size": step_size}
 
     def _with_best_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
@@ -47,7 +46,3 @@ class LineSearchBoosting(GradientBoosting):
 
     def _tree_settings(self) -> TreeSettings:
         return dataclasses.replace(super()._tree_settings(), learning_rate=1.0, max_step=math.inf)
-
-
-def make_ensemble(problem: Problem, params: BoostingParameters) -> GradientBoosting:
-    return (LineSearchBoosting if params.leaf_update == "line_search" else GradientBoosting)(problem, params)

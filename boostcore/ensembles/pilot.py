@@ -14,15 +14,15 @@ from boostcore.data.targets import relative_weights
 from boostcore.ensembles.boosting import GradientBoosting, Problem
 from boostcore.ensembles.defaults import MOST_ROUNDS, PLAIN_RATE, PLAIN_ROUNDS
 from boostcore.ensembles.folds import make_folds
-from boostcore.ensembles.line_search import make_ensemble
 from boostcore.ensembles.parameters import TrainingParameters, starting_scores
+from boostcore.ensembles.variants import make_ensemble
 from boostcore.losses.metrics import Metric
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
 
 N_FOLDS = 5
 PILOT_RATE = 0.25
-MOST_PILOT_ROUNDS = 100
+MOST_PILOT_ROUNDS = 150
 ROUNDS_AT_ONCE = 10
 
 
@@ -44,7 +44,7 @@ def choose_rounds(
     # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
     distance = pilot_rate * (best_round * (1.1 if problem.n_classes else 2.0) + 5)
     distance *= 1.5 if best_round >= 0.8 * len(losses) else 1.0
-    rate = given_rate or math.sqrt(distance) / (80 if problem.loss.n_outputs == 1 else 50)
+    rate = given_rate or math.sqrt(distance) / 110
     return min(math.ceil(distance / rate), MOST_ROUNDS), rate
 
 

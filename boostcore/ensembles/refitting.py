@@ -15,10 +15,9 @@ from boostcore.ensembles.training import make_tree_loss
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.routing import BINNED_NODE
-from boostcore.model.trees import LEAF
 from boostcore.runtime.sums import sum_by_group
 from boostcore.runtime.threads import count_threads
-from boostcore.trees.refit import newton_steps
+from boostcore.trees.refit import newton_steps, sum_upwards
 from boostcore.trees.tree import BinnedTree
 
 
@@ -61,26 +60,24 @@ def refit(
         rows, make_tree_loss(params, None if classes is None else len(classes), rows), params.init, n_threads
     )
 
-    old, refitted = model._trees, []
+    old = model._trees
+    values, n_rows, weights = np.empty_like(old.value), np.empty_like(old.n_rows), np.zeros_like(old.weight)
     gradients, hessians = np.empty((2, *scored.scores.shape))
     for number in range(old.n_trees):
-        output, own = number % len(gradients), slice(*old.tree_starts[number : number + 2])
-        if output == 0:
+        first_output, own = number % old.trees_per_round, slice(*old.tree_starts[number : number + 2])
+        if first_output == 0:
             scored.derivatives(scored.scores, gradients, hessians)
         nodes = np.zeros(own.stop - own.start, BINNED_NODE)
         nodes["column"], nodes["left"] = old.feature[own], old.left[own]
         node_of_row = model._predictor.leaves(given.table, range(number, number + 1), n_threads)[:, 0].astype(np.intp)
-        tree = _newton_tree(nodes, node_of_row, gradients[output], hessians[output], params, scored.loss.max_step)
-        tree = scored.with_exact_leaves(tree, output, params.learning_rate, lambda: (node_of_row, True))  # noqa: B023
-        refitted.append(within_bounds(tree, params.monotonic_cst))
-        scored.scores[output] += refitted[-1].values[node_of_row]
+        for output, own_values in enumerate(values[own].T, start=first_output):
+            tree = _newton_tree(nodes, node_of_row, gradients[output], hessians[output], params, scored.loss.max_step)
+            tree = scored.with_exact_leaves(tree, output, params.learning_rate, lambda: (node_of_row, True))  # noqa: B023
+            own_values[:], n_rows[own] = within_bounds(tree, params.monotonic_cst).values, tree.n_rows
+            weights[own] += tree.weights
+            scored.scores[output] += own_values[node_of_row]
 
-    def joined(name: str) -> np.ndarray:
-        return np.concatenate([np.empty(0), *(getattr(tree, name) for tree in refitted)])
-
-    trees = dataclasses.replace(
-        old, start=scored.start, value=joined("values")[:, None], n_rows=joined("n_rows"), weight=joined("weights")
-    )
+    trees = dataclasses.replace(old, start=scored.start, value=values, n_rows=n_rows, weight=weights)
     return model._changed(body=TreePredictor(trees, model._schema), history={}, calibration=None)
 
 
@@ -94,8 +91,7 @@ def _newton_tree(
 ) -> BinnedTree:
     sums = np.column_stack([sum_by_group(values, node_of_row, len(nodes)) for values in (gradients, hessians)])
     sums = np.column_stack([sums, np.bincount(node_of_row, minlength=len(nodes))])
-    for node in np.flatnonzero(nodes["column"] != LEAF)[::-1]:
-        sums[node] = sums[nodes["left"][node]] + sums[nodes["left"][node] + 1]
+    sum_upwards(nodes, sums)
     penalties = {"min_rows": 0, "min_hessian": 0, "l1": params.l1_regularization, "l2": params.l2_regularization}
     values = newton_steps(sums, penalties, params.learning_rate, max_step)
     return BinnedTree(nodes, np.zeros(len(nodes)), values, n_rows=sums[:, 2], weights=sums[:, 1])

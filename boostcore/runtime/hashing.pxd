@@ -20,6 +20,7 @@ cpdef enum Purpose:
     ROW_ORDER = 10
     CROSS_VALIDATION = 11
     SPLIT_NOISE = 12
+    CLASS_MIX = 13
 
 
 cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:

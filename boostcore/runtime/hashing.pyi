@@ -15,6 +15,7 @@ class Purpose(IntEnum):
     ROW_ORDER = 10
     CROSS_VALIDATION = 11
     SPLIT_NOISE = 12
+    CLASS_MIX = 13
 
 def stream_key(seed: int, purpose: Purpose, number: int) -> int: ...
 def uniforms(key: int, count: int) -> np.ndarray: ...

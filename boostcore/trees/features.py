@@ -49,7 +49,7 @@ class TreeFeatures:
     """The training rows' `columns` for the first output, with each one's `n_bins` and whether it `is_set` of codes."""
 
     def __init__(self, binning: Binning, columns: BinTable, ranking: Ranking, n_threads: int) -> None:
-        self._binning = binning
+        self._binning, self._n_outputs = binning, len(ranking.gradients)
         n_codes = [len(feature.categories) + 1 for feature in binning.schema.features]
         many_valued = [position for position, count in enumerate(n_codes) if count - 1 > ranking.max_set_categories]
         max_bins = binning.max_bins or MAX_BINS
@@ -89,15 +89,20 @@ class TreeFeatures:
         bins = BinColumns(_first_output(columns, by_output))
         return bins, OutputColumns(bins, by_output)
 
-    def assemble(self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, **pooling: Any) -> Trees:
-        """Restate trees, whose nodes have `width` values, over the features' own values and categories."""
+    def assemble(
+        self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, first: int = 0, **pooling: Any
+    ) -> Trees:
+        """Restate trees, whose nodes have `width` values, over the features' own values and categories.
+
+        The trees are numbered from `first`, and take the outputs' orders of categories in turn.
+        """
 
         def joined(name: str) -> np.ndarray:
             return np.concatenate([np.empty(0), *(getattr(tree, name).ravel() for tree in trees)])
 
         sizes = [len(tree.nodes) for tree in trees]
         nodes = np.frombuffer(b"".join(tree.nodes.data for tree in trees), BINNED_NODE)
-        outputs = np.repeat(np.arange(len(trees)) % (len(start) // width), sizes)
+        outputs = np.repeat((first + np.arange(len(trees))) % self._n_outputs, sizes)
         threshold, missing_left = np.zeros(len(nodes)), nodes["missing_left"].copy()
         sets: dict[int, bytes] = {}
         for position, users in group_by_feature(nodes["column"]):
@@ -158,7 +163,7 @@ class TreeFeatures:
                     trees.category_set[users, None] + np.arange(n_bytes)
                 ]
         for start, stop in zip(trees.tree_starts[:-1], trees.tree_starts[1:], strict=True):
-            yield nodes[start:stop], trees.value[start:stop, 0]
+            yield nodes[start:stop], trees.value[start:stop]
 
     def _category_sets(self, position: int, nodes: np.ndarray, outputs: np.ndarray) -> list[bytes]:
         if position not in self._ranked:

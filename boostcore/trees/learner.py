@@ -65,8 +65,14 @@ class TreeLearner:
         if undersized := undersized_nodes(sums, self._penalties):
             nodes, gains = _without_nodes(nodes, gains, set(undersized), n_rows=sums[:, 2])
             sums = self.routes.follow_and_sum(nodes, gradients)
-        values = newton_steps(sums, self._penalties, self._settings.learning_rate, self._settings.max_step)
-        return BinnedTree(nodes, gains, values, n_rows=sums[:, 2], weights=sums[:, 1])
+        return BinnedTree(nodes, gains, self._steps(sums), n_rows=sums[:, 2], weights=sums[:, 1])
+
+    def steps_for(self, gradients: Gradients) -> np.ndarray:
+        """Return the values that the last tree's nodes take from other gradients."""
+        return self._steps(self.routes.sum_again(gradients))
+
+    def _steps(self, sums: np.ndarray) -> np.ndarray:
+        return newton_steps(sums, self._penalties, self._settings.learning_rate, self._settings.max_step)
 
     def _grow(self, gradients: Gradients, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
         sample, seed = self._sample, self._settings.seed

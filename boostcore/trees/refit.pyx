@@ -28,6 +28,7 @@ cdef class Routes(RowJob):
     cdef Router router
     cdef node_t[::1] leaves
     cdef int n_threads
+    cdef bint is_routed
     cdef Gradients source
     cdef int64_t[:, :, ::1] cells       # by thread and leaf
 
@@ -37,18 +38,26 @@ cdef class Routes(RowJob):
 
     def follow(self, nodes):
         """Route the rows."""
-        self.router, self.source = Router(nodes), None
+        self.router, self.source, self.is_routed = Router(nodes), None, False
         self.run_over(self.bins.n_rows, 1.0, self.n_threads)
+        self.is_routed = True
 
     def follow_and_sum(self, const BinnedNode[::1] nodes, Gradients source):
         """Route the rows, and return for each node the gradient, hessian and number of its rows in the bag."""
+        self.router, self.is_routed = Router(nodes), False
+        return self.sum_again(source)
+
+    def sum_again(self, Gradients source):
+        """The same for the tree that was last followed."""
         if source.gradients.shape[0] != self.bins.n_rows:
             raise ValueError(f"There are {source.gradients.shape[0]} gradients for {self.bins.n_rows} rows.")
-        self.router, self.source = Router(nodes), source
+        self.source = source
+        cdef const BinnedNode[::1] nodes = self.router.nodes
         cdef const Py_ssize_t[::1] leaf_nodes = self.router.leaf_nodes
         # Two spare cells keep the threads a cache line apart.
         self.cells = aligned_zeros((self.n_threads, leaf_nodes.shape[0] + 2, CELL_LENGTH), np.int64)
-        self.run_over(self.bins.n_rows, 2.0, self.n_threads)
+        self.run_over(self.bins.n_rows, 1.0 if self.is_routed else 2.0, self.n_threads)
+        self.is_routed = True
 
         cdef Reducer reducer = Reducer(self.n_threads, 3 * nodes.shape[0])
         cdef Py_ssize_t thread, leaf, node, field
@@ -59,17 +68,15 @@ cdef class Routes(RowJob):
         result = np.zeros((nodes.shape[0], 3))
         cdef double[:, ::1] sums = result
         reducer.reduce(&sums[0, 0], self.n_threads, 1)
-        for node in range(nodes.shape[0] - 1, -1, -1):
-            if nodes[node].column != LEAF:
-                for field in range(3):
-                    sums[node, field] = sums[nodes[node].left, field] + sums[nodes[node].left + 1, field]
+        sum_upwards(nodes, sums)
         for node in range(nodes.shape[0]):
             sums[node, <int>GRADIENT] /= source.gradient_summary.fine_scale
             sums[node, <int>HESSIAN] /= source.hessian_summary.fine_scale
         return result
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        self.router.route(0, self.bins.columns, start, n_rows, &self.leaves[start])
+        if not self.is_routed:
+            self.router.route(0, self.bins.columns, start, n_rows, &self.leaves[start])
         if self.source is not None:
             sum_leaves(self.source, start, n_rows, &self.leaves[start], &self.cells[thread, 0, 0])
 
@@ -84,6 +91,15 @@ cdef class Routes(RowJob):
         cdef ScoreUpdate job = ScoreUpdate()
         job.leaves, job.values, job.scores = self.leaves, values[self.router.leaf_nodes], scores
         job.run_over(self.bins.n_rows, 0.5, self.n_threads)
+
+
+cpdef void sum_upwards(const BinnedNode[::1] nodes, double[:, ::1] sums) noexcept:
+    """Give each split, in place, the sums of its children."""
+    cdef Py_ssize_t node, field
+    for node in range(nodes.shape[0] - 1, -1, -1):
+        if nodes[node].column != LEAF:
+            for field in range(sums.shape[1]):
+                sums[node, field] = sums[nodes[node].left, field] + sums[nodes[node].left + 1, field]
 
 
 cdef void sum_leaves(Gradients source, row_t start, row_t n_rows, const node_t* leaves, int64_t* cells) noexcept nogil:

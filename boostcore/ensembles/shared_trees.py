@@ -1,0 +1,37 @@
+"""Boosting of many classes with one tree a round, whose leaves hold a step for each class.
+
+The tree is fitted to a random mix of the classes' gradients. A class then never chooses its own splits, so it cannot
+fit its own noise with them, and a round searches once however many classes there are.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from boostcore.ensembles.boosting import GradientBoosting
+from boostcore.runtime.hashing import Purpose, stream_key, uniforms
+from boostcore.trees.gradients import Gradients
+from boostcore.trees.tree import BinnedTree
+
+
+class SharedTreeBoosting(GradientBoosting):
+    @property
+    def _trees_per_round(self) -> int:
+        return 1
+
+    def _fit_trees(self, round_number: int, sums: np.ndarray) -> list[BinnedTree]:
+        (learner, columns), n_outputs = self._learners[0], len(sums)
+        columns.select(round_number % n_outputs)
+        mix = 2 * uniforms(stream_key(self._params.random_state, Purpose.CLASS_MIX, round_number), n_outputs) - 1
+        mixed = Gradients(
+            sum(map(np.multiply, mix, self._gradients)),
+            self._hessians.sum(axis=0),
+            self._n_threads,
+            self._params.subsample,
+            self._bag_key(round_number),
+        )
+        tree, values = learner.fit_tree(mixed, round_number), []
+        for output in range(n_outputs):
+            values.append(learner.steps_for(self._gradients_of(output, round_number, self._n_threads)))
+            learner.routes.add_values(values[-1], sums[output])
+        return [dataclasses.replace(tree, values=np.column_stack(values))]
