@@ -188,3 +188,15 @@ def test_whole_sparse_fit(measure):
         lambda: boostcore.train(boostcore.Dataset(X, y, n_jobs=1), n_jobs=1, **vars(settings)),
         lambda: boosting.fit(rows, targets, settings),
     )
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_whole_symmetric_fit(measure, engine, n_classes):
+    X, y = engine.X[:10_000], engine.X[:10_000, :n_classes].argmax(axis=1)
+    rows, targets = X.tolist(), y.tolist()
+    settings = boosting.Settings("log_loss", n_estimators=3, growth="symmetric", split_noise=1.0, max_leaf_nodes=64)
+    measure(
+        lambda: boostcore.train(boostcore.Dataset(X, y, n_jobs=1), n_jobs=1, **vars(settings)),
+        lambda: boosting.fit(rows, targets, settings),
+        f"{n_classes} classes",
+    )

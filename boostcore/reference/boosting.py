@@ -1,13 +1,25 @@
 """Gradient boosting, from rows to predictions, for tables too small for the engine to sample their thresholds."""
 
+import copy
 import math
 from dataclasses import dataclass, field
 
 from boostcore.reference import losses
 from boostcore.reference.binning import bin_value, choose_thresholds
 from boostcore.reference.categories import rank_categories
-from boostcore.reference.randomness import FEATURES, SPLIT_SAMPLE, SUBSAMPLE, draw, draw_features, stream_key, uniform
+from boostcore.reference.randomness import (
+    CLASS_MIX,
+    FEATURES,
+    SPLIT_NOISE,
+    SPLIT_SAMPLE,
+    SUBSAMPLE,
+    draw,
+    draw_features,
+    stream_key,
+    uniform,
+)
 from boostcore.reference.sampling import draw_sample
+from boostcore.reference.symmetric import Level, chance_gain, grow_symmetric_tree, with_short_hessians
 from boostcore.reference.trees import (
     MISSING,
     Node,
@@ -22,8 +34,6 @@ from boostcore.reference.trees import (
     without_small_leaves,
 )
 
-MAX_SET_CATEGORIES = 32
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -32,6 +42,8 @@ class Settings:
     loss: str = "squared_error"
     n_estimators: int = 100
     learning_rate: float = 0.1
+    growth: str = "best_first"
+    split_noise: float = 0.0
     max_leaf_nodes: int | None = 31
     max_depth: int | None = None
     min_samples_leaf: int = 20
@@ -44,8 +56,11 @@ class Settings:
     max_bins: int = 255
     random_state: int = 0
 
+    def penalties(self) -> Penalties:
+        return Penalties(self.min_samples_leaf, self.min_hessian_leaf, self.l1_regularization, self.l2_regularization)
 
-@dataclass
+
+@dataclass(eq=False)
 class Binning:
     """How one output's trees see a row. Each column has thresholds, a bin for each code, or its codes as bins."""
 
@@ -69,16 +84,16 @@ class Binning:
 
 @dataclass
 class Booster:
-    """The trees take the outputs in turn."""
+    """The trees take the outputs in turn, and each has its binning."""
 
     start: list[float]
     binnings: list[Binning]
     trees: list[Node]
 
     def predict_raw(self, row: list[float]) -> list[float]:
-        scores, binned = list(self.start), [binning.bin_row(row) for binning in self.binnings]
+        scores, binned = list(self.start), {binning: binning.bin_row(row) for binning in set(self.binnings)}
         for number, tree in enumerate(self.trees):
-            scores[number % len(scores)] += find_leaf(tree, binned[number % len(scores)]).value
+            scores[number % len(scores)] += find_leaf(tree, binned[self.binnings[number]]).value
         return scores
 
 
@@ -100,18 +115,40 @@ def fit(
     scores = [list(start) for _ in y]
     by_output = weighted_derivatives(settings.loss, y, scores, weights)
     binned = [learn_binning(X, n_categories or {}, derivatives, settings) for derivatives in by_output]
+    n_bins = [max(counts) for counts in zip(*(binning.n_bins for binning, _ in binned), strict=True)]
+    for binning, _ in binned:
+        binning.n_bins = n_bins
 
-    trees: list[Node] = []
+    booster, share_trees = Booster(start, [], []), settings.growth == "symmetric" and len(start) > 1
     for round_number in range(settings.n_estimators):
         key = stream_key(settings.random_state, SUBSAMPLE, round_number)
         bag = [row for row in range(len(y)) if settings.subsample == 1 or uniform(key, row) < settings.subsample]
-        for output, derivatives in enumerate(weighted_derivatives(settings.loss, y, scores, weights)):
-            binning, bins = binned[output]
-            tree = choose_splits(bins, binning, derivatives, bag, settings, tree_number=len(trees))
-            trees.append(refit_leaves(tree, bins, derivatives, bag, settings))
+        by_output = weighted_derivatives(settings.loss, y, scores, weights)
+        if share_trees:
+            binning, bins = binned[round_number % len(start)]
+            mixed = mix_classes(by_output, stream_key(settings.random_state, CLASS_MIX, round_number))
+            shape = shape_tree(bins, binning, mixed, bag, settings, round_number)
+        for output, derivatives in enumerate(by_output):
+            if not share_trees:
+                binning, bins = binned[output]
+                shape = shape_tree(bins, binning, derivatives, bag, settings, len(booster.trees))
+            tree = copy.deepcopy(shape) if share_trees else shape
+            set_leaves(tree, bins, derivatives, bag, settings)
+            booster.trees.append(tree)
+            booster.binnings.append(binning)
             for row, row_scores in enumerate(scores):
-                row_scores[output] += find_leaf(trees[-1], bins[row]).value
-    return Booster(start, [binning for binning, _ in binned], trees)
+                row_scores[output] += find_leaf(tree, bins[row]).value
+    return booster
+
+
+def mix_classes(by_output: list[Derivatives], key: int) -> Derivatives:
+    """Weigh each class's gradient by a random number between −1 and 1, and add up the hessians."""
+    gradients, hessians = [0.0] * len(by_output[0][0]), [0.0] * len(by_output[0][0])
+    for output, derivatives in enumerate(by_output):
+        for row, (gradient, hessian) in enumerate(zip(*derivatives, strict=True)):
+            gradients[row] += (2 * uniform(key, output) - 1) * gradient
+            hessians[row] += hessian
+    return gradients, hessians
 
 
 def weighted_derivatives(
@@ -130,11 +167,12 @@ def learn_binning(
 ) -> tuple[Binning, list[list[int]]]:
     """Return the binning, and the training rows' bins."""
     binning, columns = Binning(), []
+    most_in_sets = min(max(len(X) // 100, 32), 255) if settings.growth == "symmetric" else 32
     for column in range(len(X[0])):
         values = [row[column] for row in X]
         if column not in n_categories:
             binning.thresholds[column] = choose_thresholds(values, settings.max_bins)
-        if n_categories.get(column, 0) > MAX_SET_CATEGORIES:
+        if n_categories.get(column, 0) > most_in_sets:
             codes = [int(value) for value in values]
             bins, binning.bin_of_code[column] = rank_categories(
                 codes, *derivatives, settings.max_bins, settings.random_state
@@ -156,6 +194,7 @@ def choose_splits(
 ) -> Node:
     seed, rate, n_columns = settings.random_state, settings.split_subsample, len(binning.n_bins)
     sample = draw_sample(*derivatives, bag, rate, stream_key(seed, SPLIT_SAMPLE, tree_number))
+    row_sums = with_short_hessians(sample) if settings.growth == "symmetric" else sample.row_sums
     penalties = Penalties(
         min_rows=max(math.ceil(settings.min_samples_leaf * rate), min(settings.min_samples_leaf, 20)),
         min_hessian=settings.min_hessian_leaf * sample.hessian_scale,
@@ -166,23 +205,42 @@ def choose_splits(
     def find_split(rows: list[int], node_number: int) -> Split | None:
         key = draw(stream_key(seed, FEATURES, tree_number), node_number)
         columns = draw_features(key, settings.max_features or n_columns, n_columns)
-        histogram = build_histogram(bins, rows, sample.row_sums, binning.n_bins)
+        histogram = build_histogram(bins, rows, row_sums, binning.n_bins)
         return best_split(histogram, columns, binning.is_categorical(), penalties) if rows else None
 
+    def find_splits(leaves: list[Node], depth: int) -> list[Split | None]:
+        key = draw(stream_key(seed, FEATURES, tree_number), depth)
+        columns = draw_features(key, settings.max_features or n_columns, n_columns)
+        histograms = [build_histogram(bins, leaf.rows, row_sums, binning.n_bins) for leaf in leaves]
+        noise, noise_key = settings.split_noise * chance_gain(row_sums), stream_key(seed, SPLIT_NOISE, tree_number)
+        level = Level(histograms, binning.is_categorical(), penalties, noise, draw(noise_key, depth))
+        return level.best_splits(columns)
+
     max_leaves, max_depth = settings.max_leaf_nodes or math.inf, settings.max_depth or math.inf
-    return grow_tree(bins, list(sample.row_sums), find_split, max_leaves, max_depth)
+    if settings.growth == "symmetric":
+        return grow_symmetric_tree(bins, list(row_sums), find_splits, int(min(math.log2(max_leaves), max_depth)))
+    return grow_tree(bins, list(row_sums), find_split, max_leaves, max_depth)
 
 
-def refit_leaves(
-    tree: Node, bins: list[list[int]], derivatives: Derivatives, bag: list[int], settings: Settings
+def shape_tree(
+    bins: list[list[int]],
+    binning: Binning,
+    derivatives: Derivatives,
+    bag: list[int],
+    settings: Settings,
+    tree_number: int,
 ) -> Node:
+    """Choose the splits, and drop those that break the limits on the whole bag."""
+    tree = choose_splits(bins, binning, derivatives, bag, settings, tree_number)
+    return without_small_leaves(tree, sum_leaves(tree, bins, sums_by_row(derivatives, bag)), settings.penalties())
+
+
+def set_leaves(tree: Node, bins: list[list[int]], derivatives: Derivatives, bag: list[int], settings: Settings) -> None:
     """Set each leaf from all of its rows in the bag, at full precision."""
-    row_sums = {row: Sums(derivatives[0][row], derivatives[1][row], 1) for row in bag}
-    penalties = Penalties(
-        settings.min_samples_leaf, settings.min_hessian_leaf, settings.l1_regularization, settings.l2_regularization
-    )
-    tree = without_small_leaves(tree, sum_leaves(tree, bins, row_sums), penalties)
     bound = losses.max_step(settings.loss)
-    for leaf, sums in sum_leaves(tree, bins, row_sums).items():
-        leaf.value = min(max(settings.learning_rate * penalties.best_step(sums), -bound), bound)
-    return tree
+    for leaf, sums in sum_leaves(tree, bins, sums_by_row(derivatives, bag)).items():
+        leaf.value = min(max(settings.learning_rate * settings.penalties().best_step(sums), -bound), bound)
+
+
+def sums_by_row(derivatives: Derivatives, bag: list[int]) -> dict[int, Sums]:
+    return {row: Sums(derivatives[0][row], derivatives[1][row], 1) for row in bag}

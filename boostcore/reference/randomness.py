@@ -1,7 +1,7 @@
 """Random numbers as a hash of where they are used."""
 
 BINNING, VALIDATION, FOLDS, SUBSAMPLE, SPLIT_SAMPLE, FEATURES, BOOTSTRAP, RESAMPLE = range(1, 9)
-ROW_ORDER, CROSS_VALIDATION = 10, 11
+ROW_ORDER, CROSS_VALIDATION, SPLIT_NOISE, CLASS_MIX = range(10, 14)
 
 
 def draw(key: int, number: int) -> int:

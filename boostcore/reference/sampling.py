@@ -17,6 +17,7 @@ class Sample(NamedTuple):
     row_sums: dict[int, Sums]
     gradient_scale: float
     hessian_scale: float
+    packed: bool
 
 
 def summarise(values: list[float]) -> Summary:
@@ -43,7 +44,8 @@ def draw_sample(gradients: list[float], hessians: list[float], bag: list[int], r
     def chance(gradient: float) -> float:
         return min(least + rate / 2 * n_rows / of_gradients.size * abs(gradient), 1.0)
 
-    if n_rows >= 10_000 and all(0 < each.largest <= 128 * each.size / n_rows for each in (of_gradients, of_hessians)):
+    no_outliers = all(0 < each.largest <= 128 * each.size / n_rows for each in (of_gradients, of_hessians))
+    if packed := n_rows >= 10_000 and no_outliers:
         gradient_scale = (2**13 - 1) * chance(of_gradients.largest) / of_gradients.largest
         hessian_scale = (2**14 - 1) * least / of_hessians.largest
     else:
@@ -55,4 +57,4 @@ def draw_sample(gradients: list[float], hessians: list[float], bag: list[int], r
             weight = 1 / chance(gradients[row])
             gradient, hessian = gradients[row] * weight * gradient_scale, hessians[row] * weight * hessian_scale
             row_sums[row] = Sums(round(gradient), max(round(hessian), 1), 1)
-    return Sample(row_sums, gradient_scale, hessian_scale)
+    return Sample(row_sums, gradient_scale, hessian_scale, packed)

@@ -39,9 +39,10 @@ def assert_same_trees(X, y, weights, **params):
     rows = np.vstack([X[:300], make_table(300, 0, seed=99)[0]])
     rows[300::7, :4] = np.nan
     leaves = model.predict(with_missing_codes(rows), output="leaf")
+    if settings.growth == "symmetric":  # the twin keeps a copy of a shared tree for each class
+        leaves = leaves.repeat(len(twin.start), axis=1)
     assert leaves.shape[1] == len(twin.trees)
-    for number, tree in enumerate(twin.trees):
-        binning = twin.binnings[number % len(twin.start)]
+    for number, (tree, binning) in enumerate(zip(twin.trees, twin.binnings, strict=True)):
         twin_leaves = [id(find_leaf(tree, binning.bin_row(row))) for row in rows.tolist()]
         assert len(set(zip(leaves[:, number], twin_leaves, strict=True))) == len(set(twin_leaves))
         assert len(set(leaves[:, number])) == len(set(twin_leaves))
@@ -49,39 +50,58 @@ def assert_same_trees(X, y, weights, **params):
     np.testing.assert_allclose(raw, [twin.predict_raw(row) for row in rows.tolist()], rtol=1e-7, atol=1e-8)
 
 
-@given(
-    seed=st.integers(0, 10**6),
-    n_rows=st.integers(150, 500),
-    n_classes=st.sampled_from([0, 2, 3]),
-    params=st.fixed_dictionaries(
-        {
-            "learning_rate": st.sampled_from([0.1, 0.7]),
-            "max_leaf_nodes": st.sampled_from([2, 9, None]),
-            "max_depth": st.sampled_from([None, 3]),
-            "min_samples_leaf": st.sampled_from([3, 10, 45]),
-            "min_hessian_leaf": st.sampled_from([1e-3, 2.0]),
-            "l1_regularization": st.sampled_from([0.0, 0.5]),
-            "l2_regularization": st.sampled_from([0.0, 3.0]),
-            "max_features": st.sampled_from([None, 2]),
-            "subsample": st.sampled_from([1.0, 0.7]),
-            "split_subsample": st.sampled_from([1.0, 0.5]),
-            "max_bins": st.sampled_from([255, 16]),
-        }
-    ),
-)
-def test_small_fits_equal_the_reference_tree_for_tree(seed, n_rows, n_classes, params):
+SMALL_FITS = {"seed": st.integers(0, 10**6), "n_rows": st.integers(150, 500), "n_classes": st.sampled_from([0, 2, 3])}
+PARAMETERS = {
+    "learning_rate": st.sampled_from([0.1, 0.7]),
+    "max_leaf_nodes": st.sampled_from([2, 9, None]),
+    "max_depth": st.sampled_from([None, 3]),
+    "min_samples_leaf": st.sampled_from([3, 10, 45]),
+    "min_hessian_leaf": st.sampled_from([1e-3, 2.0]),
+    "l1_regularization": st.sampled_from([0.0, 0.5]),
+    "l2_regularization": st.sampled_from([0.0, 3.0]),
+    "max_features": st.sampled_from([None, 2]),
+    "subsample": st.sampled_from([1.0, 0.7]),
+    "split_subsample": st.sampled_from([1.0, 0.5]),
+    "max_bins": st.sampled_from([255, 16]),
+}
+SYMMETRIC = {
+    "growth": st.just("symmetric"),
+    "max_leaf_nodes": st.sampled_from([2, 9, 32]),
+    "split_noise": st.sampled_from([0.0, 1.0, 20.0]),
+}
+
+
+def assert_same_small_fit(seed, n_rows, n_classes, params):
     X, y = make_table(n_rows, n_classes, seed)
     weights = np.random.default_rng(seed).uniform(0.2, 3, n_rows)
     loss = "log_loss" if n_classes else "squared_error"
     assert_same_trees(X, y, weights, loss=loss, n_estimators=3, random_state=seed, **params)
 
 
+@given(**SMALL_FITS, params=st.fixed_dictionaries(PARAMETERS))
+def test_small_fits_equal_the_reference_tree_for_tree(seed, n_rows, n_classes, params):
+    assert_same_small_fit(seed, n_rows, n_classes, params)
+
+
+@given(**SMALL_FITS, params=st.fixed_dictionaries(PARAMETERS | SYMMETRIC))
+def test_small_symmetric_fits_equal_the_reference_tree_for_tree(seed, n_rows, n_classes, params):
+    assert_same_small_fit(seed, n_rows, n_classes, params)
+
+
+@pytest.mark.parametrize("growth", ["best_first", "symmetric"])
 @pytest.mark.parametrize(("n_classes", "split_subsample"), [(0, 1.0), (2, 1.0), (2, 0.3)])
-def test_fits_in_packed_words_equal_the_reference_tree_for_tree(n_classes, split_subsample):
+def test_fits_in_packed_words_equal_the_reference_tree_for_tree(n_classes, split_subsample, growth):
     X, y = make_table(12_000, n_classes, seed=1)
     loss = "log_loss" if n_classes else "squared_error"
     assert_same_trees(
-        X, y, np.ones(len(y)), loss=loss, n_estimators=2, max_leaf_nodes=8, split_subsample=split_subsample
+        X,
+        y,
+        np.ones(len(y)),
+        loss=loss,
+        n_estimators=2,
+        max_leaf_nodes=8,
+        split_subsample=split_subsample,
+        growth=growth,
     )
 
 
