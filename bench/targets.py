@@ -159,6 +159,25 @@ def sampled(plan: Plan) -> Iterator[Line]:
         yield versus(f'`split_subsample="auto"`, {title(entrants)}', entrants, name, 6 if name == "lightgbm" else 3)
 
 
+def defaults(plan: Plan) -> Iterator[Line]:
+    splits, field = plan.splits(TALL), {name: RACES["defaults"][name] for name in ("boostcore", "catboost")}
+
+    def count_rounds() -> int:
+        work = splits[0]
+        return contenders.default_boostcore(work, Setting()).estimator.fit(work.X_train, work.y_train).n_estimators_
+
+    n_rounds = run_in_child(count_rounds, plan.caps)
+    if isinstance(n_rounds, Failure):
+        raise ValueError(n_rounds.reason)
+    xgboost = f"xgboost, {n_rounds} trees"
+    field[xgboost] = functools.partial(contenders.default_xgboost, n_estimators=n_rounds)
+    entrants = plan.run("Default settings", enter(field, splits, Setting()))
+    yield versus(f"Default fit, {title(entrants)}", entrants, "catboost", 5)
+    loss_ratio = entrants["boostcore"].loss_ratio(entrants["catboost"])
+    yield Line("Its test loss", "catboost", ratio=loss_ratio, at_most=1)
+    yield versus(f"Its prediction of {len(splits[0].y_test):,} rows", entrants, xgboost, 1, "predict_seconds")
+
+
 def peak_memory(work: str, ours: Entrant) -> Line:
     n_rows, n_columns = ours.splits[0].X_train.shape
     allowed = n_rows * (2.5 * n_columns + 48) / 2**20
@@ -256,7 +275,7 @@ ROWS: dict[str, Callable[[Plan], Iterator[Line]]] = {
     "letter": functools.partial(fit, source="letter"),
     "wide": functools.partial(fit, source="fashion_mnist_40k:6"),
     "small": functools.partial(fit, source="2000x20"),
-    **{each.__name__: each for each in (sparse, sampled, huge, row, threads, growth, isa, floor)},
+    **{each.__name__: each for each in (sparse, sampled, huge, row, threads, growth, isa, floor, defaults)},
 }
 
 

@@ -37,8 +37,12 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
     if not tuned:
         _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
     _choose(params, n_iter_no_change=50 if tuned else 20, subsample=1.0)
+    wants_noise = given.split_noise not in ("auto", 0)
     if params.growth == "auto":
-        params.growth = "symmetric" if tuned and _suits_symmetric_trees(params, problem) else "best_first"
+        symmetric = wants_noise or (tuned and _suits_symmetric_trees(params, problem))
+        params.growth = "symmetric" if symmetric else "best_first"
+    elif wants_noise and params.growth != "symmetric":
+        raise ValueError(f'split_noise={given.split_noise} needs growth="symmetric". Set it to 0 for other trees.')
 
     if params.growth == "symmetric":
         _choose_for_symmetric_trees(params, problem)

@@ -167,10 +167,13 @@ class BoostingParameters(CommonParameters):
     n_estimators: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
-        'Rounds of boosting, or under early stopping the most. "auto" is 100, or 10,000 under early stopping.',
+        'Rounds of boosting, or under early stopping the most. "auto" chooses by validation, and tunes the other '
+        '"auto" values for accuracy. With a number they give plain boosting. `params_` shows what was chosen.',
     )
     learning_rate: Any = parameter(
-        "auto", accept.positive_number(also=AUTO), 'The share of its best step that a leaf takes. "auto" is 0.1.'
+        "auto",
+        accept.positive_number(also=AUTO),
+        "The share of its best step that a leaf takes; 0.1 in plain boosting.",
     )
     leaf_update: Any = parameter(
         "newton",
@@ -189,25 +192,27 @@ class BoostingParameters(CommonParameters):
         "The noise in a symmetric tree's choice of feature, in units of what a split gains by chance.",
     )
     max_leaf_nodes: Any = parameter(
-        "auto", accept.whole_number(2, also=("auto", None)), 'The most leaves in a tree, or None. "auto" is 31.'
+        "auto", accept.whole_number(2, also=("auto", None)), "The most leaves in a tree, or None; 31 in plain boosting."
     )
     max_depth: Any = parameter(None, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
     min_samples_leaf: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
-        'The fewest rows in a leaf, whatever their weights. "auto" is 20, or a twentieth of the rows if that is less.',
+        "The fewest rows in a leaf, whatever their weights; in plain boosting 20, or a twentieth of the rows if less.",
     )
     min_hessian_leaf: Any = parameter(
         1e-3, accept.non_negative_number(), "The least sum of hessians in a leaf, with weights scaled to a mean of 1."
     )
     l1_regularization: Any = parameter(0.0, accept.non_negative_number(), "The penalty on the size of a leaf's step.")
     l2_regularization: Any = parameter(
-        "auto", accept.non_negative_number(also=AUTO), 'The penalty on half the square of a leaf\'s step. "auto" is 0.'
+        "auto",
+        accept.non_negative_number(also=AUTO),
+        "The penalty on half the square of a leaf's step; 0 in plain boosting.",
     )
     max_features: Any = parameter(
         "auto",
         accept.count_or_fraction(also=("auto", "sqrt", "log2", None)),
-        'Features drawn for each split: a count, a fraction, "sqrt" or "log2". None and "auto" are all of them.',
+        'Features drawn for each split: a count, a fraction, "sqrt" or "log2". None, as in plain boosting, is all.',
     )
     subsample: Any = parameter(
         "auto",
@@ -218,7 +223,7 @@ class BoostingParameters(CommonParameters):
         "auto",
         accept.fraction(also=AUTO),
         "The fraction of a round's rows that choose its splits. Leaves are still set from all of them. "
-        '"auto" draws 5,000 rows for each leaf, or all rows if that is more than half.',
+        '"auto" follows the rows, the leaves and how evenly the gradient is spread.',
     )
     max_bins: Any = parameter(MAX_BINS, check_max_bins, "The most bins for a feature's values, from 2 to 255.")
     monotonic_cst: Any = parameter(
@@ -250,7 +255,9 @@ class BoostingParameters(CommonParameters):
         None, check_cv, "A splitter whose last split replaces the random one of early stopping.", shapes_model=False
     )
     n_iter_no_change: Any = parameter(
-        "auto", accept.whole_number(1, also=AUTO), 'Rounds without a new best after which to stop. "auto" is 20.'
+        "auto",
+        accept.whole_number(1, also=AUTO),
+        "Rounds without a new best after which to stop: 50, or 20 in plain boosting.",
     )
     max_time: Any = parameter(
         None, accept.positive_number(also=(None,)), "Seconds after which no more rounds start.", shapes_model=False

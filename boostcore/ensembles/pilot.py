@@ -29,14 +29,15 @@ ROUNDS_AT_ONCE = 10
 def choose_rounds(
     problem: Problem, params: TrainingParameters, metric: Metric, groups: np.ndarray | None, deadline: float
 ) -> tuple[int, float]:
-    """Return `n_estimators` and `learning_rate`. No pilot round starts after the deadline."""
+    """Return `n_estimators` and `learning_rate`. Both the pilots and the real fit are to end by the deadline."""
     given_rate = None if params.learning_rate == "auto" else params.learning_rate
     if groups is not None and len(np.unique(groups)) < N_FOLDS:
         return PLAIN_ROUNDS, given_rate or PLAIN_RATE
     pilot_rate = max(PILOT_RATE, given_rate or 0)
     pilots = _make_pilots(problem, dataclasses.replace(params, learning_rate=pilot_rate), groups)
     # A user's function may not be safe to call from two threads.
-    losses = _fly(pilots, metric, 1 if callable(params.loss) else count_threads(params.n_jobs), deadline)
+    n_threads, started = 1 if callable(params.loss) else count_threads(params.n_jobs), time.monotonic()
+    losses = _fly(pilots, metric, n_threads, started + (deadline - started) / 4)
     best_round = int(np.argmin(losses)) + 1
     if given_rate is not None and given_rate >= PILOT_RATE and best_round < 0.8 * len(losses):
         return best_round, given_rate
@@ -44,7 +45,10 @@ def choose_rounds(
     # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
     distance = pilot_rate * (best_round * (1.1 if problem.n_classes else 2.0) + 5)
     distance *= 1.5 if best_round >= 0.8 * len(losses) else 1.0
-    rate = given_rate or math.sqrt(distance) / 110
+    # Longer steps cost less accuracy than stopping short of the distance would.
+    affordable_rounds = len(losses) * (deadline - time.monotonic()) / max(time.monotonic() - started, 1e-9)
+    hurried_rate = min(distance / max(affordable_rounds, 1), PILOT_RATE)
+    rate = given_rate or max(math.sqrt(distance) / 110, hurried_rate)
     return min(math.ceil(distance / rate), MOST_ROUNDS), rate
 
 

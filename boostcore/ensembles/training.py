@@ -175,7 +175,7 @@ class Training:
         # By the loss itself, so that what is only recorded does not shape the model.
         watched = params if callable(params.loss) else dataclasses.replace(params, metrics=[])
         metric = _make_metrics(watched, problem.loss, problem.n_classes, rows, watched=True)[0]
-        deadline = request.started + (params.max_time or math.inf) / 4
+        deadline = request.started + (params.max_time or math.inf)
         return choose_rounds(problem, params, metric, row_groups(data, rows, request.groups), deadline)
 
     def _make_model(self, task: Task, loss: Loss, **parts: Any) -> Model:

@@ -51,7 +51,8 @@ class ModelEstimator(BaseEstimator):
     def _adopt(self, model: Model, target: np.ndarray) -> None:
         """Set the fitted attributes, in place of any earlier fit's."""
         self._forget()
-        self.model_, self.params_, self.history_ = model, model.params, model.history
+        self.model_, self.history_, own = model, model.history, self.get_params(deep=False)
+        self.params_ = {name: value for name, value in model.params.items() if name in own}
         self._remember_columns(len(model.feature_names), model.feature_names if model._schema.named else None)
 
     def _forget(self) -> None:

@@ -79,7 +79,7 @@ class Model:
 
     @property
     def n_rounds(self) -> int:
-        """The number of rounds. With more than two classes, a round of boosting is one tree for each."""
+        """The number of rounds. A round of boosting is a tree for each output, or one that all the classes share."""
         return self._body.n_rounds
 
     @property

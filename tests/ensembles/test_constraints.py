@@ -31,19 +31,28 @@ def steps_along(model, X, column):
     return np.diff(model.predict(grid).reshape(25, 60, -1), axis=1)
 
 
-@pytest.mark.parametrize("leaf_update", ["newton", "line_search"])
+@pytest.mark.parametrize("kind", [{}, {"leaf_update": "line_search"}, {"growth": "symmetric"}], ids=str)
 @pytest.mark.parametrize("loss", LOSSES)
 @settings(max_examples=8)
 @given(seed=SEEDS, subsample=SHARES, split_subsample=SHARES)
-def test_predictions_never_move_against_a_constraint(loss, leaf_update, seed, subsample, split_subsample):
+def test_predictions_never_move_against_a_constraint(loss, kind, seed, subsample, split_subsample):
     X, data = wavy_data(seed, loss)
-    params = {"subsample": subsample, "split_subsample": split_subsample, "leaf_update": leaf_update, **LOSSES[loss]}
+    params = {"subsample": subsample, "split_subsample": split_subsample, **kind, **LOSSES[loss]}
     model = boostcore.train(
         data, monotonic_cst={"x0": 1, 1: -1}, n_estimators=8, learning_rate=0.5, min_samples_leaf=4, **params
     )
     steps = np.stack([steps_along(model, X, 0), -steps_along(model, X, 1)])
     assert steps.min() >= 0
     assert steps.max() > 0
+
+
+@pytest.mark.parametrize("loss", [name for name in LOSSES if name != "custom"])
+def test_the_defaults_keep_both_kinds_of_constraint(loss):
+    X, data = wavy_data(0, loss)
+    model = boostcore.train(data, monotonic_cst={0: 1}, interaction_cst=[[0, 1], [2, 3, 4]], **LOSSES[loss])
+    assert model.params["growth"] == "symmetric"
+    assert 0 <= steps_along(model, X, 0).min() < steps_along(model, X, 0).max()
+    assert all(used <= {0, 1} or used <= {2, 3, 4} for used in features_by_branch(model))
 
 
 def test_unconstrained_columns_still_rise_and_fall():

@@ -25,6 +25,8 @@ JOBS = {
     "regression": (Y, None, {"loss": "squared_error"}),
     "two classes": (Y > 0, None, {"loss": "log_loss"}),
     "many classes": (np.digitize(Y, [-1, 1]), None, {"loss": "log_loss", "class_weight": {0: 2.0}}),
+    "symmetric": (Y, None, {"loss": "squared_error", "growth": "symmetric"}),
+    "shared trees": (np.digitize(Y, [-1, 1]), None, {"loss": "log_loss", "growth": "symmetric"}),
     "quantiles": (Y, None, {"loss": "quantile", "quantile": [0.2, 0.8]}),
     "huber": (Y, None, {"loss": "huber"}),
     "offset": (np.abs(Y).round(), OFFSET, {"loss": "poisson"}),
@@ -94,6 +96,14 @@ def test_a_killed_fit_resumes_to_the_unbroken_model(stopping, tmp_path):
     assert_same(fit(callbacks=[lambda progress: seen.append(progress.round)], **params), unbroken)
     assert seen[0] == last // 3 * 3 + 1
     assert_same(fit(**params), unbroken)
+
+
+@pytest.mark.parametrize("job", ["regression", "many classes"])
+def test_a_default_fit_resumes_to_the_unbroken_model(job, tmp_path):
+    y, _, params = JOBS[job]
+    data, saving = Dataset(X, y), params | {"checkpoint_path": tmp_path / "fit"}
+    assert train(data, callbacks=[lambda progress: progress.round == 23], **saving).n_rounds == 23
+    assert_same(train(data, **saving), train(data, **params))
 
 
 @pytest.mark.parametrize("from_a_model", [False, True])

@@ -82,7 +82,9 @@ def test_rare_classes_do_not_blow_the_loss_up(real_table):
 
 def test_early_stopping_keeps_the_round_of_least_validation_loss(noisy):
     X, y = noisy
-    model = fit(X[:2000], y[:2000], validation=(X[2000:], y[2000:]), n_iter_no_change=7, learning_rate=0.3)
+    model = fit(
+        X[:2000], y[:2000], validation=(X[2000:], y[2000:]), n_estimators=60, n_iter_no_change=7, learning_rate=0.3
+    )
     unstopped = fit(X[:2000], y[:2000], n_estimators=60, learning_rate=0.3)
     losses = [np.mean((unstopped.predict(X[2000:], n_rounds=n) - y[2000:]) ** 2) for n in range(1, 61)]
     assert model.n_rounds == np.argmin(losses) + 1
@@ -126,9 +128,3 @@ def test_an_exception_from_a_callback_passes_through_unchanged(noisy):
     with pytest.raises(LookupError) as raised:
         fit(*noisy, callbacks=[fail])
     assert raised.value is mine
-
-
-@pytest.mark.parametrize(("n_rows", "expected"), [(300_000, 1.0), (620_000, 0.25)])
-def test_auto_samples_five_thousand_rows_a_leaf_only_from_large_tables(n_rows, expected):
-    model = fit(np.zeros((n_rows, 1)), np.zeros(n_rows), n_estimators=1)
-    assert model.params["split_subsample"] == expected

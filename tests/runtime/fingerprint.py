@@ -24,11 +24,14 @@ def fingerprint(n_jobs):
         (140_000, 2, {"split_subsample": 0.3, "subsample": 0.8}),
         (30_000, 0, {"max_leaf_nodes": 300, "max_features": 0.5}),
         (9000, 3, {"early_stopping": True}),
+        (70_000, 2, {"growth": "symmetric"}),
+        (20_000, 3, {"growth": "symmetric"}),
+        (1000, 0, {"n_estimators": "auto"}),
     ]:
         X, y, weights = make_table(n_rows)
         target, loss = (y.astype(int) % n_classes, "log_loss") if n_classes else (y, "squared_error")
         data = boostcore.Dataset(X, target, sample_weight=weights, categorical_features=[1, 2], n_jobs=n_jobs)
-        model = boostcore.train(data, loss=loss, n_estimators=4, n_jobs=n_jobs, **params)
+        model = boostcore.train(data, loss=loss, n_jobs=n_jobs, **{"n_estimators": 4} | params)
         digest.update(pickle.dumps(model) + model.predict(X, n_jobs=n_jobs).tobytes())
     return digest.hexdigest()
 
