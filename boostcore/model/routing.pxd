@@ -24,6 +24,7 @@ cdef struct Step:
     int32_t column
     node_t source
     node_t next_step[2]             # the next step for the rows that stayed and for those that moved, or LEAF
+    node_t n_alike                  # the steps from this on that put one rule to successive leaves
     bin_t low                       # the bins from low to low + span go left
     bin_t span
     const uint8_t* members          # or, unless NULL, these

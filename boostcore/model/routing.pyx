@@ -1,16 +1,17 @@
 """Finds the leaf of every row in a block of binned rows. Refitting and prediction both come through here.
 
 A tree is replayed as the steps that grew it. All rows start in leaf 0, and each step moves some rows of one leaf
-to a new leaf. With leaves numbered in one byte, a step is a compare and a blend on whole vectors of rows.
+to a new leaf. With leaves numbered in one byte, a step is a compare and a blend on whole vectors of rows,
+and one such pass takes a run of leaves that share a rule, as those of a symmetric tree do.
 """
 
 import numpy as np
 
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
 from boostcore.runtime.vectors cimport test_bits
-from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, has_bit, node_t, row_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, SET_BYTES, bin_t, has_bit, node_t, row_t
 
 cdef enum:
     BYTE_LEAVES = 256
@@ -85,7 +86,7 @@ cdef void plan_steps(
     const BinnedNode[::1] nodes, Py_ssize_t first_node, node_t[:, ::1] origins, Step* steps, Py_ssize_t* leaf_nodes
 ) noexcept nogil:
     """`origins` is scratch: for each node, the leaf that holds its rows, and the step that made it."""
-    cdef node_t number, leaf, maker, side, n_steps = 0
+    cdef node_t number, leaf, maker, side, place
     cdef const BinnedNode* node
     cdef Step* step
     origins[0, 0] = 0
@@ -94,10 +95,11 @@ cdef void plan_steps(
         if node.column == LEAF:
             leaf_nodes[leaf] = first_node + number
             continue
+        place = node.left // 2
         if number > 0:
             maker = origins[number, 1]
-            steps[maker].next_step[leaf != steps[maker].source] = n_steps
-        step = &steps[n_steps]
+            steps[maker].next_step[leaf != steps[maker].source] = place
+        step = &steps[place]
         step.column, step.source = node.column, leaf
         # The missing bin is 0, so leaving it out of the range sends it right.
         step.low = not node.missing_left
@@ -107,9 +109,29 @@ cdef void plan_steps(
             step.members = &node.members[0]
         for side in range(2):
             step.next_step[side] = LEAF
-            origins[node.left + side, 0] = n_steps + 1 if side else leaf
-            origins[node.left + side, 1] = n_steps
-        n_steps += 1
+            origins[node.left + side, 0] = place + 1 if side else leaf
+            origins[node.left + side, 1] = place
+    find_runs(steps, nodes.shape[0] // 2)
+
+
+cdef void find_runs(Step* steps, node_t n_steps) noexcept nogil:
+    cdef node_t number, first = 0
+    for number in range(n_steps):
+        # A run may not reach the leaves that it makes itself.
+        if not (
+            steps[number].source == steps[first].source + number - first and steps[number].source <= first
+            and have_one_rule(&steps[first], &steps[number])
+        ):
+            first = number
+        steps[first].n_alike = number + 1 - first
+
+
+cdef inline bint have_one_rule(const Step* one, const Step* other) noexcept nogil:
+    if one.column != other.column:
+        return False
+    if one.members != NULL and other.members != NULL:
+        return memcmp(one.members, other.members, SET_BYTES) == 0
+    return one.members == other.members and one.low == other.low and one.span == other.span
 
 
 cdef void replay(
@@ -119,20 +141,24 @@ cdef void replay(
     cdef uint8_t in_set[BLOCK_ROWS]
     cdef bin_t room[BLOCK_ROWS]
     cdef const bin_t* bins
-    cdef uint8_t low, span, source, destination, leaf
-    cdef node_t number
+    cdef uint8_t low, span, source, n_sources, distance, leaf
+    cdef node_t number = 0
     cdef row_t row
     memset(byte_leaves, 0, BLOCK_ROWS)
-    for number in range(n_steps):
+    while number < n_steps:
         bins = bins_from(&columns[steps[number].column], start, n_rows, room)
         low, span = steps[number].low, steps[number].span
         if steps[number].members != NULL:
             test_bits(steps[number].members, bins, n_rows, in_set)
             bins, low, span = &in_set[0], 1, 254
-        source, destination = steps[number].source, number + 1
+        source, n_sources, distance = steps[number].source, steps[number].n_alike, number + 1 - steps[number].source
         for row in range(n_rows):
             leaf = byte_leaves[row]
-            byte_leaves[row] = destination if (leaf == source) & (<bin_t>(bins[row] - low) > span) else leaf
+            byte_leaves[row] = (
+                <uint8_t>(leaf + distance)
+                if (<uint8_t>(leaf - source) < n_sources) & (<bin_t>(bins[row] - low) > span) else leaf
+            )
+        number += n_sources
     for row in range(n_rows):
         leaves[row] = byte_leaves[row]
 

@@ -29,9 +29,9 @@ class Level:
         return score(left) + score(right) - score(whole)
 
     def runs_of_bins(self, column: int, n_rows: int) -> list[list[int]]:
-        """Neighbouring bins, merged until there are four rows to each run of each leaf, or eight runs."""
+        """Neighbouring bins, merged so that all the leaves have at most 2,048 runs, of four rows or more."""
         n_real, length = len(self.histograms[0][column]) - 1, 1
-        while n_real // length > max(8, n_rows // (4 * len(self.histograms))):
+        while n_real // length > max(8, min(n_rows // 4, 2048) // len(self.histograms)):
             length *= 2
         offset = draw(draw(self.key, column), 0) % length
         starts = range(1 - offset, n_real + 1, length)
@@ -81,13 +81,15 @@ class Level:
                     most, chosen = gain, (lefts, left_bins)
             if chosen and most + self.luck(column) > best_merit:
                 best_merit = most + self.luck(column)
-                best = [self.split(column, chosen[1], *each) for each in zip(chosen[0], wholes, strict=True)]
+                best = self.splits(column, *chosen, wholes)
         return best
 
-    def split(self, column: int, left_bins: list[int], left: Sums, whole: Sums) -> Split | None:
-        gain = self.gain(left, whole)
-        unseen_left = not (self.is_categorical[column] or self.has_missing(column)) and 2 * left.n_rows >= whole.n_rows
-        return None if gain is None else Split(gain, column, frozenset(left_bins + [MISSING] * unseen_left))
+    def splits(self, column: int, lefts: list[Sums], left_bins: list[int], wholes: list[Sums]) -> list[Split | None]:
+        """Where no row is missing, a missing value will go with the greater part of the level's rows."""
+        if not (self.is_categorical[column] or self.has_missing(column)):
+            left_bins = left_bins + [MISSING] * (2 * total(lefts).n_rows >= total(wholes).n_rows)
+        gains = map(self.gain, lefts, wholes)
+        return [None if gain is None else Split(gain, column, frozenset(left_bins)) for gain in gains]
 
 
 def with_short_hessians(sample: Sample) -> dict[int, Sums]:

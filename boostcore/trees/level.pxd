@@ -1,10 +1,11 @@
-from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint64_t
 
 from boostcore.model.routing cimport BinnedNode
 from boostcore.runtime.elementary cimport exact_double
 from boostcore.runtime.pool cimport Job
-from boostcore.runtime.widths cimport bin_t, node_t, row_t, word_t
+from boostcore.runtime.widths cimport node_t, row_t, word_t
 from boostcore.trees.bins cimport Bins
+from boostcore.trees.drawn_bins cimport DrawnBins
 from boostcore.trees.splitting cimport Penalties, Sums
 
 cdef enum:
@@ -25,7 +26,6 @@ cdef struct Merged:
 cdef struct SharedSplit:
     double merit                   # the gain with its noise, or −inf where there is no split
     BinnedNode rule
-    bint has_missing
     Sums left[1 << (MOST_LEVELS - 1)]      # by leaf
 
 
@@ -34,13 +34,12 @@ cdef class LevelSearch(Job):
     cdef int n_threads
     cdef const signed char[::1] directions
     cdef word_t[:, ::1] cells              # by thread; all zero between tasks
-    cdef bin_t[:, :, ::1] rooms            # by thread and by column of a task, for sparse columns written out
     cdef bytearray storage
     cdef SharedSplit* found                # by thread
 
     # The drawn rows and their leaves, which the grower keeps.
     cdef row_t n_rows
-    cdef uint32_t[::1] rows
+    cdef DrawnBins drawn
     cdef word_t[:, ::1] pairs
     cdef uint16_t[::1] leaf_of_row
     cdef node_t n_leaves

@@ -13,13 +13,15 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from boostcore.model.routing cimport bins_from
 from boostcore.runtime.elementary cimport log
 from boostcore.runtime.hashing cimport draw, uniform
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport add_pair, running_pairs
-from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, bin_t, divide_up, row_t, set_bit, word_t
+from boostcore.runtime.widths cimport (
+    BIN_LIMIT, BLOCK_ROWS, MISSING_BIN, VECTOR_BINS, bin_t, divide_up, row_t, set_bit, word_t
+)
 from boostcore.trees.bins cimport Bins
+from boostcore.trees.drawn_bins cimport DrawnBins
 from boostcore.trees.splitting cimport Penalties, Sums, category_key, cut_score, insert_in_order, rounding_of, score_of
 
 cdef enum:
@@ -27,6 +29,8 @@ cdef enum:
     COLUMNS_AT_ONCE = 4
     ROWS_PER_CELL = 4
     FEWEST_CELLS = 8
+    # For one column over all the leaves. More would leave the cache, and are no more accurate.
+    MOST_CELLS = 2048
 
 # In units of the noise. Each category past the second is one more chance to fit it.
 cdef double CATEGORY_PRICE = 0.25
@@ -38,10 +42,9 @@ MAX_SYMMETRIC_DEPTH = MOST_LEVELS
 cdef class LevelSearch(Job):
     def __init__(self, Bins bins, int depth, directions, int n_threads):
         self.bins, self.directions, self.n_threads = bins, directions, n_threads
-        self.rows, self.leaf_of_row = np.empty(bins.n_rows, np.uint32), np.empty(bins.n_rows, np.uint16)
+        self.drawn, self.leaf_of_row = DrawnBins(bins, n_threads * COLUMNS_AT_ONCE), np.empty(bins.n_rows, np.uint16)
         self.pairs = aligned_zeros((bins.n_rows, 2), np.uint64)
         self.cells = aligned_zeros((n_threads, COLUMNS_AT_ONCE * BIN_LIMIT << depth), np.uint64)
-        self.rooms = np.empty((n_threads, COLUMNS_AT_ONCE, bins.n_rows), np.uint8)
         self.storage = bytearray(n_threads * sizeof(SharedSplit))
         self.found = <SharedSplit*><char*>self.storage
 
@@ -77,26 +80,25 @@ cdef class LevelSearch(Job):
 
     cdef Merged merge_bins(self, int column) noexcept nogil:
         cdef int shift = 0, n_real = self.bins.n_bins[column] - 1
-        if not self.bins.is_categorical[column]:
-            while n_real >> shift > max(<row_t>FEWEST_CELLS, self.n_rows // (ROWS_PER_CELL * self.n_leaves)):
-                shift += 1
+        cdef row_t most_cells = min(self.n_rows // ROWS_PER_CELL, <row_t>MOST_CELLS) // self.n_leaves
+        while n_real >> shift > max(most_cells, <row_t>FEWEST_CELLS) and not self.bins.is_categorical[column]:
+            shift += 1
         cdef int offset = draw(draw(self.key, column), 0) % (1 << shift), n_cells = cell_of(n_real, shift, offset) + 1
         return Merged(column, shift, offset, n_cells, VECTOR_BINS * divide_up(n_cells, VECTOR_BINS), NULL, 0)
 
     cdef void accumulate(self, const Merged* merged, Py_ssize_t width, int thread) noexcept nogil:
-        cdef uint16_t places[COLUMNS_AT_ONCE][BIN_LIMIT]
+        cdef uint32_t places[COLUMNS_AT_ONCE][BLOCK_ROWS]
         cdef const bin_t* bins[COLUMNS_AT_ONCE]
         cdef Py_ssize_t i
-        cdef int bin, first
+        cdef row_t block, start, n_rows
         for i in range(width):
-            bins[i] = bins_from(&self.bins.columns[merged[i].column], 0, self.bins.n_rows, &self.rooms[thread, i, 0])
-            first = merged[i].cells - merged[0].cells
-            for bin in range(BIN_LIMIT):
-                places[i][bin] = first + 2 * cell_of(bin, merged[i].shift, merged[i].offset)
-        add_rows(
-            &self.rows[0], &self.pairs[0, 0], &self.leaf_of_row[0], self.n_rows, bins, places, width, merged[0].cells,
-            merged[0].stride,
-        )
+            bins[i] = self.drawn.of(merged[i].column, thread * COLUMNS_AT_ONCE + i)
+        for block in range(divide_up(self.n_rows, BLOCK_ROWS)):
+            start = block * BLOCK_ROWS
+            n_rows = min(<row_t>BLOCK_ROWS, self.n_rows - start)
+            for i in range(width):
+                find_places(merged[i], merged[0].cells, bins[i] + start, &self.leaf_of_row[start], n_rows, places[i])
+            add_rows(&self.pairs[start, 0], n_rows, places, width, merged[0].cells)
 
     cdef void order_categories(self, const Merged* merged, int* order) noexcept nogil:
         """Put every leaf's cells in one order: that of the gradient which the leaves' own steps leave over."""
@@ -158,7 +160,7 @@ cdef class LevelSearch(Job):
         if not gained or not beats(self.merit_of(gain, merged), merged.column, best):
             return
 
-        best.merit, best.has_missing = self.merit_of(gain, merged), is_set or has_missing
+        best.merit = self.merit_of(gain, merged)
         memset(&best.rule, 0, sizeof(best.rule))
         best.rule.column, best.rule.is_set, best.rule.missing_left = merged.column, is_set, first_left and not is_set
         if is_set:
@@ -167,9 +169,13 @@ cdef class LevelSearch(Job):
                 best.rule.missing_left |= order[cell] == MISSING_BIN
         else:
             best.rule.bin = min((last_left << merged.shift) - merged.offset, self.bins.n_bins[merged.column] - 1)
+        cdef double n_left = 0
         for leaf in range(self.n_leaves):
             cells = merged.cells + leaf * merged.stride
             best.left[leaf] = sums_between(cells, not first_left, last_left, self.hessian_unit)
+            n_left += best.left[leaf].count
+        if not (is_set or has_missing):
+            best.rule.missing_left = 2 * n_left >= self.n_rows
 
     cdef double merit_of(self, double gain, const Merged* merged) noexcept nogil:
         """Under Gumbel noise a column wins with a chance that grows as exp(gain / noise)."""
@@ -189,20 +195,27 @@ cdef inline int cell_of(int bin, int shift, int offset) noexcept nogil:
     return 0 if bin == MISSING_BIN else 1 + ((bin - 1 + offset) >> shift)
 
 
-cdef inline void add_rows(
-    const uint32_t* rows, const word_t* pairs, const uint16_t* leaves, row_t n_rows, const bin_t** bins,
-    const uint16_t (*places)[BIN_LIMIT], Py_ssize_t width, word_t* cells, Py_ssize_t stride,
+cdef inline void find_places(
+    Merged merged, const word_t* cells, const bin_t* bins, const uint16_t* leaves, row_t n_rows, uint32_t* places
 ) noexcept nogil:
-    """Add each row's pair to the cell of its leaf and bin, in `width` columns."""
-    cdef Py_ssize_t i, row, column
+    """Where in `cells` each row's pair belongs, by its leaf and its bin."""
+    cdef uint32_t first = merged.cells - cells, stride = merged.stride
+    cdef row_t row
+    for row in range(n_rows):
+        places[row] = first + leaves[row] * stride + 2 * cell_of(bins[row], merged.shift, merged.offset)
+
+
+cdef inline void add_rows(
+    const word_t* pairs, row_t n_rows, const uint32_t (*places)[BLOCK_ROWS], Py_ssize_t width, word_t* cells
+) noexcept nogil:
+    cdef Py_ssize_t row, column
     cdef word_t first, second
-    cdef word_t* leaf_cells
-    for i in range(n_rows):
-        row, leaf_cells, first, second = rows[i], cells + leaves[i] * stride, pairs[2 * i], pairs[2 * i + 1]
+    for row in range(n_rows):
+        first, second = pairs[2 * row], pairs[2 * row + 1]
         for column in range(COLUMNS_AT_ONCE):
             if column == width:
                 break
-            add_pair(leaf_cells + places[column][bins[column][row]], first, second)
+            add_pair(cells + places[column][row], first, second)
 
 
 cdef inline Sums sums_between(

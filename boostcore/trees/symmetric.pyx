@@ -9,11 +9,11 @@ import numpy as np
 from boostcore.model.routing import BINNED_NODE
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from boostcore.model.routing cimport LEAF, BinnedNode, bins_from, goes_left
+from boostcore.model.routing cimport LEAF, BinnedNode, goes_left
 from boostcore.runtime.hashing cimport draw
-from boostcore.runtime.widths cimport BIN_LIMIT, bin_t, node_t, row_t, word_t
+from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, bin_t, divide_up, node_t, row_t, word_t
 from boostcore.trees.feature_draw cimport FeatureDraw
 from boostcore.trees.level cimport MOST_LEVELS, PAIR_COUNT_BITS, LevelSearch, SharedSplit, sums_of
 from boostcore.trees.sample cimport COUNT_BITS, FIELD_BITS, Sample, gradient_at, hessian_at
@@ -72,7 +72,7 @@ cdef class SymmetricGrower:
         cdef int shift = 0 if self.sample.packed else WIDE_BITS - PAIR_COUNT_BITS
         while self.sample.packed and packed_sum >> shift > 1ULL << (PAIR_COUNT_BITS - 1):
             shift += 1
-        cdef uint32_t* rows = &self.level.rows[0]
+        cdef uint32_t* rows = &self.level.drawn.rows[0]
         cdef word_t* pairs = &self.level.pairs[0, 0]
         cdef word_t total[2]
         cdef double squares = 0, gradient
@@ -87,6 +87,7 @@ cdef class SymmetricGrower:
                 total[1] += pairs[2 * n_rows + 1]
                 squares += gradient * gradient
                 n_rows += 1
+        self.level.drawn.start_tree(n_rows)
         memset(&self.level.leaf_of_row[0], 0, n_rows * sizeof(uint16_t))
         self.level.n_rows, self.level.n_leaves, self.level.hessian_unit = n_rows, 1, 1ULL << shift
         self.level.totals[0] = sums_of(total, self.level.hessian_unit)
@@ -114,8 +115,6 @@ cdef class SymmetricGrower:
                 continue
             self.nodes[node] = split.rule
             self.nodes[node].left = 2 * new_leaf - 1
-            if not split.has_missing:
-                self.nodes[node].missing_left = 2 * left.count >= whole.count
             self.gains[node] = max(score - score_of(whole.gradient, whole.hessian, &self.level.penalties), 0.0)
             self.open_leaf(leaf, 2 * new_leaf - 1)
             self.open_leaf(new_leaf, 2 * new_leaf)
@@ -128,14 +127,17 @@ cdef class SymmetricGrower:
             self.move_rows(&split.rule, child_of)
 
     cdef void move_rows(self, const BinnedNode* rule, const uint16_t (*child_of)[2]) noexcept nogil:
-        cdef const bin_t* bins = bins_from(
-            &self.sample.bins.columns[rule.column], 0, self.sample.bins.n_rows, &self.level.rooms[0, 0, 0]
-        )
-        cdef const uint32_t* rows = &self.level.rows[0]
+        cdef const bin_t* bins = self.level.drawn.of(rule.column, 0)
         cdef uint16_t* leaves = &self.level.leaf_of_row[0]
         cdef uint8_t goes_right[BIN_LIMIT]
-        cdef row_t i
+        # Other threads have read the leaves, and a whole block wins its cache lines back far faster than single rows.
+        cdef uint16_t moved[BLOCK_ROWS]
+        cdef row_t i, block, start, n_rows
         for i in range(self.sample.bins.n_bins[rule.column]):
             goes_right[i] = not goes_left(rule, i)
-        for i in range(self.level.n_rows):
-            leaves[i] = child_of[leaves[i]][goes_right[bins[rows[i]]]]
+        for block in range(divide_up(self.level.n_rows, BLOCK_ROWS)):
+            start = block * BLOCK_ROWS
+            n_rows = min(<row_t>BLOCK_ROWS, self.level.n_rows - start)
+            for i in range(n_rows):
+                moved[i] = child_of[leaves[start + i]][goes_right[bins[start + i]]]
+            memcpy(leaves + start, moved, n_rows * sizeof(uint16_t))
