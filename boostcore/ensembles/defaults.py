@@ -46,8 +46,9 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
 
     if params.growth == "symmetric":
         _choose_for_symmetric_trees(params, problem)
-    elif tuned:
-        _choose(params, l2_regularization=_ridge(problem), max_features=0.7)
+    if tuned or params.growth == "symmetric":
+        n_columns = problem.training.columns.n_columns
+        _choose(params, l2_regularization=_ridge(problem), max_features=0.7 if n_columns > 3 else 1.0)
     _choose(params, max_leaf_nodes=31, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
     _choose(params, l2_regularization=0.0, max_features=1.0)
     if params.split_subsample == "auto":
@@ -77,8 +78,6 @@ def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) ->
         max_leaf_nodes=2 ** (params.max_depth or depth),
         # An exact leaf is not shrunk by the penalty, so it needs rows of its own.
         min_samples_leaf=min(max(n_rows // 50, 1), 20) if isinstance(loss, Quantile | Huber) else 1,
-        l2_regularization=_ridge(problem),
-        max_features=0.7 if problem.training.columns.n_columns > 3 else 1.0,
         split_noise=1.0,
     )
 

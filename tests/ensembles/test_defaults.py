@@ -65,6 +65,13 @@ def test_given_values_are_kept_and_decide_the_growth(given, growth):
     assert {name: params[name] for name in [*given, "growth"]} == given | {"growth": growth}
 
 
+@pytest.mark.parametrize("growth", ["symmetric", "best_first"])
+@pytest.mark.parametrize(("n_columns", "share"), [(3, 1.0), (4, 0.7)])
+def test_few_columns_are_not_sampled(growth, n_columns, share):
+    X, y = smooth_table(500)
+    assert chosen(X[:, :n_columns], y, growth=growth)["max_features"] == share
+
+
 def test_wide_sparse_tables_are_grown_best_first():
     X = scipy.sparse.random_array((500, 300), density=0.01, format="csr", rng=np.random.default_rng(0))
     assert chosen(X, X @ np.arange(300.0))["growth"] == "best_first"
