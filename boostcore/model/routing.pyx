@@ -16,6 +16,10 @@ from boostcore.runtime.widths cimport BLOCK_ROWS, SET_BYTES, bin_t, has_bit, nod
 cdef enum:
     BYTE_LEAVES = 256
 
+cdef struct Run:
+    # Rows of `n_sources` leaves from `source` on, whose bins are not from low to low + span, move up by `distance`.
+    uint8_t source, n_sources, distance, low, span
+
 cdef BinnedNode example_node
 BINNED_NODE = np.asarray(<BinnedNode[:1]>&example_node).dtype
 MAX_ROUTED_LEAVES = BYTE_LEAVES
@@ -141,7 +145,8 @@ cdef void replay(
     cdef uint8_t in_set[BLOCK_ROWS]
     cdef bin_t room[BLOCK_ROWS]
     cdef const bin_t* bins
-    cdef uint8_t low, span, source, n_sources, distance, leaf
+    cdef uint8_t low, span
+    cdef Run run
     cdef node_t number = 0
     cdef row_t row
     memset(byte_leaves, 0, BLOCK_ROWS)
@@ -151,16 +156,26 @@ cdef void replay(
         if steps[number].members != NULL:
             test_bits(steps[number].members, bins, n_rows, in_set)
             bins, low, span = &in_set[0], 1, 254
-        source, n_sources, distance = steps[number].source, steps[number].n_alike, number + 1 - steps[number].source
-        for row in range(n_rows):
-            leaf = byte_leaves[row]
-            byte_leaves[row] = (
-                <uint8_t>(leaf + distance)
-                if (<uint8_t>(leaf - source) < n_sources) & (<bin_t>(bins[row] - low) > span) else leaf
-            )
-        number += n_sources
+        run = Run(steps[number].source, steps[number].n_alike, number + 1 - steps[number].source, low, span)
+        # With a known count the pass is a handful of vector instructions, and no test.
+        if n_rows == BLOCK_ROWS:
+            move_run(run, bins, BLOCK_ROWS, byte_leaves)
+        else:
+            move_run(run, bins, n_rows, byte_leaves)
+        number += run.n_sources
     for row in range(n_rows):
         leaves[row] = byte_leaves[row]
+
+
+cdef inline void move_run(Run run, const bin_t* bins, row_t n_rows, uint8_t* leaves) noexcept nogil:
+    cdef row_t row
+    cdef uint8_t leaf
+    for row in range(n_rows):
+        leaf = leaves[row]
+        leaves[row] = (
+            <uint8_t>(leaf + run.distance)
+            if (<uint8_t>(leaf - run.source) < run.n_sources) & (<bin_t>(bins[row] - run.low) > run.span) else leaf
+        )
 
 
 cdef void descend(

@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from boostcore.runtime.pool cimport Job
 from boostcore.runtime.sums cimport Reducer
 from boostcore.runtime.widths cimport node_t, row_t, word_t
@@ -33,6 +35,15 @@ cdef inline double in_bin(const double* cumulative, Py_ssize_t bin) noexcept nog
     return cumulative[bin] - cumulative[bin - 1] if bin else cumulative[0]
 
 
+cdef struct Tally:
+    # One thread's sums of a tile, of which the last `n_in_cells` rows are still in the cells.
+    Tile tile
+    word_t* cells
+    double* sums
+    row_t n_in_cells
+    bint fresh               # whether nothing has been flushed yet
+
+
 cdef class HistogramBuilder(Job):
     cdef Bins bins
     cdef Partition partition
@@ -45,8 +56,11 @@ cdef class HistogramBuilder(Job):
     cdef row_t n_rows
     cdef double* histogram
     cdef int n_bands, n_slices
+    cdef Py_ssize_t n_strips               # in each band
+    cdef int64_t[:, ::1] strips_taken      # by task, a cache line apart
 
     cdef int count_bands(self, row_t n_rows) noexcept nogil
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
-    cdef void add_rows(self, node_t leaf, Tile tile, row_t first, row_t stop, int thread, double* sums) noexcept nogil
-    cdef void flush(self, Tile tile, word_t* cells, double* sums, bint fresh, bint last) noexcept nogil
+    cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil
+    cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil
+    cdef void flush(self, Tally* tally, bint last) noexcept nogil

@@ -2,6 +2,7 @@
 
 Rows are added to integer cells, one word or one pair a bin, which are flushed to the histogram before they overflow.
 Threads share the work by lanes, or on tall data by bands of rows, whose sums then meet in the reducer.
+A thread that has finished its own band takes over strips of the others, since cores seldom run equally fast.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from boostcore.runtime.memory import aligned_zeros
 from libc.stdint cimport int64_t
 
 from boostcore.runtime.elementary cimport exact_double
-from boostcore.runtime.machine cimport prefetch
+from boostcore.runtime.machine cimport atomic_increment, prefetch
 from boostcore.runtime.pool cimport Job, parallel_for
 from boostcore.runtime.sums cimport Reducer
 from boostcore.runtime.vectors cimport add_pair, running_pairs, running_words
@@ -25,6 +26,8 @@ cdef enum:
     LANE_CELLS = BIN_LIMIT + 8
     # Fewer rows than this do not repay the reduction of a band's sums.
     BAND_ROWS = 2048
+    STRIP_ROWS = 512
+    MOST_STRIPS = 64
     UNROLLED = 16
     GRADIENT_SHIFT = FIELD_BITS + COUNT_BITS
 
@@ -50,6 +53,7 @@ cdef class HistogramBuilder(Job):
         self.length = 3 * self.bins.bin_starts[self.bins.n_lanes]
         self.reducer = Reducer(self.count_bands(self.bins.n_rows) - 1, self.length)
         self.cells = aligned_zeros((n_threads, TILE_LANES * LANE_CELLS * 2), np.uint64)
+        self.strips_taken = np.zeros((n_threads + self.bins.n_tiles, 16), np.int64)
 
     cdef int count_bands(self, row_t n_rows) noexcept nogil:
         return max(1, min(divide_up(self.n_threads, self.bins.n_tiles), n_rows // BAND_ROWS)) if self.length else 1
@@ -57,56 +61,68 @@ cdef class HistogramBuilder(Job):
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil:
         self.leaf, self.n_rows, self.histogram, self.n_bands = leaf, n_rows, histogram, self.count_bands(n_rows)
         self.n_slices = divide_up(self.n_threads, self.bins.n_tiles) // self.n_bands
+        self.n_strips = min(n_rows // (self.n_bands * STRIP_ROWS) + 1, <row_t>MOST_STRIPS)
+        self.strips_taken[:, 0] = 0
         parallel_for(self, self.n_bands * self.bins.n_tiles * self.n_slices, self.n_threads)
         self.reducer.reduce(histogram, self.n_bands - 1, self.n_threads)
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
-        """Add one band of the leaf's rows, for one slice of one tile."""
-        cdef Py_ssize_t band = task // (self.bins.n_tiles * self.n_slices)
-        self.add_rows(
-            self.leaf, self.bins.tile(task // self.n_slices % self.bins.n_tiles, task % self.n_slices, self.n_slices),
-            self.n_rows * band // self.n_bands, self.n_rows * (band + 1) // self.n_bands,
-            thread, &self.reducer.parts[band - 1, 0] if band else self.histogram,
-        )
+        """Add one band of the leaf's rows, and what is left of the others, for one slice of one tile."""
+        cdef Py_ssize_t n_parts = self.bins.n_tiles * self.n_slices, part = task % n_parts, own_band = task // n_parts
+        cdef Py_ssize_t turn, band, strip, n_strips = self.n_bands * self.n_strips
+        cdef Tile tile = self.bins.tile(part // self.n_slices, part % self.n_slices, self.n_slices)
+        cdef double* sums = &self.reducer.parts[own_band - 1, 0] if own_band else self.histogram
+        cdef Tally tally = Tally(tile, &self.cells[thread, 0], sums, 0, True)
+        for turn in range(self.n_bands):
+            band = (own_band + turn) % self.n_bands
+            while True:
+                strip = band * self.n_strips + atomic_increment(&self.strips_taken[band * n_parts + part, 0])
+                if strip >= (band + 1) * self.n_strips:
+                    break
+                self.add_rows(self.leaf, self.n_rows * strip // n_strips, self.n_rows * (strip + 1) // n_strips, &tally)
+        self.flush(&tally, True)
 
-    cdef void add_rows(self, node_t leaf, Tile tile, row_t first, row_t stop, int thread, double* sums) noexcept nogil:
-        """Set the tile's lanes of `sums` from the leaf's rows `first` to `stop`, counted through the pages."""
-        cdef word_t* cells = &self.cells[thread, 0]
+    cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil:
+        """Set one tile's lanes of the histogram, on this thread."""
+        cdef Tally tally = Tally(tile, &self.cells[thread, 0], histogram, 0, True)
+        self.add_rows(leaf, 0, n_rows, &tally)
+        self.flush(&tally, True)
+
+    cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil:
+        """Add the leaf's rows `first` to `stop`, counted through the pages."""
         cdef Rows rows
         cdef Span span
-        cdef row_t page, page_start, place, place_stop, passed = 0, in_cells = 0
-        cdef bint fresh = True
+        cdef row_t page, page_start, place, place_stop, passed = 0
         for page in range(self.bins.n_pages):
             span, page_start = self.partition.spans[leaf, page], page * self.bins.page_rows
             place = page_start + span.start + max(first - passed, 0)
             place_stop = page_start + min(<row_t>span.stop, span.start + stop - passed)
             passed += span.stop - span.start
             while place < place_stop:
-                if in_cells == FLUSH_ROWS:
-                    self.flush(tile, cells, sums, fresh, False)
-                    in_cells, fresh = 0, False
+                if tally.n_in_cells == FLUSH_ROWS:
+                    self.flush(tally, False)
                 rows = Rows(
-                    tile.bins + page_start * tile.stride, tile.stride, &self.partition.sample.rows[place],
-                    &self.partition.sample.words[0, place], &self.partition.sample.words[1, place],
-                    min(place_stop - place, FLUSH_ROWS - in_cells),
+                    tally.tile.bins + page_start * tally.tile.stride, tally.tile.stride,
+                    &self.partition.sample.rows[place], &self.partition.sample.words[0, place],
+                    &self.partition.sample.words[1, place], min(place_stop - place, FLUSH_ROWS - tally.n_in_cells),
                 )
                 if self.partition.sample.packed:
-                    accumulate(<packed_t>0, rows, tile.width, cells)
+                    accumulate(<packed_t>0, rows, tally.tile.width, tally.cells)
                 else:
-                    accumulate(<wide_t>0, rows, tile.width, cells)
+                    accumulate(<wide_t>0, rows, tally.tile.width, tally.cells)
                 place += rows.count
-                in_cells += rows.count
-        self.flush(tile, cells, sums, fresh, True)
+                tally.n_in_cells += rows.count
 
-    cdef void flush(self, Tile tile, word_t* cells, double* sums, bint fresh, bint last) noexcept nogil:
+    cdef void flush(self, Tally* tally, bint last) noexcept nogil:
         cdef Py_ssize_t lane
         cdef ColumnSums target
-        for lane in range(tile.width):
-            target = lane_sums(self.bins, sums, tile.first_lane + lane)
+        for lane in range(tally.tile.width):
+            target = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane)
             if self.partition.sample.packed:
-                empty_cells(<packed_t>0, cells + lane * LANE_CELLS, target, fresh, last)
+                empty_cells(<packed_t>0, tally.cells + lane * LANE_CELLS, target, tally.fresh, last)
             else:
-                empty_cells(<wide_t>0, cells + 2 * lane * LANE_CELLS, target, fresh, last)
+                empty_cells(<wide_t>0, tally.cells + 2 * lane * LANE_CELLS, target, tally.fresh, last)
+        tally.n_in_cells, tally.fresh = 0, False
 
     def build_leaf(self, node_t leaf, row_t n_rows):
         """Return a leaf's histogram, for tests and benchmarks: for each lane, three rows of cumulative sums."""
@@ -119,19 +135,24 @@ cdef class HistogramBuilder(Job):
 cdef void accumulate(layout_t layout, Rows rows, Py_ssize_t width, word_t* cells) noexcept nogil:
     """Add each row's words to the cell of its bin, in every lane. `layout` only names the type."""
     cdef const bin_t* bins
-    cdef const bin_t* coming
     cdef word_t first, second = 0
     cdef row_t i
+    for i in range(min(<row_t>LOOK_AHEAD, rows.count)):
+        fetch_row(&rows, i, width)
     for i in range(rows.count):
-        coming = rows.bins + rows.rows[i + LOOK_AHEAD] * rows.stride
-        prefetch(coming)
-        prefetch(coming + width - 1)
+        if i + LOOK_AHEAD < rows.count:
+            fetch_row(&rows, i + LOOK_AHEAD, width)
         bins, first = rows.bins + rows.rows[i] * rows.stride, rows.first_words[i]
         if layout_t is wide_t:
             second = rows.second_words[i]
         add_row(layout, bins, 0, width, first, second, cells)
         if width > UNROLLED:
             add_row(layout, bins, UNROLLED, width, first, second, cells)
+
+
+cdef inline void fetch_row(const Rows* rows, row_t i, Py_ssize_t width) noexcept nogil:
+    prefetch(rows.bins + rows.rows[i] * rows.stride)
+    prefetch(rows.bins + rows.rows[i] * rows.stride + width - 1)
 
 
 cdef inline void add_row(

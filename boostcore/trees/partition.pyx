@@ -8,10 +8,14 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from boostcore.model.routing cimport BinnedNode, bins_from, goes_left
+from boostcore.runtime.machine cimport prefetch
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_rows, separate_words
 from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, page_row_t, row_t, word_t
 from boostcore.trees.sample cimport Sample
+
+cdef enum:
+    WORDS_PER_LINE = 8
 
 
 cdef class Partition(Job):
@@ -52,6 +56,8 @@ cdef class Partition(Job):
         # Rows that stay close up in place. Those that move wait in the spare lists, and then follow them.
         while start < span.stop:
             count = min(<row_t>BLOCK_ROWS, span.stop - start)
+            for i in range(count // WORDS_PER_LINE):
+                prefetch(&self.sample.words[0, page_start + start + i * WORDS_PER_LINE])
             for i in range(count):
                 flags[i] = stays[bins[rows[start + i]]]
             for plane in range(n_planes):

@@ -96,8 +96,8 @@ cdef class SplitSearch(Job):
         cdef int side, n_bins
         for side in range(self.query.n_sides):
             if not (sides[side].is_parents or sides[side].has_lanes):
-                self.builder.add_rows(
-                    sides[side].leaf.number, tile, 0, sides[side].leaf.n_rows, thread, sides[side].histogram
+                self.builder.build_tile(
+                    sides[side].leaf.number, sides[side].leaf.n_rows, tile, thread, sides[side].histogram
                 )
         for lane in range(tile.first_lane, tile.first_lane + tile.width):
             if lane >= n_whole:
