@@ -93,6 +93,24 @@ static inline void bc_test_bits(const uint8_t *set, const uint8_t *bytes, int64_
     for (; i < count; i++) found[i] = set[bytes[i] >> 3] & (1 << (bytes[i] & 7));
 }
 
+#if defined(__AVX2__)
+/* Which of four flags are not set, as bits. */
+static inline int bc_unset_of_four(const uint8_t *flags) {
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si32(flags), _mm_setzero_si128())) & 15;
+}
+
+/* The shuffle that brings to the front those of four items whose bit is set: a byte for each half of an item. */
+static inline __m128i bc_to_front(int bits) {
+    static const uint64_t halves[16] = {
+        0x0, 0x0100, 0x0302, 0x03020100,
+        0x0504, 0x05040100, 0x05040302, 0x050403020100,
+        0x0706, 0x07060100, 0x07060302, 0x070603020100,
+        0x07060504, 0x070605040100, 0x070605040302, 0x0706050403020100,
+    };
+    return _mm_loadl_epi64((const __m128i *)&halves[bits]);
+}
+#endif
+
 /* Of `count` items, append those whose flag is set to `chosen` and the others to `rest`; return how many were chosen.
    Both outputs need room for `count` items. `chosen` may lie at or before `items` in the same array. */
 #define BC_SEPARATE_TAIL(type)                 \
@@ -116,6 +134,16 @@ static inline int64_t bc_separate_words(const uint64_t *items, const uint8_t *fl
         _mm512_storeu_si512(rest + i - n_chosen, _mm512_mask_compress_epi64(item, (__mmask8)~mask, item));
         n_chosen += __builtin_popcount(mask);
     }
+#elif defined(__AVX2__)
+    for (; i + 4 <= count; i += 4) {
+        const int unset = bc_unset_of_four(flags + i);
+        __m256i item = _mm256_loadu_si256((const __m256i *)(items + i));
+        __m256i first = _mm256_permutevar8x32_epi32(item, _mm256_cvtepu8_epi32(bc_to_front(unset ^ 15)));
+        __m256i second = _mm256_permutevar8x32_epi32(item, _mm256_cvtepu8_epi32(bc_to_front(unset)));
+        _mm256_storeu_si256((__m256i *)(chosen + n_chosen), first);
+        _mm256_storeu_si256((__m256i *)(rest + i - n_chosen), second);
+        n_chosen += __builtin_popcount(unset ^ 15);
+    }
 #endif
     BC_SEPARATE_TAIL(uint64_t)
 }
@@ -133,6 +161,14 @@ static inline int64_t bc_separate_rows(const uint16_t *items, const uint8_t *fla
         _mm256_storeu_si256((__m256i *)(chosen + n_chosen), first);
         _mm256_storeu_si256((__m256i *)(rest + i - n_chosen), second);
         n_chosen += __builtin_popcount(mask);
+    }
+#elif defined(__AVX2__)
+    for (; i + 4 <= count; i += 4) {
+        const int unset = bc_unset_of_four(flags + i);
+        __m128i item = _mm_loadl_epi64((const __m128i *)(items + i));
+        _mm_storel_epi64((__m128i *)(chosen + n_chosen), _mm_shuffle_epi8(item, bc_to_front(unset ^ 15)));
+        _mm_storel_epi64((__m128i *)(rest + i - n_chosen), _mm_shuffle_epi8(item, bc_to_front(unset)));
+        n_chosen += __builtin_popcount(unset ^ 15);
     }
 #endif
     BC_SEPARATE_TAIL(uint16_t)

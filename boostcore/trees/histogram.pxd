@@ -63,4 +63,5 @@ cdef class HistogramBuilder(Job):
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
     cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil
+    cdef void add_to_cells(self, row_t page_start, row_t place, row_t count, Tally* tally) noexcept nogil
     cdef void flush(self, Tally* tally, bint last) noexcept nogil

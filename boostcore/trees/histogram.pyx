@@ -29,6 +29,8 @@ cdef enum:
     STRIP_ROWS = 512
     MOST_STRIPS = 64
     UNROLLED = 16
+    # 32 kB, the first-level cache of most processors.
+    CACHED_WORDS = 4096
     GRADIENT_SHIFT = FIELD_BITS + COUNT_BITS
 
 cdef struct Rows:
@@ -90,9 +92,8 @@ cdef class HistogramBuilder(Job):
 
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil:
         """Add the leaf's rows `first` to `stop`, counted through the pages."""
-        cdef Rows rows
         cdef Span span
-        cdef row_t page, page_start, place, place_stop, passed = 0
+        cdef row_t page, page_start, place, place_stop, count, passed = 0
         for page in range(self.bins.n_pages):
             span, page_start = self.partition.spans[leaf, page], page * self.bins.page_rows
             place = page_start + span.start + max(first - passed, 0)
@@ -101,17 +102,28 @@ cdef class HistogramBuilder(Job):
             while place < place_stop:
                 if tally.n_in_cells == FLUSH_ROWS:
                     self.flush(tally, False)
-                rows = Rows(
-                    tally.tile.bins + page_start * tally.tile.stride, tally.tile.stride,
-                    &self.partition.sample.rows[place], &self.partition.sample.words[0, place],
-                    &self.partition.sample.words[1, place], min(place_stop - place, FLUSH_ROWS - tally.n_in_cells),
-                )
-                if self.partition.sample.packed:
-                    accumulate(<packed_t>0, rows, tally.tile.width, tally.cells)
-                else:
-                    accumulate(<wide_t>0, rows, tally.tile.width, tally.cells)
-                place += rows.count
-                tally.n_in_cells += rows.count
+                count = min(place_stop - place, FLUSH_ROWS - tally.n_in_cells)
+                self.add_to_cells(page_start, place, count, tally)
+                place += count
+
+    cdef void add_to_cells(self, row_t page_start, row_t place, row_t count, Tally* tally) noexcept nogil:
+        """Add rows of one page. Each pass over them serves as many lanes as have room in the nearest cache."""
+        cdef Tile tile = tally.tile
+        cdef Py_ssize_t cell_words = 1 if self.partition.sample.packed else 2, number, lane, stop_lane
+        cdef const Py_ssize_t* bin_starts = &self.bins.bin_starts[tile.first_lane]
+        cdef Py_ssize_t n_passes = divide_up((bin_starts[tile.width] - bin_starts[0]) * cell_words, CACHED_WORDS)
+        cdef Rows rows = Rows(
+            NULL, tile.stride, &self.partition.sample.rows[place], &self.partition.sample.words[0, place],
+            &self.partition.sample.words[1, place], count,
+        )
+        for number in range(n_passes):
+            lane, stop_lane = tile.width * number // n_passes, tile.width * (number + 1) // n_passes
+            rows.bins = tile.bins + page_start * tile.stride + lane
+            if self.partition.sample.packed:
+                accumulate(<packed_t>0, rows, stop_lane - lane, tally.cells + lane * LANE_CELLS)
+            else:
+                accumulate(<wide_t>0, rows, stop_lane - lane, tally.cells + 2 * lane * LANE_CELLS)
+        tally.n_in_cells += count
 
     cdef void flush(self, Tally* tally, bint last) noexcept nogil:
         cdef Py_ssize_t lane
