@@ -7,7 +7,7 @@ and one such pass takes a run of leaves that share a rule, as those of a symmetr
 
 import numpy as np
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int8_t, int32_t, uint8_t
 from libc.string cimport memcmp, memset
 
 from boostcore.runtime.vectors cimport test_bits
@@ -168,14 +168,14 @@ cdef void replay(
 
 
 cdef inline void move_run(Run run, const bin_t* bins, row_t n_rows, uint8_t* leaves) noexcept nogil:
+    # Before AVX-512 only signed bytes compare in one instruction, so both ranges are shifted to start at -128.
+    cdef uint8_t leaf_shift = 128 - run.source, bin_shift = 128 - run.low
+    cdef int8_t leaf_stop = run.n_sources - 128, last_bin = run.span - 128
+    cdef uint8_t moves
     cdef row_t row
-    cdef uint8_t leaf
     for row in range(n_rows):
-        leaf = leaves[row]
-        leaves[row] = (
-            <uint8_t>(leaf + run.distance)
-            if (<uint8_t>(leaf - run.source) < run.n_sources) & (<bin_t>(bins[row] - run.low) > run.span) else leaf
-        )
+        moves = (<int8_t>(leaves[row] + leaf_shift) < leaf_stop) & (<int8_t>(bins[row] + bin_shift) > last_bin)
+        leaves[row] += run.distance if moves else 0
 
 
 cdef void descend(

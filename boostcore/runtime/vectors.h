@@ -53,6 +53,8 @@ static inline int64_t bc_count_below(const double *sixteen, double value) {
 #endif
 }
 
+typedef double bc_four_doubles __attribute__((vector_size(32), aligned(8), may_alias));
+
 /* sums[i] += table[places[i]], from a table of `length` entries. A short one is held in registers. */
 static inline void bc_add_looked_up(const double *table, int64_t length, const int32_t *places, int64_t count,
                                     double *sums) {
@@ -72,6 +74,9 @@ static inline void bc_add_looked_up(const double *table, int64_t length, const i
         }
     }
 #endif
+    for (; i + 4 <= count; i += 4)
+        *(bc_four_doubles *)(sums + i) +=
+            (bc_four_doubles){table[places[i]], table[places[i + 1]], table[places[i + 2]], table[places[i + 3]]};
     for (; i < count; i++) sums[i] += table[places[i]];
 }
 
