@@ -41,17 +41,18 @@ cdef class Bins(BinColumns):
         self.n_tiles = divide_up(self.n_lanes, TILE_LANES)
         if self.n_tiles > n_threads:
             self.n_tiles = n_threads * divide_up(self.n_tiles, n_threads)
-        self.by_row = aligned_zeros((self.n_rows * self.n_lanes,), np.uint8)
+        self.by_row = aligned_zeros((self.n_tiles * self.n_rows * row_stride(self.n_lanes, self.n_tiles),), np.uint8)
         if lanes:
             Transposer(self, lanes, 0).run_over(self.n_rows, 0.5 * self.n_lanes, n_threads)
 
     cdef Tile tile(self, Py_ssize_t number, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
         """One of `n_parts` slices of a tile's lanes."""
         cdef Py_ssize_t first = self.n_lanes * number // self.n_tiles
-        cdef Py_ssize_t stride = self.n_lanes * (number + 1) // self.n_tiles - first, skipped = stride * part // n_parts
+        cdef Py_ssize_t width = self.n_lanes * (number + 1) // self.n_tiles - first, skipped = width * part // n_parts
+        cdef Py_ssize_t stride = row_stride(self.n_lanes, self.n_tiles)
         return Tile(
-            &self.by_row[first * self.n_rows] + skipped, stride, first + skipped,
-            stride * (part + 1) // n_parts - skipped,
+            &self.by_row[number * self.n_rows * stride] + skipped, stride, first + skipped,
+            width * (part + 1) // n_parts - skipped,
         )
 
     def replace(self, Py_ssize_t column, array):
@@ -59,6 +60,14 @@ cdef class Bins(BinColumns):
         if array is not self.whole[column]:
             super().replace(column, array)
             Transposer(self, [array], np.searchsorted(self.lane_columns, column)).run_over(self.n_rows, 0.5, 1)
+
+
+cdef inline Py_ssize_t row_stride(Py_ssize_t n_lanes, Py_ssize_t n_tiles) noexcept nogil:
+    """Rows a power of two apart never straddle two cache lines, which is worth up to a quarter more memory."""
+    cdef Py_ssize_t width = divide_up(n_lanes, max(n_tiles, 1)), padded = 1
+    while padded < width:
+        padded *= 2
+    return padded if 4 * padded <= 5 * width else width
 
 
 cdef class Transposer(RowJob):
