@@ -131,9 +131,11 @@ def test_noise_stops_the_fit_sooner():
 
 
 def test_a_short_max_time_lengthens_the_steps(monkeypatch):
-    monkeypatch.setattr(pilot.time, "monotonic", itertools.count().__next__)
     data = Dataset(*smooth_table(300, noise=0.1))
-    free, hurried = (train(data, loss="squared_error", n_jobs=1, max_time=limit) for limit in (None, 1500))
+    free = train(data, loss="squared_error")
+    # A clock that gains a second whenever it is read.
+    monkeypatch.setattr(pilot.time, "monotonic", itertools.count(pilot.time.monotonic()).__next__)
+    hurried = train(data, loss="squared_error", n_jobs=1, max_time=1500)
     assert hurried.params["learning_rate"] > 2 * free.params["learning_rate"]
 
 
