@@ -39,10 +39,11 @@ def read_series(series: nw.Series[Any], name: str) -> Column:
         raise TypeError(f"Column {name!r} holds {dtype} values. Give each of their parts a column of its own.")
     if dtype in (nw.Int128, nw.UInt128):
         return factorize(series.to_list(), name)
-    if dtype.is_integer() and series.null_count():
-        # Not through floats, which would merge large integers before anyone could warn of it.
+    values = series.to_numpy()
+    if dtype.is_integer() and values.dtype.kind not in "iu":
+        # Nulls have made floats of them, which would merge large integers before anyone could warn of it.
         return with_missing(read_array(series.fill_null(0).to_numpy(), name), series.is_null().to_numpy())
-    return read_array(series.to_numpy(), name)
+    return read_array(values, name)
 
 
 def _without_views(chunks: Any) -> Any:
