@@ -14,11 +14,12 @@ import boostcore
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"runtime", "losses", "schema", "archive", "validators"},
+    {"runtime", "losses", "schema", "archive", "validators", "extras"},
     {"data", "model"},
     {"trees", "linear"},
     {"ensembles"},
     {"estimators"},
+    {"kernels", "interop", "plot", "dask", "cli"},
 ]
 
 
