@@ -1,0 +1,1 @@
+"""Models from other libraries, and ours in their formats."""
