@@ -3,7 +3,6 @@
 # `parameter` returns a dataclass field, not a shared default.
 
 import dataclasses
-import difflib
 import inspect
 import math
 import os
@@ -18,6 +17,7 @@ from boostcore import validators as accept
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.dataset import check_max_bins, check_max_categories
 from boostcore.ensembles.folds import check_cv
+from boostcore.ensembles.foreign_names import require_known
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, automatic_huber_delta, make_loss
 from boostcore.losses.loss import Loss
 from boostcore.schema import MAX_CATEGORIES
@@ -291,9 +291,7 @@ class TrainingParameters(ClassWeightParameter, RegressionLossParameters, Boostin
 def check_parameters(declared: type[_Parameters], given: Mapping[str, Any]) -> _Parameters:
     """Return the given values, and the defaults of the rest, checked and as built-in types."""
     fields = {field.name: field for field in _fields(declared)}
-    for name in given.keys() - fields.keys():
-        nearest = difflib.get_close_matches(name, fields, n=1)
-        raise TypeError(f"There is no parameter {name!r}." + "".join(f" Did you mean {each!r}?" for each in nearest))
+    require_known(given, fields)
     return declared(
         **{name: field.metadata["check"](name, given.get(name, field.default)) for name, field in fields.items()}
     )
