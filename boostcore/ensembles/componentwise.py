@@ -67,6 +67,9 @@ class Componentwise:
             weights = weights / weights.max()
             weights = weights * (np.count_nonzero(weights) / weights.sum())
         self._rows = self.task.targets(given, ones if weights is None else weights)
+        if weights is not None:
+            moments = Moments.of(blocks, self._expansion, weights / weights.max(), self._n_threads)
+        self._means = moments.means
         self.selected: list[int] = []
 
     def fit(self, groups: Any = None) -> Model:
@@ -104,6 +107,7 @@ class Componentwise:
             self._expansion,
             start,
             self._centres,
+            self._means,
             round_starts=np.cumsum([0, *(len(step.columns) for step in steps)]),
             columns=np.concatenate([step.columns for step in steps]),
             steps=np.concatenate([step.coefficients.T for step in steps]),

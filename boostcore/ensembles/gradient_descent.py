@@ -185,8 +185,12 @@ class GradientDescent:
 
     def model(self) -> Model:
         assert self._result is not None
-        body = Additive.of_coefficients(self.expansion, self._result.centres, self._result.values)
+        assert self._moments is not None
+        body = self._body(self._result, self._moments)
         return self.task.model(body, self.params, {"cost": list(self._costs)} if self._costs else {})
+
+    def _body(self, found: Coefficients, moments: Moments) -> Additive:
+        return Additive.of_coefficients(self.expansion, found.centres, moments.means, found.values)
 
     @property
     def _watchful(self) -> bool:
@@ -249,8 +253,7 @@ class GradientDescent:
         if self.n_passes:
             self._costs.append(cost)
         if self.params.record_path and (is_last or self.path.wants(self.n_passes)):
-            found = problem.from_working(working)
-            self.path.add(self.n_passes, Additive.of_coefficients(self.expansion, found.centres, found.values), cost)
+            self.path.add(self.n_passes, self._body(problem.from_working(working), self._pending[0]), cost)
 
     def _check(
         self, problem: Problem, cost: float, previous: float, reference: float, is_last: bool, in_stream: bool = False

@@ -26,11 +26,14 @@ class Additive:
 
     The coefficients are the sum of the rounds' steps. Round r has the entries from `round_starts[r]` to
     `round_starts[r + 1]`, each of which adds its row of `steps`, one number an output, to one of the `columns`.
+
+    `means` are the columns' weighted means in training, from which SHAP values are measured.
     """
 
     expansion: Expansion
     start: np.ndarray
     centres: np.ndarray
+    means: np.ndarray
     round_starts: np.ndarray
     columns: np.ndarray
     steps: np.ndarray
@@ -39,6 +42,7 @@ class Additive:
     TYPES: ClassVar = {
         "start": np.float64,
         "centres": np.float64,
+        "means": np.float64,
         "round_starts": np.int64,
         "columns": np.int64,
         "steps": np.float64,
@@ -50,12 +54,13 @@ class Additive:
             object.__setattr__(self, name, read_only(np.array(getattr(self, name), dtype)))
 
     @classmethod
-    def of_coefficients(cls, expansion: Expansion, centres: np.ndarray, coefficients: np.ndarray) -> Additive:
+    def of_coefficients(
+        cls, expansion: Expansion, centres: np.ndarray, means: np.ndarray, coefficients: np.ndarray
+    ) -> Additive:
         """A model of one round. `coefficients` is shaped (outputs, columns)."""
         n_outputs, n_columns = coefficients.shape
-        return cls(
-            expansion, np.zeros(n_outputs), centres, np.array([0, n_columns]), np.arange(n_columns), coefficients.T
-        )
+        start, round_starts = np.zeros(n_outputs), np.array([0, n_columns])
+        return cls(expansion, start, centres, means, round_starts, np.arange(n_columns), coefficients.T)
 
     @property
     def n_outputs(self) -> int:
@@ -105,6 +110,26 @@ class Additive:
             self.coefficients[:, columns] * (heights - self.centres[columns] * self.expansion.is_plain[position])
         ).sum(axis=2)
 
+    @property
+    def expected_scores(self) -> np.ndarray:
+        return (self.coefficients * (self.means - self.centres)).sum(axis=1)
+
+    def shap_values(self, table: Table, n_threads: int) -> np.ndarray:
+        """Return each feature's term less its mean, shaped (rows, features, outputs)."""
+        blocks, sizes, slopes = self.expansion.expand(table), self.expansion.sizes, self.coefficients.T
+        self._scores_of(blocks, n_threads)  # refuses the rows that cannot be predicted
+        feature_of = np.repeat(np.arange(len(sizes)), sizes)[np.argsort(self.expansion.in_feature_order)]
+        dense, sparse = slice(blocks.matrix.shape[1]), slice(blocks.matrix.shape[1], len(feature_of))
+
+        when_empty = np.zeros((len(sizes), self.n_outputs))
+        np.subtract.at(when_empty, feature_of[sparse], self.means[sparse, None] * slopes[sparse])
+        values = np.tile(when_empty, (table.n_rows, 1, 1))
+        values[:, feature_of[dense]] = (blocks.matrix - self.means[dense])[:, :, None] * slopes[dense]
+        rows = np.repeat(np.arange(len(blocks.row_starts) - 1), np.diff(blocks.row_starts))
+        terms = blocks.entries[:, None] * slopes[sparse][blocks.indices]
+        np.add.at(values, (rows, feature_of[sparse][blocks.indices]), terms)
+        return values
+
     def _scores_of(self, blocks: Blocks, n_threads: int) -> np.ndarray:
         scores = product(blocks.design(self.centres), self.coefficients, n_threads)
         if not np.isfinite(scores).all():
@@ -127,9 +152,9 @@ class Additive:
         body = cls(expansion, **{name: archive.array(name, dtype) for name, dtype in cls.TYPES.items()})
         require(all(getattr(body, name).ndim == 1 + (name == "steps") for name in cls.TYPES), "an array's axes")
         require(body.n_outputs > 0 and body.steps.shape == (len(body.columns), body.n_outputs), "the steps' shape")
-        require(len(body.centres) == expansion.n_columns, "the number of columns")
+        require(len(body.centres) == len(body.means) == expansion.n_columns, "the number of columns")
         require(((body.columns >= 0) & (body.columns < expansion.n_columns)).all(), "a step's column")
         starts = body.round_starts
         require(starts[0] == 0 and starts[-1] == len(body.columns) and (starts[1:] >= starts[:-1]).all(), "the rounds")
-        require(all(np.isfinite(array).all() for array in (body.start, body.centres, body.steps)), "a coefficient")
+        require(all(np.isfinite(getattr(body, name)).all() for name in cls.TYPES), "a coefficient")
         return body

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,7 @@ from boostcore.data.targets import check_target, class_positions, numeric_target
 from boostcore.model import conformal
 from boostcore.model.additive import Additive
 from boostcore.model.description import node_table, tree_text
+from boostcore.model.explainer import TreeExplainer
 from boostcore.model.outputs import finish
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.storage import blaming, decode_model, encode_model
@@ -191,6 +193,39 @@ class Model:
         chosen = conformal.class_scores(self.predict(X, offset=offset, n_jobs=n_jobs)) <= limit
         return [set(self._classes[row].tolist()) for row in chosen]
 
+    def shap_values(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
+        """Return what each feature adds to each row's raw score, as exact Shapley values.
+
+        A row's values and `expected_value` sum to its "raw" prediction, less any offset. Trees are explained by
+        path-dependent TreeSHAP, and a linear or spline model by each term's distance from its mean in training.
+
+        Parameters
+        ----------
+        X, n_jobs
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray
+            Shaped (rows, features), or (rows, features, outputs) where "raw" has several columns.
+
+        Examples
+        --------
+        >>> import boostcore
+        >>> data = boostcore.Dataset({"rooms": [1, 1, 4, 4], "floor": [0, 1, 0, 1]}, [10, 10, 30, 30])
+        >>> model = boostcore.train(data, loss="squared_error", n_estimators=1, learning_rate=1)
+        >>> round(model.expected_value, 6), model.shap_values({"rooms": [4], "floor": [0]}).round(6).tolist()
+        (20.0, [[10.0, 0.0]])
+        """
+        values = self._explainer.shap_values(read_table(X), count_threads(n_jobs))
+        return values[:, :, 0] if self._body.n_outputs == 1 else values
+
+    @property
+    def expected_value(self) -> Any:
+        """The mean raw score in training, from which `shap_values` start: a float, or an array of one an output."""
+        scores = self._explainer.expected_scores
+        return float(scores[0]) if len(scores) == 1 else scores.copy()
+
     def importances(self, kind: str = "gain") -> np.ndarray:
         """Return, for each feature, the total "gain" of its splits or their "count"."""
         splits = self._trees.feature != LEAF
@@ -264,6 +299,10 @@ class Model:
         offsets = offsets_to_predict_with(offset, table, self._schema.offset, self._body.n_outputs)
         for scores in self._body.stages(table, n_threads):
             yield finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
+
+    @functools.cached_property
+    def _explainer(self) -> TreeExplainer | Additive:
+        return self._body if isinstance(self._body, Additive) else TreeExplainer(self._trees, self._schema)
 
     @property
     def _predictor(self) -> TreePredictor:
