@@ -1,0 +1,72 @@
+"""A model's SHAP values in the form that the shap package plots."""
+
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.encoding import encode_column, match_columns
+from boostcore.data.offsets import offsets_to_predict_with
+from boostcore.data.tables import Table, read_table
+from boostcore.extras import import_extra
+from boostcore.model.model import Model
+from boostcore.schema import Kind, Schema
+
+_NO_CATEGORY = "(missing or unseen)"
+
+
+def to_shap(model: Model, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Any:
+    """Return the SHAP values of some rows as a `shap.Explanation`, for `shap.plots`.
+
+    Parameters
+    ----------
+    model : Model
+        For an estimator, its `model_`.
+    X, offset, n_jobs
+        As for `Model.predict`. An offset goes into its row's base value, so that the sums are the raw scores.
+
+    Returns
+    -------
+    shap.Explanation
+        Its `data` are numbers, with dates in seconds and categories as codes, and its `display_data` name the
+        categories. With several outputs, plot one at a time: `explanation[:, :, 0]`.
+
+    Examples
+    --------
+    >>> import boostcore
+    >>> X = {"size": [1, 2, 8, 9], "colour": ["red", "blue", "red", "blue"]}
+    >>> model = boostcore.train(boostcore.Dataset(X, [1, 2, 3, 4]), loss="squared_error", n_estimators=5)
+    >>> to_shap(model, X)[0].display_data.tolist()
+    [1.0, 'red']
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"to_shap needs a boostcore Model, such as an estimator's model_, not {type(model).__name__}.")
+    shap, table, n_outputs = import_extra("shap", "shap"), read_table(X), np.size(model.expected_value)
+    if table.n_rows == 0:
+        raise ValueError("X has no rows, and an explanation needs at least one.")
+    offsets = offsets_to_predict_with(offset, table, model._schema.offset, n_outputs)
+    base_values = model.expected_value + (np.zeros((table.n_rows, 1)) if offsets is None else offsets.T)
+    data = _as_numbers(table, model._schema)
+    outputs = range(n_outputs) if model.classes is None else model.classes
+    return shap.Explanation(
+        model.shap_values(table, n_jobs=n_jobs),
+        base_values=base_values[:, 0] if n_outputs == 1 else base_values,
+        data=data,
+        display_data=_with_category_names(data, model._schema) if model.categories else None,
+        feature_names=list(model.feature_names),
+        output_names=None if n_outputs == 1 else [str(output) for output in outputs],
+    )
+
+
+def _as_numbers(table: Table, schema: Schema) -> np.ndarray:
+    pairs = zip(match_columns(table, schema), schema.features, strict=True)
+    return np.stack([encode_column(table.column(position), feature) for position, feature in pairs], 1, dtype=float)
+
+
+def _with_category_names(data: np.ndarray, schema: Schema) -> np.ndarray:
+    """The plots take a column for categories only if it holds text."""
+    shown = data.astype(object)
+    for position, feature in enumerate(schema.features):
+        if feature.kind is Kind.CATEGORY:
+            names = np.array([_NO_CATEGORY, *map(str, feature.categories)], object)
+            shown[:, position] = names[data[:, position].astype(np.intp)]
+    return shown
