@@ -33,14 +33,16 @@ from boostcore.runtime.widths cimport divide_up, has_bit, node_t, row_t
 
 cdef extern from "vectors.h":
     # A number at each of four points. Cython takes it for one double, and C does its arithmetic on all four.
+    # It must never be cast to, so a plain number is added to `zero` or multiplied, and not assigned or divided.
     ctypedef double quad_t "bc_four_doubles"
 
 cdef enum:
     POINTS = 4
-    ROWS = 32                       # few enough that the lowest levels of a walk stay in the first-level cache
+    ROWS = 64                           # few enough that a walk's lowest levels stay in the first-level cache
     NO_NODE = -1
-    SPLIT_NANOSECONDS = 3           # for one row and one walk
-    BATCH_NANOSECONDS = 20_000_000  # between looks for Ctrl-C
+    SPLIT_NANOSECONDS = 3               # for one row and one walk
+    BATCH_NANOSECONDS = 20_000_000      # for one block of rows and one batch of trees
+    SIGNAL_NANOSECONDS = 100_000_000    # between looks for Ctrl-C
 
 cdef enum Way:
     # A row is astray if a split above, on the same feature, sent it elsewhere.
@@ -290,7 +292,7 @@ cdef class ShapJob(Job):
     cdef int run_batch(self, trees, Py_ssize_t output, int64_t nanoseconds_per_row) except -1:
         cdef Py_ssize_t n_blocks = divide_up(self.cells.n_rows, ROWS)
         cdef int n_threads = threads_worth_using(<double>self.cells.n_rows * nanoseconds_per_row, self.levels.shape[0])
-        cdef Py_ssize_t blocks_per_call = n_threads * (4 + BATCH_NANOSECONDS // (1 + nanoseconds_per_row * ROWS))
+        cdef Py_ssize_t blocks_per_call = n_threads * (1 + SIGNAL_NANOSECONDS // (1 + nanoseconds_per_row * ROWS))
         self.trees, self.output, self.first_block = trees, output, 0
         while self.first_block < n_blocks:
             with nogil:

@@ -52,7 +52,7 @@ def nested_trees(model, amount):
 
     def nest(root, number, part):
         if nodes["feature"][number] == LEAF:
-            return values[number, part]
+            return float(values[number, part])
         left, rule, missing_left = (
             root + nodes["left"][number],
             nodes["threshold"][number],
@@ -60,7 +60,7 @@ def nested_trees(model, amount):
         )
         if known := model.categories.get(nodes["feature_name"][number]):
             rule = frozenset([known.index(each) + 1 for each in nodes["categories"][number]] + [0] * int(missing_left))
-        share = amounts[left] / amounts[number] if amounts[number] else 0.5
+        share = float(amounts[left] / amounts[number]) if amounts[number] else 0.5
         return Split(
             nodes["feature"][number], rule, missing_left, share, nest(root, left, part), nest(root, left + 1, part)
         )

@@ -72,7 +72,7 @@ def total(model, X):
 def test_any_tree_equals_enumeration_and_the_twin(seed, n_features, depth):
     rng = np.random.default_rng(seed)
     tree = with_halves_where_empty(random_tree(rng, n_features, depth))
-    X = rng.choice([*NUMBERS, np.nan], (35, n_features))
+    X = rng.choice([*NUMBERS, np.nan], (70, n_features))
     X[:, 0] = rng.integers(0, N_CATEGORIES + 1, len(X))
     model = model_of(tree, n_features, categorical=[0])
     values = model.shap_values(X)
@@ -202,9 +202,9 @@ def forest():
 
 def test_threads_and_neighbouring_rows_change_no_bit(forest):
     model, X = forest
-    values = model.shap_values(X[:100], n_jobs=1)
-    assert_allclose(values.sum(axis=1) + model.expected_value, model.predict(X[:100]), atol=1e-12)
-    assert_array_equal(model.shap_values(X[:100], n_jobs=3), values)
+    values = model.shap_values(X[:140], n_jobs=1)
+    assert_allclose(values.sum(axis=1) + model.expected_value, model.predict(X[:140]), atol=1e-12)
+    assert_array_equal(model.shap_values(X[:140], n_jobs=3), values)
     assert_array_equal(model.shap_values(X[41:42]), values[41:42])
 
 
