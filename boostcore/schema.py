@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -12,6 +13,8 @@ Category = bool | int | float | str
 # Categories take the codes from 1 up. A missing, unseen or too rare one takes this.
 MISSING_CODE = 0
 MAX_CATEGORIES = 65_535
+# An imported model numbers its categories below this, as far as float32 counts exactly.
+NUMBER_LIMIT = 2**24
 
 
 class Kind(StrEnum):
@@ -36,16 +39,83 @@ class Feature:
         return {category: code for code, category in enumerate(self.categories, start=1)}
 
 
+class Library(StrEnum):
+    """A library that reads a table by rules of its own."""
+
+    LIGHTGBM = "LightGBM"
+    XGBOOST = "XGBoost"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How the library that a model was imported from reads a table. Features are given by their positions.
+
+    Those libraries see only numbers, so a label is first replaced by its place in a list: its *number*. A categorical
+    feature with no list of its own has the numbers as its categories. From XGBoost, the last category is an extra one
+    that stands for all other numbers, since those do not go the way of missing values.
+
+    Attributes
+    ----------
+    used : the features that some tree splits on. No other is read.
+    labels : the list of each feature that has one.
+    unplaced_labels : lists that belong, in order, to whichever columns of a table hold labels.
+    spellings : for a list that was stored damaged, how its labels begin when joined together.
+    missing : for a feature in which some numbers mean a missing value, the least and the greatest of them.
+    """
+
+    library: Library
+    used: tuple[int, ...] = ()
+    labels: dict[int, tuple[Category, ...]] = field(default_factory=dict)
+    unplaced_labels: tuple[tuple[Category, ...], ...] = ()
+    spellings: dict[int, str] = field(default_factory=dict)
+    missing: dict[int, tuple[float, float]] = field(default_factory=dict)
+
+    def numbers(self, position: int, feature: Feature) -> Sequence[Any]:
+        """Return the number of each of a feature's categories, but for XGBoost's extra one."""
+        if position in self.labels:
+            return range(len(self.labels[position]))
+        return feature.categories[: -1 if self.library is Library.XGBOOST else None]
+
+    def validate(self, features: tuple[Feature, ...]) -> None:
+        sound = all(0 <= position < len(features) for position in (*self.used, *self.labels))
+        sound = sound and list(self.used) == sorted(set(self.used))
+        for labels in (*self.labels.values(), *self.unplaced_labels):
+            sound = sound and all(isinstance(label, Category) for label in labels) and len(set(labels)) == len(labels)
+        for position, feature in enumerate(features):
+            if sound and feature.kind is Kind.CATEGORY:
+                numbers = self.numbers(position, feature)
+                sound = len(numbers) + (self.library is Library.XGBOOST) == len(feature.categories)
+                sound = sound and all(type(number) is int and 0 <= number < NUMBER_LIMIT for number in numbers)
+        if not sound:
+            raise ValueError("it is inconsistent in its lists of categories")
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: list(part.items()) if isinstance(part, dict) else part for name, part in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Dialect:
+        return cls(
+            Library(stored["library"]),
+            tuple(map(int, stored["used"])),
+            {int(position): tuple(labels) for position, labels in stored["labels"]},
+            tuple(map(tuple, stored["unplaced_labels"])),
+            {int(position): str(text) for position, text in stored["spellings"]},
+            {int(position): (float(low), float(high)) for position, (low, high) in stored["missing"]},
+        )
+
+
 @dataclass(frozen=True)
 class Schema:
     """The features in order. Unless `named`, their names were made up and columns are matched by position.
 
     `offset` is the name of the column that holds the offset, True if that is passed beside the table, or False.
+    Only a model from LightGBM or XGBoost has a `dialect`.
     """
 
     features: tuple[Feature, ...]
     named: bool
     offset: str | bool = False
+    dialect: Dialect | None = None
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
@@ -57,7 +127,8 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         features = [[feature.name, feature.kind.value, list(feature.categories)] for feature in self.features]
-        return {"named": self.named, "offset": self.offset, "features": features}
+        dialect = {} if self.dialect is None else {"dialect": self.dialect.to_json()}
+        return {"named": self.named, "offset": self.offset, "features": features} | dialect
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Schema:
@@ -66,8 +137,10 @@ class Schema:
             plain = isinstance(feature.name, str) and all(isinstance(value, Category) for value in feature.categories)
             if not plain or len(feature.codes) != len(feature.categories):
                 raise ValueError(f"feature {feature.name!r} has a malformed name or categories")
-        offset = stored["offset"]
-        return cls(features, bool(stored["named"]), offset if isinstance(offset, str) else bool(offset))
+        offset, dialect = stored["offset"], Dialect.from_json(stored["dialect"]) if "dialect" in stored else None
+        if dialect is not None:
+            dialect.validate(features)
+        return cls(features, bool(stored["named"]), offset if isinstance(offset, str) else bool(offset), dialect)
 
 
 def category_order(category: Category) -> tuple[bool, Category]:

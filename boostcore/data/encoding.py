@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import Column, Numbers, as_levels, is_missing, level_counts, plain_value
-from boostcore.data.tables import SparseTable, Table
+from boostcore.data.dialects import DialectReader, needs_translating, respell
+from boostcore.data.tables import SparseTable, Table, read_table
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 
 
 def match_columns(table: Table, schema: Schema) -> Sequence[int]:
     """Return where each feature is in the table: by name if both sides have names, and otherwise by position."""
     if schema.named and table.names is not None:
-        position_of = {name: position for position, name in enumerate(table.names)}
+        position_of = respell({name: position for position, name in enumerate(table.names)}, schema)
         _require_names(schema, position_of, "X")
         return [position_of[name] for name in schema.names]
     require_width(table, len(schema.features))
@@ -29,6 +30,8 @@ def require_width(table: Table, n_features: int, reader: str = "the model") -> N
 def encode_table(table: Table, schema: Schema) -> list[Any]:
     """Return arrays or CSC matrices whose columns, side by side, are the schema's features."""
     positions = match_columns(table, schema)
+    if schema.dialect is not None and needs_translating(table, schema):
+        return DialectReader(table, positions, schema, encode_column).parts()
     if schema.all_numbers and table.numeric_matrix is not None:
         return [table.numeric_matrix]
     if schema.all_numbers and isinstance(table, SparseTable):
@@ -74,13 +77,22 @@ def encode_value(value: Any, feature: Feature) -> float:
 
 def encode_row(row: Any, schema: Schema) -> np.ndarray:
     """Return one row's features as float64, from an array, a sequence, or a mapping of names to values."""
+    given = row
     if type(row) is not np.ndarray or row.ndim != 1:
         row = _row_values(row, schema)
     if len(row) != len(schema.features):
         raise _wrong_shape(schema, (len(row),))
+    if schema.dialect is not None:
+        return _encode_as_table(row, schema, named=hasattr(given, "keys"))
     if type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers:
         return np.ascontiguousarray(row, np.float64)
     return np.array([encode_value(*pair) for pair in zip(row, schema.features, strict=True)], np.float64)
+
+
+def _encode_as_table(row: Any, schema: Schema, named: bool) -> np.ndarray:
+    """A dialect's rules look at a row as a whole: whether it has names, and which of its values are labels."""
+    table = read_table({name: [value] for name, value in zip(schema.names, row, strict=True)} if named else [row])
+    return np.concatenate([part.ravel() for part in encode_table(table, schema)], dtype=np.float64)
 
 
 def _row_values(row: Any, schema: Schema) -> list[Any]:
@@ -89,7 +101,7 @@ def _row_values(row: Any, schema: Schema) -> list[Any]:
     if not isinstance(row, np.void) and (np.isscalar(row) or len(getattr(row, "shape", (1,))) != 1):
         raise _wrong_shape(schema, np.shape(row))
     if isinstance(row, Mapping) or (schema.named and hasattr(row, "keys")):
-        row = {str(name): value for name, value in row.items()}
+        row = respell({str(name): value for name, value in row.items()}, schema)
         _require_names(schema, row, "The row")
         return [row[name] for name in schema.names]
     if hasattr(row, "to_pylist"):  # Arrow's items are not Python's

@@ -1,0 +1,155 @@
+"""Reads a table as LightGBM or XGBoost would, for a model that was imported from one. `Dialect` defines the words."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.columns import Column, Levels, Numbers, as_levels, plain_value
+from boostcore.data.tables import FrameTable, MatrixTable, SparseTable, Table
+from boostcore.schema import MISSING_CODE, Category, Feature, Kind, Library, Schema
+
+
+def respell(by_name: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """Add the names that LightGBM would have stored, with underscores for spaces."""
+    if schema.dialect is None or schema.dialect.library is not Library.LIGHTGBM:
+        return by_name
+    return {name.replace(" ", "_"): value for name, value in by_name.items()} | by_name
+
+
+def needs_translating(table: Table, schema: Schema) -> bool:
+    """Whether the model's library may see anything but the table's own numbers."""
+    dialect = schema.dialect
+    assert dialect is not None
+    if dialect.missing or not schema.all_numbers:
+        return True
+    if isinstance(table, SparseTable):
+        return dialect.library is Library.XGBOOST
+    return table.numeric_matrix is None or _is_narrowed(table, dialect.library)
+
+
+class DialectReader:
+    """One table, whose columns at `positions` are the schema's features. `encode` reads a column as plain numbers."""
+
+    def __init__(
+        self, table: Table, positions: Sequence[int], schema: Schema, encode: Callable[[Column, Feature], np.ndarray]
+    ) -> None:
+        assert schema.dialect is not None
+        if table.numeric_matrix is not None and _is_narrowed(table, schema.dialect.library):
+            table = MatrixTable(table.numeric_matrix.astype(np.float32))
+        self._table, self._positions, self._encode = table, positions, encode
+        self._features, self._dialect = schema.features, schema.dialect
+        self._categoricals: dict[int, Levels | None] = {}
+        self._labels = self._place_labels() if self._dialect.unplaced_labels else self._dialect.labels
+        # An array of nothing but numbers holds the labels' numbers, even where the labels are numbers too.
+        self._by_value = table.names is not None or any(map(self._holds_labels, self._labels))
+
+    def parts(self) -> list[np.ndarray]:
+        """Return arrays whose columns, side by side, are the features. Those that no tree uses take no memory."""
+        parts, n_done = [], 0
+        for feature in (*self._dialect.used, len(self._features)):
+            if feature > n_done:
+                parts.append(np.broadcast_to(0.0, (self._table.n_rows, feature - n_done)))
+            if feature < len(self._features):
+                parts.append(self._read(feature))
+            n_done = feature + 1
+        return parts
+
+    def _read(self, feature: int) -> np.ndarray:
+        column, labels = self._column(feature), self._labels.get(feature)
+        is_labelled = self._holds_labels(feature)
+        if labels is not None and (is_labelled or (self._by_value and not _are_text(labels))):
+            levels = as_levels(column)
+            numbers = self._look_up(levels.levels, labels, feature)
+        elif is_labelled and (self._features[feature].kind is Kind.CATEGORY or self._pandas_categories(feature)):
+            levels, numbers = self._own_numbers(feature)
+        else:
+            return self._translate(self._encode(column, Feature(self._features[feature].name)), feature)
+        return self._translate(np.append(numbers, np.nan), feature).take(levels.positions, mode="wrap")
+
+    def _column(self, feature: int) -> Column:
+        if isinstance(self._table, SparseTable) and self._dialect.library is Library.XGBOOST:
+            # To XGBoost a cell that is not stored is missing, though a stored zero is a zero.
+            matrix, values = self._table.by_column, np.full(self._table.n_rows, np.nan, np.float32)
+            stored = slice(*matrix.indptr[feature : feature + 2])
+            with np.errstate(over="ignore"):
+                values[matrix.indices[stored]] = matrix.data[stored]
+            return Numbers(values)
+        return self._pandas_categories(feature) or self._table.column(self._positions[feature])
+
+    def _pandas_categories(self, feature: int) -> Levels | None:
+        """A pandas categorical, with all of its categories in their own order."""
+        if not isinstance(self._table, FrameTable) or not self._table._frame.implementation.is_pandas_like():
+            return None
+        if feature not in self._categoricals:
+            values = self._table._frame.to_native()[self._table._labels[self._positions[feature]]].array
+            is_categorical = values.dtype.name == "category"
+            self._categoricals[feature] = (
+                Levels(values.codes, values.categories.tolist(), categorical=True) if is_categorical else None
+            )
+        return self._categoricals[feature]
+
+    def _holds_labels(self, feature: int) -> bool:
+        if isinstance(self._table, SparseTable):
+            return False
+        column = self._column(feature)
+        return isinstance(column, Levels) and (column.categorical or any(isinstance(x, str) for x in column.levels))
+
+    def _place_labels(self) -> dict[int, tuple[Category, ...]]:
+        lists, owners = self._dialect.unplaced_labels, list(filter(self._holds_labels, range(len(self._features))))
+        if len(owners) != len(lists) and (owners or self._table.names is not None):
+            raise ValueError(
+                f"X has {len(owners)} categorical columns, but the model had {len(lists)} in training, and LightGBM "
+                "did not record which. Give the columns the types that they had."
+            )
+        return dict(zip(owners, lists, strict=False))
+
+    def _look_up(self, levels: Sequence[Any], labels: tuple[Category, ...], feature: int) -> np.ndarray:
+        """Return each level's number, or NaN for a missing or unseen one."""
+        plain = [level if level is None or type(level) is str else plain_value(level)[1] for level in levels]
+        found, held = ({isinstance(x, str) for x in each if x is not None} for each in (plain, labels))
+        if found and held and not found & held:
+            raise TypeError(
+                f"Column {self._features[feature].name!r} held categories such as {labels[0]!r} in training, but now "
+                f"holds {'text' if True in found else 'numbers'}. Convert it to match."
+            )
+        number_of: dict[Any, float] = dict(zip(labels, range(len(labels)), strict=True))
+        return np.array([number_of.get(level, np.nan) for level in plain], np.float64)
+
+    def _own_numbers(self, feature: int) -> tuple[Levels, np.ndarray]:
+        """With no list to look in, both libraries trust the order of a pandas column's own categories."""
+        levels, name = self._pandas_categories(feature), self._features[feature].name
+        if levels is None or not "".join(map(str, levels.levels)).startswith(self._dialect.spellings.get(feature, "")):
+            raise TypeError(
+                f"{self._dialect.library} kept no usable labels for column {name!r}. Pass the categories' numbers, "
+                "with NaN for a missing one, or a pandas frame with the same categories in the order of training."
+            )
+        return levels, np.arange(len(levels.levels))
+
+    def _translate(self, numbers: np.ndarray, feature: int) -> np.ndarray:
+        """From the numbers that the library would see to those that our trees split on."""
+        if feature in self._dialect.missing:
+            low, high = np.array(self._dialect.missing[feature])
+            numbers = np.where((numbers >= low) & (numbers <= high), np.nan, numbers)
+        if self._features[feature].kind is not Kind.CATEGORY:
+            return numbers
+        known, other = np.array(self._dialect.numbers(feature, self._features[feature]), np.intp), MISSING_CODE
+        if self._dialect.library is Library.XGBOOST:
+            with np.errstate(over="ignore"):
+                numbers, other = np.floor(numbers.astype(np.float32)), len(known) + 1
+        # The last three entries are for a number past the known ones, for NaN, and, at −1, for a negative one.
+        past = known.max(initial=-1) + 1
+        codes = np.full(past + 3, other, np.uint16)
+        codes[known], codes[past + 1] = np.arange(1, len(known) + 1), MISSING_CODE
+        places = np.clip(numbers, -1.0, float(past), dtype=np.float64)
+        return codes.take(np.fmin(places, past + 1, out=places).astype(np.intp), mode="wrap")
+
+
+def _is_narrowed(table: Table, library: Library) -> bool:
+    """LightGBM rounds an array of integers to float32."""
+    matrix = table.numeric_matrix
+    return library is Library.LIGHTGBM and matrix is not None and matrix.dtype.kind in "iu" and matrix.itemsize > 2
+
+
+def _are_text(labels: tuple[Category, ...]) -> bool:
+    return all(isinstance(label, str) for label in labels)

@@ -1,0 +1,148 @@
+"""Foreign files as people save them, and as accidents leave them."""
+
+import json
+import pickle
+import random
+import re
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from boostcore.interop import from_lightgbm, from_xgboost
+from boostcore.interop.ubjson import read_ubjson
+
+lightgbm, xgboost = pytest.importorskip("lightgbm"), pytest.importorskip("xgboost")
+
+READERS = {"txt": from_lightgbm, "json": from_xgboost, "ubj": from_xgboost}
+ODD_WORDS = (
+    b"-1 0 1 2 7 -9 0.5 2147483647 -2147483648 4294967296 99999999999999999999999 1e999 NaN null [] {} true".split()
+)
+ROWS = np.random.default_rng(0).choice([0, 1, 2, 3, 0.5, -1, 99, np.nan], (70, 3))
+
+
+@pytest.fixture(scope="module")
+def files():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=300), "b": rng.choice([*"wxyz"], 300), "c": rng.choice([5, 7, 9], 300)})
+    X, y = X.astype({"b": "category", "c": "category"}), (X["a"] > 0).astype(int) + ((X["b"] == "x") | (X["c"] == 7))
+    light = lightgbm.LGBMClassifier(n_estimators=1, num_leaves=5, min_data_per_group=1, n_jobs=1, verbose=-1).fit(X, y)
+    extreme = xgboost.XGBClassifier(n_estimators=1, max_depth=3, enable_categorical=True, n_jobs=1).fit(X, y)
+    # The parameters are most of a small file, and are not read.
+    text = re.sub(r"\[(?!categorical).*: .*\]\n", "", light.booster_.model_to_string())
+    return {"txt": text.encode()} | {form: bytes(extreme.get_booster().save_raw(form)) for form in ("json", "ubj")}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(form, content):
+        (tmp_path / "model").write_bytes(content)
+        return READERS[form](tmp_path / "model")
+
+    return read
+
+
+def mutated(content, rng):
+    place, words = rng.randrange(len(content)), list(re.finditer(rb"-?\d[\d.eE+-]*", content))
+    word, length = rng.choice(words), rng.randrange(1, 30)
+    return rng.choice(
+        [
+            content[:place] + bytes([rng.choice([0, 1, 2, 127, 128, 255, rng.randrange(256)])]) + content[place + 1 :],
+            content[:place] + content[place + length :],
+            content[: place + length] + content[place:],
+            content[: word.start()] + rng.choice(ODD_WORDS) + content[word.end() :],
+            content[: word.start()] + rng.choice(words)[0] + content[word.end() :],
+        ]
+    )
+
+
+@pytest.mark.parametrize("form", READERS)
+def test_a_mutated_file_is_refused_or_gives_a_sound_model(form, files, read):
+    rng, n_refused = random.Random(0), 0
+    for _ in range(300):
+        try:
+            model = read(form, mutated(files[form], rng))
+        except ValueError:
+            n_refused += 1
+        else:
+            scores = model.predict(ROWS, output="raw")
+            assert np.isfinite(scores).all()
+            assert (pickle.loads(pickle.dumps(model)).predict(ROWS[:9], output="raw") == scores[:9]).all()
+    assert 50 < n_refused < 300
+
+
+@pytest.mark.parametrize("form", READERS)
+def test_a_cut_file_is_refused_by_its_name(form, files, read):
+    for length in range(0, len(files[form].rstrip()), 37):
+        with pytest.raises(ValueError, match="model cannot be imported"):
+            read(form, files[form][:length])
+
+
+@pytest.mark.parametrize("form", ["txt", "json"])
+def test_a_byte_order_mark_and_windows_line_ends_change_nothing(form, files, read):
+    content = json.dumps(json.loads(files[form]), indent=1).encode() if form == "json" else files[form]
+    resaved = read(form, b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
+    assert pickle.dumps(resaved) == pickle.dumps(read(form, files[form]))
+
+
+def test_json_and_ubjson_give_the_same_model(files, read):
+    assert pickle.dumps(read("json", files["json"])) == pickle.dumps(read("ubj", files["ubj"]))
+
+
+@pytest.mark.parametrize(
+    ("form", "pattern", "replacement", "cause"),
+    [
+        ("txt", rb"left_child=-?\d+", b"left_child=99", "children"),
+        ("txt", rb"left_child=-?\d+", b"left_child=0", "parent"),
+        ("txt", rb"left_child=.*\nright_child=.*", b"left_child=-1 2 1 -2\nright_child=3 -3 -4 -5", "children"),
+        ("txt", rb"split_feature=\d+", b"split_feature=3", "feature"),
+        ("txt", rb"split_feature=\d+", b"split_feature=-1", "feature"),
+        ("txt", rb"num_leaves=\d+", b"num_leaves=9000000000000", "leaf_value"),
+        ("txt", rb"leaf_value=\S+", b"leaf_value=nan", "value"),
+        ("txt", rb"cat_boundaries=0 1", b"cat_boundaries=0 2000000000", "limit|cat_boundaries"),
+        ("txt", rb"(?s)Tree=1.*?(?=Tree=2)", b"", "trees' numbers"),
+        ("txt", rb"version=v4", b"version=v9", "'v9'"),
+        ("txt", rb"pandas_categorical:.*", b"pandas_categorical:" + b"[" * 100_000, "malformed"),
+        ("json", rb'"left_children":\[1', b'"left_children":[99', "children"),
+        ("json", rb'"left_children":\[1', b'"left_children":[0', "parent"),
+        ("json", rb'"left_children":\[1', b'"left_children":["1"', "left_children"),
+        ("json", rb'"left_children":\[1', b'"left_children":[1.5', "left_children"),
+        ("json", rb'"num_nodes":"\d+', b'"num_nodes":"9000000000000', "length"),
+        ("json", rb'"num_class":"3","num_feature":"3', b'"num_class":"3","num_feature":"2000000000', "limit"),
+        ("json", rb'"num_class":"3', b'"num_class":"2000000000', "limit"),
+        ("json", rb'"categories":\[\d+', b'"categories":[2000000000', "set of categories"),
+        ("json", rb'"tree_info":\[0', b'"tree_info":[1', "tree_info"),
+        ("json", rb'"trees":', b'"trees":' + b"[" * 100_000, "malformed"),
+        ("json", rb"(?s).*", b"binf\0\0\0?", "old binary"),
+        ("ubj", rb"(?s)\[\$l#L.{8}", b"[$l#L" + b"\x7f" * 8, "cut short"),
+        ("ubj", rb"(?s)\[\$l#L.{8}", b"[$Z#L" + b"\x7f" * 8, "unknown type"),
+        ("ubj", rb"(?s)\[\$l#L.{8}", b"[$l#L" + b"\xff" * 8, "length"),
+        ("ubj", rb"\[\$l", b"[" * 100_000, "nested"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_an_inconsistent_file_is_refused_with_the_cause(form, pattern, replacement, cause, files, read):
+    with pytest.raises(ValueError, match=f"cannot be imported.*({cause})"):
+        read(form, re.sub(pattern, lambda _: replacement, files[form], count=1))
+
+
+def test_ubjson_by_hand():
+    content = b"{U\x01a[ZTFi\xffU\xffI\x01\x00D" + struct.pack(">d", 0.1) + b"]i\x01b{#i\x01i\x00Si\x02\xc3\xa9}"
+    assert read_ubjson(content) == {"a": [None, True, False, -1, 255, 256, 0.1], "b": {"": "é"}}
+
+
+def test_files_are_read_without_their_libraries(files, tmp_path):
+    for form, content in files.items():
+        (tmp_path / form).write_bytes(content)
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["lightgbm", "xgboost", "sklearn", "scipy", "pandas"]))
+from boostcore.interop import from_lightgbm, from_xgboost
+for read, form in (from_lightgbm, "txt"), (from_xgboost, "json"), (from_xgboost, "ubj"):
+    print(read(f"{sys.argv[1]}/{form}").predict_row({"a": 1, "b": "x", "c": 7}).argmax() > 0)
+"""
+    result = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
+    assert result.stdout.split() == ["True"] * 3, result.stderr
