@@ -19,15 +19,13 @@ MAX_FEATURES = 2**20
 MAX_OUTPUTS = 2**16
 MAX_SET_BYTES = 2**27
 
-_LARGEST_COUNT = 2**40
-
 
 @dataclass(frozen=True)
 class ForeignTree:
     """One entry a node, from the root at 0. A split comes before the splits below it, and a leaf's `left` is −1.
 
     The rules are ours: a number goes left if it is at most `threshold`. A split that is in `sets` sends left the
-    categories with those numbers instead. `cover` is what the library's own SHAP values weigh a node by.
+    categories with those numbers instead. `n_rows` is all 0 where the library's SHAP values go by `weight`.
     """
 
     left: np.ndarray
@@ -37,7 +35,7 @@ class ForeignTree:
     missing_left: np.ndarray
     value: np.ndarray
     gain: np.ndarray
-    cover: np.ndarray
+    n_rows: np.ndarray
     weight: np.ndarray
     sets: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -137,7 +135,7 @@ def assemble(ensemble: Ensemble, schema: Schema) -> Model:
         for name in Trees.NODE_TYPES
         if name != "category_set"
     }
-    nodes["n_rows"] = _as_counts(nodes["n_rows"])
+    require(((nodes["n_rows"] >= 0) & (nodes["n_rows"] < 2**63)).all(), "a node's count of rows")
     nodes["category_set"], category_sets = store_once(sets, tree_starts[-1])
     trees = Trees(ensemble.start, np.array(tree_starts), category_sets, pooling=ensemble.pooling, **nodes)
     trees.validate(schema)
@@ -187,7 +185,7 @@ def _reordered(tree: ForeignTree, order: np.ndarray) -> dict[str, np.ndarray]:
         "missing_left": is_split & (tree.missing_left[order] != 0),
         "value": tree.value[order],
         "gain": np.where(is_split, tree.gain[order], 0),
-        "n_rows": tree.cover[order],
+        "n_rows": tree.n_rows[order],
         "weight": tree.weight[order],
     }
 
@@ -202,11 +200,3 @@ def _pack(codes: np.ndarray, missing_left: bool, n_categories: int) -> bytes:
     bits = np.zeros(n_categories + 1, np.uint8)
     bits[codes], bits[MISSING_CODE] = 1, missing_left
     return np.packbits(bits, bitorder="little").tobytes()
-
-
-def _as_counts(covers: np.ndarray) -> np.ndarray:
-    """Our SHAP values weigh nodes by whole numbers. Only ratios matter, so fractions are scaled up to be kept."""
-    require(np.isfinite(covers).all() and (covers >= 0).all(), "a node's count or cover")
-    if (covers == np.rint(covers)).all() and covers.max(initial=0) <= _LARGEST_COUNT:
-        return covers
-    return np.rint(covers / covers.max() * _LARGEST_COUNT)

@@ -4,6 +4,7 @@ The text is a header of `key=value` lines, such lines again for each tree, and a
 labels of pandas' categories. A tree numbers its splits and its leaves apart, and writes leaf i as the child ~i.
 """
 
+import dataclasses
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -96,6 +97,8 @@ def _read_model(text: str, classes: np.ndarray | None) -> Model:
     if pooling == "mean" and n_outputs > 1:  # Our means are over rounds of one tree.
         pooling, scale = "sum", scale * n_outputs / len(tree_fields)
     trees = [_read_tree(fields, scale) for fields in tree_fields]
+    if pooling == "mean":  # SHAP values go by the weights of averaged trees, and LightGBM's always by counts.
+        trees = [dataclasses.replace(tree, weight=tree.n_rows) for tree in trees]
     lists = _label_lists(ending)
     labels = _place_labels(lists, header["feature_infos"].split(" "), ending)
     missing = dict.fromkeys(_with_missing_zeros(tree_fields, trees, names), (-_TINY, _TINY))
@@ -184,7 +187,7 @@ def _read_tree(fields: Fields, scale: float) -> ForeignTree:
         missing_left=at_splits(missing_left),
         value=scale * at_all_nodes("value")[:, None],
         gain=at_splits(_statistics(fields, "split_gain", n_splits)),
-        cover=at_all_nodes("count"),
+        n_rows=at_all_nodes("count"),
         weight=at_all_nodes("weight"),
         sets=_read_sets(fields, np.flatnonzero(by_set), threshold[by_set]),
     )

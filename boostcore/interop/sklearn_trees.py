@@ -113,7 +113,10 @@ def _read_boosting(estimator: Any) -> Ensemble:
         raise ValueError(f"it starts from init={init!r}, which is not a constant")
     start = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))
     members = [member.tree_ for member in estimator.estimators_.ravel()]
-    trees = [_read_tree(member, estimator.learning_rate * member.value[:, 0]) for member in members]
+    unweighted = all((member.weighted_n_node_samples == member.n_node_samples).all() for member in members)
+    trees = [
+        _read_tree(member, estimator.learning_rate * member.value[:, 0], keep_counts=unweighted) for member in members
+    ]
     return _ensemble(estimator, trees, start, _read_link(estimator))
 
 
@@ -124,7 +127,7 @@ def _read_link(estimator: Any) -> str:
     return _LINKS[name]
 
 
-def _read_tree(tree: Any, value: np.ndarray) -> ForeignTree:
+def _read_tree(tree: Any, value: np.ndarray, keep_counts: bool = True) -> ForeignTree:
     left, right, weight = tree.children_left, tree.children_right, tree.weighted_n_node_samples
     impurity = weight * tree.impurity
     return ForeignTree(
@@ -135,7 +138,7 @@ def _read_tree(tree: Any, value: np.ndarray) -> ForeignTree:
         missing_left=tree.missing_go_to_left,
         value=value,
         gain=impurity - impurity[left] - impurity[right],
-        cover=weight,
+        n_rows=tree.n_node_samples * keep_counts,
         weight=weight,
     )
 
@@ -162,7 +165,7 @@ def _read_histogram_tree(predictor: Any, columns: np.ndarray) -> ForeignTree:
         missing_left=nodes["missing_go_to_left"],
         value=nodes["value"][:, None],
         gain=nodes["gain"],
-        cover=nodes["count"],
+        n_rows=nodes["count"],
         weight=nodes["count"],
         sets={node: np.flatnonzero(bits[nodes["bitset_idx"][node]]) for node in np.flatnonzero(by_set).tolist()},
     )

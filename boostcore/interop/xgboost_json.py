@@ -199,7 +199,7 @@ def _read_tree(tree: Document, factor: float, n_features: int) -> ForeignTree:
         missing_left=(default_left != 0) != swapped,
         value=factor * value,
         gain=gain,
-        cover=cover,
+        n_rows=np.zeros(n_nodes),
         weight=cover,
         sets=sets,
     )

@@ -186,6 +186,16 @@ def test_without_stored_labels_a_pandas_column_gives_its_own_codes():
         from_lightgbm(booster).predict(X.astype({"town": object}))
 
 
+@pytest.mark.parametrize(
+    "params", [{}, {"zero_as_missing": True}, {"boosting": "rf", "feature_fraction": 0.7}], ids=str
+)
+def test_shap_values_are_lightgbms(params):
+    X, y = frame()
+    booster = train(X, y > 1, objective="binary", **params)
+    expected = booster.predict(X, pred_contrib=True)[:, :-1] / (8 if "boosting" in params else 1)
+    np.testing.assert_allclose(from_lightgbm(booster).shap_values(X), expected, rtol=0, atol=1e-9)
+
+
 def test_gains_and_counts_are_kept():
     X, y = numbers()
     booster = train(X, y)

@@ -103,6 +103,16 @@ def test_histogram_boostings_categories_match_by_value():
         from_sklearn(source.set_params(categorical_features=["town"]).fit(with_none, y))
 
 
+@pytest.mark.parametrize("kind", [ensemble.RandomForestRegressor, ensemble.GradientBoostingRegressor])
+def test_shap_values_follow_the_rows_weights(kind):
+    shap, source = pytest.importorskip("shap"), kind(max_depth=3, **FORESTS)
+    X, y = problem(source)
+    source.fit(X, y, sample_weight=np.exp(X[:, 1]))
+    np.testing.assert_allclose(
+        from_sklearn(source).shap_values(X), shap.TreeExplainer(source).shap_values(X), atol=1e-9
+    )
+
+
 def test_gains_and_counts_are_kept():
     source = tree.DecisionTreeRegressor(max_depth=4)
     model = from_sklearn(source.fit(*problem(source)))

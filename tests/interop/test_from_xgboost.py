@@ -219,9 +219,14 @@ def test_gains_and_covers_are_kept():
     booster = regressor(objective="binary:logistic").fit(X, y > 1).get_booster()
     model, gains = from_xgboost(booster), booster.get_score(importance_type="total_gain")
     np.testing.assert_allclose(model.importances("gain"), [gains.get(f"f{i}", 0) for i in range(4)], rtol=1e-5)
-    nodes, covers = model.nodes(), np.sort(booster.trees_to_dataframe()["Cover"])
-    np.testing.assert_allclose(np.sort(nodes["weight"]), covers, rtol=1e-6)
-    np.testing.assert_allclose(np.sort(nodes["n_rows"]) / nodes["n_rows"].max(), covers / covers.max(), rtol=1e-6)
+    np.testing.assert_allclose(np.sort(model.nodes()["weight"]), np.sort(booster.trees_to_dataframe()["Cover"]), 1e-6)
+
+
+def test_shap_values_are_xgboosts():
+    X, y = frame()
+    source = regressor(objective="binary:logistic").fit(X, y > 1)
+    expected = source.get_booster().predict(xgboost.DMatrix(X, enable_categorical=True), pred_contribs=True)
+    assert_close(from_xgboost(source).shap_values(X), expected[:, :-1])
 
 
 def test_what_cannot_be_represented_is_refused_by_name():
