@@ -1,15 +1,16 @@
 """A fast, reproducible boosting engine. The names in `__all__` are public, and all else is internal."""
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from boostcore.data.dataset import Dataset
-from boostcore.ensembles.cross_validation import cross_validate
-from boostcore.ensembles.refitting import refit
-from boostcore.ensembles.training import train
-from boostcore.model.model import Model, load
+# A checkout that is not built says so here, and not at some later first use.
+from boostcore.runtime import dispatch as _dispatch  # noqa: F401
 
 if TYPE_CHECKING:
+    from boostcore.data.dataset import Dataset
+    from boostcore.ensembles.cross_validation import cross_validate
+    from boostcore.ensembles.refitting import refit
+    from boostcore.ensembles.training import train
     from boostcore.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from boostcore.estimators.blending import BlendingClassifier, BlendingRegressor
     from boostcore.estimators.gradient_boosting import (
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from boostcore.model.model import Model, load
 
 __version__ = "0.1.0"
 
@@ -56,23 +58,34 @@ __all__ = [
     "train",
 ]
 
-# scikit-learn takes a second to import, so an estimator's module waits until it is asked for.
-_FAMILY_MODULES = {
-    "AdaBoost": "adaboost",
-    "Blending": "blending",
-    "Componentwise": "linear",
-    "DecisionTree": "trees",
-    "GradientBoosting": "gradient_boosting",
-    "GradientDescent": "linear",
-    "RandomForest": "trees",
+# Each module waits until it is asked for. Serving a model then never loads the training code, and only the estimators
+# load scikit-learn, which takes a second.
+_MODULES_BY_PREFIX = {
+    "AdaBoost": "estimators.adaboost",
+    "Blending": "estimators.blending",
+    "Componentwise": "estimators.linear",
+    "Dataset": "data.dataset",
+    "DecisionTree": "estimators.trees",
+    "GradientBoosting": "estimators.gradient_boosting",
+    "GradientDescent": "estimators.linear",
+    "Model": "model.model",
+    "RandomForest": "estimators.trees",
+    "cross_validate": "ensembles.cross_validation",
+    "load": "model.model",
+    "refit": "ensembles.refitting",
+    "train": "ensembles.training",
 }
+_PUBLIC_MODULES = ("dask", "interop", "kernels", "plot", "reference")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PUBLIC_MODULES and importlib.util.find_spec(f"boostcore.{name}"):
+        return importlib.import_module(f"boostcore.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'boostcore' has no attribute {name!r}")
-    module = next(module for family, module in _FAMILY_MODULES.items() if name.startswith(family))
-    return getattr(importlib.import_module(f"boostcore.estimators.{module}"), name)
+    module = next(module for prefix, module in _MODULES_BY_PREFIX.items() if name.startswith(prefix))
+    globals()[name] = getattr(importlib.import_module(f"boostcore.{module}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
