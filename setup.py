@@ -1,8 +1,8 @@
 """Builds every Cython module, and those with hot loops once more for each wider instruction set."""
 
 import os
-import platform
 import shutil
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -22,12 +22,16 @@ FLAGS = [
 ]
 AVX2 = ["-mavx2", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
-INSTRUCTION_SETS = {"avx2": AVX2, "avx512": AVX512} if platform.machine() == "x86_64" else {}
+# By the platform that is built for, which in a cross build is not this machine's.
+INSTRUCTION_SETS = {"avx2": AVX2, "avx512": AVX512} if sysconfig.get_platform().endswith("x86_64") else {}
 
 # Cython's memoryview support, compiled once rather than into every module.
 SHARED_UTILITY = "boostcore.runtime._cython"
 WITHOUT_HOT_LOOPS = {
     SHARED_UTILITY,
+    "boostcore.kernels.flat",
+    "boostcore.kernels.scanning",
+    "boostcore.kernels.summing",
     "boostcore.trees.feature_draw",
     "boostcore.runtime.cpu",
     "boostcore.runtime.pool",

@@ -14,18 +14,26 @@ def reweight(double[::1] log_weights, const double[::1] losses, double step, dou
     """Multiply each weight by exp(step · loss), divide by the heaviest, and return the log of that."""
     if not log_weights.shape[0] == losses.shape[0] == weights.shape[0]:
         raise ValueError("Weights and losses must cover the same rows.")
+    cdef double heaviest
+    with nogil:
+        heaviest = reweight_rows(&log_weights[0], &losses[0], weights.shape[0], step, &weights[0])
+    return heaviest
+
+
+cdef double reweight_rows(
+    double* log_weights, const double* losses, row_t n_rows, double step, double* weights
+) noexcept nogil:
     cdef double heaviest, value
     # Negative doubles sort in the reverse order of their bits. An integer maximum vectorises.
     cdef int64_t top = INT64_MIN
     cdef row_t row
-    with nogil:
-        for row in range(weights.shape[0]):
-            log_weights[row] = value = log_weights[row] + step * losses[row]
-            top = max(top, flip_negative(bits_of(value)))
-        heaviest = double_of(flip_negative(top))
-        for row in range(weights.shape[0]):
-            log_weights[row] -= heaviest
-            weights[row] = exp(max(log_weights[row], LEAST_LOG_WEIGHT))
+    for row in range(n_rows):
+        log_weights[row] = value = log_weights[row] + step * losses[row]
+        top = max(top, flip_negative(bits_of(value)))
+    heaviest = double_of(flip_negative(top))
+    for row in range(n_rows):
+        log_weights[row] -= heaviest
+        weights[row] = exp(max(log_weights[row], LEAST_LOG_WEIGHT))
     return heaviest
 
 

@@ -1,0 +1,69 @@
+"""Leaf values from residuals."""
+
+import numpy as np
+
+from boostcore import validators as accept
+from boostcore.kernels.arguments import LARGEST, indices, numbers, row_weights, unit_of
+from boostcore.runtime.sums import sum_by_group
+from boostcore.runtime.threads import count_threads
+from boostcore.trees.leaf_values import minimise_by_node
+
+
+def refit_leaves(
+    leaves: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    n_nodes: int,
+    loss: str = "squared_error",
+    quantile: float = 0.5,
+    huber_delta: float = 1.0,
+    n_jobs: int | None = None,
+) -> np.ndarray:
+    """Give each node the constant that minimises the weighted loss of its rows' residuals, or 0 if it has no weight.
+
+    For a Newton step, pass −gradient / hessian as the residuals and the hessians as the weights.
+
+    Parameters
+    ----------
+    leaves : integer array of shape (rows,)
+        Each row's node, as from `Tree.apply`.
+    residuals : float64 array of shape (rows,)
+    weights : float64 array of shape (rows,), optional
+    n_nodes : int
+    loss : {"squared_error", "absolute_error", "quantile", "huber"}
+    quantile, huber_delta : float
+    n_jobs : int, optional
+
+    Returns
+    -------
+    float64 array of shape (n_nodes,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from boostcore import kernels
+    >>> residuals = np.array([1.0, 2.0, 90.0, 5.0])
+    >>> kernels.refit_leaves(np.array([1, 1, 1, 2]), residuals, n_nodes=3, loss="absolute_error").tolist()
+    [0.0, 2.0, 5.0]
+    """
+    n_nodes, n_threads = accept.whole_number(1)("n_nodes", n_nodes), count_threads(n_jobs)
+    loss = accept.one_of("squared_error", "absolute_error", "quantile", "huber")("loss", loss)
+    quantile = accept.fraction(whole_allowed=False)("quantile", quantile)
+    huber_delta = accept.number_between(1 / LARGEST, LARGEST)("huber_delta", huber_delta)
+    leaves = indices("leaves", leaves, "rows", n_nodes)
+    residuals = numbers("residuals", residuals, len(leaves))
+    weights = _relative_in_leaf(row_weights(weights, len(leaves)), leaves, n_nodes)
+    if loss == "squared_error":
+        weighted, totals = weights * residuals, sum_by_group(weights, leaves, n_nodes)
+        unit = unit_of(weighted)
+        return sum_by_group(weighted / unit, leaves, n_nodes) / np.where(totals, totals, 1) * unit
+    level, delta = quantile if loss == "quantile" else 0.5, huber_delta if loss == "huber" else 0.0
+    return minimise_by_node(leaves, n_nodes, residuals, weights, level, delta, n_threads)
+
+
+def _relative_in_leaf(weights: np.ndarray, leaves: np.ndarray, n_nodes: int) -> np.ndarray:
+    """The sums of all leaves share one scale, under which a leaf of very light rows would round to nothing."""
+    heaviest = np.zeros(n_nodes)
+    np.maximum.at(heaviest, leaves, weights)
+    return weights / np.where(heaviest, heaviest, 1)[leaves]

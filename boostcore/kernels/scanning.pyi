@@ -1,0 +1,3 @@
+import numpy as np
+
+def scan(histogram: np.ndarray, penalties: dict[str, float]) -> tuple[int, int, bool, float]: ...

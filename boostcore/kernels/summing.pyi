@@ -1,0 +1,3 @@
+import numpy as np
+
+def sum_by_bin(columns: np.ndarray, gradients: np.ndarray, hessians: np.ndarray, n_threads: int) -> np.ndarray: ...
