@@ -57,7 +57,8 @@ FOREIGN_NAMES = {
     "alpha": ("", "", "", "C"),
     "l1_ratio": ("", "", "", "penalty"),
     "method": ("", "", "", "solver voting"),
-    "X_val": ("eval_set", "eval_set", "eval_set", ""),
+    "X_val": ("eval_set eval_X", "eval_set", "eval_set", ""),
+    "y_val": ("eval_y", "", "", ""),
     "validation": ("valid_sets", "evals", "eval_set", ""),
     "sample_weight_val": ("eval_sample_weight", "sample_weight_eval_set", "", ""),
     "offset": ("init_score", "base_margin", "baseline", ""),
@@ -85,5 +86,5 @@ def _advice(name: str, known: Collection[str]) -> str:
         return "".join(f" Did you mean {nearest!r}?" for nearest in difflib.get_close_matches(name, known, n=1))
     usable = [ours for ours in users_of if ours in known]
     meanings = [f"{ours!r} (from {' or '.join(users_of[ours])})" for ours in usable or users_of]
-    elsewhere = "" if usable else ", which is not taken here"
+    elsewhere = "" if usable else ", but that is not among these parameters"
     return f" boostcore's name for it is {' or '.join(meanings)}{elsewhere}. See docs/migrating.md."

@@ -22,6 +22,8 @@ from boostcore.estimators.base import (
     flat_target,
 )
 from boostcore.estimators.black_box import black_box_learner, predict_encoded
+from boostcore.estimators.parameter_names import check_constructor
+from boostcore.estimators.votes import vote_margins
 from boostcore.model.outputs import finish
 from boostcore.model.predictor import weighted_median
 
@@ -95,6 +97,7 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
         raise NotImplementedError
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class AdaBoostClassifier(_AdaBoost, StagedClassifier):
@@ -131,11 +134,7 @@ class AdaBoostClassifier(_AdaBoost, StagedClassifier):
     def margins(self, X: Any, y: Any) -> np.ndarray:
         """Return the vote for each row's true class less the highest vote for another."""
         votes = self.decision_function(X)
-        truth = class_positions(read_vector(y, "y", len(votes)), self.classes_)
-        if votes.ndim == 1:
-            return votes * (2 * truth - 1)
-        is_true = truth[:, None] == np.arange(len(self.classes_))
-        return votes[is_true] - np.where(is_true, -np.inf, votes).max(axis=1)
+        return vote_margins(votes, class_positions(read_vector(y, "y", len(votes)), self.classes_))
 
     def _boosting(self, rows: WeightedRows, params: Any) -> AdaBoost:
         if params.criterion == "auto":
@@ -154,6 +153,7 @@ class AdaBoostClassifier(_AdaBoost, StagedClassifier):
         return finish(stage.copy(), output, "votes", self.classes_)
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class AdaBoostRegressor(_AdaBoost, StagedRegressor):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -14,11 +14,12 @@ from boostcore.data.encoding import require_width
 from boostcore.data.tables import Table, as_array, read_table
 from boostcore.data.targets import find_classes, find_labels
 from boostcore.ensembles.parameters import check_parameters
+from boostcore.estimators.parameter_names import NamingEstimator
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 
 
-class ModelEstimator(BaseEstimator):
+class ModelEstimator(NamingEstimator):
     model_: Model
     n_jobs: Any
 
@@ -161,10 +162,10 @@ def for_every_class(response: np.ndarray) -> np.ndarray:
     return np.column_stack([1 - response, response]) if response.ndim == 1 else response
 
 
-def flat_target(y: Any) -> Any:
+def flat_target(y: Any, stacklevel: int = 3) -> Any:
     """Return y as an array, warning as scikit-learn does of a column vector."""
     array = None if y is None else as_array(y)
     if array is not None and array.shape[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. It is used as y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        warnings.warn(message, DataConversionWarning, stacklevel=stacklevel)
     return array

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier, is_regressor
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.utils import Bunch, get_tags
@@ -21,10 +21,12 @@ from boostcore.data.targets import class_positions, find_classes, numeric_target
 from boostcore.ensembles import blending
 from boostcore.ensembles.blending import BlendRows
 from boostcore.estimators.base import flat_target
+from boostcore.estimators.parameter_names import NamingEstimator, check_keywords
 from boostcore.runtime.threads import count_threads
 
 
-class _Blend(BaseEstimator):
+class _Blend(NamingEstimator):
+    @check_keywords
     def __init__(
         self,
         estimators: Any,

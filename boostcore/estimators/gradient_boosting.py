@@ -22,6 +22,7 @@ from boostcore.ensembles.parameters import (
 from boostcore.ensembles.rounds import Callback
 from boostcore.ensembles.training import Request, Training
 from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
+from boostcore.estimators.parameter_names import check_constructor, check_keywords
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 from boostcore.losses.metrics import ranking_metric
 
@@ -32,6 +33,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         False, accept.flag(), "Whether `fit` goes on from the fitted model, up to `n_estimators` rounds in all."
     )
 
+    @check_keywords
     def fit(
         self,
         X: Any,
@@ -70,7 +72,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         binning = {name: params.pop(name) for name in ("categorical_features", "max_categories", "max_bins")}
         data = Dataset(
             X,
-            flat_target(y),
+            flat_target(y, stacklevel=4),
             sample_weight=sample_weight,
             offset=offset,
             query_id=query_id,
@@ -85,6 +87,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         return self
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLossParameters):
@@ -117,6 +120,7 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLo
     loss: Any = tree_loss_parameter(*REGRESSION_LOSSES)
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeightParameter):
@@ -143,6 +147,7 @@ class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeigh
     loss: Any = tree_loss_parameter(*CLASSIFICATION_LOSSES)
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class GradientBoostingRanker(_GradientBoosting):

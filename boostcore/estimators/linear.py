@@ -23,6 +23,7 @@ from boostcore.estimators.base import (
     StagedRegressor,
     flat_target,
 )
+from boostcore.estimators.parameter_names import check_constructor
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 
@@ -106,6 +107,7 @@ class _GradientDescent(_Linear, DescentParameters):
         return self
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class GradientDescentRegressor(_GradientDescent, ModelRegressor, RegressionLossParameters):
@@ -137,6 +139,7 @@ class GradientDescentRegressor(_GradientDescent, ModelRegressor, RegressionLossP
         return self._partial_fit(X, y, sample_weight, offset, None)
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class GradientDescentClassifier(_GradientDescent, ScoringClassifier, ClassLossParameters):
@@ -203,6 +206,7 @@ class _Componentwise(_Linear, ComponentwiseParameters):
         return self._shaped(map(body.first_rounds, range(body.n_rounds + 1)))
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class ComponentwiseRegressor(_Componentwise, StagedRegressor, RegressionLossParameters):
@@ -234,6 +238,7 @@ class ComponentwiseRegressor(_Componentwise, StagedRegressor, RegressionLossPara
     """
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class ComponentwiseClassifier(_Componentwise, StagedClassifier, ClassLossParameters):

@@ -15,6 +15,7 @@ from boostcore.ensembles.forest import ForestParameters, fit_forest, fit_single_
 from boostcore.ensembles.parameters import document_parameters
 from boostcore.ensembles.weighted import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor, flat_target
+from boostcore.estimators.parameter_names import check_constructor
 from boostcore.model.description import tree_depth
 from boostcore.model.trees import LEAF
 
@@ -53,6 +54,7 @@ class _DecisionTree(_WeightedTrees, WeightedTreeParameters):
         return tree_depth(self.model_._trees, 0)
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class DecisionTreeRegressor(_DecisionTree, ModelRegressor):
@@ -73,6 +75,7 @@ class DecisionTreeRegressor(_DecisionTree, ModelRegressor):
     """
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class DecisionTreeClassifier(ClassCriterionParameter, _DecisionTree, ModelClassifier):
@@ -120,6 +123,7 @@ class _RandomForest(_WeightedTrees, ForestParameters):
         self.oob_score_ = score(targets, predicted[scored], sample_weight=weights) if scored.any() else np.nan
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class RandomForestRegressor(_RandomForest, ModelRegressor):
@@ -143,6 +147,7 @@ class RandomForestRegressor(_RandomForest, ModelRegressor):
     """
 
 
+@check_constructor
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class RandomForestClassifier(ClassCriterionParameter, _RandomForest, ModelClassifier):
