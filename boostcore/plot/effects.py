@@ -1,0 +1,125 @@
+"""What each feature does in a model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from boostcore.data.encoding import encode_column
+from boostcore.data.inference import find_columns
+from boostcore.data.tables import read_table
+from boostcore.model.additive import Additive
+from boostcore.plot.canvas import (
+    AS_TEXT,
+    MUTED,
+    add_legend,
+    as_shown,
+    axes_or_new,
+    label_axes,
+    label_feature_axes,
+    model_of,
+    output_names,
+)
+from boostcore.schema import Kind
+from boostcore.validators import whole_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GRID_POINTS = 200
+
+
+def importances(source: Any, kind: str = "gain", *, max_features: int | None = 20, ax: Axes | None = None) -> Axes:
+    """Plot a bar for each feature of a model of trees, the most important on top.
+
+    Parameters
+    ----------
+    source : Model or fitted estimator
+    kind : {"gain", "count"}
+        As for `Model.importances`.
+    max_features : int or None
+        The most bars.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import boostcore, boostcore.plot
+    >>> stump = boostcore.DecisionTreeRegressor().fit({"idle": [0, 0], "useful": [1, 2]}, [3, 7])
+    >>> [label.get_text() for label in boostcore.plot.importances(stump).get_yticklabels()]
+    ['useful', 'idle']
+    """
+    model = model_of(source)
+    values = model.importances(kind)
+    shown = np.argsort(-values, kind="stable")[: whole_number(1, also=(None,))("max_features", max_features)]
+    ax = axes_or_new(ax, _size_for_bars(len(shown)))
+    ax.barh(range(len(shown)), values[shown])
+    _name_bars(ax, [model.feature_names[position] for position in shown])
+    n_hidden = len(values) - len(shown)
+    label_axes(ax, "total gain" if kind == "gain" else "splits", f"{n_hidden} more not shown" if n_hidden else "")
+    return ax
+
+
+def partial_effect(source: Any, feature: str | int, values: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Plot what one feature of a linear or spline model adds to the raw score: a curve, or a bar for each category.
+
+    Parameters
+    ----------
+    source : Model or fitted estimator
+    feature : name or position
+    values : vector, optional
+        Where to evaluate it. By default every category, or a spline's range in training. A line needs them.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import boostcore, boostcore.plot
+    >>> line = boostcore.GradientDescentRegressor().fit({"size": [1, 2, 3]}, [2, 4, 6])
+    >>> boostcore.plot.partial_effect(line, "size", [1, 3]).lines[0].get_ydata().round(2).tolist()
+    [-2.0, 2.0]
+    """
+    model = model_of(source)
+    if not isinstance(body := model._body, Additive):
+        raise TypeError("Trees are not a sum of one effect a feature. Use scikit-learn's PartialDependenceDisplay.")
+    (position,) = find_columns(model.feature_names, [feature], "feature")
+    chosen, grid = model._schema.features[position], _grid(body, position, values)
+    effects = body.partial_effect(position, grid)
+    if chosen.kind is Kind.CATEGORY:
+        ax, height = axes_or_new(ax, _size_for_bars(len(grid))), 0.8 / len(effects)
+        places = np.arange(len(grid)) + height / 2 - 0.4
+        artists: list[Any] = [ax.barh(places + k * height, each, height) for k, each in enumerate(effects)]
+        names = ["(missing or unseen)", *map(str, chosen.categories)]
+        _name_bars(ax, [names[code] for code in grid])
+        ax.axvline(0, color=MUTED, linewidth=0.8)
+        label_axes(ax, "effect on the raw score", chosen.name)
+    else:
+        ax = axes_or_new(ax)
+        artists = ax.plot(as_shown(grid, chosen), effects.T)
+        label_feature_axes(ax, chosen, "effect on the raw score")
+    if len(effects) > 1:
+        add_legend(ax, artists, output_names(model), beside=True)
+    return ax
+
+
+def _grid(body: Additive, position: int, values: Any) -> np.ndarray:
+    """Return the distinct values to show, encoded and in order."""
+    feature, ranges = body.expansion.schema.features[position], body.expansion.ranges
+    if values is not None:
+        return np.unique(encode_column(read_table({"values": values}).column(0), feature))
+    if feature.kind is Kind.CATEGORY:
+        return np.arange(1, len(feature.categories) + 1)
+    if ranges is None:
+        raise ValueError(
+            f"A linear model does not keep the range of {feature.name!r}. Pass values, such as its column."
+        )
+    low, high = ranges[position]
+    return np.linspace(low, high, _GRID_POINTS)
+
+
+def _size_for_bars(n_bars: int) -> tuple[float, float]:
+    return 6.4, min(1.2 + 0.25 * n_bars, 30)
+
+
+def _name_bars(ax: Axes, names: list[str]) -> None:
+    ax.set_yticks(range(len(names)), names, **AS_TEXT)
+    ax.set_ylim(len(names) - 0.4, -0.6)

@@ -1,0 +1,127 @@
+"""How a fit went, round by round."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from boostcore.data.targets import class_positions, read_vector
+from boostcore.ensembles.cross_validation import CrossValidation
+from boostcore.estimators.votes import vote_margins
+from boostcore.plot.canvas import MUTED, add_legend, axes_or_new, count_along_x, label_axes, model_of
+from boostcore.validators import one_of, whole_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Curves = dict[str, dict[str, np.ndarray]]  # by metric, then by label; shaped (folds, rounds)
+
+
+def learning_curves(source: Any, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Plot a metric after each round, on the training and the validation rows, and mark the best round.
+
+    Parameters
+    ----------
+    source : Model, fitted estimator, or result of `cross_validate`
+        Folds are drawn as their mean, in a band from the lowest to the highest.
+    metric : str, optional
+        A name in the history, without "training_" or "validation_". By default the first.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import boostcore, boostcore.plot
+    >>> data = boostcore.Dataset([[x] for x in range(40)], range(40))
+    >>> model = boostcore.train(data, loss="squared_error", n_estimators=10, metrics=["rmse"])
+    >>> boostcore.plot.learning_curves(model).get_ylabel()
+    'rmse'
+    """
+    curves, best_round = _curves(source)
+    if not curves:
+        raise ValueError("This fit recorded no metric. In gradient boosting, pass metrics=[...] or validation data.")
+    metric = next(iter(curves)) if metric is None else one_of(*curves)("metric", metric)
+    ax, lines = axes_or_new(ax), []
+    for label, folds in curves[metric].items():
+        rounds = np.arange(1, folds.shape[1] + 1)
+        lines += ax.plot(rounds, folds.mean(axis=0), label=label, marker="o" if len(rounds) == 1 else "")
+        if len(folds) > 1:
+            ax.fill_between(rounds, folds.min(axis=0), folds.max(axis=0), color=lines[-1].get_color(), alpha=0.2, lw=0)
+    if best_round is not None:
+        lines.append(ax.axvline(best_round, color=MUTED, linestyle=":", label=f"best round: {best_round}"))
+    label_axes(ax, "round", str(metric))
+    count_along_x(ax)
+    add_legend(ax, lines)
+    return ax
+
+
+def _curves(source: Any) -> tuple[Curves, int | None]:
+    if isinstance(source, CrossValidation):
+        histories, best_round = [model.history for model in source.models], source.best_round
+    elif hasattr(source, "history_") and not hasattr(source, "model_"):
+        histories, best_round = [source.history_], None
+    else:
+        model = model_of(source)
+        histories = [model.history]
+        # Descent's passes all make one round of its model.
+        was_cut = any(len(values) > model.n_rounds for name, values in histories[0].items() if name != "cost")
+        best_round = model.n_rounds if was_cut else None
+    curves: Curves = {}
+    for name in histories[0]:
+        rows, _, metric = name.partition("_")
+        label, metric = (rows, metric) if rows in ("training", "validation") else (name, name)
+        curves.setdefault(metric, {})[label] = np.array([history[name] for history in histories])
+    return curves, best_round
+
+
+def margins(source: Any, X: Any, y: Any, *, n_rounds: Any = None, ax: Axes | None = None) -> Axes:
+    """Plot the share of the rows whose AdaBoost margin is at most each value.
+
+    A margin is the vote for a row's true class less the highest for another, here as a share of all the votes. It
+    lies between −1 and 1, and the rows below 0 are the misclassified ones.
+
+    Parameters
+    ----------
+    source : fitted AdaBoostClassifier, or its Model
+    X, y : table and labels
+    n_rounds : int or list of int, optional
+        Draw a curve for the first so many rounds. By default, one for them all.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import boostcore, boostcore.plot
+    >>> X, y = [[1], [2], [3], [4]], ["out", "in", "in", "out"]
+    >>> booster = boostcore.AdaBoostClassifier().fit(X, y)
+    >>> boostcore.plot.margins(booster, X, y, n_rounds=[1, 3]).get_legend_handles_labels()[1]
+    ['1 round', '3 rounds']
+    """
+    alphas, classes = _votes_and_classes(source)
+    check = whole_number(1, len(alphas))
+    wanted = [check("n_rounds", each) for each in np.ravel(len(alphas) if n_rounds is None else n_rounds).tolist()]
+    if hasattr(source, "staged_decision_function"):
+        stages = source.staged_decision_function(X)
+        votes = {number: stage for number, stage in enumerate(stages, start=1) if number in wanted}
+    else:
+        votes = {number: source.predict(X, output="raw", n_rounds=number) for number in wanted}
+    truth = class_positions(read_vector(y, "y", len(votes[wanted[0]])), classes)
+    ax, lines = axes_or_new(ax), []
+    for number in wanted:
+        ordered = np.sort(vote_margins(votes[number], truth) / np.sum(alphas[:number]))
+        shares, label = np.arange(len(ordered) + 1) / len(ordered), f"{number} round{'s' * (number > 1)}"
+        lines += ax.step([-1, *ordered, 1], [*shares, 1], where="post", label=label)
+    ax.axvline(0, color=MUTED, linestyle=":")
+    ax.set_xticks([-1, -0.5, 0, 0.5, 1])
+    label_axes(ax, "margin", "share of rows with at most that margin")
+    add_legend(ax, lines)
+    return ax
+
+
+def _votes_and_classes(source: Any) -> tuple[list[float], np.ndarray]:
+    if hasattr(source, "history_"):
+        history, classes = source.history_, getattr(source, "classes_", None)
+    else:
+        history, classes = model_of(source).history, source.classes
+    if not history.get("alpha") or classes is None:
+        raise TypeError("Margins need a fitted AdaBoostClassifier or its Model, with at least one round.")
+    return history["alpha"], classes

@@ -1,0 +1,77 @@
+"""Draws the pictures of docs/plots.md, from the tables that come with scikit-learn.
+
+Usage: python docs/examples/plots.py FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
+
+import boostcore
+from boostcore import plot
+
+PAIR = {"ncols": 2, "figsize": (9.6, 3.6), "layout": "constrained"}
+
+
+def boosting() -> Figure:
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    data, settings = boostcore.Dataset(X, y), {"loss": "squared_error", "learning_rate": 0.05, "max_leaf_nodes": 6}
+    folds = boostcore.cross_validate(data, n_estimators=200, metrics=["rmse"], **settings)
+    figure, (left, right) = plt.subplots(**PAIR)
+    plot.learning_curves(folds, ax=left)
+    plot.importances(boostcore.train(data, n_estimators=folds.best_round, **settings), ax=right)
+    return figure
+
+
+def tree() -> Figure:
+    iris = load_iris(as_frame=True)
+    fitted = boostcore.DecisionTreeClassifier(max_leaf_nodes=4).fit(iris.data, iris.target_names[iris.target])
+    return plot.tree(fitted).figure
+
+
+def adaboost() -> Figure:
+    X, y = load_breast_cancer(return_X_y=True)
+    booster = boostcore.AdaBoostClassifier(n_estimators=200).fit(X, y)
+    figure, (left, right) = plt.subplots(**PAIR)
+    plot.learning_curves(booster, "error", ax=left)
+    plot.margins(booster, X, y, n_rounds=[5, 20, 200], ax=right)
+    return figure
+
+
+def componentwise() -> Figure:
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    figure, (left, right) = plt.subplots(**PAIR)
+    plot.coefficient_paths(boostcore.ComponentwiseRegressor(n_estimators=150).fit((X - X.mean()) / X.std(), y), ax=left)
+    plot.partial_effect(boostcore.ComponentwiseRegressor(base_learner="spline").fit(X, y), "s5", ax=right)
+    return figure
+
+
+def descent() -> Figure:
+    flowers = load_iris(as_frame=True).data
+    X, y = flowers[["sepal width (cm)"]], flowers["petal length (cm)"]
+    line = boostcore.GradientDescentRegressor(
+        method="batch",
+        learning_rate=0.1,
+        schedule="constant",
+        standardize=False,
+        max_iter=2000,
+        tol=None,
+        record_path=True,
+    ).fit(X, y)
+    figure, (left, right) = plt.subplots(**PAIR)
+    plot.cost_paths(line, ax=left)
+    plot.fitted_lines(line, X, y, ax=right)
+    return figure
+
+
+def main(folder: Path) -> None:
+    for draw in (boosting, tree, adaboost, componentwise, descent):
+        draw().savefig(folder / f"{draw.__name__}.png", dpi=80)
+        plt.close()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
