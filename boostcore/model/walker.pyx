@@ -39,6 +39,32 @@ cdef struct Walk:
     Py_ssize_t number
 
 
+cdef inline const Node* step(
+    const Node* node, const double* slots, Py_ssize_t first_category_slot, const uint8_t* sets
+) noexcept nogil:
+    cdef double value = slots[node.slot]
+    cdef Py_ssize_t goes_right = not value <= node.threshold
+    if first_category_slot and node.slot >= first_category_slot:
+        goes_right = not has_bit(sets + <Py_ssize_t>node.threshold, <Py_ssize_t>value)
+    return node + (node.to_left + goes_right)
+
+
+cdef inline Py_ssize_t advance(
+    Walk* walks, Py_ssize_t n_walks, Py_ssize_t first_category_slot, const uint8_t* sets, const Node** leaves
+) noexcept nogil:
+    """Take each walk some steps on, keep those that have not arrived, and return how many they are."""
+    cdef Py_ssize_t i, _step, n_left = 0
+    cdef Walk walk
+    for i in range(n_walks):
+        for _step in range(STEPS_AT_ONCE):
+            walks[i].node = step(walks[i].node, walks[i].slots, first_category_slot, sets)
+    for i in range(n_walks):
+        walk = walks[i]
+        leaves[walk.number], walks[n_left] = walk.node, walk
+        n_left += walk.node.to_left != 0
+    return n_left
+
+
 @cython.final
 cdef class Walker:
     """Takes validated `Trees`."""
@@ -71,26 +97,14 @@ cdef class Walker:
             rows[row * self.n_slots + slot] = missing if replace and values[row] != values[row] else values[row]
 
     cdef void finish(self, Walk* walks, Py_ssize_t n_walks, const Node** leaves) noexcept nogil:
-        """Take the walks to their leaves a level at a time, so that their loads overlap and nothing branches."""
-        cdef Py_ssize_t i, _step, n_left, goes_right, first_category_slot = self.first_category_slot
-        cdef bint has_categories = first_category_slot < self.n_slots
-        cdef const Node* node
-        cdef double value
+        """Take the walks to their leaves side by side, so that their loads overlap and nothing branches."""
+        cdef const uint8_t* sets = &self.category_sets[0]
         while n_walks:
-            for _step in range(STEPS_AT_ONCE):
-                for i in range(n_walks):
-                    node = walks[i].node
-                    value = walks[i].slots[node.slot]
-                    goes_right = not value <= node.threshold
-                    if has_categories and node.slot >= first_category_slot:
-                        goes_right = not has_bit(&self.category_sets[<Py_ssize_t>node.threshold], <Py_ssize_t>value)
-                    walks[i].node = node + (node.to_left + goes_right)
-            n_left = 0
-            for i in range(n_walks):
-                node = leaves[walks[i].number] = walks[i].node
-                walks[n_left] = walks[i]
-                n_left += node.to_left != 0
-            n_walks = n_left
+            # Two copies of the loop, so that a model of numbers alone never asks what a node holds.
+            if self.first_category_slot < self.n_slots:
+                n_walks = advance(walks, n_walks, self.first_category_slot, sets, leaves)
+            else:
+                n_walks = advance(walks, n_walks, 0, NULL, leaves)
 
     cdef const Node* root(self, Py_ssize_t tree) noexcept nogil:
         return &self.nodes[self.tree_starts[tree]]
