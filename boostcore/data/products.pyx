@@ -19,6 +19,15 @@ def product(Design design, coefficients, int n_threads):
     return result
 
 
+def add_column(Design design, Py_ssize_t column, const double[::1] steps, double[:, ::1] scores, int n_threads):
+    """Add one column of the dense matrix, times each of `steps`, to a row of `scores`. No other column is read."""
+    if not 0 <= column < design.n_matrix_columns or (scores.shape[0], scores.shape[1]) != (len(steps), design.n_rows):
+        raise ValueError("The column must be of the dense matrix, and the scores must have a row for each step.")
+    cdef ColumnAddition job = ColumnAddition()
+    job.design, job.column, job.steps, job.scores = design, column, steps, scores
+    job.run_over(design.n_rows, 2.0 * len(steps), n_threads)
+
+
 def transposed_product(Design design, const double[:, ::1] vectors, int n_threads):
     """Return Zᵀ times each row of `vectors`, shaped (those rows, Z's columns)."""
     if vectors.shape[1] != design.n_rows:
@@ -59,6 +68,24 @@ cdef class Product(RowJob):
             self.design.load(number, &row)
             for k in range(self.result.shape[0]):
                 self.result[k, number] = dot(&row, &self.coefficients[k, 0])
+
+
+cdef class ColumnAddition(RowJob):
+    cdef Design design
+    cdef Py_ssize_t column
+    cdef const double[::1] steps
+    cdef double[:, ::1] scores
+
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        cdef const char* cells = self.design.matrix + self.column * self.design.column_stride
+        cdef double value, centre = self.design.centres[self.column], scale = self.design.scales[self.column]
+        cdef const char* cell
+        cdef row_t number, k
+        for number in range(start, start + n_rows):
+            cell = cells + number * self.design.row_stride
+            value = (<const float*>cell)[0] if self.design.matrix_itemsize == 4 else (<const double*>cell)[0]
+            for k in range(self.steps.shape[0]):
+                self.scores[k, number] += (value - centre) * scale * self.steps[k]
 
 
 cdef class TransposedProduct(SummingJob):

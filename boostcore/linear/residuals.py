@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from boostcore.data.design import Design
-from boostcore.data.products import product, transposed_product, weighted_gram
+from boostcore.data.products import add_column, product, transposed_product, weighted_gram
 from boostcore.linear.base_learners import BaseLearners
 from boostcore.linear.problem import Targets
 from boostcore.losses.loss import Loss
@@ -23,7 +23,7 @@ class Residuals(Protocol):
 
 
 class RowResiduals:
-    """Reads the rows twice a step."""
+    """Reads the rows for the correlations at each step, and for the scores unless one dense column moves them."""
 
     def __init__(self, design: Design, loss: Loss, rows: Targets, start: np.ndarray, n_threads: int) -> None:
         self._design, self._loss, self._rows, self._n_threads = design, loss, rows, n_threads
@@ -32,9 +32,12 @@ class RowResiduals:
         self._refresh()
 
     def advance(self, columns: np.ndarray, steps: np.ndarray) -> None:
-        coefficients = np.zeros_like(self.correlations)
-        coefficients[:, columns] = steps
-        self.scores += product(self._design, coefficients, self._n_threads)
+        if len(columns) == 1 and columns[0] < self._design.n_matrix_columns:
+            add_column(self._design, columns[0], steps[:, 0].copy(), self.scores, self._n_threads)
+        else:
+            coefficients = np.zeros_like(self.correlations)
+            coefficients[:, columns] = steps
+            self.scores += product(self._design, coefficients, self._n_threads)
         self._refresh()
 
     def loss_under(self, weights: np.ndarray) -> float:
