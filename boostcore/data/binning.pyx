@@ -4,11 +4,13 @@ import numpy as np
 
 from boostcore.runtime.memory import CACHE_LINE, aligned_zeros
 
+from cython cimport floating
+from libc.math cimport INFINITY, nextafterf
 from libc.string cimport memset
 
 from boostcore.data.cells cimport Cells, ColumnView
 from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.vectors cimport count_below
+from boostcore.runtime.vectors cimport count_below, count_below_single
 from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, MISSING_BIN, bin_t, divide_up, row_t
 
 MAX_BINS = BIN_LIMIT - 1
@@ -31,9 +33,11 @@ cdef class Binner:
         self.by_code = np.array([rule.dtype == np.uint8 for rule in rules], np.uint8)
         self.table_starts = np.cumsum([len(table) for table in tables])
         self.tables = np.concatenate(tables, out=aligned_zeros((self.table_starts[self.n_columns],), np.float64))
+        self.single_tables = rounded_down(self.tables)
 
     cdef void bin_block(self, Cells cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins) noexcept nogil:
         cdef double values[BLOCK_ROWS]
+        cdef float singles[BLOCK_ROWS]
         cdef const double* table = &self.tables[self.table_starts[column]]
         cdef Py_ssize_t length = self.table_starts[column + 1] - self.table_starts[column]
         cdef ColumnView stored
@@ -42,12 +46,15 @@ cdef class Binner:
             stored = cells.stored_between(self.sources[column], start, start + n_rows)
             search_sparse(table, length, stored, start, n_rows, bins)
             return
+        if not self.by_code[column] and cells.read_singles(self.sources[column], start, n_rows, singles):
+            search(&self.single_tables[self.table_starts[column]], length, &singles[0], n_rows, bins)
+            return
         cells.read(self.sources[column], start, n_rows, values)
         if self.by_code[column]:
             for row in range(n_rows):
                 bins[row] = (<const bin_t*>table)[<Py_ssize_t>values[row]]
         else:
-            search(table, length, values, n_rows, bins)
+            search(table, length, &values[0], n_rows, bins)
 
     def bin_stored(self, const Py_ssize_t[::1] starts, const double[::1] values):
         """Return the bins of a CSC matrix's values, and the bin of zero in each column. Every rule is thresholds."""
@@ -96,6 +103,17 @@ cdef code_table(bins):
     return np.pad(bins, (0, 8 * GROUP - len(bins) % (8 * GROUP))).view(np.float64)
 
 
+cdef rounded_down(const double[::1] thresholds):
+    """A float32 is above a threshold just when it is above this, and twice as many of these fit in a vector."""
+    cdef float[::1] singles = aligned_zeros((thresholds.shape[0],), np.float32)
+    cdef Py_ssize_t i
+    for i in range(thresholds.shape[0]):
+        singles[i] = <float>thresholds[i]
+        if singles[i] > thresholds[i]:
+            singles[i] = nextafterf(singles[i], -INFINITY)
+    return singles
+
+
 cdef search_table(const double[::1] thresholds):
     """The thresholds in groups, padded with infinity. Several groups are followed by one more: the last of each."""
     cdef Py_ssize_t i, n_groups = thresholds.shape[0] // GROUP + 1
@@ -110,20 +128,27 @@ cdef search_table(const double[::1] thresholds):
     return table
 
 
+cdef inline Py_ssize_t rank_in_group(const floating* group, floating value) noexcept nogil:
+    if floating is float:
+        return count_below_single(group, value)
+    else:
+        return count_below(group, value)
+
+
 cdef void search(
-    const double* table, Py_ssize_t length, const double* values, row_t n_rows, bin_t* bins
+    const floating* table, Py_ssize_t length, const floating* values, row_t n_rows, bin_t* bins
 ) noexcept nogil:
     # One level of the search for all rows at a time, so that no step waits for the one before.
     cdef bin_t ranks[BLOCK_ROWS]
     cdef row_t row
     if length == GROUP:
         for row in range(n_rows):
-            ranks[row] = count_below(table, values[row])
+            ranks[row] = rank_in_group(table, values[row])
     else:
         for row in range(n_rows):
-            ranks[row] = GROUP * count_below(table + length - GROUP, values[row])
+            ranks[row] = GROUP * rank_in_group(table + length - GROUP, values[row])
         for row in range(n_rows):
-            ranks[row] += count_below(table + ranks[row], values[row])
+            ranks[row] += rank_in_group(table + ranks[row], values[row])
     for row in range(n_rows):
         bins[row] = <bin_t>MISSING_BIN if values[row] != values[row] else <bin_t>(ranks[row] + 1)
 

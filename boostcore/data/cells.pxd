@@ -28,6 +28,7 @@ cdef class Cells:
     cdef bytearray storage
     cdef ColumnView* columns
     cdef void read(self, Py_ssize_t column, row_t start, row_t n_rows, double* values) noexcept nogil
+    cdef bint read_singles(self, Py_ssize_t column, row_t start, row_t n_rows, float* values) noexcept nogil
     cdef ColumnView stored_between(self, Py_ssize_t column, row_t start, row_t stop) noexcept nogil
     cdef void add_array(self, array, ColumnView* columns)
     cdef void add_sparse(self, matrix, ColumnView* columns)

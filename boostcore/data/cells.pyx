@@ -115,6 +115,16 @@ cdef class Cells:
         else:
             widen(<uint64_t>0, view, n_rows, values)
 
+    cdef bint read_singles(self, Py_ssize_t column, row_t start, row_t n_rows, float* values) noexcept nogil:
+        """Read a column as it is if it holds float32, and return whether it does."""
+        cdef ColumnView view = self.columns[column]
+        cdef row_t row
+        if view.cell_type != FLOAT32:
+            return False
+        for row in range(n_rows):
+            memcpy(&values[row], view.first + (start + row) * view.stride, sizeof(float))
+        return True
+
 
 cdef inline void widen(cell_t cell, ColumnView view, row_t n_rows, double* values) noexcept nogil:
     # `cell` names the type. memcpy, because a field of a structured array need not be aligned.

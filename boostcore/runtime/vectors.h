@@ -53,6 +53,21 @@ static inline int64_t bc_count_below(const double *sixteen, double value) {
 #endif
 }
 
+static inline int64_t bc_count_below_single(const float *sixteen, float value) {
+#if defined(__AVX512F__)
+    return __builtin_popcount(_mm512_cmp_ps_mask(_mm512_set1_ps(value), _mm512_loadu_ps(sixteen), _CMP_GT_OQ));
+#elif defined(__AVX2__)
+    const __m256 all = _mm256_set1_ps(value);
+    const __m256i first = _mm256_castps_si256(_mm256_cmp_ps(all, _mm256_loadu_ps(sixteen), _CMP_GT_OQ));
+    const __m256i second = _mm256_castps_si256(_mm256_cmp_ps(all, _mm256_loadu_ps(sixteen + 8), _CMP_GT_OQ));
+    return __builtin_popcount((unsigned)_mm256_movemask_epi8(_mm256_packs_epi32(first, second))) >> 1;
+#else
+    const int64_t quarter = 4 * ((sixteen[3] < value) + (sixteen[7] < value) + (sixteen[11] < value));
+    const float *four = sixteen + quarter;
+    return quarter + (four[0] < value) + (four[1] < value) + (four[2] < value) + (four[3] < value);
+#endif
+}
+
 typedef double bc_four_doubles __attribute__((vector_size(32), aligned(8), may_alias));
 
 /* sums[i] += table[places[i]], from a table of `length` entries. A short one is held in registers. */
@@ -177,6 +192,33 @@ static inline int64_t bc_separate_rows(const uint16_t *items, const uint8_t *fla
     }
 #endif
     BC_SEPARATE_TAIL(uint16_t)
+}
+
+/* Both at once, which under AVX2 finds each shuffle only once. */
+static inline int64_t bc_separate_both(const uint16_t *rows, const uint64_t *words, const uint8_t *flags, int64_t count,
+                                       uint16_t *chosen_rows, uint64_t *chosen_words, uint16_t *rest_rows,
+                                       uint64_t *rest_words) {
+    int64_t i = 0, n_chosen = 0;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    while (i + 32 <= count) {
+        const __m256i flag = _mm256_loadu_si256((const __m256i *)(flags + i));
+        uint32_t unset = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(flag, _mm256_setzero_si256()));
+        for (int quarter = 0; quarter < 8; quarter++, unset >>= 4, i += 4) {
+            const __m128i first = bc_to_front(~unset & 15), second = bc_to_front(unset & 15);
+            const __m128i row = _mm_loadl_epi64((const __m128i *)(rows + i));
+            const __m256i word = _mm256_loadu_si256((const __m256i *)(words + i));
+            _mm_storel_epi64((__m128i *)(chosen_rows + n_chosen), _mm_shuffle_epi8(row, first));
+            _mm_storel_epi64((__m128i *)(rest_rows + i - n_chosen), _mm_shuffle_epi8(row, second));
+            _mm256_storeu_si256((__m256i *)(chosen_words + n_chosen),
+                                _mm256_permutevar8x32_epi32(word, _mm256_cvtepu8_epi32(first)));
+            _mm256_storeu_si256((__m256i *)(rest_words + i - n_chosen),
+                                _mm256_permutevar8x32_epi32(word, _mm256_cvtepu8_epi32(second)));
+            n_chosen += __builtin_popcount(~unset & 15);
+        }
+    }
+#endif
+    bc_separate_words(words + i, flags + i, count - i, chosen_words + n_chosen, rest_words + i - n_chosen);
+    return n_chosen + bc_separate_rows(rows + i, flags + i, count - i, chosen_rows + n_chosen, rest_rows + i - n_chosen);
 }
 
 #endif

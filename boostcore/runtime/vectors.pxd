@@ -10,10 +10,15 @@ cdef extern from "vectors.h" nogil:
         const double* table, int64_t length, const int32_t* places, int64_t count, double* sums
     )
     int64_t count_below "bc_count_below"(const double* sixteen, double value)
+    int64_t count_below_single "bc_count_below_single"(const float* sixteen, float value)
     void test_bits "bc_test_bits"(const uint8_t* set, const uint8_t* bytes, int64_t count, uint8_t* found)
     int64_t separate_words "bc_separate_words"(
         const uint64_t* items, const uint8_t* flags, int64_t count, uint64_t* chosen, uint64_t* rest
     )
     int64_t separate_rows "bc_separate_rows"(
         const uint16_t* items, const uint8_t* flags, int64_t count, uint16_t* chosen, uint16_t* rest
+    )
+    int64_t separate_both "bc_separate_both"(
+        const uint16_t* rows, const uint64_t* words, const uint8_t* flags, int64_t count,
+        uint16_t* chosen_rows, uint64_t* chosen_words, uint16_t* rest_rows, uint64_t* rest_words,
     )

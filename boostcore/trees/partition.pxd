@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from boostcore.model.routing cimport BinnedNode
 from boostcore.runtime.pool cimport Job
-from boostcore.runtime.widths cimport BIN_LIMIT, bin_t, node_t, page_row_t, row_t, word_t
+from boostcore.runtime.widths cimport SET_BYTES, bin_t, node_t, page_row_t, row_t, word_t
 from boostcore.trees.sample cimport Sample
 
 
@@ -22,7 +22,7 @@ cdef class Partition(Job):
 
     cdef node_t leaf, new_leaf
     cdef Py_ssize_t column
-    cdef uint8_t stays[BIN_LIMIT]
+    cdef uint8_t staying_bins[SET_BYTES]
 
     cdef void reset(self) noexcept nogil
     cdef void split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil

@@ -5,13 +5,13 @@ import numpy as np
 from boostcore.runtime.memory import aligned_zeros
 
 from libc.stdint cimport uint8_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from boostcore.model.routing cimport BinnedNode, bins_from, goes_left
 from boostcore.runtime.machine cimport prefetch
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
-from boostcore.runtime.vectors cimport separate_rows, separate_words
-from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, page_row_t, row_t, word_t
+from boostcore.runtime.vectors cimport separate_both, separate_words, test_bits
+from boostcore.runtime.widths cimport BLOCK_ROWS, SET_BYTES, bin_t, node_t, page_row_t, row_t, set_bit, word_t
 from boostcore.trees.sample cimport Sample
 
 cdef enum:
@@ -36,8 +36,10 @@ cdef class Partition(Job):
         """Move those of the leaf's `n_rows` that do not go left to `new_leaf`."""
         cdef Py_ssize_t bin
         self.leaf, self.new_leaf, self.column = leaf, new_leaf, rule.column
+        memset(self.staying_bins, 0, SET_BYTES)
         for bin in range(self.sample.bins.n_bins[rule.column]):
-            self.stays[bin] = goes_left(rule, bin)
+            if goes_left(rule, bin):
+                set_bit(self.staying_bins, bin)
         parallel_for(self, self.spans.shape[1], threads_worth_using(2.0 * n_rows, self.n_threads))
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
@@ -46,32 +48,33 @@ cdef class Partition(Job):
         cdef const bin_t* bins = bins_from(
             &self.sample.bins.columns[self.column], page_start, self.sample.bins.page_rows, &self.spare_bins[thread, 0]
         )
-        cdef const uint8_t* stays = self.stays
         cdef page_row_t* rows = &self.sample.rows[page_start]
         cdef page_row_t* spare_rows = &self.spare_rows[thread, 0]
-        cdef word_t* words
-        cdef uint8_t flags[BLOCK_ROWS]
-        cdef int plane, n_planes = 1 if self.sample.packed else 2
-        cdef row_t i, count, start = span.start, middle = span.start
+        cdef word_t* words = &self.sample.words[0, page_start]
+        cdef word_t* second_words = &self.sample.words[1, page_start]
+        cdef uint8_t stays[BLOCK_ROWS]
+        cdef row_t i, count, n_moved, start = span.start, middle = span.start
         # Rows that stay close up in place. Those that move wait in the spare lists, and then follow them.
         while start < span.stop:
             count = min(<row_t>BLOCK_ROWS, span.stop - start)
             for i in range(count // WORDS_PER_LINE):
-                prefetch(&self.sample.words[0, page_start + start + i * WORDS_PER_LINE])
-            for i in range(count):
-                flags[i] = stays[bins[rows[start + i]]]
-            for plane in range(n_planes):
-                words = &self.sample.words[plane, page_start]
+                prefetch(words + start + i * WORDS_PER_LINE)
+            find_staying(self.staying_bins, bins, rows + start, count, stays)
+            n_moved = start - middle
+            if not self.sample.packed:
                 separate_words(
-                    words + start, flags, count, words + middle, &self.spare_words[thread, plane, start - middle]
+                    second_words + start, stays, count, second_words + middle, &self.spare_words[thread, 1, n_moved]
                 )
-            middle += separate_rows(rows + start, flags, count, rows + middle, spare_rows + (start - middle))
+            middle += separate_both(
+                rows + start, words + start, stays, count,
+                rows + middle, words + middle, spare_rows + n_moved, &self.spare_words[thread, 0, n_moved],
+            )
             start += count
-        count = span.stop - middle
-        memcpy(rows + middle, spare_rows, count * sizeof(page_row_t))
-        for plane in range(n_planes):
-            words = &self.sample.words[plane, page_start]
-            memcpy(words + middle, &self.spare_words[thread, plane, 0], count * sizeof(word_t))
+        n_moved = span.stop - middle
+        memcpy(rows + middle, spare_rows, n_moved * sizeof(page_row_t))
+        memcpy(words + middle, &self.spare_words[thread, 0, 0], n_moved * sizeof(word_t))
+        if not self.sample.packed:
+            memcpy(second_words + middle, &self.spare_words[thread, 1, 0], n_moved * sizeof(word_t))
         self.spans[self.leaf, page] = Span(span.start, middle)
         self.spans[self.new_leaf, page] = Span(middle, span.stop)
 
@@ -91,3 +94,17 @@ cdef class Partition(Job):
             page_start, span = page * self.sample.bins.page_rows, self.spans[leaf, page]
             pages.append(np.array(self.sample.rows[page_start + span.start:page_start + span.stop], int) + page_start)
         return np.concatenate(pages)
+
+
+cdef inline void find_staying(
+    const uint8_t* staying_bins, const bin_t* bins, const page_row_t* rows, row_t count, uint8_t* stays
+) noexcept nogil:
+    cdef bin_t gathered[BLOCK_ROWS]
+    cdef row_t i, group
+    # Unrolled by hand, since the loop's own counting would take as long as the gather.
+    for group in range(count // 4):
+        for i in range(4):
+            gathered[4 * group + i] = bins[rows[4 * group + i]]
+    for i in range(count - count % 4, count):
+        gathered[i] = bins[rows[i]]
+    test_bits(staying_bins, gathered, count, stays)

@@ -34,3 +34,13 @@ def test_cells_of_every_type_and_stride_bin_as_their_values_do(dtype):
 def test_a_very_frequent_value_takes_one_bin_and_the_rest_share_the_others_equally():
     values = np.concatenate([np.zeros(9000), np.arange(1.0, 901)])
     assert choose_thresholds(values, 10).tolist() == [0.5 + 100 * step for step in range(9)]
+
+
+@given(values=st.lists(st.floats(width=32), min_size=1, max_size=40), others=st.lists(st.floats(allow_nan=False)))
+def test_float32_cells_meet_float64_thresholds_exactly(values, others):
+    real = np.array([value for value in values if value == value])
+    with np.errstate(over="ignore", under="ignore"):
+        thresholds = np.unique([*real, *np.nextafter(real, np.inf), *np.nextafter(real, -np.inf), *others[:100]])
+    bins = empty_bins(1, len(values))
+    Binner([0], [thresholds]).bin_cells(Cells([np.array(values, np.float32)]), bins, 1)
+    assert bins[0].tolist() == [reference.bin_value(value, thresholds.tolist()) for value in values]
