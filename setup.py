@@ -5,6 +5,7 @@ import shutil
 import sysconfig
 from pathlib import Path
 
+import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -35,6 +36,8 @@ WITHOUT_HOT_LOOPS = {
     "boostcore.trees.feature_draw",
     "boostcore.runtime.cpu",
     "boostcore.runtime.pool",
+    "boostcore.runtime.spill",
+    "boostcore.trees.team_splitter",
     "boostcore.trees.growth",
 }
 
@@ -46,13 +49,12 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
 }
+INCLUDES = ["boostcore/runtime", np.get_include()]
 HEADERS = [str(header) for header in Path("boostcore/runtime").glob("*.h")]
 
 
 def extension(name: str, source: Path, flags: list[str]) -> Extension:
-    return Extension(
-        name, [str(source)], include_dirs=["boostcore/runtime"], depends=HEADERS, extra_compile_args=FLAGS + flags
-    )
+    return Extension(name, [str(source)], include_dirs=INCLUDES, depends=HEADERS, extra_compile_args=FLAGS + flags)
 
 
 def tuned_build(baseline: Extension, instruction_set: str) -> Extension:

@@ -19,8 +19,9 @@ from boostcore.reference import binning, boosting, bundling, losses, sampling, t
 from boostcore.runtime.sums import summarise
 from boostcore.trees.bins import Bins
 from boostcore.trees.gradients import Gradients
+from boostcore.trees.growers import TreeSettings
 from boostcore.trees.histogram import HistogramBuilder
-from boostcore.trees.learner import TreeLearner, TreeSettings
+from boostcore.trees.learner import TreeLearner
 from boostcore.trees.partition import Partition
 from boostcore.trees.sample import Sample
 from boostcore.trees.splitting import best_split

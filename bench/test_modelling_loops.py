@@ -5,7 +5,7 @@ import pytest
 
 from boostcore.losses.ranking import LambdaRank
 from boostcore.reference import leaves, ranking
-from boostcore.trees.leaf_values import minimise_by_node
+from boostcore.trees.exact_leaves import minimise_by_node
 
 
 @pytest.mark.parametrize(("loss", "level", "delta"), [("quantile", 0.9, 0), ("huber", 0.5, 1.0)])

@@ -8,7 +8,7 @@ import pytest
 import boostcore
 from bench.workloads import synthetic
 from boostcore.data.cells import Cells
-from boostcore.data.dataset import Labelled
+from boostcore.data.rows import Labelled
 from boostcore.ensembles.reweighting import reweight
 from boostcore.ensembles.weighted import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.reference import adaboost, weighted_trees

@@ -8,83 +8,131 @@ import contextlib
 import hashlib
 import io
 import json
+import math
 import os
 import secrets
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 _SEAL = b"boostcore sha256 "
 _DIGEST_LENGTH = 64
 _SEAL_LENGTH = len(_SEAL) + _DIGEST_LENGTH
+_CHUNK_BYTES = 2**22
+
+
+def write_archive(file: IO[bytes], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    """Write to an empty file, which must be readable too. The bytes depend on nothing but the arguments."""
+    with zipfile.ZipFile(file, "w") as zipped:
+        shapes = {name: arrays[name].shape for name in arrays}
+        zipped.writestr(zipfile.ZipInfo("header.json"), json.dumps({**header, "shapes": shapes}))
+        for name, array in arrays.items():
+            values = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+            zipped.writestr(zipfile.ZipInfo(f"{name}.bin"), values.reshape(-1).view(np.uint8).data)
+        zipped.comment = _SEAL.ljust(_SEAL_LENGTH)
+    file.write(_digest_before_end(file))
 
 
 def pack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
-    """Return the archive's bytes, which depend on nothing but the arguments."""
-    members = {"header.json": json.dumps({**header, "shapes": {name: arrays[name].shape for name in arrays}}).encode()}
-    for name, array in arrays.items():
-        members[f"{name}.bin"] = array.astype(array.dtype.newbyteorder("<")).tobytes()
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as zipped:
-        for name, content in members.items():
-            zipped.writestr(zipfile.ZipInfo(name), content)
-        zipped.comment = _SEAL.ljust(_SEAL_LENGTH)
-    body = buffer.getvalue()[:-_DIGEST_LENGTH]
-    return body + hashlib.sha256(body).hexdigest().encode()
+    write_archive(buffer := io.BytesIO(), header, arrays)
+    return buffer.getvalue()
 
 
 class Archive:
-    """A packed archive whose checksum holds. What it contains is for the caller to validate."""
+    """An open archive of the given `format`, whose checksum holds. Its contents are for the caller to validate."""
 
-    def __init__(self, content: bytes) -> None:
-        _check_seal(content)
-        if hashlib.sha256(memoryview(content)[:-_DIGEST_LENGTH]).hexdigest().encode() != content[-_DIGEST_LENGTH:]:
+    def __init__(self, file: IO[bytes], format: str, version: int) -> None:
+        self._size = file.seek(0, os.SEEK_END)
+        # The end comes first, so that a large foreign file is refused without being read.
+        file.seek(max(self._size - _SEAL_LENGTH, 0))
+        if not (seal := file.read()).startswith(_SEAL) or len(seal) < _SEAL_LENGTH:
+            raise ValueError("it is cut short, or was not saved by boostcore")
+        if _digest_before_end(file) != seal[len(_SEAL) :]:
             raise ValueError("its checksum does not match, so it was altered or damaged")
-        self._zipped = zipfile.ZipFile(io.BytesIO(content))
-        self.header: dict[str, Any] = json.loads(self._member("header.json"))
+        self._zipped = zipfile.ZipFile(file)
+        members = self._zipped.infolist()
+        # Members that are compressed, or that overlap, could unpack to any size.
+        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+            raise ValueError("it is compressed")
+        if sum(max(member.file_size, member.compress_size) for member in members) > self._size:
+            raise ValueError("it declares more contents than it has")
+        self.header: dict[str, Any] = json.loads(self._zipped.read("header.json"))
+        if self.header["format"] != format:
+            raise ValueError(f"it holds a {self.header['format']}")
+        if self.header["version"] != version:
+            found = self.header["version"]
+            raise ValueError(f"its format version is {found}, and this boostcore reads {version}. Upgrade")
 
-    def array(self, name: str, dtype: type) -> np.ndarray:
-        values = np.frombuffer(self._member(f"{name}.bin"), np.dtype(dtype).newbyteorder("<"))
-        return values.astype(dtype).reshape(self.header["shapes"][name])
+    def __contains__(self, name: str) -> bool:
+        return name in self.header["shapes"]
 
-    def _member(self, name: str) -> bytes:
-        # A compressed member could unpack to any size.
-        if self._zipped.getinfo(name).compress_type != zipfile.ZIP_STORED:
-            raise ValueError(f"{name} is compressed")
-        return self._zipped.read(name)
-
-
-def _check_seal(content: bytes) -> None:
-    if not content[-_SEAL_LENGTH:].startswith(_SEAL):
-        raise ValueError("it is cut short, or was not saved by boostcore")
-
-
-def read_sealed(path: str | os.PathLike[str]) -> bytes:
-    """Return a file's bytes, after a look at its end that refuses a large foreign file without reading it."""
-    with open(path, "rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _SEAL_LENGTH, 0))
-        _check_seal(file.read())
-        file.seek(0)
-        return file.read()
+    def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
+        shape, stored_type = self.header["shapes"][name], np.dtype(dtype).newbyteorder("<")
+        member = self._zipped.getinfo(f"{name}.bin")
+        if math.prod(map(int, shape)) * stored_type.itemsize != member.file_size:
+            raise ValueError(f"it is inconsistent in the size of {name}")
+        content = np.empty(member.file_size, np.uint8)
+        with self._zipped.open(member) as source:
+            for start in range(0, len(content), _CHUNK_BYTES):
+                content[start : start + _CHUNK_BYTES] = np.frombuffer(source.read(_CHUNK_BYTES), np.uint8)
+        return content.view(stored_type).astype(dtype, copy=False).reshape(shape)
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Replace the file whole, or leave it as it was."""
+def _digest_before_end(file: IO[bytes]) -> bytes:
+    """Return the checksum of all but the place of the checksum, and leave the file at that place."""
+    digest, length = hashlib.sha256(), file.seek(-_DIGEST_LENGTH, os.SEEK_END)
+    file.seek(0)
+    for start in range(0, length, _CHUNK_BYTES):
+        digest.update(file.read(min(_CHUNK_BYTES, length - start)))
+    file.seek(length)
+    return digest.hexdigest().encode()
+
+
+@contextlib.contextmanager
+def blaming(source: str, kind: str) -> Iterator[None]:
+    """Turn whatever a malformed archive makes the decoding raise into one ValueError that names it."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{source} is not a usable {kind}: {error}.") from error
+    except (
+        zipfile.BadZipFile,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RuntimeError,
+        EOFError,
+    ) as error:
+        raise ValueError(f"{source} is not a usable {kind}: it is malformed ({error!r}).") from error
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Yield a new file, which takes the place of `path` only if all goes well."""
     target = Path(path).resolve()
     draft = target.with_name(f".boostcore-{secrets.token_hex(8)}")
     try:
-        with open(draft, "xb") as file:
+        with open(draft, "x+b") as file:
             with contextlib.suppress(OSError):  # There may be no old file, or no modes on this file system.
                 shutil.copymode(target, draft)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
+        if error.errno is None or error.filename not in (None, draft, os.fspath(draft)):
+            raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)

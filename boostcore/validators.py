@@ -1,8 +1,9 @@
 """Checks for parameters. Each takes a name and a value, and returns the value as a built-in type."""
 
+import contextlib
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -80,3 +81,18 @@ def seed(name: str, value: Any) -> int:
     if value is None or isinstance(value, np.random.RandomState | np.random.Generator):
         return int.from_bytes((value or np.random).bytes(4), "little")
     return int(whole_number(0, 2**64 - 1, also=(None,))(name, value))
+
+
+def require(condition: bool | np.bool_, part: str) -> None:
+    """For the contents of a file."""
+    if not condition:
+        raise ValueError(f"it is inconsistent in {part}")
+
+
+@contextlib.contextmanager
+def prefixing_errors(place: str) -> Iterator[None]:
+    """Say where in the user's input a ValueError or a TypeError arose."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{place}: {error}") from error

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boostcore.runtime import team
+
 
 @dataclass(frozen=True, eq=False)
 class BinTable:
@@ -35,9 +37,6 @@ class BinTable:
     def n_columns(self) -> int:
         return len(self.zero_bins)
 
-    def arrays(self) -> list[np.ndarray]:
-        return [*self.dense.values(), self.starts, self.rows, self.bins, self.zero_bins]
-
     def column(self, position: int) -> np.ndarray:
         """Return a column whole."""
         if position in self.dense:
@@ -49,10 +48,10 @@ class BinTable:
 
     def filled_share(self) -> float:
         """Return the share of the cells that are outside their column's commonest bin."""
-        counts = np.diff(self.starts)
-        stored = np.count_nonzero(self.bins != np.repeat(self.zero_bins, counts))
-        whole = sum(self.n_rows - np.bincount(column).max() for column in self.dense.values())
-        return float(stored + whole) / (self.n_rows * self.n_columns)
+        stored = np.count_nonzero(self.bins != np.repeat(self.zero_bins, np.diff(self.starts)))
+        by_bin = (np.bincount(column, minlength=256**column.itemsize) for column in self.dense.values())
+        n_rows = team.total(self.n_rows)
+        return float(stored + sum(n_rows - team.total(counts).max() for counts in by_bin)) / (n_rows * self.n_columns)
 
     def with_dense(self, columns: Mapping[int, np.ndarray]) -> BinTable:
         return dataclasses.replace(self, dense={**self.dense, **columns})

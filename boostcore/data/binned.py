@@ -13,10 +13,16 @@ from boostcore.data.cells import Cells
 from boostcore.data.encoding import encode_column, encode_table
 from boostcore.data.tables import SparseTable, Table
 from boostcore.data.thresholds import choose_thresholds
-from boostcore.runtime.hashing import Purpose, stream_key, uniforms
+from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.runtime.pool import parallel_map
-from boostcore.schema import Kind, Schema
+from boostcore.runtime.share import Share
+from boostcore.schema import MAX_CATEGORIES, Kind, Schema
+from boostcore.validators import whole_number
 
+check_max_bins = whole_number(2, MAX_BINS)
+check_max_categories = whole_number(1, MAX_CATEGORIES)
+
+THRESHOLD_STREAM = stream_key(0, Purpose.BINNING, 0)
 THRESHOLD_SAMPLE_ROWS = 2**17
 # A stored cell takes five bytes and a dense one takes one, so a column fuller than this is kept dense.
 MOST_SPARSE_SHARE = 0.25
@@ -42,7 +48,7 @@ class Binning:
             values = {position: _distinct(_values(table, schema, position)) for position in ordered}
             thresholds = {position: choose_thresholds(each, len(each) + 1) for position, each in values.items()}
             return cls(schema, None, thresholds, {position: each for position, each in values.items() if len(each)})
-        rows = threshold_sample(table.n_rows)
+        rows = threshold_sample(Share(table.n_rows))
         # Rows of a matrix are fetched once for all columns, instead of once for each.
         if rows is not None and (table.numeric_matrix is not None or isinstance(table, SparseTable)):
             table, rows = table.take(rows), None
@@ -112,8 +118,8 @@ def _distinct(values: np.ndarray) -> np.ndarray:
     return np.unique(values[values == values].astype(np.float64))
 
 
-def threshold_sample(n_rows: int) -> np.ndarray | None:
+def threshold_sample(share: Share) -> np.ndarray | None:
     """Return the rows that thresholds are chosen from, or None for all of them."""
-    if n_rows <= THRESHOLD_SAMPLE_ROWS:
+    if share.n_rows <= THRESHOLD_SAMPLE_ROWS:
         return None
-    return np.flatnonzero(uniforms(stream_key(0, Purpose.BINNING, 0), n_rows) < THRESHOLD_SAMPLE_ROWS / n_rows)
+    return np.flatnonzero(share.uniforms(THRESHOLD_STREAM) < THRESHOLD_SAMPLE_ROWS / share.n_rows)

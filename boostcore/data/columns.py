@@ -64,8 +64,8 @@ def with_missing(column: Column, missing: np.ndarray) -> Column:
     return Numbers(np.where(missing, np.nan, column.values), column.kind, exact)
 
 
-def factorize(values: list[Any], name: str) -> Levels:
-    """Find the distinct values of a list."""
+def factorize(values: list[Any] | np.ndarray, name: str) -> Levels:
+    """Find the distinct values of a list or a vector."""
     try:
         position_of = {value: position for position, value in enumerate(dict.fromkeys(values))}
     except TypeError as error:

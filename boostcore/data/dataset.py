@@ -3,96 +3,33 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import io
+import os
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from boostcore.data.bin_table import BinTable
-from boostcore.data.binned import Binning
+from boostcore.archive import blaming, replacing
+from boostcore.data.batches import Batches
+from boostcore.data.binned import Binning, check_max_bins, check_max_categories
 from boostcore.data.binning import MAX_BINS
+from boostcore.data.dataset_file import FORMAT, read_dataset, write_dataset
 from boostcore.data.inference import find_columns, infer_schema
-from boostcore.data.offsets import read_offsets, require_finite
-from boostcore.data.tables import Table, WithoutColumn, read_table
-from boostcore.data.targets import check_target, group_numbers, read_vector, read_weights
+from boostcore.data.rows import Contents, Labelled, Rows
+from boostcore.data.streaming import BatchBinner, bin_tables
+from boostcore.data.tables import Table
+from boostcore.data.targets import check_target, read_vector
+from boostcore.runtime import team
+from boostcore.runtime.share import Share
+from boostcore.runtime.spill import spilling
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import MAX_CATEGORIES
-from boostcore.validators import whole_number
 
-check_max_bins = whole_number(2, MAX_BINS)
-check_max_categories = whole_number(1, MAX_CATEGORIES)
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Binned rows with their targets and weights, none of which is zero.
-
-    `queries` are numbers. `offsets`, and the raw scores of a model that training goes on from, have a column a row.
-    """
-
-    columns: BinTable
-    target: np.ndarray
-    weights: np.ndarray | None
-    offsets: np.ndarray | None = None
-    queries: np.ndarray | None = None
-    earlier_scores: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return len(self.target)
-
-    def take(self, rows: np.ndarray) -> Rows:
-        others = (self.weights, self.offsets, self.queries, self.earlier_scores)
-        taken = (None if values is None else values.take(rows, axis=-1) for values in others)
-        return Rows(self.columns.take(rows), self.target[rows], *taken)
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """The caller's rows that have a weight, checked but not yet binned. `kept` is None if that is all of them."""
-
-    table: Table
-    target: np.ndarray
-    weights: np.ndarray | None
-    kept: np.ndarray | None
-    n_given: int
-    offsets: np.ndarray | None
-    offset_source: str | bool
-    queries: np.ndarray | None
-
-    @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, query_id: Any = None) -> Labelled:
-        table = read_table(X)
-        target, weights = read_vector(y, "y", table.n_rows), read_weights(sample_weight, table.n_rows)
-        offsets, n_given, kept = None if offset is None else read_offsets(offset, table), table.n_rows, None
-        queries = None if query_id is None else read_vector(query_id, "query_id", n_given)
-        table = WithoutColumn(table, offset) if isinstance(offset, str) else table
-        if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
-            table, target, weights = table.take(kept), target[kept], weights[kept]
-            offsets = None if offsets is None else offsets[:, kept]
-            queries = None if queries is None else queries[kept]
-        return cls(
-            table,
-            check_target(target, kept),
-            None if weights is None else weights.copy(),
-            kept,
-            n_given,
-            None if offsets is None else require_finite(offsets),
-            offset_source=offset if isinstance(offset, str) else offset is not None,
-            queries=None if queries is None else group_numbers(queries, "query_id"),
-        )
-
-    def in_given_order(self, per_row: np.ndarray, fill: float) -> np.ndarray:
-        """Return one entry for each of the caller's rows, with `fill` for those of weight 0."""
-        if self.kept is None:
-            return per_row
-        spread = np.full((self.n_given, *per_row.shape[1:]), fill)
-        spread[self.kept] = per_row
-        return spread
-
-    def with_columns(self, columns: BinTable) -> Rows:
-        return Rows(columns, self.target, self.weights, self.offsets, self.queries)
+_Path = str | os.PathLike[str]
+# Validation data take the training data's bins, so serving as such needs the values again. They are in batches, or in
+# a table, perhaps only in some of its rows.
+_Source = Batches | tuple[Table, np.ndarray | None] | None
 
 
 class Dataset:
@@ -141,18 +78,105 @@ class Dataset:
         n_jobs: int | None = None,
     ) -> None:
         max_bins, n_threads = check_max_bins("max_bins", max_bins), count_threads(n_jobs)
-        self._max_categories = check_max_categories("max_categories", max_categories)
+        max_categories = check_max_categories("max_categories", max_categories)
         given = Labelled.read(X, y, sample_weight, offset, query_id)
         categorical = find_columns(given.table.all_names(), categorical_features, "categorical_features")
-        schema = infer_schema(given.table, categorical, self._max_categories, given.offset_source)
-        self._binning = Binning.learn(given.table, schema, max_bins, n_threads)
-        self._rows = given.with_columns(self._binning.apply(given.table, n_threads))
-        self._n_given, self._kept = given.n_given, given.kept
-        # Validation data take the training data's bins, so serving as such needs the values again.
-        self._source: tuple[Table, np.ndarray | None] | None = (given.table, None)
+        schema = infer_schema(given.table, categorical, max_categories, given.offset_source)
+        binning = Binning.learn(given.table, schema, max_bins, n_threads)
+        rows = given.with_columns(binning.apply(given.table, n_threads))
+        self._hold(Contents(binning, max_categories, rows, given.n_given, given.kept), (given.table, None), None)
+
+    @classmethod
+    def from_batches(
+        cls,
+        make_batches: Callable[[], Iterable[tuple[Any, ...]]],
+        *,
+        cache_dir: _Path | None = None,
+        offset: str | None = None,
+        categorical_features: Iterable[Any] | None = None,
+        max_categories: int = MAX_CATEGORIES,
+        max_bins: int = MAX_BINS,
+        n_jobs: int | None = None,
+    ) -> Dataset:
+        """Bin rows that come in batches. The result is that of one table of them all, whatever the batches' sizes.
+
+        Parameters
+        ----------
+        make_batches : function
+            Returns a fresh iterator of `(X, y)`, to which `sample_weight`, `offset` and `query_id` may be added in
+            that order. It is called at least twice, and must give the same rows each time.
+        cache_dir : path, optional
+            Keep the bins, and all that a fit holds for each row, in memory-mapped files under this folder. They
+            vanish with the Dataset; `save` keeps it. By default they stay in memory.
+        offset : str, optional
+            The column of X that holds the offset.
+        categorical_features, max_categories, max_bins, n_jobs
+            As for `Dataset`.
+
+        Examples
+        --------
+        >>> import boostcore
+        >>> boostcore.Dataset.from_batches(lambda: (([[day], [day + 0.5]], [0, 1]) for day in range(3)))
+        <Dataset of 6 rows and 1 features>
+        """
+        batches = Batches(make_batches, offset, count_threads(n_jobs))
+        return cls._from_passes(batches, None, cache_dir, categorical_features, max_categories, max_bins, n_jobs)
+
+    @classmethod
+    def from_files(
+        cls,
+        paths: _Path | Iterable[_Path],
+        *,
+        target: str,
+        cache_dir: _Path | None = None,
+        sample_weight: str | None = None,
+        offset: str | None = None,
+        query_id: str | None = None,
+        ignore: Iterable[str] = (),
+        categorical_features: Iterable[Any] | None = None,
+        max_categories: int = MAX_CATEGORIES,
+        max_bins: int = MAX_BINS,
+        n_jobs: int | None = None,
+    ) -> Dataset:
+        """Bin Parquet or CSV files, a batch at a time. This needs the `cli` extra.
+
+        Parameters
+        ----------
+        paths : path, list of paths, or glob
+        target, sample_weight, offset, query_id : str
+            The columns that hold them, which are kept out of the features.
+        ignore : list of str, optional
+            Further columns to leave out.
+        cache_dir, categorical_features, max_categories, max_bins, n_jobs
+            As for `from_batches`.
+        """
+        from boostcore.data.files import labelled_batches
+
+        shared: dict[str, Any] = {"offset": offset, "categorical_features": categorical_features}
+        make_batches = labelled_batches(
+            paths, target=target, sample_weight=sample_weight, query_id=query_id, ignore=ignore, **shared
+        )
+        return cls.from_batches(
+            make_batches, cache_dir=cache_dir, max_categories=max_categories, max_bins=max_bins, n_jobs=n_jobs, **shared
+        )
+
+    @classmethod
+    def load(cls, path: _Path, *, cache_dir: _Path | None = None) -> Dataset:
+        """Read a Dataset that `save` wrote. A file that is cut, altered or of a newer format is a ValueError.
+
+        `cache_dir` is as for `from_batches`. For a Dataset that had one, it defaults to the file's own folder.
+        """
+        with open(path, "rb") as file, blaming(os.fspath(path), FORMAT):
+            contents, folder = read_dataset(file, _as_folder(cache_dir), os.path.dirname(os.path.abspath(path)))
+        return object.__new__(cls)._hold(contents, None, folder)
+
+    def save(self, path: _Path) -> None:
+        """Write the binned rows to one file, without the values behind them. A failed save leaves an old file whole."""
+        with replacing(path) as file, spilling(self._cache_dir):
+            write_dataset(file, self._contents, on_disk=self._cache_dir is not None)
 
     def __len__(self) -> int:
-        return self._n_given
+        return self._contents.n_given
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} rows and {self._rows.columns.n_columns} features>"
@@ -163,8 +187,9 @@ class Dataset:
     def __deepcopy__(self, memo: dict[int, Any]) -> Dataset:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_source": None}
+    def __reduce__(self) -> tuple[Any, ...]:
+        write_dataset(buffer := io.BytesIO(), self._contents, on_disk=False)
+        return _unpickle, (buffer.getvalue(),)
 
     def subset(self, rows: Any) -> Dataset:
         """Return some of the rows, in the same bins.
@@ -174,35 +199,61 @@ class Dataset:
         rows : row numbers, boolean mask or slice
             These count the rows as they were given, those of weight 0 included.
         """
-        try:
-            chosen = np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)]
-        except IndexError as error:
-            raise ValueError(f"rows must pick from the Dataset's {len(self)} rows: {error}.") from None
-        if chosen.ndim != 1:
-            raise ValueError(f"rows must pick along one axis, but has the shape {np.shape(rows)}.")
-        held, kept = chosen, None
-        if self._kept is not None:
-            kept = np.flatnonzero(np.isin(chosen, self._kept))
-            held = np.searchsorted(self._kept, chosen[kept])
-        if len(held) == 0:
-            raise ValueError("rows must pick at least one row that has a weight.")
-        source = self._source and (self._source[0], held if self._source[1] is None else self._source[1][held])
-        return self._changed(_rows=self._rows.take(held), _n_given=len(chosen), _kept=kept, _source=source)
+        with spilling(self._cache_dir):
+            try:
+                chosen = np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)]
+            except IndexError as error:
+                raise ValueError(f"rows must pick from the Dataset's {len(self)} rows: {error}.") from None
+            if chosen.ndim != 1:
+                raise ValueError(f"rows must pick along one axis, but has the shape {np.shape(rows)}.")
+            held, kept, source = chosen, None, None
+            if self._kept is not None:
+                kept = np.flatnonzero(np.isin(chosen, self._kept))
+                held = np.searchsorted(self._kept, chosen[kept])
+            if len(held) == 0:
+                raise ValueError("rows must pick at least one row that has a weight.")
+            if isinstance(self._source, tuple):
+                source = self._source[0], held if self._source[1] is None else self._source[1][held]
+            return self._changed(source, rows=self._rows.take(held), n_given=len(chosen), kept=kept)
 
     def with_target(self, y: Any) -> Dataset:
         """Return the same rows and bins with another target."""
-        target = read_vector(y, "y", len(self))
-        target = check_target(target if self._kept is None else target[self._kept], self._kept)
-        return self._changed(_rows=dataclasses.replace(self._rows, target=target))
+        with spilling(self._cache_dir):
+            target = read_vector(y, "y", len(self))
+            target = check_target(target if self._kept is None else target[self._kept], self._kept)
+        return self._changed(self._source, rows=dataclasses.replace(self._rows, target=target))
 
-    def _changed(self, **attributes: Any) -> Dataset:
-        changed = object.__new__(type(self))
-        changed.__dict__.update(self.__dict__ | attributes)
-        return changed
+    @classmethod
+    def _from_passes(
+        cls,
+        batches: Batches,
+        share: Share | None,
+        cache_dir: _Path | None,
+        categorical_features: Any,
+        max_categories: int,
+        max_bins: int,
+        n_jobs: int | None,
+    ) -> Dataset:
+        max_bins, n_threads, folder = check_max_bins("max_bins", max_bins), count_threads(n_jobs), _as_folder(cache_dir)
+        max_categories = check_max_categories("max_categories", max_categories)
+        with spilling(folder):
+            binner = BatchBinner(batches, categorical_features, share)
+            binning = binner.choose_bins(max_categories, max_bins, n_threads)
+            rows, kept = binner.fill(binning, n_threads)
+        contents = Contents(binning, max_categories, rows, int(team.total(batches.n_given)), kept)
+        return object.__new__(cls)._hold(contents, batches, folder)
+
+    def _hold(self, contents: Contents, source: _Source, cache_dir: str | None) -> Dataset:
+        self._contents, self._source, self._cache_dir = contents, source, cache_dir
+        self._binning, self._rows, self._kept = contents.binning, contents.rows, contents.kept
+        return self
+
+    def _changed(self, source: _Source, **parts: Any) -> Dataset:
+        return object.__new__(type(self))._hold(dataclasses.replace(self._contents, **parts), source, self._cache_dir)
 
     def _binning_parameters(self, requested: Mapping[str, Any]) -> dict[str, Any]:
         """Return the parameters that the rows were binned with, none of which `requested` may contradict."""
-        actual = {"max_bins": self._binning.max_bins, "max_categories": self._max_categories}
+        actual = {"max_bins": self._binning.max_bins, "max_categories": self._contents.max_categories}
         listed = find_columns(self._binning.schema.names, requested.get("categorical_features"), "categorical_features")
         conflicts = [name for name, value in actual.items() if requested.get(name, value) != value]
         conflicts += ["categorical_features"] * any(position in self._binning.thresholds for position in listed)
@@ -211,21 +262,37 @@ class Dataset:
             raise ValueError(f"{name}={requested[name]!r} is not how the Dataset was binned. Pass it to Dataset.")
         return actual
 
-    def _values(self) -> Table | None:
-        """Return the table behind the bins, unless pickling has left it behind or its owner has changed it."""
-        if self._source is None:
-            return None
+    def _values(self) -> Iterable[Table] | None:
+        """Return the tables behind the bins, unless saving has left them behind or their owner has changed them."""
+        if not isinstance(self._source, tuple):
+            return None if self._source is None else self._source.tables()
         table, rows = self._source
         table = table if rows is None else table.take(rows)
-        return table if self._binning.apply(table, 1).same_as(self._rows.columns) else None
+        return [table] if self._binning.apply(table, 1).same_as(self._rows.columns) else None
 
     def _rows_in(self, binning: Binning, n_threads: int) -> Rows:
         """Return the rows under another Dataset's binning."""
         if binning.same_as(self._binning):
             return self._rows
-        if (table := self._values()) is None:
+        if (tables := self._values()) is None:
             raise ValueError(
                 "The validation Dataset has bins of its own, and the values behind them were changed or left behind "
-                "by pickling. Pass validation=(X, y) instead."
+                "by pickling, saving or a subset of batches. Pass validation=(X, y), or make the Dataset afresh."
             )
-        return dataclasses.replace(self._rows, columns=binning.apply(table, n_threads))
+        if isinstance(tables, list):
+            return dataclasses.replace(self._rows, columns=binning.apply(tables[0], n_threads))
+        return dataclasses.replace(self._rows, columns=bin_tables(binning, tables, len(self._rows), n_threads))
+
+
+def _as_folder(cache_dir: _Path | None) -> str | None:
+    """Try the folder at once, rather than after a pass over all of the rows."""
+    if cache_dir is None:
+        return None
+    os.makedirs(cache_dir, exist_ok=True)
+    return os.path.abspath(cache_dir)
+
+
+def _unpickle(content: bytes) -> Dataset:
+    # Pickles name this function, so it must keep its name and module.
+    with blaming("The pickle", FORMAT):
+        return object.__new__(Dataset)._hold(read_dataset(io.BytesIO(content), None, "")[0], None, None)

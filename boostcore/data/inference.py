@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.columns import Column, Levels, Numbers, as_levels, level_counts, plain_value
+from boostcore.data.columns import Column, Numbers, as_levels, level_counts, plain_value
 from boostcore.data.tables import SparseTable, Table
 from boostcore.schema import Category, Feature, Kind, Schema, category_order
 
@@ -27,10 +27,10 @@ def infer_schema(table: Table, categorical: frozenset[int], max_categories: int,
 
     def infer(position: int, name: str) -> Feature:
         if position not in categorical:
-            kind = Kind.NUMBER if only_numbers else _infer_kind(table.column(position), name)
+            kind = Kind.NUMBER if only_numbers else infer_kind(table.column(position), name)
             if kind is not Kind.CATEGORY:
                 return Feature(name, kind)
-        return Feature(name, Kind.CATEGORY, _most_frequent(as_levels(table.column(position)), max_categories))
+        return Feature(name, Kind.CATEGORY, most_frequent(count_categories(table.column(position)), max_categories))
 
     return Schema(tuple(itertools.starmap(infer, enumerate(table.all_names()))), table.names is not None, offset)
 
@@ -54,7 +54,7 @@ def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: 
     return frozenset(positions)
 
 
-def _infer_kind(column: Column, name: str) -> Kind:
+def infer_kind(column: Column, name: str) -> Kind:
     if isinstance(column, Numbers):
         integers = column.values if column.exact is None else column.exact
         if integers.dtype.kind in "iu" and integers.dtype.itemsize == 8:
@@ -91,11 +91,15 @@ def _warn_if_merged(integers: np.ndarray, rounded: np.ndarray, name: str) -> Non
         )
 
 
-def _most_frequent(column: Levels, max_categories: int) -> tuple[Category, ...]:
-    counts: Counter[Category] = Counter()
-    for level, count in zip(column.levels, level_counts(column).tolist(), strict=True):
+def count_categories(column: Column) -> Counter[Category]:
+    counts, levels = Counter[Category](), as_levels(column)
+    for level, count in zip(levels.levels, level_counts(levels).tolist(), strict=True):
         if level is not None and count:
             counts[plain_value(level)[1]] += count
+    return counts
+
+
+def most_frequent(counts: Counter[Category], max_categories: int) -> tuple[Category, ...]:
     ordered = sorted(counts, key=category_order)
     kept = set(sorted(ordered, key=counts.__getitem__, reverse=True)[:max_categories])
     return tuple(category for category in ordered if category in kept)

@@ -1,6 +1,5 @@
 """Reads and checks targets and weights."""
 
-import datetime
 import math
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, factorize, plain_value, read_array
 from boostcore.data.tables import as_array
+from boostcore.runtime import team
 from boostcore.runtime.sums import summarise
 from boostcore.schema import Kind, category_order
 
@@ -63,7 +63,7 @@ def column_numbers(column: Column, name: str) -> np.ndarray:
 
 def numeric_target(target: np.ndarray) -> np.ndarray:
     numbers = as_numbers(target, "The target y of a regression loss")
-    scale = max(numbers.max(initial=0), -numbers.min(initial=0))
+    scale = team.largest(max(numbers.max(initial=0), -numbers.min(initial=0)))
     if scale and not _SMALLEST_TARGET_SCALE <= scale <= _LARGEST_TARGET_SCALE:
         raise ValueError(
             f"The target y reaches a size of {scale:g}. Rescale it to between {_SMALLEST_TARGET_SCALE:g} and "
@@ -72,19 +72,23 @@ def numeric_target(target: np.ndarray) -> np.ndarray:
     return numbers
 
 
+def distinct_labels(target: np.ndarray) -> np.ndarray:
+    """Return them in order."""
+    if target.dtype != object:
+        return np.unique(target)
+    labels = sorted(factorize(target, "y").levels, key=lambda label: category_order(plain_value(label)[1]))
+    return np.fromiter(labels, object, len(labels))
+
+
 def find_classes(target: np.ndarray) -> np.ndarray:
-    """Return the distinct labels in order."""
-    if target.dtype == object:
-        labels = sorted(factorize(target.tolist(), "y").levels, key=lambda label: category_order(plain_value(label)[1]))
-        classes = np.fromiter(labels, object, len(labels))
-    else:
-        classes = np.unique(target)
+    """Return the distinct labels of the team's rows, of which there must be several."""
+    classes = team.decide(lambda parts: distinct_labels(np.concatenate(parts)), distinct_labels(target))
     if len(classes) == 0:
         raise ValueError("X and y have no rows, and training needs at least one.")
     if len(classes) < 2:
         raise ValueError(f"The target y holds only one class, {classes.tolist()[0]!r}. Classifying needs at least two.")
     fractional = any(isinstance(label, float) and label % 1 for label in classes.tolist())
-    if fractional and len(classes) > max(2, math.sqrt(len(target))):
+    if fractional and len(classes) > max(2, math.sqrt(team.total(len(target)))):
         raise ValueError(
             f"Unknown label type: continuous. The target y has {len(classes)} different values, not all whole "
             "numbers. Use a regressor, or convert the labels to text."
@@ -98,7 +102,7 @@ def find_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
         positions = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
         return np.where(classes[positions] == labels, positions, -1)
     position_of = {plain_value(label): position for position, label in enumerate(classes)}
-    column = factorize(list(labels), "y")
+    column = factorize(labels if labels.dtype == object else list(labels), "y")
     return column.spread([position_of.get(plain_value(level), -1) for level in column.levels], -1, np.intp)
 
 
@@ -108,20 +112,6 @@ def class_positions(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
     if positions.min(initial=0) < 0:
         raise ValueError(f"The label {target[positions < 0].tolist()[0]!r} does not occur in the training rows.")
     return positions
-
-
-def storable_classes(classes: np.ndarray) -> np.ndarray:
-    """Return labels that a model file can hold: Python dates as NumPy's, and other objects as numbers or text."""
-    if classes.dtype != object:
-        return classes.astype(np.float64) if classes.dtype.type is np.longdouble else classes
-    if all(type(label) is bytes and not label.endswith(b"\0") for label in classes):
-        return classes.astype(bytes)
-    if all(type(label) is datetime.date for label in classes):
-        return classes.astype("datetime64[D]")
-    plain = [plain_value(label) for label in classes]
-    labels = [value if kind is Kind.NUMBER or kind is Kind.CATEGORY else str(label)
-              for (kind, value), label in zip(plain, classes, strict=True)]  # fmt: skip
-    return np.array(labels, dtype=object)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
@@ -141,10 +131,13 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 def relative_weights(weights: np.ndarray | None) -> np.ndarray | None:
     """Scale weights to a mean of 1. Equal weights are the same as none."""
-    if weights is None or (weights == weights[:1]).all():
+    if weights is None or (largest := team.largest(weights.max(initial=0))) == 0:
         return None
-    weights = weights / weights.max()
-    return weights * (len(weights) / summarise(weights).total)
+    if not team.largest((weights != largest).any()):
+        return None
+    weights = weights / largest
+    summary = summarise(weights)
+    return weights * (summary.count / summary.total)
 
 
 def group_numbers(groups: np.ndarray, name: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.binned import Binning
-from boostcore.data.dataset import Rows
+from boostcore.data.rows import Rows
 from boostcore.ensembles.continuing import last_data, mark_data
 from boostcore.ensembles.parameters import BoostingParameters, count_features
 from boostcore.ensembles.rounds import History
@@ -19,7 +19,8 @@ from boostcore.losses.metrics import Metric
 from boostcore.model.joining import join, joint_schema
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
-from boostcore.runtime.hashing import Purpose, stream_key, uniforms
+from boostcore.runtime import team
+from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
@@ -27,7 +28,8 @@ from boostcore.trees.categories import max_set_categories
 from boostcore.trees.constraints import Constraints
 from boostcore.trees.features import OutputColumns, Ranking, TreeFeatures
 from boostcore.trees.gradients import Gradients
-from boostcore.trees.learner import TreeLearner, TreeSettings
+from boostcore.trees.growers import TreeSettings
+from boostcore.trees.learner import TreeLearner
 from boostcore.trees.refit import Routes
 from boostcore.trees.tree import BinnedTree
 
@@ -51,6 +53,11 @@ class Problem:
     earlier: Model | None
     n_scored: int = 0
 
+    @property
+    def n_rows(self) -> int:
+        """The training rows of the whole team."""
+        return self.training.share.n_rows
+
 
 class GradientBoosting:
     """Each leaf takes its own best step. The constraints in `params` must be lists, as `Constraints` has them."""
@@ -61,11 +68,11 @@ class GradientBoosting:
         self._training = ScoredRows(problem.training, problem.loss, init, self._n_threads)
         self._gradients, self._hessians = aligned_zeros((2, *self._training.scores.shape), np.float64)
         self._set_derivatives(self._training.scores)
-        most_in_sets = max_set_categories(len(problem.training), params.growth == "symmetric")
-        ranking = Ranking(self._gradients, self._hessians, params.random_state, most_in_sets)
+        most_in_sets = max_set_categories(problem.n_rows, params.growth == "symmetric")
+        ranking = Ranking(self._gradients, self._hessians, problem.training.share, params.random_state, most_in_sets)
         self._features = TreeFeatures(problem.binning, problem.training.columns, ranking, self._n_threads)
         self._learners = self._make_learners()
-        self._last_fitted: dict[int, Gradients] = {}
+        self._last_fitted: dict[int | None, Gradients] = {}
         self._trees: list[BinnedTree] = []
         self.validation = None
         if problem.validation is not None:
@@ -91,7 +98,7 @@ class GradientBoosting:
             parts = [(earlier._trees, earlier._schema), (trees, schema)]
             schema = joint_schema(earlier._schema, schema)
             trees = join(parts, schema).first_rounds(n_rounds)
-        fingerprint = mark_data(self._digest, self.n_foreign)
+        fingerprint = mark_data(self.digest, self.n_foreign)
         return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
 
     @property
@@ -99,16 +106,17 @@ class GradientBoosting:
         return self._problem.loss.n_outputs
 
     @functools.cached_property
-    def _digest(self) -> str:
+    def digest(self) -> str:
         rows = self._problem.training
-        return self._features.fingerprint([rows.target, rows.weights, rows.offsets, rows.queries], self._n_threads)
+        per_row = [rows.target, rows.weights, rows.offsets, rows.queries]
+        return self._features.fingerprint(per_row, rows.share, self._n_threads)
 
     def _take_up(self, earlier: Model) -> None:
         """Bring the scores to where an earlier model leaves them."""
         if earlier._trees.trees_per_round != self._trees_per_round:
             raise ValueError("With more than two classes, growth and leaf_update must stay as the model has them.")
         digest, n_foreign = last_data(earlier)
-        self.on_same_data = digest == self._digest
+        self.on_same_data = digest == self.digest
         self.n_foreign = (
             n_foreign if self.on_same_data and n_foreign in (0, self._problem.n_scored) else earlier.n_rounds
         )
@@ -137,8 +145,8 @@ class GradientBoosting:
 
     def _make_learners(self) -> list[tuple[TreeLearner, OutputColumns]]:
         """Threads share a small tree badly, so on few rows they take an output each."""
-        side_by_side = len(self._problem.training) < _ROWS_PER_SHARING_THREAD * self._n_threads
-        n_learners = min(self._trees_per_round, self._n_threads) if side_by_side else 1
+        has_few_rows = self._problem.n_rows < _ROWS_PER_SHARING_THREAD * self._n_threads
+        n_learners = min(self._trees_per_round, team.side_by_side(self._n_threads)) if has_few_rows else 1
         n_threads = self._n_threads // n_learners
         tables = self._features.training_rows(n_learners, n_threads)
         return [(TreeLearner(bins, self._tree_settings(), n_threads), columns) for bins, columns in tables]
@@ -170,16 +178,17 @@ class GradientBoosting:
 
     def _in_bag(self, round_number: int) -> Any:
         subsample = self._params.subsample
-        return subsample == 1 or uniforms(self._bag_key(round_number), len(self._training.targets)) < subsample
+        return subsample == 1 or self._training.share.uniforms(self._bag_key(round_number)) < subsample
 
     def _gradients_of(self, output: int, round_number: int, n_threads: int) -> Gradients:
+        return self._in_round(output, self._gradients[output], self._hessians[output], round_number, n_threads)
+
+    def _in_round(
+        self, output: int | None, gradients: np.ndarray, hessians: np.ndarray, round_number: int, n_threads: int
+    ) -> Gradients:
+        bag, numbers = (self._params.subsample, self._bag_key(round_number)), self._training.share.numbers
         self._last_fitted[output] = Gradients(
-            self._gradients[output],
-            self._hessians[output],
-            n_threads,
-            self._params.subsample,
-            self._bag_key(round_number),
-            earlier=self._last_fitted.get(output),
+            gradients, hessians, n_threads, *bag, self._last_fitted.get(output), numbers
         )
         return self._last_fitted[output]
 

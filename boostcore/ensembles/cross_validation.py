@@ -12,6 +12,7 @@ from boostcore.ensembles.parameters import TrainingParameters, check_parameters,
 from boostcore.ensembles.training import Request, Training
 from boostcore.model.model import Model
 from boostcore.model.outputs import finish
+from boostcore.runtime.spill import spilling
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,13 @@ def cross_validate(data: Dataset, *, loss: Any, cv: Any = 5, groups: Any = None,
         raise TypeError(f"cross_validate takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
     if given.early_stopping is True or given.checkpoint_path is not None or given.max_time is not None:
         raise ValueError("cross_validate runs every round, without early_stopping, max_time or checkpoint_path.")
+    with spilling(data._cache_dir):
+        return _train_folds(data, given, cv, groups, params | {"loss": loss})
+
+
+def _train_folds(
+    data: Dataset, given: TrainingParameters, cv: Any, groups: Any, params: dict[str, Any]
+) -> CrossValidation:
     task, models = find_task(data, given), []
     folds = dataset_folds(
         check_cv("cv", 5 if cv is None else cv), data, task.encode(data._rows), groups, task, given.random_state
@@ -65,9 +73,7 @@ def cross_validate(data: Dataset, *, loss: Any, cv: Any = 5, groups: Any = None,
     n_predictions = np.zeros(len(data))
     for training_rows, test_rows in folds:
         request = Request(validation=data.subset(given_row[test_rows]))
-        training = Training(
-            data.subset(given_row[training_rows]), params | {"loss": loss, "early_stopping": False}, request
-        )
+        training = Training(data.subset(given_row[training_rows]), params | {"early_stopping": False}, request)
         models.append(training.run())
         # What the first fold chose holds for the others, so that their rounds can be compared.
         params |= {name: getattr(training.params, name) for name, value in vars(given).items() if is_auto(value)}

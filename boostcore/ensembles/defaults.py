@@ -28,7 +28,7 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
 
     Where a pilot is to choose the number of rounds, that stays "auto", and so may the learning rate.
     """
-    params, n_rows = copy.copy(given), len(problem.training)
+    params, n_rows = copy.copy(given), problem.n_rows
     if callable(given.loss) and given.n_estimators == "auto" and not given.metrics:
         raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
     tuned = given.n_estimators == "auto" and n_rows >= FEWEST_TUNED_ROWS and problem.earlier is None
@@ -71,7 +71,7 @@ def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool
 
 
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:
-    n_rows, loss = len(problem.training), problem.loss
+    n_rows, loss = problem.n_rows, problem.loss
     depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link == "softmax" else 4), 8)
     _choose(
         params,
@@ -86,12 +86,12 @@ def _ridge(problem: Problem) -> float:
     """Many classes share the hessian out between them, and under a log link it grows with the target."""
     loss = problem.loss
     if loss.link == "log":
-        return 1.5 * summarise(_start(problem)[1, 0]).total / len(problem.training)
+        return 1.5 * summarise(_start(problem)[1, 0]).total / problem.n_rows
     return 1.5 / max(loss.n_outputs - 1, 1) if loss.link == "softmax" else 1.5
 
 
 def _split_subsample(params: TrainingParameters, problem: Problem) -> float:
-    n_rows = len(problem.training)
+    n_rows = problem.n_rows
     if params.growth == "symmetric":
         if n_rows <= 4 * _SYMMETRIC_SAMPLE_SCALE:
             return 0.5 if n_rows >= FEWEST_TUNED_ROWS else 1.0
@@ -108,12 +108,12 @@ def _telling_rows(problem: Problem) -> float:
     gradients = _start(problem)[0].ravel()
     sizes = summarise(gradients)
     if not sizes.largest:
-        return len(problem.training)
+        return problem.n_rows
     gradients /= sizes.largest
     gradients *= gradients
     # Kish's effective share of the rows: 0.64 under normal noise, and four times the share of a rare class.
-    share = (sizes.size / sizes.largest) ** 2 / (summarise(gradients).total * len(gradients))
-    return len(problem.training) * min(4 * share * problem.loss.n_outputs, 1.0)
+    share = (sizes.size / sizes.largest) ** 2 / (summarise(gradients).total * sizes.count)
+    return problem.n_rows * min(4 * share * problem.loss.n_outputs, 1.0)
 
 
 def _start(problem: Problem) -> np.ndarray:

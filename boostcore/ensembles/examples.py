@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from boostcore.data.dataset import Dataset, Labelled, Rows
+from boostcore.data.dataset import Dataset
+from boostcore.data.rows import Labelled, Rows
 from boostcore.data.tables import Table
 from boostcore.data.targets import (
     class_positions,
@@ -22,10 +23,13 @@ from boostcore.data.targets import (
 )
 from boostcore.ensembles.folds import Fold, make_folds
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
+from boostcore.losses.selection import select
 from boostcore.model.model import Model
+from boostcore.runtime import team
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.sums import sum_by_group
 from boostcore.runtime.threads import count_threads
+from boostcore.validators import prefixing_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +74,7 @@ def weigh_classes(class_weight: Any, classes: np.ndarray, rows: Rows) -> np.ndar
     weights = relative_weights(rows.weights)
     positions = class_positions(rows.target, classes)
     totals = sum_by_group(np.ones(len(rows)) if weights is None else weights, positions, len(classes))
-    return 1 / np.maximum(totals, 1e-15 * len(rows))
+    return 1 / np.maximum(totals, 1e-15 * rows.share.n_rows)
 
 
 def split_rows(
@@ -82,18 +86,15 @@ def split_rows(
     if validation is not None:
         if params.cv is not None:
             raise ValueError("Give validation data or cv, not both.")
-        try:
+        with prefixing_errors("In the validation data"):
             return rows, task.encode(_read_validation(validation, data, earlier, n_threads))
-        except (ValueError, TypeError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"In the validation data: {error}") from error
     if not params.early_stopping:
         return rows, None
-    if params.cv is not None:
-        # The last split of a forward-in-time splitter trains on the most rows.
-        training, held = dataset_folds(params.cv, data, rows, groups, task, params.random_state)[-1]
-    else:
-        training, held = _hold_out(data, rows, groups, task, params)
+    if params.cv is None:
+        is_held = _hold_out(data, rows, groups, task, params)
+        return rows.where(~is_held), rows.where(is_held)
+    # The last split of a forward-in-time splitter trains on the most rows.
+    training, held = team.announce(dataset_folds(params.cv, data, rows, groups, task, params.random_state)[-1])
     return rows.take(training), rows.take(held)
 
 
@@ -102,9 +103,8 @@ def dataset_folds(cv: Any, data: Dataset, rows: Rows, groups: Any, task: Task, s
     if groups is None and rows.queries is not None:
         groups = np.zeros(len(data), np.intp)
         groups[slice(None) if data._kept is None else data._kept] = rows.queries
-    folds = make_folds(
-        cv, rows.target, groups, seed, kept=data._kept, n_given=len(data), by_class=task.classes is not None
-    )
+    target, kept = rows.share.whole(rows.target), _kept_rows(data)
+    folds = make_folds(cv, target, groups, seed, kept=kept, n_given=len(data), by_class=task.classes is not None)
     if (queries := rows.queries) is not None and any(
         np.isin(queries[test], queries[rest]).any() for rest, test in folds
     ):
@@ -112,10 +112,20 @@ def dataset_folds(cv: Any, data: Dataset, rows: Rows, groups: Any, task: Task, s
     return folds
 
 
-def _with_scores(rows: Rows, values: Callable[[], Table | None], earlier: Model | None, n_threads: int) -> Rows:
-    if earlier is None or (table := values()) is None:
+def _kept_rows(data: Dataset) -> np.ndarray | None:
+    return None if data._kept is None else data._rows.share.whole(data._kept)
+
+
+def _with_scores(
+    rows: Rows, values: Callable[[], Iterable[Table] | None], earlier: Model | None, n_threads: int
+) -> Rows:
+    if earlier is None or (tables := values()) is None:
         return rows
-    return dataclasses.replace(rows, earlier_scores=earlier._body.scores(table, earlier.n_rounds, n_threads))
+    scores, start = np.empty((earlier._body.n_outputs, len(rows))), 0
+    for table in tables:
+        scores[:, start : start + table.n_rows] = earlier._body.scores(table, earlier.n_rounds, n_threads)
+        start += table.n_rows
+    return dataclasses.replace(rows, earlier_scores=scores)
 
 
 def _read_validation(validation: Any, data: Dataset, earlier: Model | None, n_threads: int) -> Rows:
@@ -129,7 +139,7 @@ def _read_validation(validation: Any, data: Dataset, earlier: Model | None, n_th
         if given.table.n_rows == 0:
             raise ValueError("X has no rows.")
         rows = given.with_columns(data._binning.apply(given.table, n_threads))
-        rows = _with_scores(rows, lambda: given.table, earlier, n_threads)
+        rows = _with_scores(rows, lambda: [given.table], earlier, n_threads)
     else:
         raise TypeError("validation must be a Dataset, (X, y) or (X, y, sample_weight).")
     for name, ours, theirs in [
@@ -145,24 +155,30 @@ def row_groups(data: Dataset, rows: Rows, groups: Any) -> np.ndarray | None:
     """Return the number of each row's group, or else of its query."""
     if groups is None:
         return rows.queries
-    kept = slice(None) if data._kept is None else data._kept
-    return group_numbers(read_vector(groups, "groups", len(data))[kept], "groups")
+    kept = _kept_rows(data)
+    return group_numbers(read_vector(groups, "groups", len(data))[slice(None) if kept is None else kept], "groups")
 
 
-def _hold_out(data: Dataset, rows: Rows, groups: Any, task: Task, params: Any) -> Fold:
-    """Hold out whole groups or queries, or else a fraction of each class, which keeps at least one training row."""
-    units = row_groups(data, rows, groups)
-    unit_of_row = np.arange(len(rows)) if units is None else np.unique(units, return_inverse=True)[1]
-    draws = uniforms(stream_key(params.random_state, Purpose.VALIDATION, 0), int(unit_of_row.max()) + 1)
-    held, strata = np.zeros(len(draws), bool), [np.arange(len(draws))]
-    if task.classes is not None and units is None:
-        strata = [np.flatnonzero(rows.target == label) for label in np.unique(rows.target)]
-    for members in strata:
-        n_held = min(round(params.validation_fraction * len(members)), len(members) - 1)
-        held[members[np.argpartition(draws[members], n_held)[:n_held]]] = True
-    if not held.any():
+def _hold_out(data: Dataset, rows: Rows, groups: Any, task: Task, params: Any) -> np.ndarray:
+    """Return a mask of whole groups or queries, or else of a fraction of each class, which keeps a training row."""
+    key, units = stream_key(params.random_state, Purpose.VALIDATION, 0), row_groups(data, rows, groups)
+    if units is None:
+        strata = np.zeros(len(rows), np.intp) if task.classes is None else rows.target.astype(np.intp)
+        n_strata = 1 if task.classes is None else len(task.classes)
+        return _lowest_draws(rows.share.uniforms(key), strata, n_strata, params.validation_fraction, "rows")
+    distinct, unit_of_row = np.unique(units, return_inverse=True)
+    with team.alone():  # every member knows all the groups
+        draws, strata = uniforms(key, len(distinct)), np.zeros(len(distinct), np.intp)
+        is_held = _lowest_draws(draws, strata, 1, params.validation_fraction, "groups")[unit_of_row]
+    return is_held if rows.share.numbers is None else is_held[rows.share.numbers]
+
+
+def _lowest_draws(draws: np.ndarray, strata: np.ndarray, n_strata: int, fraction: float, units: str) -> np.ndarray:
+    sizes = team.total(np.bincount(strata, minlength=n_strata))
+    n_held = np.minimum(np.rint(fraction * sizes), sizes - 1)
+    if n_held.max() < 1:
         raise ValueError(
-            f"validation_fraction={params.validation_fraction} of {len(draws)} {'rows' if units is None else 'groups'} "
-            "holds none out. Raise it, give validation data, or set early_stopping=False."
+            f"validation_fraction={fraction} of {sizes.sum()} {units} holds none out. Raise it, give validation data, "
+            "or set early_stopping=False."
         )
-    return np.flatnonzero(~held[unit_of_row]), np.flatnonzero(held[unit_of_row])
+    return draws <= np.where(n_held > 0, select(draws, None, strata, n_held), -1)[strata]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from boostcore import validators as accept
-from boostcore.data.dataset import Labelled
 from boostcore.data.expansion import Expansion
+from boostcore.data.rows import Labelled
 from boostcore.data.targets import find_classes
 from boostcore.ensembles.linear_rows import LinearTask
 from boostcore.ensembles.parameters import AUTO, CommonParameters, parameter, resolve_loss

@@ -7,8 +7,9 @@ import numpy as np
 
 from boostcore.ensembles.boosting import GradientBoosting
 from boostcore.losses.minimising import minimise_along
+from boostcore.runtime import team
 from boostcore.runtime.sums import summarise
-from boostcore.trees.learner import TreeSettings
+from boostcore.trees.growers import TreeSettings
 from boostcore.trees.refit import Routes
 from boostcore.trees.tree import BinnedTree
 
@@ -33,7 +34,7 @@ class LineSearchBoosting(GradientBoosting):
         return tree
 
     def _best_step(self, direction: np.ndarray, round_number: int) -> float:
-        if not (largest := np.abs(direction).max()):
+        if not (largest := team.largest(np.abs(direction).max(initial=0))):
             return 0.0
         seen_direction = direction / largest * self._in_bag(round_number)
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.dataset import Labelled
 from boostcore.data.inference import find_columns, infer_schema
-from boostcore.data.targets import class_positions, find_classes, numeric_target, storable_classes
+from boostcore.data.labels import storable_classes
+from boostcore.data.rows import Labelled
+from boostcore.data.targets import class_positions, find_classes, numeric_target
 from boostcore.ensembles.parameters import model_shaping, resolve_loss
 from boostcore.linear.problem import Targets
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES

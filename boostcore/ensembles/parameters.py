@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from boostcore import validators as accept
+from boostcore.data.binned import check_max_bins, check_max_categories
 from boostcore.data.binning import MAX_BINS
-from boostcore.data.dataset import check_max_bins, check_max_categories
 from boostcore.ensembles.folds import check_cv
 from boostcore.ensembles.foreign_names import require_known
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, automatic_huber_delta, make_loss

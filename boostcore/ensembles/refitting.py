@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.bin_table import NO_COLUMNS
-from boostcore.data.dataset import Labelled, Rows
+from boostcore.data.rows import Labelled, Rows
 from boostcore.ensembles.continuing import stored_parameters
 from boostcore.ensembles.examples import Task, weigh_classes
 from boostcore.ensembles.parameters import TrainingParameters, check_parameters

@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import Any, Protocol
 
 from boostcore.model.model import Model
+from boostcore.runtime import team
 
 History = dict[str, list[float]]
 
@@ -89,8 +90,10 @@ def run_rounds(
                 values += [math.nan] * (n_finished - len(values)) + [metrics.get(name, math.nan)]
             n_finished += 1
             progress = Progress(n_finished, MappingProxyType(metrics), functools.partial(model_after, n_finished))
-            # A list, so that every callback sees the last round too.
-            if any([watcher(progress) for watcher in watchers]):  # noqa: C419
+            with team.alone():
+                # A list, so that every callback sees the last round too.
+                wishes_to_stop = [bool(watcher(progress)) for watcher in watchers]
+            if team.announce(any(wishes_to_stop)):
                 break
     return ensemble.model((stopping and stopping.best_round) or n_finished, history)
 

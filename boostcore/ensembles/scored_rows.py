@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.dataset import Rows
+from boostcore.data.rows import Rows
 from boostcore.data.targets import relative_weights
 from boostcore.ensembles.parameters import starting_scores
 from boostcore.losses.loss import Loss
 from boostcore.losses.ranking import LambdaRank
 from boostcore.losses.regression import Huber, Quantile
 from boostcore.runtime.memory import aligned_zeros
-from boostcore.trees.leaf_values import average_upwards, bound_monotonically, minimise_by_node
+from boostcore.trees.exact_leaves import minimise_by_node
+from boostcore.trees.leaf_values import average_upwards, bound_monotonically
 from boostcore.trees.tree import BinnedTree
 
 
@@ -23,7 +24,7 @@ class ScoredRows:
     def __init__(self, rows: Rows, loss: Loss, init: Any, n_threads: int) -> None:
         self.targets, self.weights, self.queries = rows.target, relative_weights(rows.weights), rows.queries
         self.loss = LambdaRank(rows.queries) if isinstance(loss, LambdaRank) and rows.queries is not None else loss
-        self.n_threads, self._offsets = n_threads, rows.offsets
+        self.share, self.n_threads, self._offsets = rows.share, n_threads, rows.offsets
         loss.check_rows(self.targets, rows.offsets)
         self.start = starting_scores(init, loss, self.targets, self.weights, rows.offsets)
         self.scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)

@@ -5,12 +5,12 @@ fit its own noise with them, and a round searches once however many classes ther
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 
 from boostcore.ensembles.boosting import GradientBoosting
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
-from boostcore.trees.gradients import Gradients
 from boostcore.trees.tree import BinnedTree
 
 
@@ -23,13 +23,9 @@ class SharedTreeBoosting(GradientBoosting):
         (learner, columns), n_outputs = self._learners[0], len(sums)
         columns.select(round_number % n_outputs)
         mix = 2 * uniforms(stream_key(self._params.random_state, Purpose.CLASS_MIX, round_number), n_outputs) - 1
-        mixed = Gradients(
-            sum(map(np.multiply, mix, self._gradients)),
-            self._hessians.sum(axis=0),
-            self._n_threads,
-            self._params.subsample,
-            self._bag_key(round_number),
-        )
+        # Class by class, since NumPy's own order of adding depends on the number of rows.
+        gradients = functools.reduce(np.add, map(np.multiply, mix, self._gradients))
+        mixed = self._in_round(None, gradients, functools.reduce(np.add, self._hessians), round_number, self._n_threads)
         tree, values = learner.fit_tree(mixed, round_number), []
         for output in range(n_outputs):
             values.append(learner.steps_for(self._gradients_of(output, round_number, self._n_threads)))

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from boostcore.data.dataset import Dataset, Rows
-from boostcore.data.targets import storable_classes
+from boostcore.data.dataset import Dataset
+from boostcore.data.labels import storable_classes
+from boostcore.data.rows import Rows
 from boostcore.ensembles.boosting import Problem
 from boostcore.ensembles.continuing import checkpointer, goes_on_from, last_data, planned_rounds, reused_parameters
 from boostcore.ensembles.defaults import resolve_auto
@@ -26,6 +27,8 @@ from boostcore.losses.metrics import Metric, make_metric
 from boostcore.losses.ranking import LambdaRank
 from boostcore.model.joining import joint_schema
 from boostcore.model.model import Model, load
+from boostcore.runtime import team
+from boostcore.runtime.spill import spilling
 from boostcore.trees.constraints import Constraints
 
 
@@ -89,10 +92,19 @@ class Training:
     def __init__(self, data: Dataset, params: Mapping[str, Any], request: Request) -> None:
         if not isinstance(data, Dataset):
             raise TypeError(f"Training takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
-        self._request, self._callbacks = request, _check_callbacks(request.callbacks)
+        self._request, self._callbacks, self._cache_dir = request, check_callbacks(request.callbacks), data._cache_dir
+        with spilling(self._cache_dir):
+            self._prepare(data, params, request)
+
+    def run(self) -> Model:
+        with spilling(self._cache_dir):
+            return self._run()
+
+    def _prepare(self, data: Dataset, params: Mapping[str, Any], request: Request) -> None:
         checkpoint = check_parameters(TrainingParameters, params).checkpoint_path
-        resuming = checkpoint is not None and os.path.exists(checkpoint)
-        self._earlier = earlier = load(checkpoint) if resuming else request.earlier
+        saved = team.announce(load(checkpoint) if checkpoint is not None and os.path.exists(checkpoint) else None)
+        resuming = saved is not None
+        self._earlier = earlier = saved or request.earlier
         params = params if earlier is None else reused_parameters(earlier, params)
         given = check_parameters(TrainingParameters, dict(params) | data._binning_parameters(params))
         if given.early_stopping == "auto":
@@ -130,7 +142,9 @@ class Training:
                 f"n_estimators={self.params.n_estimators}, but the model has {earlier.n_rounds} rounds already."
             )
 
-    def run(self) -> Model:
+    def _run(self) -> Model:
+        # All the members work this out together, and the leader may need it for a callback when they are busy.
+        _ = self.ensemble.digest
         params, earlier, callbacks = self.params, self._earlier, list(self._callbacks)
         if params.max_time is not None:
             callbacks.append(self._out_of_time)
@@ -212,7 +226,7 @@ def _make_metrics(params: Any, loss: Loss, n_classes: int | None, rows: Rows, wa
     return metrics
 
 
-def _check_callbacks(callbacks: Any) -> list[Callback]:
+def check_callbacks(callbacks: Any) -> list[Callback]:
     listed = list(callbacks) if isinstance(callbacks, Iterable) else None
     if listed is None or not all(map(callable, listed)):
         raise TypeError(f"callbacks must be a list of functions, not {callbacks!r}.")

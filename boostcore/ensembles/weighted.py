@@ -10,13 +10,15 @@ from boostcore import validators as accept
 from boostcore.data.bin_table import NO_COLUMNS
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
-from boostcore.data.dataset import Labelled, Rows
 from boostcore.data.inference import find_columns, infer_schema
-from boostcore.data.targets import find_classes, relative_weights, storable_classes
+from boostcore.data.labels import storable_classes
+from boostcore.data.rows import Labelled, Rows
+from boostcore.data.targets import find_classes, relative_weights
 from boostcore.ensembles.examples import Task
 from boostcore.ensembles.parameters import AUTO, CommonParameters, count_features, model_shaping, parameter
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
+from boostcore.runtime.share import Share
 from boostcore.runtime.sums import summarise
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.features import Ranking, TreeFeatures
@@ -78,7 +80,9 @@ class TreeTable:
         self._schema = infer_schema(table, categorical, params.max_categories)
         binning = Binning.learn(table, self._schema, params.max_bins, self.n_threads)
         residuals = (summarise(rows.targets * rows.weights).total / table.n_rows - rows.targets) * rows.weights
-        ranking = Ranking(residuals[None], rows.weights[None], params.random_state, max_set_categories=MAX_BINS)
+        ranking = Ranking(
+            residuals[None], rows.weights[None], Share(len(residuals)), params.random_state, max_set_categories=MAX_BINS
+        )
         self._features = features = TreeFeatures(binning, binning.apply(table, self.n_threads), ranking, self.n_threads)
         columns = [features.columns.column(position) for position in range(table.n_columns)]
         self.ranks = Ranks(columns, features.n_bins, features.is_set, binning.exact_values)

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from boostcore import validators as accept
-from boostcore.data.dataset import Labelled
+from boostcore.data.rows import Labelled
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
 from boostcore.ensembles.parameters import document_parameters, model_shaping, parameter

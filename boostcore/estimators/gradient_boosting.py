@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from boostcore import validators as accept
-from boostcore.data.dataset import Dataset, Labelled
+from boostcore.data.dataset import Dataset
+from boostcore.data.rows import Labelled
 from boostcore.data.targets import numeric_target
 from boostcore.ensembles.parameters import (
     BoostingParameters,

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.data.dataset import Labelled
+from boostcore.data.rows import Labelled
 from boostcore.data.tables import as_array
 from boostcore.data.targets import read_weights
 from boostcore.ensembles.componentwise import Componentwise, ComponentwiseParameters

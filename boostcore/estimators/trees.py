@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.data.dataset import Labelled
+from boostcore.data.rows import Labelled
 from boostcore.ensembles.forest import ForestParameters, fit_forest, fit_single_tree, max_features_parameter
 from boostcore.ensembles.parameters import document_parameters
 from boostcore.ensembles.weighted import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters

@@ -11,8 +11,9 @@ import numpy as np
 
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
-from boostcore.model.trees import LEAF, Trees, require, set_bytes, store_once
+from boostcore.model.trees import LEAF, Trees, set_bytes, store_once
 from boostcore.schema import MAX_CATEGORIES, MISSING_CODE, Category, Dialect, Feature, Kind, Library, Schema
+from boostcore.validators import require
 
 # A small file can declare any of these sizes, and each costs memory.
 MAX_FEATURES = 2**20

@@ -25,8 +25,9 @@ from boostcore.interop.foreign import (
     require_at_most,
 )
 from boostcore.model.model import Model
-from boostcore.model.trees import LEAF, require
+from boostcore.model.trees import LEAF
 from boostcore.schema import NUMBER_LIMIT, Category, Dialect, Library
+from boostcore.validators import require
 
 _VERSIONS = ("v2", "v3", "v4")
 _LINKS = {

@@ -23,9 +23,10 @@ from boostcore.interop.foreign import (
 )
 from boostcore.interop.ubjson import is_ubjson, read_ubjson
 from boostcore.model.model import Model
-from boostcore.model.trees import LEAF, require
+from boostcore.model.trees import LEAF
 from boostcore.runtime.portable import portable_log
 from boostcore.schema import Category, Dialect, Library
+from boostcore.validators import require
 
 _LINKS = {
     **dict.fromkeys(["reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"], "identity"),

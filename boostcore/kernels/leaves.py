@@ -6,7 +6,7 @@ from boostcore import validators as accept
 from boostcore.kernels.arguments import LARGEST, indices, numbers, row_weights, unit_of
 from boostcore.runtime.sums import sum_by_group
 from boostcore.runtime.threads import count_threads
-from boostcore.trees.leaf_values import minimise_by_node
+from boostcore.trees.exact_leaves import minimise_by_node
 
 
 def refit_leaves(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from boostcore.losses.minimising import weighted_mean
+from boostcore.runtime import team
 from boostcore.runtime.portable import portable_exp
 from boostcore.runtime.sums import sum_by_group
 
@@ -21,7 +22,8 @@ MAX_LOGIT_STEP = 2.0
 cdef log_class_weights(targets, weights, int n_classes):
     totals = sum_by_group(np.ones(len(targets)) if weights is None else weights, targets.astype(np.intp), n_classes)
     # A class can be too light for the sum to see. It still needs a finite score.
-    return np.array([log(max(total, 1e-15 * len(targets), DBL_MIN)) for total in totals])
+    least = max(1e-15 * team.total(len(targets)), DBL_MIN)
+    return np.array([log(max(total, least)) for total in totals])
 
 
 cdef class BinaryLogLoss(Loss):
@@ -90,7 +92,7 @@ cdef class MulticlassLogLoss(Loss):
                 hessians[k * block.stride + row] = damping * probability * (1.0 - probability)
 
     def best_constant(self, targets, weights, offsets=None):
-        start = log_class_weights(targets, weights, self.n_outputs) - log(len(targets))
+        start = log_class_weights(targets, weights, self.n_outputs) - log(team.total(len(targets)))
         return corrected_for_offsets(self, start, targets, weights, offsets)
 
     def curvature(self, targets, weights):

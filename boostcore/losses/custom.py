@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.losses.loss import Loss
+from boostcore.runtime import team
 
 
 class CustomLoss(Loss):
@@ -29,6 +30,17 @@ class CustomLoss(Loss):
         hessians: np.ndarray,
         n_threads: int = 1,
     ) -> None:
+        if len(targets):  # a member of a team may have no rows
+            with team.alone():
+                self._call(targets, scores, weights, gradients, hessians)
+        if hessians.min(initial=0) < 0 or not team.largest(hessians.any()):
+            raise ValueError(
+                "The custom loss returned a hessian that is negative, or 0 in every row. Use ones instead."
+            )
+
+    def _call(
+        self, targets: np.ndarray, scores: np.ndarray, weights: Any, gradients: np.ndarray, hessians: np.ndarray
+    ) -> None:
         raw = (scores[0] if self.n_outputs == 1 else scores.T).copy()
         returned = self._function(targets.copy(), raw)
         if not isinstance(returned, tuple | list) or len(returned) != 2:
@@ -40,7 +52,3 @@ class CustomLoss(Loss):
             if not np.isfinite(array).all():
                 raise ValueError(f"The custom loss returned a {name} that is NaN or infinite.")
             room[:] = array.T if weights is None else array.T * weights
-        if hessians.min() < 0 or not hessians.any():
-            raise ValueError(
-                "The custom loss returned a hessian that is negative, or 0 in every row. Use ones instead."
-            )

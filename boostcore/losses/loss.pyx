@@ -54,7 +54,8 @@ cdef class Loss:
         cdef Values job = Values(self, targets, scores, weights)
         job.values = values = np.empty(len(targets))
         job.run_over(len(targets), 2.0 * self.n_outputs, n_threads)
-        return summarise(values, n_threads).total / len(targets)
+        summary = summarise(values, n_threads)
+        return summary.total / summary.count
 
     def derivatives(self, targets, scores, weights, gradients, hessians, int n_threads=1):
         """Fill `gradients` and `hessians`, both shaped as `scores`, with the weighted derivatives."""

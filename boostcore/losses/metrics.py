@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,7 +14,9 @@ from boostcore.losses.links import apply_link
 from boostcore.losses.loss import Loss
 from boostcore.losses.minimising import weighted_mean
 from boostcore.losses.ranking import LambdaRank
+from boostcore.runtime import team
 from boostcore.runtime.portable import portable_exp, portable_log
+from boostcore.runtime.share import Share
 
 _LN2 = 0.6931471805599453
 
@@ -25,6 +28,7 @@ class Scored(Protocol):
     scores: np.ndarray
     weights: np.ndarray | None
     queries: np.ndarray | None
+    share: Share
     loss: Loss
     n_threads: int
 
@@ -40,7 +44,9 @@ def make_metric(metric: Any, loss: Loss, n_classes: int | None, params: Any) -> 
     """Return a metric by name or from a function, for a model of `loss`. `params` has the losses' own parameters."""
     if callable(metric):
         name = getattr(metric, "__name__", type(metric).__name__)
-        return Metric(name, functools.partial(_custom, metric), getattr(metric, "greater_is_better", False))
+        return Metric(
+            name, _on_all_rows(functools.partial(_custom, metric)), getattr(metric, "greater_is_better", False)
+        )
     if ranking := re.fullmatch(r"(ndcg|map)@([1-9]\d*)", metric):
         return Metric(metric, functools.partial(_ranking, ranking[1], int(ranking[2])), higher_is_better=True)
     for_classes = metric in (*CLASSIFICATION_LOSSES, *_CLASS_METRICS)
@@ -58,6 +64,22 @@ def make_metric(metric: Any, loss: Loss, n_classes: int | None, params: Any) -> 
     if metric == "hinge" and other.n_outputs > 1:
         return Metric(metric, _multiclass_hinge)
     return Metric(metric, functools.partial(_mean_loss, other, 0.5 if metric == "rmse" else 1.0))
+
+
+def _on_all_rows(measure: Callable[[Any], float]) -> Callable[[Scored], float]:
+    """For a metric that is no sum over rows: a team's leader gathers them, and measures by itself."""
+
+    def gather_and_measure(rows: Scored) -> float:
+        weights = None if rows.weights is None else rows.share.gather(rows.weights)
+        targets, scores, value = rows.share.gather(rows.targets), rows.share.gather(rows.scores), 0.0
+        if team.leads():
+            gathered = SimpleNamespace(targets=targets, scores=scores, weights=weights, loss=rows.loss)
+            gathered.n_threads = rows.n_threads
+            with team.alone():
+                value = measure(gathered)
+        return team.announce(value)
+
+    return gather_and_measure
 
 
 def _response(rows: Scored) -> np.ndarray:
@@ -120,8 +142,8 @@ def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
 
 _CLASS_METRICS: dict[str, Callable[[Scored], float]] = {
     "accuracy": _accuracy,
-    "auc": functools.partial(_against_the_rest, _auc),
-    "average_precision": functools.partial(_against_the_rest, _average_precision),
+    "auc": _on_all_rows(functools.partial(_against_the_rest, _auc)),
+    "average_precision": _on_all_rows(functools.partial(_against_the_rest, _average_precision)),
 }
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from boostcore.losses.selection import select
+from boostcore.runtime import team
 from boostcore.runtime.sums import summarise
 
 _RELATIVE_PRECISION = 1e-12
@@ -11,21 +13,25 @@ _RELATIVE_PRECISION = 1e-12
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray | None) -> float:
     if weights is None:
-        return summarise(np.ascontiguousarray(values)).total / len(values)
+        summary = summarise(np.ascontiguousarray(values))
+        return summary.total / summary.count
     return summarise(values * weights).total / summarise(weights).total
 
 
 def weighted_quantile(values: np.ndarray, weights: np.ndarray | None, level: float) -> float:
     """Return the minimiser of the pinball loss, or where a whole interval minimises it, the middle of that."""
-    if weights is None:
-        ordered, reached = np.sort(values), np.arange(1.0, len(values) + 1)
+    # Whole numbers, so that the order of equal values changes nothing.
+    weights = None if weights is None else np.rint(weights * summarise(weights).fine_scale)
+    total = team.total(len(values) if weights is None else weights.sum())
+    ends = np.minimum(level * total * np.array([1 - _RELATIVE_PRECISION, 1 + _RELATIVE_PRECISION]), total)
+    if not team.is_alone():
+        lower, upper = (select(values, weights, np.zeros(len(values), np.intp), end[None])[0] for end in ends)
+    elif weights is None:
+        lower, upper = np.sort(values)[np.ceil(ends).astype(np.intp) - 1]
     else:
         order = np.argsort(values)
-        # Whole numbers, so that the order of equal values changes nothing.
-        ordered, reached = values[order], np.cumsum(np.rint(weights[order] * summarise(weights).fine_scale))
-    ends = np.searchsorted(reached, level * reached[-1] * np.array([1 - _RELATIVE_PRECISION, 1 + _RELATIVE_PRECISION]))
-    lower, upper = ordered[np.minimum(ends, len(values) - 1)]
-    return float(lower + (upper - lower) / 2)
+        lower, upper = values[order[np.searchsorted(np.cumsum(weights[order]), ends)]]
+    return float(lower + (upper - lower) / 2 + 0.0)
 
 
 def minimise_along(slope_at: Callable[[float], float], longest: float) -> float:

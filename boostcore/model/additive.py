@@ -15,9 +15,9 @@ from boostcore.data.expansion import Blocks, Expansion
 from boostcore.data.products import product
 from boostcore.data.splines import Spline
 from boostcore.data.tables import Table
-from boostcore.model.trees import require
 from boostcore.runtime.memory import read_only
 from boostcore.schema import Schema
+from boostcore.validators import require
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import functools
+import io
 import os
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from boostcore.archive import read_sealed, write_atomically
+from boostcore.archive import blaming, write_atomically
 from boostcore.data.encoding import encode_column, encode_row
 from boostcore.data.inference import find_columns
 from boostcore.data.offsets import offsets_to_predict_with
@@ -22,7 +23,7 @@ from boostcore.model.description import node_table, tree_text
 from boostcore.model.explainer import TreeExplainer
 from boostcore.model.outputs import finish
 from boostcore.model.predictor import TreePredictor
-from boostcore.model.storage import blaming, decode_model, encode_model
+from boostcore.model.storage import FORMAT, decode_model, encode_model
 from boostcore.model.trees import LEAF, Trees
 from boostcore.runtime.memory import read_only
 from boostcore.runtime.threads import count_threads
@@ -323,11 +324,11 @@ def load(path: str | os.PathLike[str]) -> Model:
     ValueError
         If the file is cut, altered, not a model, or of a newer format.
     """
-    with blaming(os.fspath(path)):
-        return Model(**decode_model(read_sealed(path)))
+    with open(path, "rb") as file, blaming(os.fspath(path), FORMAT):
+        return Model(**decode_model(file))
 
 
 def _unpickle(content: bytes) -> Model:
     # Pickles name this function, so it must keep its name and module.
-    with blaming("The pickle"):
-        return Model(**decode_model(content))
+    with blaming("The pickle", FORMAT):
+        return Model(**decode_model(io.BytesIO(content)))

@@ -10,6 +10,7 @@ import numpy as np
 
 from boostcore.runtime.memory import read_only
 from boostcore.schema import Kind, Schema
+from boostcore.validators import require
 
 LEAF = -1
 NO_SET = -1
@@ -123,11 +124,6 @@ class Trees:
 def set_bytes(n_categories: int) -> int:
     """The length of a set: a bit for each category, and one for the missing code."""
     return n_categories // 8 + 1
-
-
-def require(condition: bool | np.bool_, part: str) -> None:
-    if not condition:
-        raise ValueError(f"it is inconsistent in {part}")
 
 
 def store_once(sets: dict[int, bytes], n_nodes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -18,3 +18,14 @@ def uniforms(uint64_t key, Py_ssize_t count):
         for number in range(count):
             draws[number] = uniform(key, number)
     return result
+
+
+def uniforms_at(uint64_t key, const Py_ssize_t[::1] numbers):
+    """Return the draws with these numbers."""
+    result = np.empty(numbers.shape[0])
+    cdef double[::1] draws = result
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(numbers.shape[0]):
+            draws[i] = uniform(key, numbers[i])
+    return result

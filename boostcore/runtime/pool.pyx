@@ -4,6 +4,7 @@ A caller hires whichever workers are free, and takes tasks itself too. So any nu
 pool, and one that finds no free worker still finishes.
 """
 
+import contextvars
 import os
 
 from cpython.exc cimport PyErr_CheckSignals
@@ -200,14 +201,14 @@ cdef inline int64_t spin(int64_t spins) noexcept nogil:
 
 
 cdef class PythonJob(Job):
-    cdef object function
+    cdef object function, context
     cdef list items, results, errors
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
         with gil:
             try:
                 if not self.errors:
-                    self.results[task] = self.function(self.items[task])
+                    self.results[task] = self.context.copy().run(self.function, self.items[task])
             except BaseException as error:
                 self.errors.append(error)
 
@@ -217,7 +218,7 @@ def parallel_map(function, items, int n_threads):
     if n_threads == 1:
         return [function(item) for item in items]
     cdef PythonJob job = PythonJob()
-    job.function, job.items, job.errors = function, list(items), []
+    job.function, job.context, job.items, job.errors = function, contextvars.copy_context(), list(items), []
     cdef Py_ssize_t n_tasks = len(job.items)
     job.results = [None] * n_tasks
     with nogil:

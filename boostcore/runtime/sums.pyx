@@ -1,11 +1,12 @@
 """Sums over rows that do not depend on the order of the rows, and the one place where partial results meet.
 
 Each value is scaled and rounded to a whole number, and whole numbers add exactly. Scales come from all the rows,
-never from one page or one thread.
+never from one page, one thread or one member of a team.
 """
 
 import numpy as np
 
+from boostcore.runtime import team
 from boostcore.runtime.memory import aligned_zeros
 
 from libc.math cimport fabs, frexp, isfinite, ldexp
@@ -49,23 +50,32 @@ cdef class Reducer(Job):
             for i in range(first_sum, stop):
                 total[i] += part[i]
 
+    def complete(self):
+        """Return what all the parts come to, with those of the team's other members."""
+        cdef double[::1] total = np.zeros(self.parts.shape[1])
+        self.reduce(&total[0], self.parts.shape[0], 1)
+        return total.base if team.is_alone() else team.decide(self.combine, total.base).copy()
+
+    def combine(self, totals):
+        return np.append(np.max(totals, axis=0)[:self.n_maxima], np.sum(totals, axis=0)[self.n_maxima:])
+
 
 cdef class Summary:
     """What `summarise` finds."""
 
 
 cdef enum:
-    LARGEST, SIZES, HEADS, TAILS
+    LARGEST, SIZES, HEADS, TAILS, COUNT
     SUMMARY_LENGTH = 16      # padded, so that no two threads write to one cache line
 
 
 cdef class Summariser(RowJob):
-    cdef const double* values
+    cdef const double[::1] values
     cdef double scale, tail_scale
     cdef Reducer reducer
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        cdef const double* values = self.values + start
+        cdef const double* values = &self.values[start]
         cdef double scaled, scale = self.scale, tail_scale = self.tail_scale
         cdef double* part = &self.reducer.parts[thread, 0]
         cdef int64_t head, largest = bits_of(part[<int>LARGEST])
@@ -83,6 +93,7 @@ cdef class Summariser(RowJob):
         part[<int>SIZES] += <int64_t>sizes
         part[<int>HEADS] += <int64_t>heads
         part[<int>TAILS] += <int64_t>tails
+        part[<int>COUNT] += n_rows
 
 
 cdef int exponent_above(double value) noexcept nogil:
@@ -91,26 +102,26 @@ cdef int exponent_above(double value) noexcept nogil:
     return max(exponent, LEAST_EXPONENT) if value else LEAST_EXPONENT
 
 
-def summarise(const double[::1] values, int n_threads=1, double expected_largest=1.0):
-    """Return the count, largest size, sum of sizes and sum of at least one value.
+def summarise(const double[::1] values, int n_threads=1, double expected_largest=1.0, row_t expected_count=0):
+    """Return the count, largest size, sum of sizes and sum of the team's values, of which there is at least one.
 
-    The sums need a scale, and the scale needs the largest size. A good `expected_largest` saves the second pass
-    that this takes, and never changes the result.
+    The sums need a scale, and the scale needs the largest size and the count. Good expectations, which must be the
+    same for all the members, save the second pass that this takes, and never change the result.
     """
     cdef Summariser job = Summariser()
     cdef Summary summary = Summary()
-    cdef double[::1] found = np.zeros(SUMMARY_LENGTH)
-    cdef int bits = SUM_BITS - exponent_above(values.shape[0]), exponent = exponent_above(expected_largest)
-    job.values, job.scale, job.tail_scale = &values[0], ldexp(1.0, bits - exponent), ldexp(1.0, bits)
+    expected_count = values.shape[0] if team.is_alone() else max(expected_count, 1)
+    cdef int bits = SUM_BITS - exponent_above(expected_count), exponent = exponent_above(expected_largest)
+    job.values, job.scale, job.tail_scale = values, ldexp(1.0, bits - exponent), ldexp(1.0, bits)
     job.reducer = Reducer(n_threads, SUMMARY_LENGTH, n_maxima=1)
     job.run_over(values.shape[0], 0.3, n_threads)
-    job.reducer.reduce(&found[0], n_threads, 1)
+    cdef double[::1] found = job.reducer.complete()
 
-    summary.count, summary.largest = values.shape[0], found[<int>LARGEST]
+    summary.count, summary.largest = <row_t>found[<int>COUNT], found[<int>LARGEST]
     if not isfinite(summary.largest):
         raise OverflowError("The scores grew too large for float64. Lower learning_rate, or rescale the target.")
-    if exponent_above(summary.largest) != exponent:
-        return summarise(values, n_threads, summary.largest)
+    if exponent_above(summary.largest) != exponent or 0 < summary.count != expected_count:
+        return summarise(values, n_threads, summary.largest, summary.count)
     summary.size = (found[<int>SIZES] + 0.5 * summary.count) / job.scale
     summary.total = (found[<int>HEADS] + found[<int>TAILS] / job.tail_scale) / job.scale
     summary.fine_scale = ldexp(1.0, SUM_BITS) / summary.size
@@ -121,10 +132,8 @@ def sum_by_group(const double[::1] values, const Py_ssize_t[::1] groups, Py_ssiz
     """Return the sum of the values in each group. Every entry of `groups` must lie in `range(n_groups)`."""
     cdef double scale = summarise(values).fine_scale
     cdef Reducer reducer = Reducer(1, n_groups)
-    cdef double[::1] sums = np.zeros(n_groups)
     cdef row_t row
     with nogil:
         for row in range(values.shape[0]):
             reducer.parts[0, groups[row]] += exact_double(nearest_integer(values[row] * scale))
-        reducer.reduce(&sums[0], 1, 1)
-    return np.asarray(sums) / scale
+    return reducer.complete() / scale

@@ -1,5 +1,7 @@
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from boostcore.data.bin_table import BinTable
 from boostcore.model.routing import BinColumns
 from boostcore.trees.stripes import Stripes
@@ -17,3 +19,6 @@ class Bins(BinColumns):
         n_threads: int,
         replaceable: Collection[int] = (),
     ) -> None: ...
+    def whole_columns(self) -> list[np.ndarray]: ...
+    def empty_like(self, n_rows: int, n_threads: int) -> Bins: ...
+    def refill(self, n_rows: int, n_threads: int) -> None: ...

@@ -8,6 +8,7 @@ of which one thread works on alone. No result depends on the layout, or on where
 import numpy as np
 
 from boostcore.data.bin_table import BinTable
+from boostcore.data.binning import empty_bins
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.trees.layout import lay_out
 
@@ -34,14 +35,16 @@ cdef class Bins(BinColumns):
         self.bin_starts = np.cumsum([0] + [divide_up(count, VECTOR_BINS) * VECTOR_BINS for count in lane_bins])
 
         cdef Py_ssize_t n_sharing = max(1, min(n_threads, self.n_rows // FEWEST_PAGE_ROWS))
-        self.n_pages = n_sharing * divide_up(self.n_rows, n_sharing * PAGE_LIMIT)
-        self.page_rows = BLOCK_ROWS * divide_up(self.n_rows, self.n_pages * BLOCK_ROWS)
-        self.n_pages = divide_up(self.n_rows, self.page_rows)
+        # A member of a team may have no rows, and then has one empty page.
+        cdef row_t n_places = max(self.n_rows, 1)
+        self.n_pages = n_sharing * divide_up(n_places, n_sharing * PAGE_LIMIT)
+        self.page_rows = BLOCK_ROWS * divide_up(n_places, self.n_pages * BLOCK_ROWS)
+        self.n_pages = divide_up(n_places, self.page_rows)
 
         self.n_tiles = divide_up(self.n_lanes, TILE_LANES)
         if self.n_tiles > n_threads:
             self.n_tiles = n_threads * divide_up(self.n_tiles, n_threads)
-        self.by_row = aligned_zeros((self.n_tiles * self.n_rows * row_stride(self.n_lanes, self.n_tiles),), np.uint8)
+        self.by_row = aligned_zeros((self.n_tiles * n_places * row_stride(self.n_lanes, self.n_tiles),), np.uint8)
         if lanes:
             Transposer(self, lanes, 0).run_over(self.n_rows, 0.5 * self.n_lanes, n_threads)
 
@@ -54,6 +57,17 @@ cdef class Bins(BinColumns):
             &self.by_row[number * self.n_rows * stride] + skipped, stride, first + skipped,
             width * (part + 1) // n_parts - skipped,
         )
+
+    def whole_columns(self):
+        return [self.whole[column] for column in range(self.n_columns)]
+
+    def empty_like(self, row_t n_rows, int n_threads):
+        """Return room for other rows of these columns, which must all be whole. `refill` takes what is put there."""
+        table = BinTable.of(empty_bins(self.n_columns, n_rows))
+        return Bins(table, self.n_bins, self.is_categorical, n_threads, replaceable=range(self.n_columns))
+
+    def refill(self, row_t n_rows, int n_threads):
+        Transposer(self, self.whole_columns(), 0).run_over(n_rows, 0.5 * self.n_lanes, n_threads)
 
     def replace(self, Py_ssize_t column, array):
         """Give a replaceable column other bins, in both layouts."""

@@ -11,13 +11,17 @@ import numpy as np
 from boostcore.data.bin_table import BinTable
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
+from boostcore.data.cells import Cells
+from boostcore.data.digest import digest_rows
 from boostcore.model.compilation import group_by_feature
 from boostcore.model.routing import BINNED_NODE, BinColumns
 from boostcore.model.trees import LEAF, Trees, set_bytes, store_once
+from boostcore.runtime import team
 from boostcore.runtime.pool import parallel_map
+from boostcore.runtime.share import Share
 from boostcore.schema import MISSING_CODE
 from boostcore.trees.bins import Bins
-from boostcore.trees.categories import MAX_SET_CATEGORIES, RankedCategories, draw_folds, rank_categories
+from boostcore.trees.categories import MAX_SET_CATEGORIES, Folds, RankedCategories, rank_categories
 from boostcore.trees.tree import BinnedTree
 
 
@@ -41,6 +45,7 @@ class Ranking:
 
     gradients: np.ndarray
     hessians: np.ndarray
+    share: Share
     seed: int
     max_set_categories: int = MAX_SET_CATEGORIES
 
@@ -53,7 +58,7 @@ class TreeFeatures:
         n_codes = [len(feature.categories) + 1 for feature in binning.schema.features]
         many_valued = [position for position, count in enumerate(n_codes) if count - 1 > ranking.max_set_categories]
         max_bins = binning.max_bins or MAX_BINS
-        folds = draw_folds(columns.n_rows if many_valued else 0, ranking.seed)
+        folds = Folds(ranking.share if many_valued else Share(0), ranking.seed)
 
         def rank(position: int) -> list[RankedCategories]:
             return [
@@ -61,7 +66,8 @@ class TreeFeatures:
                 for derivatives in zip(ranking.gradients, ranking.hessians, strict=True)
             ]
 
-        self._ranked = dict(zip(many_valued, parallel_map(rank, many_valued, n_threads), strict=True))
+        ranks = parallel_map(rank, many_valued, team.side_by_side(n_threads))
+        self._ranked = dict(zip(many_valued, ranks, strict=True))
         self._by_output = {
             position: [each.training_bins for each in ranked] for position, ranked in self._ranked.items()
         }
@@ -74,8 +80,10 @@ class TreeFeatures:
 
     def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[Bins, OutputColumns]]:
         """Return the bins for each learner, laid out for histograms. They are shared unless outputs differ in them."""
+        # A team's histograms must have one layout, whichever columns look sparse to one member.
+        kept_whole = self._ranked if team.is_alone() else range(self.columns.n_columns)
         tables = [
-            Bins(self.columns, self.n_bins, self.is_set, n_threads, replaceable=self._ranked)
+            Bins(self.columns, self.n_bins, self.is_set, n_threads, replaceable=kept_whole)
             for _ in range(n_learners if self._ranked else 1)
         ]
         return [(bins, OutputColumns(bins, self._by_output)) for bins in tables] * (n_learners // len(tables))
@@ -134,14 +142,19 @@ class TreeFeatures:
             **pooling,
         )
 
-    def fingerprint(self, per_row: Sequence[np.ndarray | None], n_threads: int) -> str:
+    def fingerprint(self, per_row: Sequence[np.ndarray | None], share: Share, n_threads: int) -> str:
         """Return a digest of the rows' bins, of what else is known of each row, and of what `as_binned` relies on."""
-
-        def checksum(array: np.ndarray | None) -> int | None:
-            return None if array is None else zlib.crc32(np.ascontiguousarray(array).data)
-
-        digest = hashlib.sha256(repr(self._binning.schema.to_json()).encode())
-        digest.update(repr(list(parallel_map(checksum, [*per_row, *self.columns.arrays()], n_threads))).encode())
+        columns = self.columns
+        whole = Cells([*columns.dense.values(), *(each.T for each in per_row if each is not None)])
+        own_sum = digest_rows(whole, 0 if share.numbers is None else share.numbers, n_threads)
+        described = (
+            self._binning.schema.to_json(),
+            [each is None for each in per_row],
+            team.decide(sum, own_sum) % 2**64,
+        )
+        digest = hashlib.sha256(repr(described).encode())
+        sparse = [columns.starts, columns.rows, columns.bins, columns.zero_bins]
+        digest.update(repr([zlib.crc32(np.ascontiguousarray(each).data) for each in sparse]).encode())
         tables = [each.bin_of_code for ranked in self._ranked.values() for each in ranked]
         for array in [*self._binning.thresholds.values(), *tables]:
             digest.update(np.ascontiguousarray(array).data)

@@ -12,10 +12,16 @@ cdef class Gradients:
     # `subsample` of the rows, drawn from the stream `bag_key`, take part in the round.
     cdef double subsample
     cdef uint64_t bag_key
+    cdef const row_t[::1] number_view
+    cdef const row_t* numbers        # of the rows among the team's, or NULL where they count from 0
 
 
-cdef inline bint in_bag(uint64_t bag_key, double subsample, row_t row) noexcept nogil:
-    return uniform(bag_key, row) < subsample
+cdef inline row_t number_of(const row_t* numbers, row_t row) noexcept nogil:
+    return row if numbers == NULL else numbers[row]
+
+
+cdef inline bint in_bag(uint64_t bag_key, double subsample, row_t number) noexcept nogil:
+    return uniform(bag_key, number) < subsample
 
 
 cdef inline int64_t hessian_units(double scaled) noexcept nogil:

@@ -13,4 +13,5 @@ class Gradients:
         subsample: float = 1.0,
         bag_key: int = 0,
         earlier: Gradients | None = None,
+        numbers: np.ndarray | None = None,
     ) -> None: ...

@@ -12,10 +12,24 @@ cdef class Gradients:
     """
 
     def __init__(
-        self, gradients, hessians, int n_threads=1, double subsample=1.0, uint64_t bag_key=0, Gradients earlier=None
+        self,
+        gradients,
+        hessians,
+        int n_threads=1,
+        double subsample=1.0,
+        uint64_t bag_key=0,
+        Gradients earlier=None,
+        numbers=None,
     ):
-        if len(gradients) != len(hessians):
-            raise ValueError(f"There are {len(gradients)} gradients but {len(hessians)} hessians.")
+        if len(gradients) != len(hessians) or (numbers is not None and len(numbers) != len(gradients)):
+            raise ValueError(f"There are {len(gradients)} gradients, but not as many hessians or numbers of rows.")
         self.gradients, self.hessians, self.subsample, self.bag_key = gradients, hessians, subsample, bag_key
-        self.gradient_summary = summarise(gradients, n_threads, earlier.gradient_summary.largest if earlier else 1.0)
-        self.hessian_summary = summarise(hessians, n_threads, earlier.hessian_summary.largest if earlier else 1.0)
+        if numbers is not None and len(numbers):
+            self.number_view = numbers
+            self.numbers = &self.number_view[0]
+        self.gradient_summary = summarise_after(gradients, n_threads, earlier and earlier.gradient_summary)
+        self.hessian_summary = summarise_after(hessians, n_threads, earlier and earlier.hessian_summary)
+
+
+cdef summarise_after(values, int n_threads, earlier):
+    return summarise(values, n_threads, *(() if earlier is None else (earlier.largest, earlier.count)))

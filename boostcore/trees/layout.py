@@ -58,11 +58,13 @@ def _sparse_looking(table: BinTable, n_bins: np.ndarray, kept_whole: set[int]) -
     """Return the commonest bin of each whole column that might be bundled or listed."""
     zero_bins = {}
     for position, column in table.dense.items():
+        if position in kept_whole:
+            continue
         surveyed = column[:: max(table.n_rows // _SURVEYED_ROWS, 1)]
         counts = np.bincount(surveyed)
         commonest = int(counts.argmax())
         most_filled = _MOST_BUNDLED_SHARE if n_bins[position] <= _MOST_BUNDLED_BINS else _MOST_LISTED_SHARE
-        if position not in kept_whole and counts[commonest] >= (1 - most_filled) * len(surveyed):
+        if counts[commonest] >= (1 - most_filled) * len(surveyed):
             zero_bins[position] = commonest
     return zero_bins
 

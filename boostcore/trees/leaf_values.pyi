@@ -1,13 +1,13 @@
 import numpy as np
 
-def minimise_by_node(
-    node_of_row: np.ndarray,
-    n_nodes: int,
-    residuals: np.ndarray,
-    weights: np.ndarray,
-    level: float,
-    delta: float = 0,
-    n_threads: int = 1,
+WEIGHT_ROUNDING: float
+
+def whole_weights(weights: np.ndarray, scale: float) -> np.ndarray: ...
+def quantile_by_node(
+    node_of_row: np.ndarray, n_nodes: int, residuals: np.ndarray, weights: np.ndarray, level: float, n_threads: int
+) -> np.ndarray: ...
+def huber_sums(
+    node_of_row: np.ndarray, residuals: np.ndarray, weights: np.ndarray, values: np.ndarray, delta: float
 ) -> np.ndarray: ...
 def average_upwards(nodes: np.ndarray, values: np.ndarray, weights: np.ndarray) -> None: ...
 def bound_monotonically(nodes: np.ndarray, values: np.ndarray, directions: np.ndarray) -> None: ...

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, ceil, fabs, floor
 
 from boostcore.model.routing cimport LEAF, BinnedNode
+from boostcore.runtime.elementary cimport exact_double, nearest_integer
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport row_t
 
 cdef double ROUNDING = 1e-12
+# Weights that differ by less than this share count as equal.
+WEIGHT_ROUNDING = ROUNDING
 
 cdef struct Residual:
     double value
@@ -17,26 +20,30 @@ cdef struct Residual:
 RESIDUAL = np.dtype([("value", np.float64), ("weight", np.float64)])
 
 
-def minimise_by_node(
+def whole_weights(const double[::1] weights, double scale):
+    """Return scaled weights as whole numbers, which add exactly in any order. Only 0 becomes 0."""
+    cdef double[::1] whole = np.empty(weights.shape[0])
+    cdef row_t row
+    with nogil:
+        for row in range(weights.shape[0]):
+            whole[row] = exact_double(nearest_integer(max(weights[row] * scale, 1.0 if weights[row] > 0 else 0.0)))
+    return whole.base
+
+
+def quantile_by_node(
     const Py_ssize_t[::1] node_of_row,
     Py_ssize_t n_nodes,
     const double[::1] residuals,
     const double[::1] weights,
     double level,
-    double delta=0,
-    int n_threads=1,
+    int n_threads,
 ):
-    """Return each node's weighted `level` quantile of the residuals, or with a `delta` the minimiser of Huber's loss.
-
-    Rows of weight 0 are left out, and a node without rows gets 0.
-    """
-    if not node_of_row.shape[0] == residuals.shape[0] == weights.shape[0]:
-        raise ValueError("Nodes, residuals and weights must cover the same rows.")
-    cdef Minimiser job = Minimiser()
+    """Return each node's `level` quantile of the residuals under whole weights, or 0 where those are all 0."""
+    cdef Selector job = Selector()
     sizes = np.bincount(node_of_row, minlength=n_nodes)
     job.starts = np.cumsum(sizes) - sizes
     job.stops, job.results = np.array(job.starts), np.zeros(len(sizes))
-    job.residuals, job.level, job.delta = np.empty(residuals.shape[0] + 1, RESIDUAL), level, delta
+    job.residuals, job.level = np.empty(residuals.shape[0] + 1, RESIDUAL), level
     cdef row_t row, node
     with nogil:
         for row in range(residuals.shape[0]):
@@ -47,25 +54,22 @@ def minimise_by_node(
     return job.results.base
 
 
-cdef class Minimiser(Job):
+cdef class Selector(Job):
     cdef Residual[::1] residuals
     cdef row_t[::1] starts, stops
     cdef double[::1] results
-    cdef double level, delta
+    cdef double level
 
     cdef void run(self, Py_ssize_t node, int thread) noexcept nogil:
-        cdef Residual* residuals = &self.residuals[self.starts[node]]
         cdef row_t count = self.stops[node] - self.starts[node]
         if count:
-            self.results[node] = quantile(residuals, count, self.level)
-            if self.delta:
-                self.results[node] = huber_minimiser(residuals, count, self.results[node], self.delta)
+            self.results[node] = quantile(&self.residuals[self.starts[node]], count, self.level) + 0.0
 
 
 cdef double quantile(Residual* residuals, row_t count, double level) noexcept nogil:
     """Quickselect by weight. Where a whole interval minimises the pinball loss, return its middle."""
-    cdef double pivot = 0, lighter, equal, wanted = level * total_weight(residuals, count), slack = ROUNDING * wanted
-    cdef double above = INFINITY
+    cdef double pivot = 0, lighter, passed = 0, wanted = level * total_weight(residuals, count)
+    cdef double least = ceil(wanted * (1 - ROUNDING)), most = floor(wanted * (1 + ROUNDING)), above = INFINITY
     cdef row_t i, n_below, n_through, n_rounds = 0
     while True:
         # Striding by the golden ratio keeps sorted and periodic input from taking quadratic time.
@@ -73,17 +77,17 @@ cdef double quantile(Residual* residuals, row_t count, double level) noexcept no
         pivot = residuals[count * ((n_rounds * 40503) % 65536) // 65536].value
         n_below = move_to_front(residuals, count, pivot, False)
         lighter = total_weight(residuals, n_below)
-        if n_below and lighter >= wanted - slack:
+        if n_below and passed + lighter >= least:
             count, above = n_below, pivot
             continue
         n_through = n_below + move_to_front(residuals + n_below, count - n_below, pivot, True)
-        equal = total_weight(residuals + n_below, n_through - n_below)
-        residuals, count, wanted = residuals + n_through, count - n_through, wanted - lighter - equal
-        if wanted <= slack or count == 0 or n_through == 0:
+        passed += lighter + total_weight(residuals + n_below, n_through - n_below)
+        residuals, count = residuals + n_through, count - n_through
+        if passed >= least or count == 0 or n_through == 0:
             break
     for i in range(count):
         above = min(above, residuals[i].value)
-    return pivot + (above - pivot) / 2 if wanted >= -slack and above < INFINITY else pivot
+    return pivot + (above - pivot) / 2 if passed <= most and above < INFINITY else pivot
 
 
 cdef inline row_t move_to_front(Residual* residuals, row_t count, double pivot, bint or_equal) noexcept nogil:
@@ -106,27 +110,26 @@ cdef inline double total_weight(const Residual* residuals, row_t count) noexcept
     return total
 
 
-cdef double huber_minimiser(const Residual* residuals, row_t count, double median, double delta) noexcept nogil:
-    """Bracketed Newton steps on a piecewise linear slope, whose root is within delta of the median."""
-    cdef double gap, slope, curvature, low = median - delta, high = median + delta, value = median
-    cdef double flat = ROUNDING * delta * total_weight(residuals, count)
-    cdef row_t i, _step
-    for _step in range(100):
-        slope, curvature = 0, 0
-        for i in range(count):
-            gap = value - residuals[i].value
-            slope += residuals[i].weight * min(max(gap, -delta), delta)
-            curvature += residuals[i].weight * (fabs(gap) < delta)
-        if fabs(slope) <= flat:
-            break
-        if slope > 0:
-            high = value
-        else:
-            low = value
-        value -= slope / curvature
-        if not low < value < high:
-            value = low + (high - low) / 2
-    return value
+def huber_sums(
+    const Py_ssize_t[::1] node_of_row,
+    const double[::1] residuals,
+    const double[::1] weights,
+    const double[::1] values,
+    double delta,
+):
+    """Return four rows of whole numbers: each node's slope over delta, curvature, weight and count, at its value."""
+    cdef double[:, ::1] sums = np.zeros((values.shape[0], 4))
+    cdef double gap, weight
+    cdef row_t row, node
+    with nogil:
+        for row in range(residuals.shape[0]):
+            node, weight = node_of_row[row], weights[row]
+            gap = (values[node] - residuals[row]) / delta
+            sums[node, 0] += exact_double(nearest_integer(weight * min(max(gap, -1.0), 1.0)))
+            sums[node, 1] += weight * (fabs(gap) < 1)
+            sums[node, 2] += weight
+            sums[node, 3] += weight > 0
+    return sums.base.T
 
 
 def average_upwards(const BinnedNode[::1] nodes, double[::1] values, const double[:] weights):

@@ -1,47 +1,20 @@
 """Fits one tree to gradients: sample, grow, refit."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from boostcore.model.trees import LEAF
 from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.trees.bins import Bins
-from boostcore.trees.constraints import Constraints
-from boostcore.trees.gradient_splitter import GradientSplitter
 from boostcore.trees.gradients import Gradients
-from boostcore.trees.growth import Grower
+from boostcore.trees.growers import TreeSettings, make_grower
 from boostcore.trees.refit import Routes, newton_steps, undersized_nodes
 from boostcore.trees.sample import Sample
-from boostcore.trees.symmetric import SymmetricGrower
 from boostcore.trees.tree import BinnedTree
 
 # However thin the sample, a split that rests on fewer of its rows than this is mostly noise.
 _FEWEST_SAMPLED_ROWS = 20
-
-# From a tree's number to its nodes and their gains, on the sample as it was last drawn.
-_Grow = Callable[[int], tuple[np.ndarray, np.ndarray]]
-
-
-@dataclass(frozen=True)
-class TreeSettings:
-    max_leaves: int | None
-    max_depth: int | None
-    min_rows: int
-    min_hessian: float
-    l1: float
-    l2: float
-    n_features: int
-    split_subsample: float
-    learning_rate: float
-    max_step: float
-    seed: int
-    constraints: Constraints = Constraints()
-    symmetric: bool = False
-    split_noise: float = 0.0
 
 
 class TreeLearner:
@@ -54,7 +27,6 @@ class TreeLearner:
             math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _FEWEST_SAMPLED_ROWS)
         )
         self._sample = Sample(bins)
-        make_grower = _symmetric_grower if settings.symmetric else _best_first_grower
         penalties = self._penalties | {"min_rows": min_sampled}
         self._grow_sample = make_grower(bins, self._sample, penalties, settings, n_threads)
         self.routes = Routes(bins, n_threads)
@@ -81,38 +53,6 @@ class TreeLearner:
         nodes, gains = self._grow_sample(tree_number)
         with np.errstate(over="ignore"):  # a diverging fit is reported when its gradients overflow
             return nodes, gains * sample.hessian_scale / sample.gradient_scale / sample.gradient_scale
-
-
-def _best_first_grower(
-    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
-) -> _Grow:
-    min_rows = penalties["min_rows"]
-    max_leaves, max_depth = size_limits(bins.n_rows // min_rows, settings.max_leaves, settings.max_depth)
-    splitter = GradientSplitter(sample, penalties, max_leaves, settings, n_threads)
-    grower = Grower(max_leaves, max_depth, min_rows, bins.n_columns)
-
-    def grow(tree_number: int) -> tuple[np.ndarray, np.ndarray]:
-        splitter.start_tree(stream_key(settings.seed, Purpose.FEATURES, tree_number))
-        return grower.grow(splitter, sample.n_rows)
-
-    return grow
-
-
-def _symmetric_grower(
-    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
-) -> _Grow:
-    max_leaves = min(settings.max_leaves or 2**30, 2 ** min(settings.max_depth or 30, 30))
-    grower = SymmetricGrower(sample, penalties, max_leaves.bit_length() - 1, settings, n_threads)
-    return lambda tree_number: grower.grow(
-        stream_key(settings.seed, Purpose.FEATURES, tree_number),
-        stream_key(settings.seed, Purpose.SPLIT_NOISE, tree_number),
-    )
-
-
-def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:
-    """Return the most leaves and levels that a tree can reach."""
-    leaves = max(min(room_for_leaves, max_leaves or room_for_leaves, 2 ** min(max_depth or 30, 30)), 1)
-    return leaves, min(max_depth or leaves, leaves)
 
 
 def _without_nodes(

@@ -13,7 +13,7 @@ from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.sums cimport Reducer
 from boostcore.runtime.vectors cimport add_looked_up, add_quad
 from boostcore.runtime.widths cimport BLOCK_ROWS, node_t, row_t
-from boostcore.trees.gradients cimport Gradients, hessian_units, in_bag
+from boostcore.trees.gradients cimport Gradients, hessian_units, in_bag, number_of
 from boostcore.trees.splitting cimport Penalties, in_units, shrunk_size
 
 cdef enum:
@@ -65,9 +65,8 @@ cdef class Routes(RowJob):
             for leaf in range(leaf_nodes.shape[0]):
                 for field in range(3):
                     reducer.parts[thread, 3 * leaf_nodes[leaf] + field] = self.cells[thread, leaf, field]
-        result = np.zeros((nodes.shape[0], 3))
+        result = reducer.complete().reshape(nodes.shape[0], 3)
         cdef double[:, ::1] sums = result
-        reducer.reduce(&sums[0, 0], self.n_threads, 1)
         sum_upwards(nodes, sums)
         for node in range(nodes.shape[0]):
             sums[node, <int>GRADIENT] /= source.gradient_summary.fine_scale
@@ -112,7 +111,7 @@ cdef void sum_leaves(Gradients source, row_t start, row_t n_rows, const node_t* 
     cdef int64_t visible
     cdef row_t row
     for row in range(n_rows):
-        visible = in_bag(bag_key, subsample, start + row) if subsample < 1 else 1
+        visible = in_bag(bag_key, subsample, number_of(source.numbers, start + row)) if subsample < 1 else 1
         units[row][<int>GRADIENT] = nearest_integer(gradients[row] * gradient_scale) & -visible
         units[row][<int>HESSIAN] = hessian_units(hessians[row] * hessian_scale) & -visible
         units[row][<int>COUNT] = visible

@@ -17,7 +17,7 @@ from boostcore.runtime.sums cimport Summary
 from boostcore.runtime.vectors cimport separate_rows
 from boostcore.runtime.widths cimport BLOCK_ROWS, page_row_t, row_t, word_t
 from boostcore.trees.bins cimport Bins
-from boostcore.trees.gradients cimport Gradients, hessian_units, in_bag
+from boostcore.trees.gradients cimport Gradients, hessian_units, in_bag, number_of
 
 cdef enum:
     ROW_BITS = FIELD_BITS - COUNT_BITS
@@ -44,8 +44,8 @@ cdef class Sample(Job):
     def draw(self, Gradients source, double rate, uint64_t key, int n_threads):
         """Draw about `rate` of the rows in the bag from the stream `key`."""
         cdef Summary gradients = source.gradient_summary, hessians = source.hessian_summary
-        if gradients.count != self.bins.n_rows:
-            raise ValueError(f"There are {gradients.count} gradients for {self.bins.n_rows} rows.")
+        if source.gradients.shape[0] != self.bins.n_rows:
+            raise ValueError(f"There are {source.gradients.shape[0]} gradients for {self.bins.n_rows} rows.")
         self.source, self.key = source, key
         # Half of the sample is uniform, which bounds the weights, and half follows the gradient.
         self.least_chance = 1.0 if rate == 1 else rate / 2
@@ -62,6 +62,32 @@ cdef class Sample(Job):
         with nogil:
             parallel_for(self, self.bins.n_pages, threads_worth_using(0.5 * self.bins.n_rows, n_threads))
         self.n_rows = sum(self.page_sizes)
+
+    def drawn(self):
+        """Return the drawn rows, and their words with a row for each plane in use."""
+        cdef row_t[::1] rows = np.empty(self.n_rows, np.intp)
+        cdef word_t[:, ::1] words = np.empty((1 if self.packed else 2, self.n_rows), np.uint64)
+        cdef row_t page, page_start, place, plane, n_seen = 0
+        for page in range(self.bins.n_pages):
+            page_start = page * self.bins.page_rows
+            for place in range(page_start, page_start + self.page_sizes[page]):
+                rows[n_seen] = page_start + self.rows[place]
+                for plane in range(words.shape[0]):
+                    words[plane, n_seen] = self.words[plane, place]
+                n_seen += 1
+        return rows.base, words.base
+
+    def take_first(self, words, Sample drawn_from):
+        """Take the first rows as drawn, with the words that other samples, scaled as `drawn_from` is, gave them."""
+        self.n_rows, self.packed = words.shape[1], drawn_from.packed
+        self.gradient_scale, self.hessian_scale = drawn_from.gradient_scale, drawn_from.hessian_scale
+        np.asarray(self.words)[:len(words), :self.n_rows] = words
+        cdef row_t page, page_start, place
+        for page in range(self.bins.n_pages):
+            page_start = page * self.bins.page_rows
+            self.page_sizes[page] = min(max(self.n_rows - page_start, 0), self.bins.page_rows)
+            for place in range(self.page_sizes[page]):
+                self.rows[page_start + place] = place
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
         cdef row_t page_start = page * self.bins.page_rows, start = page_start, place = page_start
@@ -88,11 +114,12 @@ cdef class Sample(Job):
         cdef uint8_t drawn[BLOCK_ROWS]
         cdef page_row_t passed_over[BLOCK_ROWS]
         cdef uint64_t key = self.key, bag_key = self.source.bag_key
+        cdef const row_t* numbers = self.source.numbers
         for i in range(n_rows):
-            drawn[i] = uniform(key, start + i) < least + slope * fabs(gradients[i])
+            drawn[i] = uniform(key, number_of(numbers, start + i)) < least + slope * fabs(gradients[i])
         if subsample < 1:
             for i in range(n_rows):
-                drawn[i] &= in_bag(bag_key, subsample, start + i)
+                drawn[i] &= in_bag(bag_key, subsample, number_of(numbers, start + i))
         cdef row_t n_drawn = separate_rows(rows, drawn, n_rows, rows, passed_over)
 
         cdef double drawn_gradients[BLOCK_ROWS]

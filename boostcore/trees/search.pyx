@@ -55,7 +55,7 @@ cdef class SplitSearch(Job):
             searched.allowed = &self.allowed[side, 0]
             if not self.features.takes_all:
                 self.draw_features(searched.leaf, &self.allowed[side, 0])
-            if not searched.is_parents:
+            if not (searched.is_parents or searched.has_lanes):
                 nanoseconds += per_row * searched.leaf.n_rows
                 searched.has_lanes = self.builder.count_bands(searched.leaf.n_rows) > 1
                 if searched.has_lanes:

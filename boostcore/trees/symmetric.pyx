@@ -8,10 +8,11 @@ import numpy as np
 
 from boostcore.model.routing import BINNED_NODE
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from boostcore.model.routing cimport LEAF, BinnedNode, goes_left
+from boostcore.runtime.elementary cimport exact_double, nearest_integer
 from boostcore.runtime.hashing cimport draw
 from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, bin_t, divide_up, node_t, row_t, word_t
 from boostcore.trees.feature_draw cimport FeatureDraw
@@ -75,24 +76,22 @@ cdef class SymmetricGrower:
         cdef uint32_t* rows = &self.level.drawn.rows[0]
         cdef word_t* pairs = &self.level.pairs[0, 0]
         cdef word_t total[2]
-        cdef double squares = 0, gradient
         total[0] = total[1] = 0
         for page in range(self.sample.bins.n_pages):
             page_start = page * self.sample.bins.page_rows
             for place in range(page_start, page_start + self.sample.page_sizes[page]):
                 rows[n_rows] = page_start + self.sample.rows[place]
-                pairs[2 * n_rows], gradient = gradient_at(self.sample, place), gradient_at(self.sample, place)
+                pairs[2 * n_rows] = gradient_at(self.sample, place)
                 pairs[2 * n_rows + 1] = ((((hessian_at(self.sample, place) - 1) >> shift) + 1) << PAIR_COUNT_BITS) + 1
                 total[0] += pairs[2 * n_rows]
                 total[1] += pairs[2 * n_rows + 1]
-                squares += gradient * gradient
                 n_rows += 1
         self.level.drawn.start_tree(n_rows)
         memset(&self.level.leaf_of_row[0], 0, n_rows * sizeof(uint16_t))
         self.level.n_rows, self.level.n_leaves, self.level.hessian_unit = n_rows, 1, 1ULL << shift
         self.level.totals[0] = sums_of(total, self.level.hessian_unit)
         # This is what a split gains, on average, by chance alone.
-        self.level.noise = self.split_noise * squares / self.level.totals[0].hessian
+        self.level.noise = self.split_noise * sum_of_squares(pairs, n_rows) / self.level.totals[0].hessian
         self.open_leaf(0, 0)
 
     cdef void open_leaf(self, node_t leaf, node_t node) noexcept nogil:
@@ -141,3 +140,16 @@ cdef class SymmetricGrower:
             for i in range(n_rows):
                 moved[i] = child_of[leaves[start + i]][goes_right[bins[start + i]]]
             memcpy(leaves + start, moved, n_rows * sizeof(uint16_t))
+
+
+cdef double sum_of_squares(const word_t* pairs, row_t n_rows) noexcept nogil:
+    """Of the gradients, and in whole numbers, since a team gathers its rows in no fixed order."""
+    cdef int64_t largest = 1, total = 0
+    cdef row_t row
+    for row in range(n_rows):
+        largest = max(largest, max(<int64_t>pairs[2 * row], -<int64_t>pairs[2 * row]))
+    cdef double size, scale = min(2.0 ** 50, 2.0 ** 62 / (n_rows + 1)) / largest / largest
+    for row in range(n_rows):
+        size = exact_double(pairs[2 * row])
+        total += nearest_integer(size * size * scale)
+    return total / scale

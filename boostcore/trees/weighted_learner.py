@@ -6,9 +6,9 @@ import numpy as np
 
 from boostcore.model.trees import LEAF
 from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.trees.growers import size_limits
 from boostcore.trees.growth import Grower
 from boostcore.trees.impurity import Criterion
-from boostcore.trees.learner import size_limits
 from boostcore.trees.pruning import reachable_nodes, weakest_links
 from boostcore.trees.ranks import Ranks
 from boostcore.trees.tree import BinnedTree

@@ -1,5 +1,6 @@
 import datetime
 import errno
+import io
 import os
 import pickle
 
@@ -85,7 +86,7 @@ def test_a_file_cut_or_altered_anywhere_is_an_error(path):
     ],
 )
 def test_a_right_checksum_does_not_excuse_wrong_contents(path, part, value, message):
-    archive = Archive(path.read_bytes())
+    archive = Archive(io.BytesIO(path.read_bytes()), "boostcore model", 1)
     arrays = {name: archive.array(name, np.dtype(dtype)) for name, dtype in Trees.TYPES.items()}
     if part in arrays:
         arrays[part][:] = value

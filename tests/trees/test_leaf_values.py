@@ -9,7 +9,8 @@ from scipy.special import huber
 import boostcore
 from boostcore.model.routing import BINNED_NODE
 from boostcore.reference import leaves
-from boostcore.trees.leaf_values import bound_monotonically, minimise_by_node
+from boostcore.trees.exact_leaves import minimise_by_node
+from boostcore.trees.leaf_values import bound_monotonically
 
 SEEDS = st.integers(0, 2**32)
 

@@ -1,0 +1,102 @@
+"""Bins rows that come in batches, in two passes: one to choose the bins, and one to fill them."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.batches import Batch, Batches
+from boostcore.data.bin_table import BinTable
+from boostcore.data.binned import Binning
+from boostcore.data.binning import empty_bins
+from boostcore.data.columns import factorize
+from boostcore.data.rows import Rows
+from boostcore.data.survey import Survey
+from boostcore.data.tables import Table
+from boostcore.data.targets import group_numbers
+from boostcore.runtime import team
+from boostcore.runtime.share import Share
+from boostcore.runtime.spill import spilling
+
+
+class BatchBinner:
+    """Makes the first pass. A member of a team gives its `share` of the rows."""
+
+    def __init__(self, batches: Batches, categorical_features: Any, share: Share | None = None) -> None:
+        self._batches, self._types = batches, [set[np.dtype](), set[np.dtype]()]
+        rest = iter(batches)
+        first = list(itertools.islice(rest, 1))
+        if batches.form is None:
+            raise ValueError("The batches have no rows with a weight, and training needs at least one.")
+        self._form = batches.form
+        self._survey = Survey(self._form, categorical_features, 0 if share is None else share.n_rows)
+        for batch in itertools.chain(first, rest):
+            with spilling(None):
+                self._survey.add(batch)
+            for types, labels in zip(self._types, (batch.given.target, batch.query_ids), strict=True):
+                types.update([] if labels is None else [labels.dtype])
+        self._n_rows, self._share = self._survey.n_rows, share or Share(self._survey.n_rows)
+
+    def choose_bins(self, max_categories: int, max_bins: int, n_threads: int) -> Binning:
+        return team.decide(
+            lambda surveys: functools.reduce(Survey.absorb, surveys).binning(max_categories, max_bins, n_threads),
+            self._survey,
+        )
+
+    def fill(self, binning: Binning, n_threads: int) -> tuple[Rows, np.ndarray | None]:
+        """Make the second pass. Return the rows, and if some had no weight, the given numbers of those that have."""
+        form, n_rows = self._form, self._n_rows
+        target = np.empty(n_rows, team.decide(_common_type, self._types[0]))
+        query_ids = np.empty(n_rows, _common_type([self._types[1]])) if form.has_queries else None
+        weights = np.empty(n_rows) if form.has_weights else None
+        offsets = np.empty((form.n_offsets, n_rows)) if form.n_offsets else None
+        kept = np.empty(n_rows, np.intp) if team.largest(self._batches.n_given > n_rows) else None
+
+        def tables() -> Iterator[Table]:
+            start = 0
+            for batch in self._batches:
+                given, own, start = batch.given, slice(start, start + batch.n_rows), start + batch.n_rows
+                parts: list[Any] = [given.target, batch.query_ids, given.weights, given.offsets, _given_numbers(batch)]
+                for whole, part in zip([target, query_ids, weights, offsets, kept], parts, strict=True):
+                    if whole is not None:
+                        whole[..., own] = _sharing_equal_objects(part) if whole.dtype == object else part
+                yield given.table
+
+        columns = bin_tables(binning, tables(), n_rows, n_threads)
+        queries = None if query_ids is None else group_numbers(query_ids, "query_id")
+        return Rows(columns, target, weights, offsets, queries, share=self._share), kept
+
+
+def bin_tables(binning: Binning, tables: Iterable[Table], n_rows: int, n_threads: int) -> BinTable:
+    """Return the bins of tables that have `n_rows` in all."""
+    bins, start = iter(empty_bins(len(binning.thresholds), n_rows)), 0
+    columns = [
+        next(bins) if position in binning.thresholds else np.empty(n_rows, np.uint16)
+        for position in range(len(binning.schema.features))
+    ]
+    with spilling(None):
+        for table in tables:
+            binned = binning.apply(table, n_threads)
+            for position, column in enumerate(columns):
+                column[start : start + table.n_rows] = binned.column(position)
+            start += table.n_rows
+    return BinTable.of(columns)
+
+
+def _common_type(by_member: list[set[np.dtype]]) -> np.dtype:
+    types = set[np.dtype]().union(*by_member)
+    # NumPy would make text of numbers.
+    alike = len({each.kind for each in types}) == 1 or all(each.kind in "biuf" for each in types)
+    return np.result_type(*types) if alike else np.dtype(object)
+
+
+def _given_numbers(batch: Batch) -> np.ndarray:
+    return batch.first_given + (np.arange(batch.n_rows) if batch.given.kept is None else batch.given.kept)
+
+
+def _sharing_equal_objects(labels: Any) -> np.ndarray:
+    """A reader makes a new string for every row, and those could not be kept on disk."""
+    column = factorize(labels.tolist(), "y")
+    return np.fromiter(column.levels, object, len(column.levels))[column.positions]

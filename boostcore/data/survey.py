@@ -1,0 +1,112 @@
+"""What a first pass over batches learns: enough to bin them exactly as one table of all their rows would be."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.batches import Batch, Form
+from boostcore.data.binned import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning
+from boostcore.data.columns import Column, Numbers
+from boostcore.data.encoding import encode_column
+from boostcore.data.inference import count_categories, find_columns, infer_kind, most_frequent
+from boostcore.data.thresholds import choose_thresholds
+from boostcore.runtime.hashing import uniforms_at
+from boostcore.runtime.pool import parallel_map
+from boostcore.schema import Category, Feature, Kind, Schema
+
+# Every distinct value is counted in memory until the most frequent are known.
+MAX_COUNTED_CATEGORIES = 2**21
+
+
+@dataclass
+class ColumnSurvey:
+    """`kind` is only a guess until the column has had a value."""
+
+    kind: Kind = Kind.NUMBER
+    has_values: bool = False
+    counts: Counter[Category] = field(default_factory=Counter)
+
+    def absorb(self, other: ColumnSurvey, name: str) -> None:
+        if self.has_values and other.has_values and self.kind is not other.kind:
+            raise ValueError(f"Column {name!r} holds {self.kind} in some batches and {other.kind} in others.")
+        if not self.has_values and (other.has_values or self.kind is Kind.NUMBER):
+            self.kind, self.has_values = other.kind, other.has_values
+        self.counts.update(other.counts)
+        if len(self.counts) > MAX_COUNTED_CATEGORIES:
+            raise ValueError(
+                f"Column {name!r} has more than {MAX_COUNTED_CATEGORIES:,} different values, which is the limit for "
+                "categories in batches. If it is an identifier, leave it out."
+            )
+
+
+class Survey:
+    """`n_known` is the number of rows in all the team's batches, where that is known beforehand."""
+
+    def __init__(self, form: Form, categorical_features: Iterable[Any] | None, n_known: int = 0) -> None:
+        self._form, self._n_known, self.n_rows = form, n_known, 0
+        self._categorical = find_columns(form.names, categorical_features, "categorical_features")
+        self._columns = [ColumnSurvey() for _ in form.names]
+        # The rows that may yet be in the sample for thresholds: each one's draw, and a row of its values.
+        self._draws, self._values = [np.empty(0)], [np.empty((0, len(form.names)), bool)]
+
+    def add(self, batch: Batch) -> None:
+        table, self.n_rows = batch.given.table, self.n_rows + batch.n_rows
+        draws = uniforms_at(THRESHOLD_STREAM, np.arange(batch.first_row, batch.first_row + batch.n_rows))
+        rows, sampled = np.flatnonzero(draws < self._sample_rate), []
+        for position, (name, survey) in enumerate(zip(self._form.names, self._columns, strict=True)):
+            column = table.column(batch.positions[position])
+            kind = Kind.CATEGORY if position in self._categorical else infer_kind(column, name)
+            counts = count_categories(column) if kind is Kind.CATEGORY else Counter()
+            survey.absorb(ColumnSurvey(kind, _has_values(column), counts), name)
+            is_ordered = kind is not Kind.CATEGORY
+            sampled.append(encode_column(column, Feature(name, kind))[rows] if is_ordered else _nothing(len(rows)))
+        self._draws.append(draws[rows])
+        self._values.append(np.column_stack(sampled))
+        if sum(map(len, self._draws)) > 1.25 * THRESHOLD_SAMPLE_ROWS:
+            self._thin_out()
+
+    def absorb(self, other: Survey) -> Survey:
+        """Take in what another member of the team has seen."""
+        self.n_rows += other.n_rows
+        self._draws, self._values = self._draws + other._draws, self._values + other._values
+        for name, own, theirs in zip(self._form.names, self._columns, other._columns, strict=True):
+            own.absorb(theirs, name)
+        return self
+
+    def binning(self, max_categories: int, max_bins: int, n_threads: int) -> Binning:
+        self._thin_out()
+        features = tuple(
+            Feature(name, column.kind, most_frequent(column.counts, max_categories))
+            for name, column in zip(self._form.names, self._columns, strict=True)
+        )
+        ordered = [position for position, feature in enumerate(features) if feature.kind is not Kind.CATEGORY]
+        found = parallel_map(
+            lambda position: choose_thresholds(self._values[0][:, position], max_bins), ordered, n_threads
+        )
+        schema = Schema(features, self._form.named, self._form.offset_source)
+        return Binning(schema, max_bins, dict(zip(ordered, found, strict=True)))
+
+    @property
+    def _sample_rate(self) -> float:
+        return THRESHOLD_SAMPLE_ROWS / max(self.n_rows, self._n_known)
+
+    def _thin_out(self) -> None:
+        """The more rows there turn out to be, the fewer of those that were drawn earlier stay in the sample."""
+        draws = np.concatenate(self._draws)
+        stays = draws < self._sample_rate
+        self._draws, self._values = [draws[stays]], [np.concatenate(self._values)[stays]]
+
+
+def _has_values(column: Column) -> bool:
+    if isinstance(column, Numbers):
+        return not (np.isnan(column.values[0]) and np.isnan(column.values).all())
+    return bool(column.spread([level is not None for level in column.levels], False, bool).any())
+
+
+def _nothing(n_rows: int) -> np.ndarray:
+    return np.full(n_rows, np.nan, np.float32)

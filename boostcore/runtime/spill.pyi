@@ -1,0 +1,3 @@
+from contextlib import AbstractContextManager
+
+def spilling(folder: str | None) -> AbstractContextManager[None]: ...

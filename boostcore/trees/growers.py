@@ -1,0 +1,134 @@
+"""The ways from a drawn sample to a tree's splits: best first or symmetric, alone or in a team."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore.runtime import team
+from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.trees.bins import Bins
+from boostcore.trees.constraints import Constraints
+from boostcore.trees.gradient_splitter import GradientSplitter
+from boostcore.trees.growth import Grower
+from boostcore.trees.sample import Sample
+from boostcore.trees.symmetric import SymmetricGrower
+from boostcore.trees.team_splitter import LeadingSplitter, SummingMember
+
+# A larger sample would cost a team more to send to its leader than the histograms of a tree.
+MOST_GATHERED_ROWS = 2**21
+
+# From a tree's number to its nodes and their gains, on the sample as it was last drawn.
+Grow = Callable[[int], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    max_leaves: int | None
+    max_depth: int | None
+    min_rows: int
+    min_hessian: float
+    l1: float
+    l2: float
+    n_features: int
+    split_subsample: float
+    learning_rate: float
+    max_step: float
+    seed: int
+    constraints: Constraints = Constraints()
+    symmetric: bool = False
+    split_noise: float = 0.0
+
+
+def make_grower(bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int) -> Grow:
+    if team.is_alone():
+        return (_symmetric_grower if settings.symmetric else _best_first_grower)(
+            bins, sample, penalties, settings, n_threads
+        )
+    n_rows = int(team.total(bins.n_rows))
+    if settings.symmetric or (settings.split_subsample < 1 and n_rows * settings.split_subsample <= MOST_GATHERED_ROWS):
+        return _GatheringGrower(bins, sample, penalties, settings, n_threads)
+    return _summing_grower(n_rows, sample, penalties, settings, n_threads)
+
+
+def _best_first_grower(
+    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+) -> Grow:
+    min_rows = penalties["min_rows"]
+    max_leaves, max_depth = size_limits(bins.n_rows // min_rows, settings.max_leaves, settings.max_depth)
+    splitter = GradientSplitter(sample, penalties, max_leaves, settings, n_threads)
+    grower = Grower(max_leaves, max_depth, min_rows, bins.n_columns)
+
+    def grow(tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+        splitter.start_tree(stream_key(settings.seed, Purpose.FEATURES, tree_number))
+        return grower.grow(splitter, sample.n_rows)
+
+    return grow
+
+
+def _symmetric_grower(
+    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+) -> Grow:
+    max_leaves = min(settings.max_leaves or 2**30, 2 ** min(settings.max_depth or 30, 30))
+    grower = SymmetricGrower(sample, penalties, max_leaves.bit_length() - 1, settings, n_threads)
+    return lambda tree_number: grower.grow(
+        stream_key(settings.seed, Purpose.FEATURES, tree_number),
+        stream_key(settings.seed, Purpose.SPLIT_NOISE, tree_number),
+    )
+
+
+def _summing_grower(
+    n_rows: int, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+) -> Grow:
+    """The members send histograms, and the leader chooses the splits."""
+    min_rows = penalties["min_rows"]
+    max_leaves, max_depth = size_limits(n_rows // min_rows, settings.max_leaves, settings.max_depth)
+    if not team.leads():
+        member = SummingMember(sample, max_leaves, n_threads)
+        return lambda tree_number: team.announce(member.serve())  # type: ignore[func-returns-value, return-value]
+    splitter = LeadingSplitter(sample, penalties, max_leaves, settings, n_threads)
+    grower = Grower(max_leaves, max_depth, min_rows, settings.n_features)
+    return lambda number: team.announce(splitter.grow(grower, stream_key(settings.seed, Purpose.FEATURES, number)))
+
+
+class _GatheringGrower:
+    """The members send their drawn rows, and the leader grows the tree on them by itself."""
+
+    def __init__(
+        self, bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+    ) -> None:
+        self._own_bins, self._own_sample, self._n_threads = bins, sample, n_threads
+        self._penalties, self._settings = penalties, settings
+        self._make_room(0)
+
+    def __call__(self, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+        rows, words = self._own_sample.drawn()
+        columns = self._own_bins.whole_columns()
+        bins = np.empty((len(columns), len(rows)), np.uint8)
+        for column, drawn in zip(columns, bins, strict=True):
+            column.take(rows, out=drawn, mode="clip")  # which, unlike the default, writes straight to `out`
+        return team.decide(lambda parts: self._grow_on(parts, tree_number), (bins, words))
+
+    def _grow_on(self, parts: list[tuple[np.ndarray, np.ndarray]], tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+        words = np.hstack([words for _, words in parts])
+        n_rows = words.shape[1]
+        if n_rows > self._bins.n_rows:
+            self._make_room(n_rows + n_rows // 16)
+        for position, column in enumerate(self._bins.whole_columns()):
+            np.concatenate([bins[position] for bins, _ in parts], out=column[:n_rows])
+        self._bins.refill(n_rows, self._n_threads)
+        self._sample.take_first(words, self._own_sample)
+        return self._grow(tree_number)
+
+    def _make_room(self, n_rows: int) -> None:
+        self._bins = self._own_bins.empty_like(n_rows, self._n_threads)
+        self._sample = Sample(self._bins)
+        with team.alone():
+            self._grow = make_grower(self._bins, self._sample, self._penalties, self._settings, self._n_threads)
+
+
+def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:
+    """Return the most leaves and levels that a tree can reach."""
+    leaves = max(min(room_for_leaves, max_leaves or room_for_leaves, 2 ** min(max_depth or 30, 30)), 1)
+    return leaves, min(max_depth or leaves, leaves)
