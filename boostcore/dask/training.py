@@ -1,0 +1,149 @@
+"""`train` on a cluster: the client and every worker run the same fit, each on its own rows."""
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import distributed
+
+from boostcore.dask.cluster_team import Leader, MemberActor, WorkerLostError
+from boostcore.dask.partitions import Partition, compute_partitions, place_partitions, team_dataset
+from boostcore.ensembles.parameters import TrainingParameters, check_parameters
+from boostcore.ensembles.rounds import Callback, Progress
+from boostcore.ensembles.training import Request, Training, check_callbacks
+from boostcore.model.model import Model
+from boostcore.runtime import team
+from boostcore.runtime.threads import count_threads
+from boostcore.validators import prefixing_errors
+
+_BINNING = ("categorical_features", "max_categories", "max_bins")
+# These act on the client alone.
+_CLIENT_PARAMETERS = ("checkpoint_path", "verbose", "max_time")
+
+
+def train(
+    client: distributed.Client,
+    X: Any,
+    y: Any,
+    *,
+    loss: Any,
+    sample_weight: Any = None,
+    offset: Any = None,
+    validation: Any = None,
+    groups: Any = None,
+    callbacks: Iterable[Callback] = (),
+    init_model: Model | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    **params: Any,
+) -> Model:
+    """Fit gradient-boosted trees on a cluster. The model is the one that `boostcore.train` gives on the same rows.
+
+    Parameters
+    ----------
+    client : distributed.Client
+        It must be able to reach the workers directly. Callbacks, checkpoints and the progress bar run here.
+    X, y, sample_weight, offset : Dask arrays, frames or series
+        Cut into partitions at the same rows. `offset` may instead name a column of X.
+    validation : (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset), optional
+        As Dask collections, or as anything that fits on the client and that `Dataset` takes.
+    groups : vector or Dask collection, optional
+    cache_dir : path, optional
+        A folder on each worker, as for `Dataset.from_batches`.
+    loss, callbacks, init_model, **params
+        As for `boostcore.train` and `Dataset`, but for ranking. `n_jobs` defaults to each worker's own threads.
+
+    Raises
+    ------
+    RuntimeError
+        If a worker is lost. The message names a checkpoint of the finished rounds, from which to resume.
+
+    Examples
+    --------
+    >>> import boostcore.dask, dask.array, distributed
+    >>> X = dask.array.arange(100.0, chunks=30)[:, None]
+    >>> with distributed.Client(processes=False, dashboard_address=None) as client:
+    ...     boostcore.dask.train(client, X, X[:, 0] > 50, loss="log_loss", n_estimators=3)
+    <Model of 3 rounds on 1 features>
+    """
+    if loss == "lambdarank" or "query_id" in params:
+        raise ValueError("Ranking does not run on Dask. Use boostcore.train, with Dataset.from_batches if need be.")
+    params |= {"loss": loss}
+    checked = check_parameters(TrainingParameters, params)
+    # Otherwise each member would draw a seed of its own.
+    params |= {"random_state": checked.random_state} if "random_state" in params else {}
+    column = offset if isinstance(offset, str) else None
+    partitions = compute_partitions(client, X, y=y, sample_weight=sample_weight, offset=None if column else offset)
+    placed = [place_partitions(client, partitions), place_partitions(client, _held_out(client, validation))]
+    options = {name: getattr(checked, name) for name in _BINNING} | {"cache_dir": cache_dir}
+    groups = groups.compute() if dask.is_dask_collection(groups) else groups
+    fit = _Fit(params, options, column, validation is not None, Request(groups=groups, earlier=init_model))
+
+    actors = {
+        address: client.submit(
+            MemberActor, fit.for_members().run, *(each.get(address, []) for each in placed),
+            actor=True, workers=[address], pure=False,
+        )
+        for address in sorted({*placed[0], *placed[1]})
+    }  # fmt: skip
+    leader, latest = Leader(client, actors), list[Progress]()
+
+    def remember(progress: Progress) -> None:
+        latest[:] = [progress]
+
+    request = dataclasses.replace(fit.request, callbacks=[remember, *check_callbacks(callbacks)])
+    try:
+        with team.joining(leader):
+            own = dataclasses.replace(fit, options=options | {"cache_dir": None}, request=request)
+            return own.run(count_threads(None), [], [])
+    except WorkerLostError as error:
+        raise RuntimeError(f"{error} {_save_progress(latest, checked.checkpoint_path)}") from error
+    finally:
+        leader.close()
+
+
+@dataclass(frozen=True)
+class _Fit:
+    params: dict[str, Any]
+    options: dict[str, Any]
+    offset_column: str | None
+    has_validation: bool
+    request: Request
+
+    def for_members(self) -> "_Fit":
+        params = {name: value for name, value in self.params.items() if name not in _CLIENT_PARAMETERS}
+        # The client's splits are the ones that count, and a generator of them could not be sent.
+        return dataclasses.replace(self, params=params | ({} if params.get("cv") is None else {"cv": 2}))
+
+    def run(self, own_threads: int, training: list[Partition], held_out: list[Partition]) -> Model:
+        params = self.params | {"n_jobs": self.params.get("n_jobs") or own_threads}
+        n_threads, request = count_threads(params["n_jobs"]), self.request
+        data = team_dataset(training, self.offset_column, n_threads, **self.options)
+        if self.has_validation:
+            with prefixing_errors("In the validation data"):
+                options = self.options | {"categorical_features": None}
+                validation = team_dataset(held_out, self.offset_column, n_threads, **options)
+            request = dataclasses.replace(request, validation=validation)
+        return Training(data, params, request).run()
+
+
+def _held_out(client: distributed.Client, validation: Any) -> list[distributed.Future]:
+    if validation is None:
+        return []
+    if not isinstance(validation, tuple) or not 2 <= len(validation) <= 4:
+        raise TypeError("validation must be (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset).")
+    if not dask.is_dask_collection(validation[0]):
+        return [client.scatter(Partition(0, validation), hash=False)]
+    X, y, sample_weight, offset = (*validation, None, None)[:4]
+    return compute_partitions(client, X, y=y, sample_weight=sample_weight, offset=offset)
+
+
+def _save_progress(latest: list[Progress], path: str | os.PathLike[str] | None) -> str:
+    if not latest:
+        return "No further round was finished, so call train again as before."
+    path = path or os.path.join(tempfile.mkdtemp(prefix="boostcore-"), "checkpoint.boostcore")
+    latest[0].model.save(path)
+    return f"{latest[0].round} rounds are saved. Call train again with checkpoint_path={os.fspath(path)!r} to go on."

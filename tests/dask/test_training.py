@@ -1,0 +1,168 @@
+import itertools
+import os
+import pickle
+import re
+import signal
+
+import dask
+import dask.array
+import dask.dataframe
+import distributed
+import numpy as np
+import pytest
+from sklearn.model_selection import ShuffleSplit
+
+import boostcore
+import boostcore.dask
+from boostcore import Dataset
+from boostcore.trees import growers
+from tests.mixed_rows import FITS, mixed_table, split_parameters
+
+X, EXTRAS = mixed_table(3000)
+EDGES = [0, 0, 1, 700, 700, 1900, 2990, 3000]
+
+
+def start_cluster(n_workers, processes):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50, "threads_per_worker": 1}
+    return distributed.LocalCluster(n_workers=n_workers, processes=processes, **options)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with start_cluster(3, processes=False) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def spread(client, frame, n_workers=3, edges=EDGES):
+    """Deal uneven and empty partitions out to the workers in turn."""
+    workers = itertools.cycle(sorted(client.nthreads())[:n_workers])
+    parts = [
+        client.scatter(frame[start:stop], workers=[next(workers)], hash=False)
+        for start, stop in itertools.pairwise(edges)
+    ]
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dask.dataframe.from_delayed(parts, meta=frame[:0], verify_meta=False)
+
+
+def assert_same(model, expected):
+    assert model.history == expected.history
+    assert pickle.dumps(model) == pickle.dumps(expected)
+
+
+@pytest.mark.parametrize(
+    ("fit", "n_workers"),
+    [(fit, 3) for fit in FITS] + list(itertools.product(["stopping", "sampled stopping"], [1, 2])),
+)
+def test_any_number_of_workers_gives_the_model_of_one_process(client, fit, n_workers):
+    target, columns, params = FITS[fit]
+    binning, params = split_parameters(params)
+    data = Dataset(X, EXTRAS[target], **{name: EXTRAS[each] for name, each in columns.items()}, **binning)
+    given = {name: spread(client, EXTRAS[each], n_workers) for name, each in (columns | {"y": target}).items()}
+    model = boostcore.dask.train(client, spread(client, X, n_workers), **given, **params)
+    assert_same(model, boostcore.train(data, **params))
+
+
+def test_the_defaults_choose_as_in_one_process(client):
+    frame, y = X[:300].assign(shift=EXTRAS["offset"]), EXTRAS["flag"][:300]
+    params = {"loss": "log_loss", "learning_rate": 0.5}
+    spread_out = [spread(client, each, edges=[0, 100, 120, 300]) for each in (frame, y)]
+    model = boostcore.dask.train(client, *spread_out, offset="shift", **params)
+    assert_same(model, boostcore.train(Dataset(frame, y, offset="shift"), **params))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"split_subsample": 1.0},
+        {"split_subsample": 0.2},
+        {"n_estimators": "auto", "learning_rate": 1.0, "max_depth": 1},
+    ],
+)
+def test_arrays_of_many_rows_on_disk_give_the_same_model(client, params, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(150_000, 4)).astype(np.float32)
+    y, params = rows[:, 0] > rng.normal(size=len(rows)), {"loss": "log_loss", "n_estimators": 3} | params
+    chunked = dask.array.from_array(rows, chunks=(40_000, 3)), dask.array.from_array(y, chunks=70_000)
+    model = boostcore.dask.train(client, *chunked, cache_dir=tmp_path, **params)
+    assert_same(model, boostcore.train(Dataset(rows, y), **params))
+
+
+def test_a_sample_too_large_to_gather_is_summed_to_the_same_model(client, monkeypatch):
+    monkeypatch.setattr(growers, "MOST_GATHERED_ROWS", 0)
+    params = {"loss": "squared_error", "n_estimators": 3, "split_subsample": 0.5}
+    model = boostcore.dask.train(client, spread(client, X), spread(client, EXTRAS["number"]), **params)
+    assert_same(model, boostcore.train(Dataset(X, EXTRAS["number"]), **params))
+
+
+@pytest.mark.parametrize("way", ["local", "spread", "groups", "splitter", "more rounds"])
+def test_validation_groups_splitters_and_earlier_models_are_as_in_one_process(client, way):
+    (other, extras), y = mixed_table(500, seed=1), EXTRAS["number"]
+    params = {"loss": "squared_error", "n_estimators": 4}
+    local = {
+        "local": {"validation": (other, extras["number"], extras["weight"])},
+        "spread": {"validation": (other, extras["number"])},
+        "groups": {"groups": X["shop"], "early_stopping": True},
+        "splitter": {"cv": ShuffleSplit(2, random_state=0), "early_stopping": True, "subsample": 0.5},
+        "more rounds": {"init_model": boostcore.train(Dataset(other, extras["number"]), **params)},
+    }[way]
+    remote = (
+        {"validation": tuple(spread(client, each, 2, [0, 9, 500]) for each in local["validation"])}
+        if way == "spread"
+        else local
+    )
+    model = boostcore.dask.train(client, spread(client, X), spread(client, y), **params, **remote)
+    assert_same(model, boostcore.train(Dataset(X, y), **params, **local))
+
+
+def test_callbacks_run_on_the_client_and_may_stop_the_fit(client):
+    seen, y = [], EXTRAS["number"]
+
+    def watch(progress):
+        seen.append(progress.model.conformalize(X, y).n_rounds)
+        return progress.round == 3
+
+    params = {"loss": "squared_error", "n_estimators": 9}
+    assert boostcore.dask.train(client, spread(client, X), spread(client, y), callbacks=[watch], **params).n_rounds == 3
+    assert seen == [1, 2, 3]
+
+
+def test_a_mistake_in_one_partition_is_reported_as_in_one_process(client):
+    y = EXTRAS["amount"].where(np.arange(3000) != 2995, -1)
+    with pytest.raises(ValueError, match="poisson loss needs the target y to be 0 or more"):
+        boostcore.dask.train(client, spread(client, X), spread(client, y), loss="poisson")
+    with pytest.raises(ValueError, match="X has 7 partitions but y has 1"):
+        boostcore.dask.train(client, spread(client, X), spread(client, y, edges=[0, 3000]), loss="poisson")
+    with pytest.raises(ValueError, match=r"In partition \d: X has \d+ rows but y has"):
+        boostcore.dask.train(client, spread(client, X), spread(client, y, edges=range(0, 3501, 500)), loss="huber")
+    with pytest.raises(ValueError, match="Ranking does not run on Dask"):
+        boostcore.dask.train(client, spread(client, X), spread(client, y), loss="lambdarank")
+    with pytest.raises(TypeError, match="X must be a Dask array, frame or series, not a DataFrame"):
+        boostcore.dask.train(client, X, spread(client, y), loss="huber")
+
+
+@pytest.mark.parametrize("output", ["response", "label", "leaf"])
+def test_predictions_equal_those_of_one_process(client, output):
+    model = boostcore.train(Dataset(X, EXTRAS["label"], offset=EXTRAS["offset"]), loss="log_loss", n_estimators=3)
+    lazy = boostcore.dask.predict(
+        client, model, spread(client, X), output=output, offset=spread(client, EXTRAS["offset"])
+    )
+    assert np.array_equal(client.compute(lazy).result(), model.predict(X, output=output, offset=EXTRAS["offset"]))
+
+
+def test_a_killed_worker_leaves_a_checkpoint_from_which_the_same_model_follows():
+    rows = np.random.default_rng(0).normal(size=(4000, 3))
+    y, params = rows[:, 0] * rows[:, 1], {"loss": "squared_error", "n_estimators": 8, "subsample": 0.7}
+    chunked = dask.array.from_array(rows, chunks=(500, 3)), dask.array.from_array(y, chunks=500)
+    with start_cluster(2, processes=True) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+
+        def kill(progress):
+            if progress.round == 5:
+                holders = client.run(lambda dask_worker: os.getpid() if dask_worker.state.actors else None)
+                os.kill(max(filter(None, holders.values())), signal.SIGKILL)
+
+        with pytest.raises(RuntimeError, match=r"was lost\. 5 rounds are saved") as failure:
+            boostcore.dask.train(client, *chunked, callbacks=[kill], **params)
+        checkpoint = re.search(r"checkpoint_path='(.*)'", str(failure.value))[1]
+        resumed = boostcore.dask.train(client, *chunked, checkpoint_path=checkpoint, **params)
+    os.remove(checkpoint)
+    assert_same(resumed, boostcore.train(Dataset(rows, y), **params))
