@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from boostcore.archive import write_atomically
-from boostcore.interop.to_scalar_trees import ScalarTree, goes_left, require_model, scalar_trees
+from boostcore.interop.to_any_format import require_exportable
+from boostcore.interop.to_scalar_trees import ScalarTree, goes_left, scalar_trees
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import LEAF, NO_SET, Trees
@@ -49,7 +50,7 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
     ...     lightgbm.Booster(model_file=path).predict([[0], [10]]).tolist()
     [3.0, 7.0]
     """
-    require_model(model)
+    require_exportable(model)
     _require_expressible(model)
     schema, trees = model._schema, model._trees
     objective, scale = _objective(model._link, len(trees.start))
@@ -150,12 +151,8 @@ def _tree_fields(
     tree: ScalarTree, trees: Trees, schema: Schema, our_codes: Mapping[int, np.ndarray], start: float, scale: float
 ) -> dict[str, Any]:
     splits, leaves = tree.splits, tree.leaves
-    features, thresholds, left, right = (
-        trees.feature[splits],
-        trees.threshold[splits],
-        tree.left.copy(),
-        tree.right.copy(),
-    )
+    features, thresholds = trees.feature[splits], trees.threshold[splits]
+    left, right = tree.left.copy(), tree.right.copy()
     decisions, bitsets = _NAN_IS_MISSING + _MISSING_LEFT * trees.missing_left[splits], list[np.ndarray]()
     for split in np.flatnonzero(trees.category_set[splits] != NO_SET):
         members = goes_left(trees, splits[split], len(schema.features[features[split]].categories))

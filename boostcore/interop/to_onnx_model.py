@@ -6,10 +6,10 @@ import os
 import numpy as np
 
 from boostcore.archive import write_atomically
+from boostcore.interop.to_any_format import require_exportable
 from boostcore.interop.to_onnx_additive import additive_scores
 from boostcore.interop.to_onnx_nodes import Graph
 from boostcore.interop.to_onnx_trees import tree_scores
-from boostcore.interop.to_scalar_trees import require_model
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
@@ -39,7 +39,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     ...     onnxruntime.InferenceSession(path).run(["response"], {"town": [["Rye"], ["Ely"]]})[0].tolist()
     [7.0, 3.0]
     """
-    require_model(model)
+    require_exportable(model)
     schema, body = model._schema, model._body
     input_names = [] if schema.all_numbers else list(schema.names)
     input_names += [schema.offset] if isinstance(schema.offset, str) else []

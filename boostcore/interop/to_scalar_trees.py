@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from boostcore.model.model import Model
 from boostcore.model.trees import LEAF, Trees, set_bytes
 
 
@@ -24,13 +22,6 @@ class ScalarTree:
     leaves: np.ndarray
     split_values: np.ndarray
     leaf_values: np.ndarray
-
-
-def require_model(model: Any) -> None:
-    if not isinstance(model, Model):
-        raise TypeError(
-            f"Export takes a boostcore.Model, such as a fitted estimator's model_, not a {type(model).__name__}."
-        )
 
 
 def scalar_trees(trees: Trees) -> tuple[np.ndarray, list[ScalarTree]]:

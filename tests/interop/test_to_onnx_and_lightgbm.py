@@ -9,11 +9,13 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+import xgboost
 from numpy.testing import assert_allclose
 from onnx.reference import ReferenceEvaluator
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import boostcore as bc
-from boostcore.interop import to_onnx_trees
+from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost, to_onnx_trees
 from boostcore.interop.to_lightgbm_text import to_lightgbm
 from boostcore.interop.to_onnx_model import to_onnx
 from boostcore.model.predictor import TreePredictor
@@ -297,7 +299,7 @@ def test_names_that_lightgbm_can_hold_survive_and_its_own_tools_work(tmp_path):
     assert booster.feature_name() == booster.dump_model()["feature_names"] == list(X.columns)
     assert booster.feature_importance("split").tolist() == model.importances("count").tolist()
     assert_allclose(booster.feature_importance("gain"), model.importances("gain"), rtol=1e-6)
-    assert_same(booster.predict(X, pred_contrib=True).sum(axis=1), model.predict(X))
+    assert_same(booster.predict(X, pred_contrib=True)[:, :-1], model.shap_values(X))
     assert_same(booster.predict(X, num_iteration=2), model.predict(X, n_rounds=2))
     assert_same(lightgbm.Booster(model_str=booster.model_to_string()).predict(X), model.predict(X))
 
@@ -331,6 +333,43 @@ def test_onnx_keeps_the_digits_of_a_small_probability(tmp_path):
     model = bc.GradientDescentClassifier(alpha=0.1).fit([[1], [2], [8], [9]], [0, 0, 1, 1]).model_
     X = np.array([[-1e6], [-300], [300], [1e6]])
     assert_allclose(run_onnx(model, X, tmp_path), model.predict(X), rtol=1e-11, atol=1e-300)
+
+
+def imported(library, X, y, **settings):
+    if library == "LightGBM":
+        return from_lightgbm(lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1, **settings).fit(X, y))
+    if library == "XGBoost":
+        return from_xgboost(xgboost.XGBRegressor(n_estimators=5, n_jobs=1, **settings).fit(X, y))
+    return from_sklearn(HistGradientBoostingRegressor(max_iter=5).fit(X, y))
+
+
+def categorical_table(seed):
+    X, signal = mixed_table(seed, finite=True)
+    return X.astype({"town": "category", "street": "category"}), signal
+
+
+@either
+@pytest.mark.parametrize("library", ["LightGBM", "XGBoost", "scikit-learn"])
+def test_an_imported_model_can_be_passed_on(run, library, tmp_path):
+    X = np.random.default_rng(0).choice([-1, 0, 1, 2.1, np.nan], (300, 3))
+    model = imported(library, X, np.nan_to_num(X, nan=5).sum(axis=1))
+    assert_same(run(model, X, tmp_path), model.predict(X))
+    if library != "XGBoost":
+        model, (X, _) = imported(library, *categorical_table(0)), categorical_table(7)
+        assert_same(run(model, X, tmp_path), model.predict(X))
+
+
+@either_writer
+def test_another_librarys_own_reading_of_a_table_is_refused(write, tmp_path):
+    X, y = categorical_table(0)
+    for model, cause in [
+        (imported("XGBoost", X, y, enable_categorical=True), "XGBoost.*categories of column 'town'"),
+        (imported("XGBoost", X[["size"]], y, missing=-999), "column 'size' as missing"),
+        (imported("LightGBM", X, y, zero_as_missing=True), "LightGBM.*column 'size' as missing"),
+        (imported("LightGBM", X.assign(town=X["town"].cat.as_ordered()), y), "LightGBM.*categor"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            write(model, tmp_path / "model")
 
 
 PAIR = [[1.0], [2.0]]
