@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
@@ -70,6 +70,10 @@ class Dialect:
     spellings: dict[int, str] = field(default_factory=dict)
     missing: dict[int, tuple[float, float]] = field(default_factory=dict)
 
+    @functools.cached_property
+    def label_numbers(self) -> dict[int, dict[Category, int]]:
+        return {position: {label: n for n, label in enumerate(labels)} for position, labels in self.labels.items()}
+
     def numbers(self, position: int, feature: Feature) -> Sequence[Any]:
         """Return the number of each of a feature's categories, but for XGBoost's extra one."""
         if position in self.labels:
@@ -90,7 +94,8 @@ class Dialect:
             raise ValueError("it is inconsistent in its lists of categories")
 
     def to_json(self) -> dict[str, Any]:
-        return {name: list(part.items()) if isinstance(part, dict) else part for name, part in vars(self).items()}
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: list(part.items()) if isinstance(part, dict) else part for name, part in parts.items()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Dialect:

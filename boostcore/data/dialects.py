@@ -7,7 +7,7 @@ import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, plain_value
 from boostcore.data.tables import FrameTable, MatrixTable, SparseTable, Table
-from boostcore.schema import MISSING_CODE, Category, Feature, Kind, Library, Schema
+from boostcore.schema import MISSING_CODE, NUMBER_LIMIT, Category, Feature, Kind, Library, Schema
 
 
 def respell(by_name: dict[str, Any], schema: Schema) -> dict[str, Any]:
@@ -28,6 +28,33 @@ def needs_translating(table: Table, schema: Schema) -> bool:
     return table.numeric_matrix is None or _is_narrowed(table, dialect.library)
 
 
+def translate_ordinary_row(values: list[Any], named: bool, schema: Schema) -> np.ndarray | None:
+    """A short cut for one row of plain numbers and known categories. Return None for any other."""
+    dialect, row = schema.dialect, np.zeros(len(values))
+    assert dialect is not None
+    if dialect.unplaced_labels or dialect.missing:
+        return None
+    if not named and any(isinstance(value, str) for value in values):
+        return None
+    for position in dialect.used:
+        value, feature = values[position], schema.features[position]
+        if not (isinstance(value, float | str) or (type(value) is int and abs(value) <= NUMBER_LIMIT)):
+            return None
+        is_category, numbers = feature.kind is Kind.CATEGORY, dialect.label_numbers.get(position)
+        encoded: Any
+        if value != value:
+            encoded = MISSING_CODE if is_category else value
+        elif numbers is None:
+            encoded = None if isinstance(value, str) else feature.codes.get(value) if is_category else value
+        else:
+            number = numbers.get(value) if named else _as_place(value, len(numbers))
+            encoded = None if number is None else number + is_category
+        if encoded is None:
+            return None
+        row[position] = encoded
+    return row
+
+
 class DialectReader:
     """One table, whose columns at `positions` are the schema's features. `encode` reads a column as plain numbers."""
 
@@ -41,8 +68,10 @@ class DialectReader:
         self._features, self._dialect = schema.features, schema.dialect
         self._categoricals: dict[int, Levels | None] = {}
         self._labels = self._place_labels() if self._dialect.unplaced_labels else self._dialect.labels
-        # An array of nothing but numbers holds the labels' numbers, even where the labels are numbers too.
-        self._by_value = table.names is not None or any(map(self._holds_labels, self._labels))
+        # A table without names holds the labels' numbers, even where the labels are numbers too.
+        self._by_value = table.names is not None
+        if not self._by_value and any(map(self._holds_labels, self._labels)):
+            self._require_plain_labels()
 
     def parts(self) -> list[np.ndarray]:
         """Return arrays whose columns, side by side, are the features. Those that no tree uses take no memory."""
@@ -54,6 +83,15 @@ class DialectReader:
                 parts.append(self._read(feature))
             n_done = feature + 1
         return parts
+
+    def _require_plain_labels(self) -> None:
+        """Text suggests that every column holds labels, but a row whose text is missing would suggest otherwise."""
+        for feature, labels in self._labels.items():
+            if not _are_text(labels) and labels != tuple(range(len(labels))):
+                raise TypeError(
+                    f"Without names, column {self._features[feature].name!r} holds its categories' numbers, not labels "
+                    f"such as {labels[0]!r}. Pass labels in a frame or a mapping, or numbers for every category."
+                )
 
     def _read(self, feature: int) -> np.ndarray:
         column, labels = self._column(feature), self._labels.get(feature)
@@ -149,6 +187,10 @@ def _is_narrowed(table: Table, library: Library) -> bool:
     """LightGBM rounds an array of integers to float32."""
     matrix = table.numeric_matrix
     return library is Library.LIGHTGBM and matrix is not None and matrix.dtype.kind in "iu" and matrix.itemsize > 2
+
+
+def _as_place(number: Any, n_places: int) -> int | None:
+    return int(number) if 0 <= number < n_places and number % 1 == 0 else None
 
 
 def _are_text(labels: tuple[Category, ...]) -> bool:

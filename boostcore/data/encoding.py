@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import Column, Numbers, as_levels, is_missing, level_counts, plain_value
-from boostcore.data.dialects import DialectReader, needs_translating, respell
+from boostcore.data.dialects import DialectReader, needs_translating, respell, translate_ordinary_row
 from boostcore.data.tables import SparseTable, Table, read_table
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 
@@ -83,14 +83,17 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
     if len(row) != len(schema.features):
         raise _wrong_shape(schema, (len(row),))
     if schema.dialect is not None:
-        return _encode_as_table(row, schema, named=hasattr(given, "keys"))
+        return _encode_in_dialect(row, schema, named=hasattr(given, "keys"))
     if type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers:
         return np.ascontiguousarray(row, np.float64)
     return np.array([encode_value(*pair) for pair in zip(row, schema.features, strict=True)], np.float64)
 
 
-def _encode_as_table(row: Any, schema: Schema, named: bool) -> np.ndarray:
+def _encode_in_dialect(row: Any, schema: Schema, named: bool) -> np.ndarray:
     """A dialect's rules look at a row as a whole: whether it has names, and which of its values are labels."""
+    is_array = type(row) is np.ndarray and row.dtype.kind in "iuf"
+    if (encoded := translate_ordinary_row(row.tolist() if is_array else list(row), named, schema)) is not None:
+        return encoded
     table = read_table({name: [value] for name, value in zip(schema.names, row, strict=True)} if named else [row])
     return np.concatenate([part.ravel() for part in encode_table(table, schema)], dtype=np.float64)
 

@@ -84,9 +84,8 @@ def dialect_schema(names: Sequence[str], named: bool, trees: Sequence[ForeignTre
         by_threshold = tree.left != LEAF
         by_threshold[list(tree.sets)] = False
         ordered.update(tree.feature[by_threshold].tolist())
-        # Nodes may share one set, which is then read once.
-        for (position, _), numbers in {(int(tree.feature[n]), id(each)): each for n, each in tree.sets.items()}.items():
-            members.setdefault(position, set()).update(numbers.tolist())
+        for node, numbers in tree.sets.items():
+            members.setdefault(int(tree.feature[node]), set()).update(numbers.tolist())
     used = tuple(sorted(ordered | set(members)))
     require(all(0 <= position < len(names) for position in used), "a node's feature")
 

@@ -195,12 +195,12 @@ def _read_tree(fields: Fields, scale: float) -> ForeignTree:
 
 
 def _read_sets(fields: Fields, nodes: np.ndarray, indices: np.ndarray) -> dict[int, np.ndarray]:
-    """The threshold of each of these nodes is the index of a set of bits, in 32-bit words."""
+    """The threshold of each of these nodes is the index of its own set of bits, in 32-bit words."""
     if not len(nodes):
         return {}
     bounds = _numbers(fields, "cat_boundaries", int(fields["num_cat"]) + 1, int)
     require(bounds[0] == 0 and (bounds[1:] >= bounds[:-1]).all(), "cat_boundaries")
-    require(np.isin(indices, np.arange(len(bounds) - 1)).all(), "a set of categories")
+    require(np.array_equal(np.sort(indices), np.arange(len(bounds) - 1)), "a set of categories")
     require_at_most(32 * int(np.diff(bounds).max()), NUMBER_LIMIT, "numbers for the categories of one feature")
     words = _numbers(fields, "cat_threshold", bounds[-1], int)
     require(((words >= 0) & (words < 2**32)).all(), "cat_threshold")

@@ -128,7 +128,7 @@ def _read_model(learner: Document, estimator: Document | None) -> Model:
     dialect = _read_dialect(model, n_features, (estimator or {}).get("missing"))
     schema = dialect_schema(names, bool(learner.get("feature_names")), trees, dialect)
     has_classes = link in ("softmax", "margins") or objective == "binary:logistic"
-    classes = np.arange(max(n_outputs, 2)) if has_classes else None
+    classes = _read_classes(estimator or {}, n_outputs) if has_classes else None
     return assemble(Ensemble(trees, _read_start(sizes["base_score"], n_outputs, link), link, classes, params), schema)
 
 
@@ -155,6 +155,13 @@ def _read_start(base_score: str, n_outputs: int, link: str) -> np.ndarray:
         require((scores >= 0).all(), "its base_score")
         scores = portable_log(scores)
     return np.resize(scores, n_outputs)
+
+
+def _read_classes(estimator: Document, n_outputs: int) -> np.ndarray:
+    """Only the estimators of XGBoost 1 had labels of their own, and saved them."""
+    labels = estimator.get("classes_") or list(range(max(n_outputs, 2)))
+    require(type(labels) is list and set(map(type, labels)) in ({int}, {float}, {bool}, {str}), "its classes")
+    return np.array(labels, object if type(labels[0]) is str else type(labels[0]))
 
 
 def _in_rounds(outputs: np.ndarray, n_groups: int) -> np.ndarray:

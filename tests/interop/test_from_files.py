@@ -129,6 +129,15 @@ def test_an_inconsistent_file_is_refused_with_the_cause(form, pattern, replaceme
         read(form, re.sub(pattern, lambda _: replacement, files[form], count=1))
 
 
+def test_the_labels_and_marker_that_an_old_xgboost_estimator_saved(files, read):
+    document = json.loads(files["json"])
+    document["learner"]["attributes"]["scikit_learn"] = json.dumps({"classes_": ["p", "q", "r"], "missing": 0.5})
+    expected = read("json", files["json"]).predict(np.where(ROWS == 0.5, np.nan, ROWS), output="label")
+    assert list(read("json", json.dumps(document).encode()).predict(ROWS, output="label")) == [
+        "pqr"[k] for k in expected
+    ]
+
+
 def test_ubjson_by_hand():
     content = b"{U\x01a[ZTFi\xffU\xffI\x01\x00D" + struct.pack(">d", 0.1) + b"]i\x01b{#i\x01i\x00Si\x02\xc3\xa9}"
     assert read_ubjson(content) == {"a": [None, True, False, -1, 255, 256, 0.1], "b": {"": "é"}}

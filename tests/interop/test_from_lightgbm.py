@@ -59,8 +59,8 @@ def assert_agrees(booster, X, model=None):
     np.testing.assert_allclose(model.predict(X), expected, rtol=0, atol=1e-9)
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict(X[:40]), expected[:40], rtol=0, atol=1e-9)
     if not scipy.sparse.issparse(X):
-        rows = X[:10] if isinstance(X, np.ndarray) else X[:10].to_dict("records")
-        np.testing.assert_allclose([model.predict_row(row) for row in rows], expected[:10], rtol=0, atol=1e-9)
+        rows = X[:40] if isinstance(X, np.ndarray) else X[:40].to_dict("records")
+        np.testing.assert_allclose([model.predict_row(row) for row in rows], expected[:40], rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("params", [{}, {"use_missing": False}, {"zero_as_missing": True}], ids=str)
@@ -149,8 +149,10 @@ def test_pandas_categories_match_by_label_and_arrays_by_code(tmp_path):
     assert_agrees(booster, other, model)
     assert_agrees(booster, sprinkled(as_codes(X), ODD_CODES), model)
     plain = other.astype({"town": object, "zone": int})
-    for same in (other[other.columns[::-1]], plain, plain.to_numpy(), pl.from_pandas(plain)):
+    for same in (other[other.columns[::-1]], plain, pl.from_pandas(plain)):
         np.testing.assert_allclose(model.predict(same), booster.predict(other), atol=1e-9)
+    with pytest.raises(TypeError, match="Without names, column 'zone'"):
+        model.predict_row([0.5, "x", 1, 70])
     with pytest.raises(TypeError, match="'zone' held categories such as 70"):
         model.predict(X.astype({"zone": str}))
     with pytest.raises(ValueError, match="missing the column 'flag'"):
@@ -168,6 +170,15 @@ def test_labels_find_their_columns_where_the_file_does_not_say(ordered, categori
     np.testing.assert_allclose(model.predict(other), booster.predict(other), atol=1e-9)
     with pytest.raises(ValueError, match="1 categorical columns, but the model had 2"):
         model.predict(X.astype({"zone": int}))
+
+
+def test_text_labels_need_no_column_names():
+    X, y = frame()
+    X = X.drop(columns="zone")
+    booster = train(X, y)
+    model, rows = from_lightgbm(booster), X.to_numpy().tolist()
+    np.testing.assert_allclose(model.predict(rows), booster.predict(X))
+    np.testing.assert_allclose([model.predict_row(row) for row in rows[:40]], booster.predict(X[:40]))
 
 
 def test_a_constant_categorical_column_keeps_its_place():

@@ -57,8 +57,8 @@ def assert_agrees(source, X, model=None):
     assert_close(model.predict(X), expected)
     assert_close(pickle.loads(pickle.dumps(model)).predict(X[:40]), expected[:40])
     if not scipy.sparse.issparse(X):
-        rows = X[:10] if isinstance(X, np.ndarray) else X[:10].to_dict("records")
-        assert_close([model.predict_row(row) for row in rows], expected[:10])
+        rows = X[:40] if isinstance(X, np.ndarray) else X[:40].to_dict("records")
+        assert_close([model.predict_row(row) for row in rows], expected[:40])
 
 
 def edited(source, path, edit):
