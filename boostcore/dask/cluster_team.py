@@ -130,7 +130,9 @@ class Leader(Team):
         self._client.cancel(list(self._futures.values()))
 
     def _exchange(self) -> None:
-        self._actors = self._actors or [self._wait_for(future, address) for address, future in self._futures.items()]
+        if not self._actors:
+            with self._client.as_current():
+                self._actors = [self._wait_for(future, address) for address, future in self._futures.items()]
         announcements, self._announcements = pickle.dumps(self._announcements, protocol=5), []
         calls = [actor.exchange(announcements) for actor in self._actors]
         self.n_round_trips += 1

@@ -58,7 +58,8 @@ def cut_like(X: Any, n_partitions: int, values: Any, name: str) -> list[Any]:
 
 def place_partitions(client: distributed.Client, partitions: list[distributed.Future]) -> dict[str, list[Any]]:
     """Wait for the partitions, and return those of each worker."""
-    distributed.wait(partitions)
+    with client.as_current():
+        distributed.wait(partitions)
     holders, placed = client.who_has(partitions), dict[str, list[Any]]()
     for partition in partitions:
         if partition.status != "finished":

@@ -35,7 +35,7 @@ def predict(
     --------
     >>> import boostcore, boostcore.dask, dask.array, distributed
     >>> model = boostcore.train(boostcore.Dataset([[0], [1]], ["no", "yes"]), loss="log_loss")
-    >>> with distributed.Client(processes=False, dashboard_address=None) as client:
+    >>> with distributed.Client(n_workers=1, dashboard_address=None) as client:
     ...     boostcore.dask.predict(client, model, dask.array.eye(2)[:, :1], output="label").compute().tolist()
     ['yes', 'no']
     """

@@ -65,7 +65,7 @@ def train(
     --------
     >>> import boostcore.dask, dask.array, distributed
     >>> X = dask.array.arange(100.0, chunks=30)[:, None]
-    >>> with distributed.Client(processes=False, dashboard_address=None) as client:
+    >>> with distributed.Client(n_workers=1, dashboard_address=None) as client:
     ...     boostcore.dask.train(client, X, X[:, 0] > 50, loss="log_loss", n_estimators=3)
     <Model of 3 rounds on 1 features>
     """

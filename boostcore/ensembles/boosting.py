@@ -1,6 +1,5 @@
 """Gradient boosting: each round fits one tree for each output to the gradient of the loss, and steps along it."""
 
-import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -74,6 +73,7 @@ class GradientBoosting:
         self._learners = self._make_learners()
         self._last_fitted: dict[int | None, Gradients] = {}
         self._trees: list[BinnedTree] = []
+        self._digest: str | None = None
         self.validation = None
         if problem.validation is not None:
             self.validation = ScoredRows(problem.validation, problem.loss, self._training.start, self._n_threads)
@@ -98,25 +98,28 @@ class GradientBoosting:
             parts = [(earlier._trees, earlier._schema), (trees, schema)]
             schema = joint_schema(earlier._schema, schema)
             trees = join(parts, schema).first_rounds(n_rounds)
-        fingerprint = mark_data(self.digest, self.n_foreign)
+        fingerprint = mark_data(self.digest(), self.n_foreign)
         return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
 
     @property
     def _trees_per_round(self) -> int:
         return self._problem.loss.n_outputs
 
-    @functools.cached_property
     def digest(self) -> str:
-        rows = self._problem.training
-        per_row = [rows.target, rows.weights, rows.offsets, rows.queries]
-        return self._features.fingerprint(per_row, rows.share, self._n_threads)
+        """All of a team's members must ask together the first time."""
+        # Not a cached_property, whose lock in Python 3.11 would stop members that share a process.
+        if self._digest is None:
+            rows = self._problem.training
+            per_row = [rows.target, rows.weights, rows.offsets, rows.queries]
+            self._digest = self._features.fingerprint(per_row, rows.share, self._n_threads)
+        return self._digest
 
     def _take_up(self, earlier: Model) -> None:
         """Bring the scores to where an earlier model leaves them."""
         if earlier._trees.trees_per_round != self._trees_per_round:
             raise ValueError("With more than two classes, growth and leaf_update must stay as the model has them.")
         digest, n_foreign = last_data(earlier)
-        self.on_same_data = digest == self.digest
+        self.on_same_data = digest == self.digest()
         self.n_foreign = (
             n_foreign if self.on_same_data and n_foreign in (0, self._problem.n_scored) else earlier.n_rounds
         )

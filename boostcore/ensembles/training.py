@@ -143,8 +143,7 @@ class Training:
             )
 
     def _run(self) -> Model:
-        # All the members work this out together, and the leader may need it for a callback when they are busy.
-        _ = self.ensemble.digest
+        self.ensemble.digest()  # now, since a callback may ask for the model while the other members are busy
         params, earlier, callbacks = self.params, self._earlier, list(self._callbacks)
         if params.max_time is not None:
             callbacks.append(self._out_of_time)

@@ -24,7 +24,7 @@ EDGES = [0, 0, 1, 700, 700, 1900, 2990, 3000]
 
 def start_cluster(n_workers, processes):
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50, "threads_per_worker": 1}
-    return distributed.LocalCluster(n_workers=n_workers, processes=processes, **options)
+    return distributed.LocalCluster(n_workers=n_workers, processes=processes, protocol="tcp://", **options)
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_the_defaults_choose_as_in_one_process(client):
     [
         {"split_subsample": 1.0},
         {"split_subsample": 0.2},
-        {"n_estimators": "auto", "learning_rate": 1.0, "max_depth": 1},
+        {"n_estimators": "auto", "learning_rate": 1.0, "max_depth": 4},
     ],
 )
 def test_arrays_of_many_rows_on_disk_give_the_same_model(client, params, tmp_path):

@@ -2,11 +2,11 @@
 
 import hashlib
 import pickle
-import sys
 
 import numpy as np
 
 import boostcore
+from boostcore.trees import histogram
 
 
 def make_table(n_rows):
@@ -37,4 +37,4 @@ def fingerprint(n_jobs):
 
 
 if __name__ == "__main__":
-    print(sys.modules["boostcore.trees.histogram"].__file__, fingerprint(2), sep="\n")
+    print(histogram.__file__, fingerprint(2), sep="\n")
