@@ -79,6 +79,10 @@ class Reader:
                 values = table.select(self.names)
                 yield Batch(self.spellings[file].read(values) if self.spellings else values, table)
 
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self.files]
+
     def only(self, name: str) -> Reader:
         return Reader(self.files, [name], (), self.spellings)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import boostcore
 from boostcore.data import files, parquet_file
 from boostcore.data.files import labelled_batches
 
@@ -225,6 +226,17 @@ def test_files_are_matched_by_name_and_typed_together(save, tmp_path):
     with pytest.raises(ValueError, match=r"a\.csv has no column 'more'"):
         read(str(tmp_path / "*.csv"))
     assert read(str(tmp_path / "*.csv"), ignore=["more"])["y"] == [1.5, 2, 2]
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.parquet"])
+def test_a_dataset_of_files_is_that_of_the_table(save, tmp_path, name):
+    save(PLAIN)
+    pq.write_table(pa.table(CLEAN), tmp_path / "data.parquet")
+    X = {name: cells for name, cells in CLEAN.items() if name != "y"}
+    both = [boostcore.Dataset.from_files(tmp_path / name, target="y"), boostcore.Dataset(X, CLEAN["y"])]
+    ours, expected = (boostcore.train(data, loss="squared_error", n_estimators=3) for data in both)
+    assert ours.categories == {"code": ("007", "12"), "town": ("Ely", "Rye, Kent")}
+    assert ours.predict(X).tolist() == expected.predict(X).tolist()
 
 
 def test_only_local_files_are_read(save, tmp_path):

@@ -1,0 +1,26 @@
+"""`boostcore inspect`."""
+
+from argparse import Namespace
+
+from boostcore.cli.reports import gain_shares, print_table
+from boostcore.model.model import load
+from boostcore.schema import Feature, Kind
+
+
+def run(arguments: Namespace) -> None:
+    model = load(arguments.model)
+    task = "ranking" if model.params.get("loss") == "lambdarank" else "regression"
+    facts = {"task": task if model.classes is None else "classification", "rounds": str(model.n_rounds)}
+    if model.classes is not None:
+        facts["classes"] = ", ".join(map(str, model.classes))
+    if offset := model._schema.offset:
+        facts["offset"] = offset if isinstance(offset, str) else "needed, from no column in particular"
+    print_table("Model", facts.items())
+    print_table("Parameters", ((name, str(value)) for name, value in sorted(model.params.items())))
+    features, shares = {feature.name: feature for feature in model._schema.features}, gain_shares(model)
+    title = "Features, by share of the gain" if any(shares.values()) else "Features"
+    print_table(title, ((name, _held(features[name]), share) for name, share in shares.items()))
+
+
+def _held(feature: Feature) -> str:
+    return f"categories ({len(feature.categories):,})" if feature.kind is Kind.CATEGORY else feature.kind.value

@@ -1,0 +1,73 @@
+"""Finds a model's columns in files, and reads them as the types that it was trained on."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from boostcore.data.csv_types import Wanted
+from boostcore.data.dialects import respell
+from boostcore.data.files import Files, Reader, listed
+from boostcore.model.model import Model
+from boostcore.schema import Feature, Kind, Schema, category_order
+
+
+def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict[str, Wanted]:
+    """Return the features' columns in order. A model without names takes all but the `others`, by position."""
+    spelt = respell({name: name for name in files.names}, schema)
+    names = [spelt.get(name, name) for name in schema.names]
+    if not schema.named and not set(names) <= set(files.names):
+        names = [name for name in files.names if name not in others]
+        if len(names) != len(schema.features):
+            raise ValueError(
+                f"The model's {len(schema.features)} features have no names, and are matched by position, but "
+                f"{files.paths[0]} has {len(names)}: {listed(names)}."
+            )
+        if files.are_csv and all(name.lstrip("+-")[:1].isdigit() for name in names) and not _count_up(names):
+            raise ValueError(f"{files.paths[0]} starts with numbers, where it needs a header of column names.")
+    for feature in schema.features if files.are_csv and schema.dialect is None else ():
+        if len({category_order(category)[0] for category in feature.categories}) > 1:
+            raise ValueError(f"The categories of {feature.name!r} mix text and numbers, which CSV cannot tell apart.")
+    return {name: _wanted(schema, place) for place, name in enumerate(names)}
+
+
+def _wanted(schema: Schema, place: int) -> Wanted:
+    feature, dialect = schema.features[place], schema.dialect
+    if dialect is not None and place in dialect.labels:
+        return Wanted.for_feature(Feature(feature.name, Kind.CATEGORY, dialect.labels[place]))
+    # LightGBM does not always record which columns held labels.
+    return Wanted.ANY if dialect is not None and dialect.unplaced_labels else Wanted.for_feature(feature)
+
+
+def _count_up(names: list[str]) -> bool:
+    """Whether these are the names that pandas gives to the columns of an array."""
+    return names == [str(place) for place in range(len(names))]
+
+
+def offset_column(model: Model, given: str | None) -> str | None:
+    source = model._schema.offset
+    if given is None and source is True:
+        raise ValueError("The model was trained with an offset. Name its column with --offset.")
+    return given or (source if isinstance(source, str) else None)
+
+
+class ModelInputs:
+    """A model, with the rows to give it. `others` and `as_written` are further columns to read."""
+
+    def __init__(
+        self,
+        model: Model,
+        files: Files,
+        offset: str | None,
+        others: Mapping[str, Wanted],
+        as_written: Sequence[str] = (),
+    ) -> None:
+        self.model, self._offset = model, offset
+        others = {**others} if offset is None else {**others, offset: Wanted.NUMBERS}
+        features = wanted_features(model._schema, files, [*others, *as_written])
+        self._features = list(features)
+        self.batches: Reader = files.reader(others | features, as_written)
+
+    def predict(self, table: pa.Table, output: str) -> np.ndarray:
+        offset = None if self._offset is None else table[self._offset]
+        return self.model.predict(table.select(self._features), output=output, offset=offset)

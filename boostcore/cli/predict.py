@@ -1,0 +1,56 @@
+"""`boostcore predict`."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from boostcore.cli.arguments import column_names
+from boostcore.cli.model_inputs import ModelInputs, offset_column
+from boostcore.cli.outputs import check_output, write_csv, write_file
+from boostcore.cli.reports import counted, tell
+from boostcore.data.files import Files
+from boostcore.model.model import load
+
+
+def run(arguments: Namespace) -> None:
+    model = load(arguments.model)
+    if arguments.probabilities and (model.classes is None or model._link == "margins"):
+        raise ValueError("--probabilities needs a classifier that gives them, and this model does not.")
+    files = Files(arguments.data, model.feature_names)
+    if arguments.output is not None:
+        check_output(arguments.output, [arguments.model, *files.paths])
+    kept = column_names(arguments.keep, files.names)
+    inputs = ModelInputs(model, files, offset_column(model, arguments.offset), {}, kept)
+    tables = _output_tables(inputs, kept, arguments.probabilities)
+    if arguments.output is None:
+        write_csv(tables, sys.stdout.buffer)
+    else:
+        tell(f"Wrote {counted(write_file(tables, arguments.output), 'row')} to {arguments.output}.")
+
+
+def _output_tables(inputs: ModelInputs, kept: list[str], with_probabilities: bool) -> Iterator[pa.Table]:
+    for values, written in inputs.batches:
+        columns = _predictions(inputs, values, with_probabilities)
+        if clashes := [name for name in kept if name in columns]:
+            raise ValueError(f"The column {clashes[0]!r} cannot be kept, since the output has one of that name.")
+        yield pa.table({name: written[name] for name in kept} | columns)
+
+
+def _predictions(inputs: ModelInputs, table: pa.Table, with_probabilities: bool) -> dict[str, Any]:
+    classes, params = inputs.model.classes, inputs.model.params
+    if classes is None:
+        response = inputs.predict(table, "response")
+        if response.ndim == 1:
+            return {"prediction": response}
+        if params.get("loss") == "quantile":
+            return {f"quantile_{level}": column for level, column in zip(params["quantile"], response.T, strict=True)}
+        return {f"prediction_{number}": column for number, column in enumerate(response.T)}
+    columns = {"prediction": pa.array(inputs.predict(table, "label"), pa.array(classes).type)}
+    if with_probabilities:
+        response = inputs.predict(table, "response")
+        names = [f"probability_{label}" for label in pa.array(classes).cast(pa.string()).to_pylist()]
+        columns |= zip(names, [1 - response, response] if response.ndim == 1 else response.T, strict=True)
+    return columns

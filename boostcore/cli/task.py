@@ -1,0 +1,85 @@
+"""Infers from the target what is to be learnt."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from boostcore.data.files import Reader, Roles, listed
+from boostcore.data.spellings import without_missing_marks
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
+
+MOST_NUMBERED_CLASSES, FEWEST_ROWS_A_NUMBERED_CLASS = 10, 5
+MOST_INFERRED_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Task:
+    """`classes` are as they were written, and None unless the loss is one of classification."""
+
+    loss: str
+    classes: list[Any] | None
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        name = "ranking" if self.loss == "lambdarank" else "regression"
+        if self.classes is not None:
+            name = f"classification into {listed(self.classes)}"
+        inferred = "" if self.reason is None else f", inferred since {self.reason}. --loss chooses another"
+        return f"Task: {name} (loss {self.loss}){inferred}."
+
+
+def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
+    if loss is None and roles.query_id is not None:
+        return Task("lambdarank", None, "the rows have queries")
+    if loss is not None and loss not in CLASSIFICATION_LOSSES:
+        return Task(loss, None)
+    spellings: dict[Any, Any] = {}
+    n_rows, target = 0, repr(roles.target)
+    for values, written in rows.only(roles.target):
+        n_rows += len(values)
+        for value, spelling in _distinct_pairs(values.column(0), written.column(0)):
+            spellings.setdefault(value, spelling)
+        are_numbers = not any(isinstance(value, str | bytes) for value in spellings)
+        if loss is None and are_numbers and len(spellings) > MOST_NUMBERED_CLASSES:
+            return Task("squared_error", None, f"{target} holds many different values")
+        if loss is None and len(spellings) > MOST_INFERRED_CLASSES:
+            raise ValueError(
+                f"The target {target} holds over {MOST_INFERRED_CLASSES:,} different texts, such as "
+                f"{next(iter(spellings))!r}. If each is a class, say so with --loss log_loss."
+            )
+    if not spellings:
+        raise ValueError(f"The target {target} is empty." if n_rows else "The data have no rows to train on.")
+    values, classes = sorted(spellings), _classes(spellings)
+    if loss is not None:
+        return Task(loss, classes)
+    if len(values) == 1:
+        raise ValueError(f"The target {target} is {classes[0]!r} in every row, so there is nothing to learn.")
+    if not are_numbers or len(values) == 2:
+        return Task("log_loss", classes, f"{target} holds {'two values' if are_numbers else 'text'}")
+    are_whole = all(isinstance(value, int | float) and value % 1 == 0 for value in values)
+    if are_whole and n_rows >= FEWEST_ROWS_A_NUMBERED_CLASS * len(values):
+        return Task("log_loss", classes, f"{target} holds only {len(values)} different whole numbers")
+    return Task("squared_error", None, f"{target} holds numbers")
+
+
+def _distinct_pairs(values: pa.ChunkedArray, written: pa.ChunkedArray) -> list[tuple[Any, Any]]:
+    pairs = pa.table([values, written], ["value", "written"]).drop_null()
+    pairs = pairs.group_by(pairs.column_names, use_threads=False).aggregate([])
+    return [(value, spelling) for value, spelling in zip(*pairs.to_pydict().values(), strict=True) if value == value]
+
+
+def _classes(spellings: dict[Any, Any]) -> list[Any]:
+    """Labels stay numbers where that loses nothing. Such as +1, 1.0 and TRUE become text."""
+    values = sorted(spellings)
+    if all(isinstance(value, str) for value in values):
+        for label, kept in zip(values, without_missing_marks(pa.array(values)).to_pylist(), strict=True):
+            if kept is None:
+                warnings.warn(f"{label!r} is taken for a class. If it means no label, drop those rows.", stacklevel=2)
+        return values
+    written = [spellings[value] for value in values]
+    if not isinstance(written[0], str):
+        return values
+    written = [text.strip() for text in written]
+    return values if all(type(value) is int for value in values) and written == list(map(str, values)) else written

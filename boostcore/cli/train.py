@@ -1,0 +1,184 @@
+"""`boostcore train`."""
+
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from boostcore.cli.arguments import column_names
+from boostcore.cli.labels import as_classes
+from boostcore.cli.measures import measure
+from boostcore.cli.model_inputs import wanted_features
+from boostcore.cli.outputs import check_output
+from boostcore.cli.reports import counted, gain_shares, print_metrics, print_table, tell
+from boostcore.cli.task import find_task
+from boostcore.cli.trial import split_sample
+from boostcore.data.csv_types import Wanted
+from boostcore.data.dataset import Dataset
+from boostcore.data.files import Files, Reader, Roles, find_files, listed, training_features
+from boostcore.ensembles.parameters import TrainingParameters, check_metrics, check_parameters
+from boostcore.ensembles.training import train
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
+from boostcore.model.model import Model, load
+
+N_TOP_FEATURES = 10
+_BINNING = ("max_bins", "max_categories", "n_jobs")
+_FLAGS = {"loss": "--loss", "checkpoint_path": "--checkpoint"}
+
+Tables = Callable[[], Iterable[pa.Table]]
+
+
+def run(arguments: Namespace) -> None:
+    job = Job(arguments)
+    tell(str(job.task))
+    data = job.dataset(job.training_tables, arguments.cache_dir)
+    validation_tables = job.validation_tables(data)
+    tell(f"Training on {counted(len(data), 'row')} of {counted(len(job.features), 'feature')}.")
+    model = job.fit(data, job.training_tables, validation_tables)
+    model.save(arguments.output)
+
+    trained_on = f"all {counted(len(data), 'row')}"
+    if validation_tables is None and model.params["early_stopping"]:
+        trained_on = f"the {counted(len(data), 'row')}, less those that early stopping held out"
+    tell(f"Saved {arguments.output}: {counted(model.n_rounds, 'round')}, trained on {trained_on}.")
+    if validation_tables is None:
+        _report_on_trial(job, len(data))
+    else:
+        n_rows, metrics = job.measure(model, validation_tables())
+        chose = ", which also chose the number of rounds" * model.params["early_stopping"]
+        print_metrics(f"Held-out metrics, on {counted(n_rows, 'validation row')}{chose}", metrics)
+    print_table("Top features, by share of the gain", list(gain_shares(model).items())[:N_TOP_FEATURES])
+
+
+class Job:
+    """What the flags ask for, checked, with the files opened and the task known."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        self.params = params = _parameters(arguments)
+        self.roles = roles = Roles(arguments.target, arguments.weight, arguments.offset, arguments.query)
+        files = Files(arguments.data, roles.names)
+        self._validation_paths = find_files(arguments.validation) if arguments.validation else []
+        _check_paths(arguments.output, params, files.paths, self._validation_paths)
+        self.earlier = load(params.pop("init_model")) if "init_model" in params else None
+        self._group = params.pop("groups", None)
+        loss = params.pop("loss", None if self.earlier is None else self.earlier.params.get("loss"))
+
+        names, groups = files.all_names(), [] if self._group is None else [self._group]
+        self._categorical = column_names(arguments.categorical, names) + params.pop("categorical_features", [])
+        wanted = training_features(files, roles, column_names(arguments.ignore, names) + groups, self._categorical)
+        if self.earlier is not None:
+            wanted = wanted_features(self.earlier._schema, files, roles.names)
+        self.features = list(wanted)
+        target = Wanted.CATEGORIES if loss in CLASSIFICATION_LOSSES else Wanted.NUMBERS
+        target = Wanted.TARGET if loss is None and roles.query_id is None else target
+        self._rows = files.reader(wanted | dict.fromkeys(groups, Wanted.CATEGORIES) | roles.wanted(target))
+        self.task = find_task(self._rows, roles, loss)
+
+    def training_tables(self) -> Iterator[pa.Table]:
+        return self._labelled(self._rows)
+
+    def validation_tables(self, data: Dataset) -> Tables | None:
+        """The validation rows take their types from the training data."""
+        if not self._validation_paths:
+            return None
+        files = Files(self._validation_paths, [*self.features, *self.roles.names])
+        target = Wanted.NUMBERS if self.task.classes is None else Wanted.TEXT
+        rows = files.reader(wanted_features(data._binning.schema, files, ()) | self.roles.wanted(target))
+        return lambda: self._labelled(rows)
+
+    def dataset(self, tables: Tables, cache_dir: str | None = None) -> Dataset:
+        return Dataset.from_batches(
+            lambda: map(self._split, tables()),
+            cache_dir=cache_dir,
+            offset=self.roles.offset,
+            categorical_features=self._categorical,
+            **{name: self.params[name] for name in _BINNING if name in self.params},
+        )
+
+    def fit(self, data: Dataset, tables: Tables, validation: Tables | None = None, **changes: Any) -> Model:
+        return train(
+            data,
+            loss=self.task.loss,
+            validation=None if validation is None else self.dataset(validation),
+            groups=None if self._group is None else np.concatenate([table[self._group] for table in tables()]),
+            init_model=self.earlier,
+            **self.params | changes,
+        )
+
+    def measure(self, model: Model, tables: Iterable[pa.Table]) -> tuple[int, dict[str, float]]:
+        predicted = ((model.predict(X), y, weights, queries) for X, y, weights, _, queries in map(self._split, tables))
+        asked = [name for name in check_metrics("metrics", self.params.get("metrics")) if name != "lambdarank"]
+        return measure(model, predicted, asked)
+
+    @property
+    def held_together(self) -> str | None:
+        return self._group or self.roles.query_id
+
+    def _labelled(self, rows: Reader) -> Iterator[pa.Table]:
+        target, weight, n_before = self.roles.target, self.roles.sample_weight, 0
+        for table, _ in rows:
+            is_missing = table[target].is_null(nan_is_null=True)
+            is_needed = is_missing if weight is None else pc.and_(is_missing, pc.not_equal(table[weight].cast("f8"), 0))
+            if pc.any(is_needed).as_py():
+                row = n_before + is_needed.index(True).as_py() + 1
+                raise ValueError(
+                    f"The target {target!r} is missing in row {row:,} of {listed(rows.paths, 1)}. Drop such rows."
+                )
+            if self.task.classes is not None:
+                labels = as_classes(table[target], self.task.classes)
+                table = table.set_column(table.column_names.index(target), target, labels)
+            n_before += len(table)
+            yield table
+
+    def _split(self, table: pa.Table) -> tuple[Any, ...]:
+        return self.roles.split(table.select([*self.features, *self.roles.names]))
+
+
+def _report_on_trial(job: Job, n_rows: int) -> None:
+    """The saved model has seen every row, so a second fit with the same settings is measured in its place."""
+    if job.earlier is not None:
+        tell("No held-out metrics, since init_model may have seen these rows. Give --validation.")
+        return
+    tell("Fitting again on part of the rows, to measure on the rest. --validation would save this step.")
+    label = None if job.task.classes is None else job.roles.target
+    split = split_sample(job.training_tables(), n_rows, job.held_together, label)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They were given for the whole of the data.
+            data = job.dataset(lambda: split.training)
+            model = job.fit(data, lambda: split.training, checkpoint_path=None)
+        n_held, metrics = job.measure(model, split.held)
+    except ValueError as error:
+        tell(f"No held-out metrics, since the rows could not be split: {error}")
+    else:
+        print_metrics(f"Held-out metrics, on {counted(n_held, 'row')}, of a trial fit on {len(data):,} others", metrics)
+
+
+def _parameters(arguments: Namespace) -> dict[str, Any]:
+    params = {"verbose": sys.stderr.isatty()} | dict(arguments.set)
+    if refused := [name for name in ("validation", "callbacks", "data") if name in params]:
+        raise ValueError(f"{refused[0]} cannot be given by --set. See `boostcore train --help`.")
+    for name, value in {"loss": arguments.loss, "checkpoint_path": arguments.checkpoint}.items():
+        if value is not None and params.setdefault(name, value) != value:
+            raise ValueError(f"{_FLAGS[name]} and --set {name} disagree. Give one of them.")
+    for name in {"init_model", "groups"} & params.keys():
+        params[name] = str(params[name])
+    if (listed_too := params.pop("categorical_features", None)) is not None:
+        params["categorical_features"] = list(listed_too) if isinstance(listed_too, list | tuple) else [listed_too]
+    # Now, so that a misspelt name does not wait for the data to be read.
+    check_parameters(TrainingParameters, {name: params[name] for name in params.keys() - {"init_model", "groups"}})
+    return params
+
+
+def _check_paths(output: str, params: dict[str, Any], training: list[str], validation: list[str]) -> None:
+    check_output(output, [*training, *validation])
+    if params.get("checkpoint_path") is not None:
+        check_output(params["checkpoint_path"], [*training, *validation])
+    trained_on = set(map(os.path.realpath, training))
+    if shared := [path for path in validation if os.path.realpath(path) in trained_on]:
+        raise ValueError(f"{listed(shared)} would be both trained on and validated on. Keep them apart.")

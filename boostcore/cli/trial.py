@@ -1,0 +1,48 @@
+"""Splits the rows for a trial fit, which is measured on rows that it has never seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from boostcore.runtime.hashing import Purpose, stream_key, uniforms
+
+HELD_SHARE = 0.2
+MOST_ROWS, MOST_CELLS = 10**6, 10**7
+
+
+@dataclass(frozen=True)
+class Split:
+    training: list[pa.Table]
+    held: list[pa.Table]
+
+
+def split_sample(tables: Iterable[pa.Table], n_rows: int, group: str | None, label: str | None) -> Split:
+    """Draw the rows, or whole groups, from all of the data, and no more of them than memory easily holds.
+
+    The first row of each class in the column `label` is trained on, so that no held-out row is of an unknown one.
+    """
+    split = Split([], [])
+    classes: set[object] = set()
+    draw_of: dict[object, float] = {}
+    for number, table in enumerate(tables):
+        share = min(MOST_ROWS / n_rows, MOST_CELLS / (n_rows * table.num_columns), 1)
+        draws = uniforms(stream_key(0, Purpose.VALIDATION, 1 + number), len(table))
+        firsts = [] if label is None else _first_rows(table[label], classes)
+        draws[firsts] = 0
+        if group is not None:
+            groups = table[group].to_pylist()
+            draw_of |= {groups[row]: 0.0 for row in firsts if groups[row] not in draw_of}
+            draws = np.array([draw_of.setdefault(*pair) for pair in zip(groups, draws.tolist(), strict=True)])
+        is_training = draws < share * (1 - HELD_SHARE)
+        split.training.append(table.filter(is_training))
+        split.held.append(table.filter(~is_training & (draws < share)))
+    return split
+
+
+def _first_rows(labels: pa.ChunkedArray, seen: set[object]) -> list[int]:
+    """Return the first row of each label that has not been seen, and add it to those that have."""
+    new = [label for label in labels.unique().drop_null().to_pylist() if label not in seen]
+    seen.update(new)
+    return [labels.index(label).as_py() for label in new]

@@ -1,0 +1,134 @@
+"""`boostcore predict`."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import boostcore
+from boostcore import interop
+from boostcore.data import files
+
+
+def table(printed):
+    return pd.read_csv(io.StringIO(printed.out), dtype=str, keep_default_na=False)
+
+
+def predictions(printed):
+    return [float(cell) for cell in table(printed).prediction]
+
+
+def test_every_output_has_the_models_predictions_in_order(trained, command, monkeypatch):
+    monkeypatch.setattr(files, "_MOST_BATCH_ROWS", 2048)
+    many = pd.concat([trained] * 20).assign(id=[f"{row:020}" for row in range(6000)])
+    many.iloc[:, ::-1].to_csv("many.csv", index=False)
+    many.to_parquet("many.parquet")
+    expected = {"id": many.id.tolist(), "prediction": boostcore.load("model").predict(many).tolist()}
+    assert predictions(command("predict model many.csv")) == expected["prediction"]
+    assert command("predict model many.csv --keep id --output out.parquet").out == ""
+    assert pd.read_parquet("out.parquet").to_dict("list") == expected
+    for name in ("out.csv", "out.csv.gz"):
+        command(f"predict model many.parquet --keep id --output {name}")
+        found = pd.read_csv(name, dtype=str)
+        assert {"id": found.id.tolist(), "prediction": list(map(float, found.prediction))} == expected
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
+        lambda frame: frame.to_csv(index=False, sep="\t"),
+        lambda frame: "\ufeff" + frame.to_csv(index=False, lineterminator="\r\n"),
+        lambda frame: frame.to_csv(index=False).replace("\n", "\n\n"),
+        lambda frame: "Houses, sold\n\n" + frame.to_csv(index=False),
+        lambda frame: (
+            "\ufeffHäuser;;;\r\n;;;\r\n" + frame.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+        ),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_files_model_and_predictions(trained, command, save):
+    Path("saved.csv").write_bytes(save(trained).encode())
+    assert command("predict model saved.csv").out == command("predict model houses.csv").out
+    command("train saved.csv --target price --output again")
+    assert Path("again").read_bytes() == Path("model").read_bytes()
+
+
+def test_types_come_from_the_model(trained, command):
+    Path("few.csv").write_text("size,code,town\n050,7,\n,7,\n")
+    rows = {"size": [50, None], "code": ["7", "7"], "town": [None, None]}
+    assert predictions(command("predict model few.csv")) == boostcore.load("model").predict(rows).tolist()
+
+    days = pd.date_range("2024-01-01", periods=300)
+    X = pd.DataFrame({"day": days, "floor": pd.Categorical(np.arange(300) % 3), "new": np.arange(300) % 2 == 0})
+    y = np.arange(300) + 100 * X.new + 50 * X.floor.cat.codes
+    boostcore.train(boostcore.Dataset(X, y), loss="squared_error", n_estimators=20).save("typed")
+    X.to_csv("typed.csv", index=False, date_format="%d/%m/%Y")
+    assert predictions(command("predict typed typed.csv")) == boostcore.load("typed").predict(X).tolist()
+
+
+@pytest.mark.parametrize("labels", [["0", "1"], ["0.0", "1.0"], ["-1", "+1"], ["FALSE", "TRUE"], ["007", "7", "08"]])
+def test_labels_are_printed_as_they_were_written(houses, command, labels):
+    houses["y"] = pd.qcut(houses.price, len(labels), labels=labels)
+    houses.to_csv("labelled.csv", index=False)
+    command("train labelled.csv --target y --output model")
+    found = table(command("predict model labelled.csv --probabilities"))
+    assert found.prediction.tolist() == houses.y.tolist()
+    shares = found[[f"probability_{label}" for label in labels]].astype(float).to_numpy()
+    assert shares.argmax(axis=1).tolist() == houses.y.cat.codes.tolist()
+    assert shares.sum(axis=1) == pytest.approx(1)
+
+
+def test_text_cannot_become_a_formula(trained, command):
+    notes = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t1", "-5", 'a "b"\r\nc', "a;=1"]
+    trained[:9].assign(**{"=note, long": notes}).to_parquet("notes.parquet")
+    out = command("predict model notes.parquet --keep", "=note, long").out
+    cells = [row[0] for row in csv.reader(io.StringIO(out, newline=""))]
+    assert cells == ["'=note, long", *(f"'{note}" for note in notes[:6]), *notes[6:]]
+    assert '"a;=1"' in out
+
+
+def test_quantiles_have_a_column_each(houses, command):
+    command("train houses.csv --target price --output model --loss quantile --set quantile=0.1,0.9")
+    found = table(command("predict model houses.csv")).astype(float)
+    assert list(found) == ["quantile_0.1", "quantile_0.9"]
+    assert np.array_equal(found, boostcore.load("model").predict(houses))
+
+
+def test_a_model_of_arrays_takes_columns_by_position_and_a_named_offset(houses, command):
+    X, offset = houses[["size"]].to_numpy(), np.linspace(0, 1, 300)
+    model = boostcore.train(boostcore.Dataset(X, houses.price, offset=offset), loss="poisson", n_estimators=5)
+    model.save("model")
+    houses[["town", "size"]].assign(o=offset).to_csv("one.csv", index=False)
+    assert predictions(command("predict model one.csv --keep town --offset o")) == list(model.predict(X, offset=offset))
+    assert "--offset" in command("predict model one.csv", status=1).err
+    assert "matched by position" in command("predict model one.csv --offset o", status=1).err
+
+
+def test_one_column_keeps_its_missing_values(houses, command):
+    command("train houses.csv --target price --ignore code --ignore town --output model")
+    Path("one.csv").write_text('size\n30,5\n""\nNA\n150,25\n')
+    expected = boostcore.load("model").predict({"size": [30.5, None, None, 150.25]})
+    assert predictions(command("predict model one.csv")) == expected.tolist()
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_an_imported_model_predicts_as_its_library_does(houses, command, library):
+    X = houses[["size", "code", "town"]].astype({"code": "category", "town": "category"}).add_prefix("the ")
+    if library == "lightgbm":
+        theirs = pytest.importorskip(library).LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1)
+    else:
+        theirs = pytest.importorskip(library).XGBRegressor(n_estimators=5, enable_categorical=True, n_jobs=1)
+    getattr(interop, f"from_{library}")(theirs.fit(X, houses.price)).save("model")
+    X.assign(price=houses.price).to_csv("spaced.csv", index=False)
+    assert predictions(command("predict model spaced.csv")) == pytest.approx(theirs.predict(X), 1e-5)
+    assert "rmse" in command("evaluate model spaced.csv --target price").out
+
+
+def test_no_rows_give_a_header(trained, command):
+    trained[:0].to_csv("none.csv", index=False)
+    trained[:0].to_parquet("none.parquet")
+    assert command("predict model none.csv --keep code").out == "code,prediction\n"
+    assert command("predict model none.parquet").out == "prediction\n"
