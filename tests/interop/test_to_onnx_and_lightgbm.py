@@ -16,7 +16,7 @@ from onnx.reference import ReferenceEvaluator
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import boostcore as bc
-from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost, to_lightgbm, to_onnx, to_onnx_trees
+from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost, onnx_trees, to_lightgbm, to_onnx
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import Trees
 
@@ -406,7 +406,7 @@ def test_what_cannot_be_expressed_is_refused_and_the_old_file_stays(write, estim
 def test_a_model_past_onnxs_size_is_refused_and_the_estimate_is_an_upper_bound(tmp_path, monkeypatch):
     model = fitted(bc.RandomForestClassifier(**FEW), "dozen")
     to_onnx(model, tmp_path / "model")
-    monkeypatch.setattr(to_onnx_trees, "_MOST_BYTES", (tmp_path / "model").stat().st_size)
+    monkeypatch.setattr(onnx_trees, "_MOST_BYTES", (tmp_path / "model").stat().st_size)
     with pytest.raises(ValueError, match="2 GiB"):
         to_onnx(model, tmp_path / "model")
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.interop.to_onnx_nodes import Graph
-from boostcore.interop.to_scalar_trees import ScalarTree, goes_left, scalar_trees
+from boostcore.interop.onnx_graph import Graph
+from boostcore.interop.scalar_trees import ScalarTree, goes_left, scalar_trees
 from boostcore.model.trees import NO_SET, Trees
 from boostcore.schema import Kind, Schema
 

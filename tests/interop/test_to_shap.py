@@ -9,8 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import boostcore
-from boostcore.interop import to_shap_explanation
-from boostcore.interop.to_shap_explanation import to_shap
+from boostcore.interop import shap_explanation, to_shap
 
 shap = pytest.importorskip("shap")
 pyplot = pytest.importorskip("matplotlib.pyplot")
@@ -93,4 +92,4 @@ def test_an_estimator_or_no_rows_is_an_error(table):
 
 
 def test_the_docstring_example_runs():
-    assert doctest.testmod(to_shap_explanation) == (0, 4)
+    assert doctest.testmod(shap_explanation) == (0, 4)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from boostcore.archive import write_atomically
-from boostcore.interop.to_any_format import require_exportable
-from boostcore.interop.to_scalar_trees import ScalarTree, goes_left, scalar_trees
+from boostcore.interop.exportable import require_exportable
+from boostcore.interop.scalar_trees import ScalarTree, goes_left, scalar_trees
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import LEAF, NO_SET, Trees

@@ -6,10 +6,10 @@ import os
 import numpy as np
 
 from boostcore.archive import write_atomically
-from boostcore.interop.to_any_format import require_exportable
-from boostcore.interop.to_onnx_additive import additive_scores
-from boostcore.interop.to_onnx_nodes import Graph
-from boostcore.interop.to_onnx_trees import tree_scores
+from boostcore.interop.exportable import require_exportable
+from boostcore.interop.onnx_additive import additive_scores
+from boostcore.interop.onnx_graph import Graph
+from boostcore.interop.onnx_trees import tree_scores
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema

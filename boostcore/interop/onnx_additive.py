@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from boostcore.data.splines import Spline
-from boostcore.interop.to_onnx_nodes import Graph
+from boostcore.interop.onnx_graph import Graph
 from boostcore.model.additive import Additive
 from boostcore.schema import Kind
 
