@@ -7,7 +7,8 @@ from boostcore.losses.links import apply_link
 
 def finish(scores: np.ndarray, output: str, link: str, classes: np.ndarray | None, n_threads: int = 1) -> np.ndarray:
     """Return the "raw" scores, the "response" or the "label". `scores`, shaped (outputs, rows), are overwritten."""
-    if output != "raw":
+    if output != "raw" and link not in ("identity", "shares"):
+        scores = np.ascontiguousarray(scores)
         apply_link(link, scores, n_threads)
     if output != "label":
         return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)

@@ -61,9 +61,16 @@ class TreePredictor:
         """Return the raw scores of the first rounds, shaped (outputs, rows)."""
         if self.trees.pooling == "median":
             return self._medians(table, n_rounds, n_threads)
-        sums = np.repeat(self.trees.start[:, None], table.n_rows, axis=1)
-        self._add(self._cells(table), range(n_rounds * self.trees.trees_per_round), sums, n_threads)
-        return sums / n_rounds if self.trees.pooling == "mean" else sums
+        cells, trees = self._cells(table), range(n_rounds * self.trees.trees_per_round)
+        # A forest's shares of the classes are added row by row, which is also how they are returned.
+        by_row = self.trees.pooling == "mean" and self.trees.trees_per_round == 1 and not self._by_blocks(cells, trees)
+        sums = np.zeros((self.n_outputs, table.n_rows), order="F" if by_row else "C")
+        if self.trees.start.any():
+            sums[:] = self.trees.start[:, None]
+        self._add(cells, trees, sums, n_threads)
+        if self.trees.pooling == "mean" and n_rounds > 1:
+            sums /= n_rounds
+        return sums
 
     def row_scores(self, row: np.ndarray) -> np.ndarray:
         """The same for one encoded row."""
@@ -71,7 +78,7 @@ class TreePredictor:
             return self._batch_medians(Cells([row[None]]), self.trees.n_trees, 1)[None]
         sums = self.trees.start.copy()
         self.walker.add_row_scores(row, sums)
-        return (sums / self.trees.n_trees if self.trees.pooling == "mean" else sums)[:, None]
+        return (sums / self.n_rounds if self.trees.pooling == "mean" else sums)[:, None]
 
     def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
         """Yield the raw scores after each round."""
@@ -93,9 +100,11 @@ class TreePredictor:
     def _cells(self, table: Table) -> Cells:
         return Cells(encode_table(table, self._schema))
 
+    def _by_blocks(self, cells: Cells, trees: range) -> bool:
+        return bool(self._all_are_small) and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
+
     def _add(self, cells: Cells, trees: range, sums: np.ndarray, n_threads: int) -> None:
-        by_blocks = self._all_are_small and cells.n_rows >= _FEWEST_BLOCK_ROWS and len(trees) > 2
-        (self._blocks if by_blocks else self.walker).add_scores(cells, trees, sums, n_threads)
+        (self._blocks if self._by_blocks(cells, trees) else self.walker).add_scores(cells, trees, sums, n_threads)
 
     def _medians(self, table: Table, n_trees: int, n_threads: int) -> np.ndarray:
         medians, step = np.empty((1, table.n_rows)), max(_MEDIAN_BATCH_CELLS // n_trees, 1)

@@ -1,198 +1,345 @@
 """Predicts by walking each tree from its root on the raw values: for deep trees, few rows, and leaf numbers.
 
-A row is first copied into slots, one for each feature and way of sending its missing values. NaN fails every
-comparison and so goes right; a slot that sends it left holds −inf in its place. The categories' slots come last.
+A row is first copied into slots, one for each feature and way of sending its missing values. A slot holds a key: an
+integer that sorts as the number does, with a missing value first or last. The categories' slots come last, and hold
+codes. The rows of a group lie side by side in each slot, and walk side by side, so that their loads overlap.
+
+A node is two words. The first is its threshold's key, or where its set of categories starts. The second has its left
+child's number above its slot. A leaf reads slot 0, whose key is the least, and goes left to itself, so a walk may
+take more steps than it needs. Walking waits on the caches, so words are narrow where float32 decides as float64 would.
 """
 
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from boostcore.data.cells cimport Cells
 from boostcore.model.routing cimport LEAF
 from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.widths cimport has_bit, node_t, row_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up, has_bit, node_t, row_t
+
+ctypedef fused word:
+    uint32_t
+    uint64_t
 
 cdef enum:
-    WALKS_AT_ONCE = 96     # few enough that their slots stay in the first-level cache
-    STEPS_AT_ONCE = 3
+    GROUP = 8              # as many walks as the registers hold
+    BATCH = 256            # walks whose stragglers are finished together
+    STEPS_AT_ONCE = 4
+    SPAN_BYTES = 4194304   # the most keys that a thread keeps while it takes one tree after another
+    NARROW_SLOT_BITS = 12
+    WIDE_SLOT_BITS = 32
+    SEVERAL = 0x7FFFFFFF   # A leaf's first word is the only part of its value that is not 0, or this.
 
 cdef enum SlotKind:
     MISSING_RIGHT, MISSING_LEFT, CATEGORY
 
-cdef struct Node:
-    # A leaf reads slot 0, which is always 0, and goes left to itself. So a walk may take more steps than it needs.
-    double threshold     # or where the set of categories starts
-    int32_t slot
-    int32_t to_left      # how many nodes further on the left child is
-
-cdef Node example_node
-NODE = np.asarray(<Node[:1]>&example_node).dtype
+cdef struct Categories:
+    size_t first_slot      # times GROUP, or 0 if there is none
+    const uint8_t* sets
 
 
-cdef struct Walk:
-    # One row on its way down one tree.
-    const Node* node
-    const double* slots
-    Py_ssize_t number
+cdef inline word key_of(double value, word missing) noexcept nogil:
+    # Adding 0 turns −0 into 0.
+    cdef float single = <float>value + <float>0
+    cdef double double_ = value + 0.0
+    cdef word bits, top = 8 * sizeof(word) - 1
+    memcpy(&bits, <void*>&single if word is uint32_t else <void*>&double_, sizeof(word))
+    return bits ^ (-(bits >> top) | <word>1 << top) if value == value else missing
 
 
-cdef inline const Node* step(
-    const Node* node, const double* slots, Py_ssize_t first_category_slot, const uint8_t* sets
+cdef inline void fill_slot(Py_ssize_t kind, const double* values, row_t n_rows, word* keys) noexcept nogil:
+    cdef word missing = 0 if kind == MISSING_LEFT else <word>-1
+    cdef row_t row
+    for row in range(n_rows):
+        keys[row] = <word><int32_t>values[row] if kind == CATEGORY else key_of(values[row], missing)
+
+
+cdef inline size_t slot_of(const word* nodes, size_t at) noexcept nogil:
+    return nodes[2 * at + 1] & ((<word>1 << (NARROW_SLOT_BITS if word is uint32_t else WIDE_SLOT_BITS)) - 1)
+
+
+cdef inline size_t step(const word* nodes, size_t at, const word* keys, Categories categories) noexcept nogil:
+    cdef size_t left = nodes[2 * at + 1] >> (NARROW_SLOT_BITS if word is uint32_t else WIDE_SLOT_BITS)
+    cdef size_t slot = slot_of(nodes, at)
+    if categories.first_slot and slot >= categories.first_slot:
+        return left + (not has_bit(categories.sets + nodes[2 * at], keys[slot]))
+    return left + (nodes[2 * at] < keys[slot])
+
+
+cdef inline void set_out(
+    const word* nodes, const word* keys, Categories categories, int n_steps, size_t* ends
 ) noexcept nogil:
-    cdef double value = slots[node.slot]
-    cdef Py_ssize_t goes_right = not value <= node.threshold
-    if first_category_slot and node.slot >= first_category_slot:
-        goes_right = not has_bit(sets + <Py_ssize_t>node.threshold, <Py_ssize_t>value)
-    return node + (node.to_left + goes_right)
+    """Take one group of rows from the root, without asking whether any has arrived."""
+    cdef size_t at[GROUP]
+    cdef int i, _step
+    for i in range(GROUP):
+        at[i] = 0
+    for _step in range(n_steps):
+        for i in range(GROUP):
+            at[i] = step(nodes, at[i], keys + i, categories)
+    for i in range(GROUP):
+        ends[i] = at[i]
 
 
-cdef inline Py_ssize_t advance(
-    Walk* walks, Py_ssize_t n_walks, Py_ssize_t first_category_slot, const uint8_t* sets, const Node** leaves
+cdef inline void finish(
+    const word* nodes, const Py_ssize_t* roots, const word** keys, Categories categories, row_t n_walks, size_t* ends
 ) noexcept nogil:
-    """Take each walk some steps on, keep those that have not arrived, and return how many they are."""
-    cdef Py_ssize_t i, _step, n_left = 0
-    cdef Walk walk
+    """Take walks from `ends` to their leaves, a few steps at a time, dropping those that have arrived.
+
+    Each has its own root, or with no `roots` they all share the first node.
+    """
+    cdef size_t at[GROUP]
+    cdef const word* group_keys[GROUP]
+    cdef const word* trees[GROUP]
+    cdef int32_t going[BATCH + GROUP]
+    cdef Py_ssize_t i, walk, group, _step, n_going = 0
     for i in range(n_walks):
-        for _step in range(STEPS_AT_ONCE):
-            walks[i].node = step(walks[i].node, walks[i].slots, first_category_slot, sets)
-    for i in range(n_walks):
-        walk = walks[i]
-        leaves[walk.number], walks[n_left] = walk.node, walk
-        n_left += walk.node.to_left != 0
-    return n_left
+        going[n_going] = i
+        n_going += slot_of(nodes, ends[i] + (roots[i] if roots else 0)) != 0
+    while n_going:
+        n_walks, n_going = n_going, 0
+        for i in range(GROUP):
+            going[n_walks + i] = going[n_walks - 1]
+        for group in range(divide_up(n_walks, GROUP)):
+            for i in range(GROUP):
+                walk = going[group * GROUP + i]
+                at[i], group_keys[i], trees[i] = ends[walk], keys[walk], nodes + 2 * (roots[walk] if roots else 0)
+            for _step in range(STEPS_AT_ONCE):
+                for i in range(GROUP):
+                    at[i] = step(trees[i], at[i], group_keys[i], categories)
+            for i in range(GROUP):
+                ends[going[group * GROUP + i]] = at[i]
+        for i in range(n_walks):
+            walk = going[i]
+            going[n_going] = walk
+            n_going += slot_of(nodes, ends[walk] + (roots[walk] if roots else 0)) != 0
+
+
+cdef inline void walk_batch(
+    const word* nodes, const word* keys, size_t n_slots, Categories categories, int depth, row_t n_rows, size_t* ends
+) noexcept nogil:
+    cdef const word* row_keys[BATCH]
+    cdef row_t group, i
+    for group in range(divide_up(n_rows, GROUP)):
+        set_out(nodes, keys, categories, depth, ends + group * GROUP)
+        for i in range(GROUP):
+            row_keys[group * GROUP + i] = keys + i
+        keys += n_slots * GROUP
+    finish(nodes, NULL, &row_keys[0], categories, n_rows, ends)
 
 
 @cython.final
 cdef class Walker:
     """Takes validated `Trees`."""
 
-    cdef const Node[::1] nodes
+    cdef readonly bint is_narrow
+    cdef const uint8_t[::1] nodes, category_sets
     cdef const Py_ssize_t[::1] tree_starts, slot_features, slot_kinds
-    cdef Py_ssize_t n_slots, first_category_slot
-    cdef const uint8_t[::1] category_sets
+    cdef const int32_t[::1] usual_depths
+    cdef Py_ssize_t n_slots
+    cdef Categories categories
     cdef const double[:, ::1] values
+    cdef const double[::1] only_values
 
     def __init__(self, trees):
         splits, by_set = trees.feature != LEAF, trees.category_set >= 0
-        keys = np.where(by_set, CATEGORY, trees.missing_left).astype(np.intp) << 32 | trees.feature
-        slots = np.union1d(keys[splits], [LEAF])
-        self.slot_kinds, self.slot_features = slots >> 32, slots & 0xFFFFFFFF
-        self.n_slots, self.first_category_slot = len(slots), np.searchsorted(slots >> 32, CATEGORY)
-        numbers = np.arange(len(splits)) - np.repeat(trees.tree_starts[:trees.n_trees], np.diff(trees.tree_starts))
-        self.nodes = nodes = np.zeros(len(splits), NODE)
-        nodes["threshold"][splits] = np.where(by_set, trees.category_set, trees.threshold)[splits]
-        nodes["slot"][splits] = np.searchsorted(slots, keys[splits])
-        nodes["to_left"][splits] = (trees.left - numbers)[splits]
-        self.tree_starts = trees.tree_starts.astype(np.intp)
+        uses = by_set.astype(np.intp) << 32 | trees.feature.astype(np.intp) << 1 | (trees.missing_left & ~by_set)
+        slots = np.union1d(uses[splits], [LEAF])
+        self.slot_kinds, self.slot_features = np.where(slots >> 32, CATEGORY, slots & 1), (slots & 0xFFFFFFFF) >> 1
+        self.n_slots = len(slots)
+        self.tree_starts, self.usual_depths = trees.tree_starts.astype(np.intp), usual_depths(trees)
         self.category_sets, self.values = trees.category_sets, trees.value
+        has_sets = (splits & by_set).any()
+        self.categories = Categories(np.searchsorted(slots, 2**32) * GROUP if has_sets else 0, &self.category_sets[0])
 
-    cdef void fill_slot(self, Py_ssize_t slot, const double* values, row_t n_rows, double* rows) noexcept nogil:
-        cdef double missing = -INFINITY
-        cdef bint replace = self.slot_kinds[slot] == MISSING_LEFT
-        cdef row_t row
-        for row in range(n_rows):
-            rows[row * self.n_slots + slot] = missing if replace and values[row] != values[row] else values[row]
+        numbers, nonzero, sizes = np.arange(len(splits)), trees.value != 0, np.diff(trees.tree_starts)
+        parts = nonzero.argmax(axis=1)
+        self.only_values = trees.value[numbers, parts]
+        fits = self.n_slots * GROUP <= 1 << NARROW_SLOT_BITS and sizes.max(initial=0) <= 1 << (32 - NARROW_SLOT_BITS)
+        self.is_narrow = fits and not has_sets and float32_decides(trees.threshold[splits])
+        nodes = np.zeros((len(splits), 2), np.uint32 if self.is_narrow else np.uint64)
+        nodes[:, 0] = np.where(nonzero.sum(axis=1) > 1, SEVERAL, parts)
+        nodes[splits, 0] = keys_of(trees.threshold[splits], self.is_narrow)
+        nodes[splits & by_set, 0] = trees.category_set[splits & by_set]
+        left = np.where(splits, trees.left, numbers - np.repeat(trees.tree_starts[:trees.n_trees], sizes))
+        slot_bits = NARROW_SLOT_BITS if self.is_narrow else WIDE_SLOT_BITS
+        nodes[:, 1] = left << slot_bits | splits * np.searchsorted(slots, uses) * GROUP
+        self.nodes = nodes.ravel().view(np.uint8)
 
-    cdef void finish(self, Walk* walks, Py_ssize_t n_walks, const Node** leaves) noexcept nogil:
-        """Take the walks to their leaves side by side, so that their loads overlap and nothing branches."""
-        cdef const uint8_t* sets = &self.category_sets[0]
-        while n_walks:
-            # Two copies of the loop, so that a model of numbers alone never asks what a node holds.
-            if self.first_category_slot < self.n_slots:
-                n_walks = advance(walks, n_walks, self.first_category_slot, sets, leaves)
-            else:
-                n_walks = advance(walks, n_walks, 0, NULL, leaves)
+    cdef void walk(self, Py_ssize_t tree, const word* keys, row_t n_rows, size_t* leaves) noexcept nogil:
+        """Find the leaves of at most a batch of rows."""
+        cdef const word* nodes = <const word*>&self.nodes[0] + 2 * self.tree_starts[tree]
+        # Two copies of the loops, so that a model of numbers alone never asks what a node holds.
+        if word is uint64_t and self.categories.first_slot:
+            walk_batch(nodes, keys, self.n_slots, self.categories, self.usual_depths[tree], n_rows, leaves)
+        else:
+            walk_batch(nodes, keys, self.n_slots, Categories(0, NULL), self.usual_depths[tree], n_rows, leaves)
 
-    cdef const Node* root(self, Py_ssize_t tree) noexcept nogil:
-        return &self.nodes[self.tree_starts[tree]]
-
-    cdef double value_at(self, const Node* node, Py_ssize_t part) noexcept nogil:
-        return self.values[node - &self.nodes[0], part]
+    cdef inline void add_leaf(self, size_t leaf, double* scores, Py_ssize_t stride) noexcept nogil:
+        """Most leaves of a forest hold one class, so their rows of `values` need not be fetched."""
+        cdef const uint8_t* nodes = &self.nodes[0]
+        cdef Py_ssize_t part = (<uint32_t*>nodes)[2 * leaf] if self.is_narrow else (<uint64_t*>nodes)[2 * leaf]
+        if part == SEVERAL:
+            for part in range(self.values.shape[1]):
+                scores[part * stride] += self.values[leaf, part]
+        else:
+            scores[part * stride] += self.only_values[leaf]
 
     def add_row_scores(self, const double[::1] row, double[::1] scores):
         """Add every tree's values for one encoded row."""
-        cdef Walk walks[WALKS_AT_ONCE]
-        cdef const Node* leaves[WALKS_AT_ONCE]
-        cdef double[::1] slots = np.zeros(self.n_slots)
-        cdef Py_ssize_t i, part, output = 0, first = 0, n_trees = self.tree_starts.shape[0] - 1, n_walks
+        cdef char* keys = <char*>PyMem_Malloc(self.n_slots * GROUP * sizeof(uint64_t))
+        if keys == NULL:
+            raise MemoryError
+        if self.is_narrow:
+            self.add_row(&row[0], <uint32_t*>keys, &scores[0], scores.shape[0])
+        else:
+            self.add_row(&row[0], <uint64_t*>keys, &scores[0], scores.shape[0])
+        PyMem_Free(keys)
+
+    cdef void add_row(self, const double* row, word* keys, double* scores, Py_ssize_t n_outputs) noexcept nogil:
+        cdef size_t leaves[BATCH]
+        cdef const word* row_keys[BATCH]
+        cdef const Py_ssize_t* roots
+        cdef Py_ssize_t i, batch, n_walks, output = 0, n_trees = self.tree_starts.shape[0] - 1
+        keys[0] = 0
         for i in range(1, self.n_slots):
-            self.fill_slot(i, &row[self.slot_features[i]], 1, &slots[0])
-        while first < n_trees:
-            n_walks = min(<Py_ssize_t>WALKS_AT_ONCE, n_trees - first)
+            fill_slot(self.slot_kinds[i], row + self.slot_features[i], 1, keys + i * GROUP)
+        for batch in range(divide_up(n_trees, BATCH)):
+            roots, n_walks = &self.tree_starts[batch * BATCH], min(<Py_ssize_t>BATCH, n_trees - batch * BATCH)
             for i in range(n_walks):
-                walks[i] = Walk(self.root(first + i), &slots[0], i)
-            self.finish(walks, n_walks, leaves)
+                leaves[i], row_keys[i] = 0, keys
+            if word is uint64_t and self.categories.first_slot:
+                finish(<const word*>&self.nodes[0], roots, &row_keys[0], self.categories, n_walks, &leaves[0])
+            else:
+                finish(<const word*>&self.nodes[0], roots, &row_keys[0], Categories(0, NULL), n_walks, &leaves[0])
             for i in range(n_walks):
-                for part in range(self.values.shape[1]):
-                    scores[output] += self.value_at(leaves[i], part)
-                    output = output + 1 if output + 1 < scores.shape[0] else 0
-            first += n_walks
+                self.add_leaf(roots[i] + leaves[i], scores + output, 1)
+                output = output + 1 if output + self.values.shape[1] < n_outputs else 0
 
     def add_scores(self, Cells cells, trees, double[:, :] scores, int n_threads):
         """Add the range `trees` to `scores`, which is shaped (outputs, rows)."""
-        cdef ScoreJob job = ScoreJob(self, cells, trees, n_threads)
+        cdef ScoreJob job = ScoreJob(self, cells, trees)
         job.scores = scores
-        job.run_over(cells.n_rows, 10.0 * len(trees) + self.n_slots, n_threads)
+        job.walk(n_threads)
 
     def find_leaves(self, Cells cells, trees, node_t[:, :] leaves, int n_threads):
         """Fill `leaves`, which is shaped (rows, trees), with the node that each row ends in."""
-        cdef LeafJob job = LeafJob(self, cells, trees, n_threads)
+        cdef LeafJob job = LeafJob(self, cells, trees)
         job.numbers = leaves
-        job.run_over(cells.n_rows, 10.0 * len(trees) + self.n_slots, n_threads)
+        job.walk(n_threads)
+
+
+cdef usual_depths(trees):
+    """The mean length of the training rows' paths through each tree. It only bears on speed."""
+    with np.errstate(all="ignore"):
+        amounts, roots = np.where(trees.n_rows > 0, trees.n_rows, trees.weight), trees.tree_starts[:trees.n_trees]
+        depths = np.add.reduceat(amounts * (trees.feature != LEAF), roots) / amounts[roots]
+    return np.nan_to_num(depths).clip(0, 64).round().astype(np.int32)
+
+
+cdef bint float32_decides(thresholds) except -1:
+    """Whether each is the last number that rounds to its float32, as those of scikit-learn and XGBoost are here."""
+    with np.errstate(all="ignore"):
+        is_last = thresholds.astype(np.float32) < np.nextafter(thresholds, np.inf).astype(np.float32)
+    return (is_last | (thresholds == np.inf)).all()
+
+
+cdef keys_of(const double[::1] values, bint narrow):
+    cdef uint64_t[::1] keys = np.empty(values.shape[0], np.uint64)
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        keys[i] = key_of[uint32_t](values[i], 0) if narrow else key_of[uint64_t](values[i], 0)
+    return np.asarray(keys)
 
 
 cdef class WalkJob(RowJob):
+    """Takes a span of rows through one tree before the next, so that a large tree is fetched once for them all."""
+
     cdef Walker walker
     cdef Cells cells
     cdef Py_ssize_t first_tree, stop_tree
-    cdef double[:, ::1] slots        # by thread
+    cdef row_t span, bundle          # A block may be too short, so what RowJob deals out as a row is a bundle.
+    cdef uint8_t[:, ::1] keys        # by thread, then by group, slot and row
 
-    def __init__(self, Walker walker, Cells cells, trees, int n_threads):
+    def __init__(self, Walker walker, Cells cells, trees):
         self.walker, self.cells, self.first_tree, self.stop_tree = walker, cells, trees.start, trees.stop
-        self.slots = np.zeros((n_threads, min(<row_t>WALKS_AT_ONCE, cells.n_rows) * walker.n_slots))
 
-    cdef void arrive(self, Py_ssize_t tree, const Node** leaves, row_t start, row_t n_rows) noexcept nogil:
-        pass
+    cdef int walk(self, int n_threads) except -1:
+        cdef Py_ssize_t n_trees = self.stop_tree - self.first_tree, n_slots = self.walker.n_slots
+        cdef Py_ssize_t n_nodes = self.walker.tree_starts[self.stop_tree] - self.walker.tree_starts[self.first_tree]
+        cdef Py_ssize_t row_bytes = n_slots * (4 if self.walker.is_narrow else 8)
+        cdef row_t n_rows = self.cells.n_rows, longest = max(SPAN_BYTES // row_bytes, 1)
+        cdef row_t wanted = min(longest, n_nodes // 64, n_rows // (4 * n_threads)) if n_trees > 1 else 0
+        self.bundle = max(wanted // BLOCK_ROWS, 1)
+        self.span = self.bundle * BLOCK_ROWS if wanted >= BLOCK_ROWS else min(<row_t>BATCH, longest, n_rows)
+        self.keys = np.zeros((n_threads, divide_up(self.span, GROUP) * GROUP * row_bytes), np.uint8)
+        return self.run_over(divide_up(n_rows, self.bundle), (10.0 * n_trees + n_slots) * self.bundle, n_threads)
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        cdef row_t stop = start + n_rows
+        cdef row_t stop = min((start + n_rows) * self.bundle, self.cells.n_rows)
+        start *= self.bundle
         while start < stop:
-            self.walk_rows(start, min(<row_t>WALKS_AT_ONCE, stop - start), &self.slots[thread, 0])
-            start += WALKS_AT_ONCE
+            if self.walker.is_narrow:
+                walk_span(self, start, min(self.span, stop - start), <uint32_t*>&self.keys[thread, 0])
+            else:
+                walk_span(self, start, min(self.span, stop - start), <uint64_t*>&self.keys[thread, 0])
+            start += self.span
 
-    cdef void walk_rows(self, row_t start, row_t n_rows, double* slots) noexcept nogil:
-        cdef Walk walks[WALKS_AT_ONCE]
-        cdef const Node* leaves[WALKS_AT_ONCE]
-        cdef double values[WALKS_AT_ONCE]
-        cdef Py_ssize_t slot, tree, row
-        for slot in range(1, self.walker.n_slots):
-            self.cells.read(self.walker.slot_features[slot], start, n_rows, values)
-            self.walker.fill_slot(slot, values, n_rows, slots)
-        for tree in range(self.first_tree, self.stop_tree):
-            for row in range(n_rows):
-                walks[row] = Walk(self.walker.root(tree), slots + row * self.walker.n_slots, row)
-            self.walker.finish(walks, n_rows, leaves)
-            self.arrive(tree, leaves, start, n_rows)
+    cdef void arrive(self, Py_ssize_t tree, const size_t* leaves, row_t start, row_t n_rows) noexcept nogil:
+        pass
+
+
+cdef void walk_span(WalkJob job, row_t start, row_t n_rows, word* keys) noexcept nogil:
+    cdef size_t leaves[BATCH]
+    cdef Py_ssize_t tree, batch
+    cdef row_t first, count
+    for tree in range(job.first_tree, job.stop_tree):
+        for batch in range(divide_up(n_rows, BATCH)):
+            first = batch * BATCH
+            count = min(<row_t>BATCH, n_rows - first)
+            if tree == job.first_tree:
+                read_batch(job, start + first, count, keys + first * job.walker.n_slots)
+            job.walker.walk(tree, <const word*>keys + first * job.walker.n_slots, count, &leaves[0])
+            job.arrive(tree, leaves, start + first, count)
+
+
+cdef void read_batch(WalkJob job, row_t start, row_t n_rows, word* keys) noexcept nogil:
+    cdef double values[BATCH]
+    cdef word column[BATCH]
+    cdef Py_ssize_t row, group, slot, n_slots = job.walker.n_slots, n_groups = divide_up(n_rows, GROUP)
+    for row in range(n_rows, n_groups * GROUP):
+        column[row] = 0  # The rows that fill up the last group walk too.
+    for slot in range(1, n_slots):
+        if job.walker.slot_features[slot] != job.walker.slot_features[slot - 1]:
+            job.cells.read(job.walker.slot_features[slot], start, n_rows, values)
+        fill_slot(job.walker.slot_kinds[slot], values, n_rows, &column[0])
+        for group in range(n_groups):
+            memcpy(keys + (group * n_slots + slot) * GROUP, column + group * GROUP, GROUP * sizeof(word))
 
 
 cdef class ScoreJob(WalkJob):
     cdef double[:, :] scores
 
-    cdef void arrive(self, Py_ssize_t tree, const Node** leaves, row_t start, row_t n_rows) noexcept nogil:
-        cdef Py_ssize_t row, part, width = self.walker.values.shape[1]
-        cdef Py_ssize_t first_output = tree * width % self.scores.shape[0]
-        for part in range(width):
+    cdef void arrive(self, Py_ssize_t tree, const size_t* leaves, row_t start, row_t n_rows) noexcept nogil:
+        cdef Py_ssize_t row, output = tree * self.walker.values.shape[1] % self.scores.shape[0]
+        cdef size_t root = self.walker.tree_starts[tree]
+        cdef Py_ssize_t stride = self.scores.strides[0] // <Py_ssize_t>sizeof(double)
+        if self.walker.values.shape[1] == 1:
             for row in range(n_rows):
-                self.scores[first_output + part, start + row] += self.walker.value_at(leaves[row], part)
+                self.scores[output, start + row] += self.walker.only_values[root + leaves[row]]
+        else:
+            for row in range(n_rows):
+                self.walker.add_leaf(root + leaves[row], &self.scores[0, start + row], stride)
 
 
 cdef class LeafJob(WalkJob):
     cdef node_t[:, :] numbers
 
-    cdef void arrive(self, Py_ssize_t tree, const Node** leaves, row_t start, row_t n_rows) noexcept nogil:
+    cdef void arrive(self, Py_ssize_t tree, const size_t* leaves, row_t start, row_t n_rows) noexcept nogil:
         cdef row_t row
         for row in range(n_rows):
-            self.numbers[start + row, tree - self.first_tree] = leaves[row] - self.walker.root(tree)
+            self.numbers[start + row, tree - self.first_tree] = leaves[row]
