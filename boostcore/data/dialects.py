@@ -119,6 +119,8 @@ class DialectReader:
         """A pandas categorical, with all of its categories in their own order."""
         if not isinstance(self._table, FrameTable) or not self._table._frame.implementation.is_pandas_like():
             return None
+        if self._table._plain_numbers.are_plain[self._positions[feature]]:
+            return None
         if feature not in self._categoricals:
             values = self._table._frame.to_native()[self._table._labels[self._positions[feature]]].array
             is_categorical = values.dtype.name == "category"

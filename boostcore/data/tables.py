@@ -8,11 +8,14 @@ import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from boostcore.data.columns import Column, read_array
+from boostcore.data.columns import Column, Numbers, read_array
+
+if TYPE_CHECKING:
+    from boostcore.data.frames import PlainNumbers
 
 MAX_SPARSE_ROWS = 2**31 - 1
 
@@ -103,7 +106,15 @@ class FrameTable(Table):
     def take(self, rows: np.ndarray) -> Table:
         return FrameTable(self._frame[rows, :])
 
+    @functools.cached_property
+    def _plain_numbers(self) -> PlainNumbers:
+        from boostcore.data.frames import PlainNumbers
+
+        return PlainNumbers(self._frame)
+
     def _read(self, position: int) -> Column:
+        if self._plain_numbers.are_plain[position]:
+            return Numbers(self._plain_numbers.column(position))
         from boostcore.data.frames import read_series
 
         return read_series(self._frame.get_column(self._labels[position]), self.name(position))
