@@ -95,8 +95,6 @@ def _read_model(text: str, classes: np.ndarray | None) -> Model:
         classes = np.arange(max(n_outputs, 2))
 
     pooling = "mean" if "average_output" in header else "sum"
-    if pooling == "mean" and n_outputs > 1:  # Our means are over rounds of one tree.
-        pooling, scale = "sum", scale * n_outputs / len(tree_fields)
     trees = [_read_tree(fields, scale) for fields in tree_fields]
     if pooling == "mean":  # SHAP values go by the weights of averaged trees, and LightGBM's always by counts.
         trees = [dataclasses.replace(tree, weight=tree.n_rows) for tree in trees]

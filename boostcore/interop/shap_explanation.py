@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.encoding import encode_column, match_columns
+from boostcore.data.encoding import encode_table
 from boostcore.data.offsets import offsets_to_predict_with
 from boostcore.data.tables import Table, read_table
 from boostcore.extras import import_extra
@@ -58,8 +58,8 @@ def to_shap(model: Model, X: Any, *, offset: Any = None, n_jobs: int | None = No
 
 
 def _as_numbers(table: Table, schema: Schema) -> np.ndarray:
-    pairs = zip(match_columns(table, schema), schema.features, strict=True)
-    return np.stack([encode_column(table.column(position), feature) for position, feature in pairs], 1, dtype=float)
+    parts = [part if isinstance(part, np.ndarray) else part.toarray() for part in encode_table(table, schema)]
+    return np.column_stack(parts).astype(np.float64, copy=False)
 
 
 def _with_category_names(data: np.ndarray, schema: Schema) -> np.ndarray:

@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 
 import boostcore
-from boostcore.interop import from_lightgbm
+from boostcore.interop import from_lightgbm, to_lightgbm
 
 lightgbm = pytest.importorskip("lightgbm")
 
@@ -205,6 +205,26 @@ def test_shap_values_are_lightgbms(params):
     booster = train(X, y > 1, objective="binary", **params)
     expected = booster.predict(X, pred_contrib=True)[:, :-1] / (8 if "boosting" in params else 1)
     np.testing.assert_allclose(from_lightgbm(booster).shap_values(X), expected, rtol=0, atol=1e-9)
+
+
+def test_a_forest_of_several_classes_is_a_mean_over_its_rounds():
+    X, y = numbers()
+    params = {"boosting": "rf", "feature_fraction": 0.7, "objective": "multiclass", "num_class": 3}
+    booster = train(X, np.digitize(y, [0, 1]), **params)
+    model, sums = from_lightgbm(booster), booster.predict(X, raw_score=True)
+    np.testing.assert_allclose(model.predict_row(X[1], output="raw"), sums[1] / 8, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(model.truncate(3).predict(X), booster.predict(X, num_iteration=3), rtol=0, atol=1e-9)
+    shares = booster.predict(X, pred_contrib=True).reshape(len(X), 3, -1) / 8
+    np.testing.assert_allclose(model.shap_values(X), shares[:, :, :-1].transpose(0, 2, 1), rtol=0, atol=1e-9)
+    np.testing.assert_allclose(model.expected_value, shares[0, :, -1], rtol=0, atol=1e-9)
+
+
+def test_a_forest_of_several_classes_can_be_exported_again(tmp_path):
+    X, y = numbers()
+    booster = train(X, np.digitize(y, [0, 1]), boosting="rf", feature_fraction=0.7, objective="multiclass", num_class=3)
+    to_lightgbm(from_lightgbm(booster), tmp_path / "model.txt")
+    exported = lightgbm.Booster(model_file=tmp_path / "model.txt")
+    np.testing.assert_allclose(exported.predict(X), booster.predict(X), rtol=0, atol=1e-9)
 
 
 def test_gains_and_counts_are_kept():

@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import boostcore
-from boostcore.interop import shap_explanation, to_shap
+from boostcore.interop import from_lightgbm, shap_explanation, to_shap
 
 shap = pytest.importorskip("shap")
 pyplot = pytest.importorskip("matplotlib.pyplot")
@@ -93,3 +93,18 @@ def test_an_estimator_or_no_rows_is_an_error(table):
 
 def test_the_docstring_example_runs():
     assert doctest.testmod(shap_explanation) == (0, 4)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_an_imported_model_reads_the_data_by_its_sources_rules(ordered):
+    lightgbm = pytest.importorskip("lightgbm")
+    codes = np.arange(300) % 3
+    X = pd.DataFrame({"size": pd.Categorical.from_codes(codes, ["small", "medium", "large"], ordered=ordered)})
+    source = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=1).fit(X, codes**2)
+    for given in (X, codes[:, None] * 1.0):
+        explanation = to_shap(from_lightgbm(source), given)
+        assert_allclose(explanation.values[:, 0], source.predict(X, pred_contrib=True)[:, 0], atol=1e-9)
+        if ordered:
+            assert_array_equal(explanation.data[:, 0], codes)
+        else:
+            assert explanation.display_data[:, 0].tolist() == X["size"].tolist()
