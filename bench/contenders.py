@@ -25,6 +25,17 @@ PINNED: dict[str, Any] = {
     "max_bins": BINS,
     "split_subsample": 1.0,
 }
+# The same for two classes, as XGBoost's own `train` takes them.
+XGBOOST_PINNED: dict[str, Any] = {
+    "objective": "binary:logistic",
+    "learning_rate": LEARNING_RATE,
+    "tree_method": "hist",
+    "grow_policy": "lossguide",
+    "max_leaves": 31,
+    "max_depth": 0,
+    "reg_lambda": 0,
+    "max_bin": BINS,
+}
 
 
 @dataclass(frozen=True)

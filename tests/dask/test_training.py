@@ -143,9 +143,8 @@ def test_a_mistake_in_one_partition_is_reported_as_in_one_process(client):
 @pytest.mark.parametrize("output", ["response", "label", "leaf"])
 def test_predictions_equal_those_of_one_process(client, output):
     model = boostcore.train(Dataset(X, EXTRAS["label"], offset=EXTRAS["offset"]), loss="log_loss", n_estimators=3)
-    lazy = boostcore.dask.predict(
-        client, model, spread(client, X), output=output, offset=spread(client, EXTRAS["offset"])
-    )
+    frame, offset = (dask.dataframe.from_pandas(each, 3) for each in (X, EXTRAS["offset"]))
+    lazy = boostcore.dask.predict(client, model, frame, output=output, offset=offset)
     assert np.array_equal(client.compute(lazy).result(), model.predict(X, output=output, offset=EXTRAS["offset"]))
 
 
