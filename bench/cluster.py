@@ -28,9 +28,9 @@ Fit = Callable[..., tuple[Callable[[np.ndarray], np.ndarray], str]]
 def ours(split_subsample: Any) -> Fit:
     def fit(client: distributed.Client, X: Any, y: Any, n_rounds: int) -> Any:
         params = PINNED | {"split_subsample": split_subsample, "n_estimators": n_rounds}
-        with mock.patch.object(Leader, "close", autospec=True, side_effect=Leader.close) as close:
+        with mock.patch.object(Leader, "__enter__", autospec=True, side_effect=Leader.__enter__) as enter:
             model = boostcore.dask.train(client, X, y, loss="log_loss", **params)
-        (leader,) = close.call_args.args
+        (leader,) = enter.call_args.args
         return model.predict, f"{leader.n_round_trips / n_rounds:.1f} | {leader.n_bytes / n_rounds / 1e6:.1f}"
 
     return fit

@@ -100,7 +100,8 @@ def test_probabilities(measure):
 
 
 def test_exact_sums(measure, engine, twin):
-    measure(lambda: summarise(engine.gradients, 1, 0.5), lambda: sampling.summarise(twin.gradients))
+    earlier = engine.source.gradient_summary
+    measure(lambda: summarise(engine.gradients, 1, earlier), lambda: sampling.summarise(twin.gradients))
 
 
 def test_draw_a_sample(measure, engine, twin):

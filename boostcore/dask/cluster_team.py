@@ -8,6 +8,7 @@ latter, so a round trip is spent only where one side really waits for the other.
 import asyncio
 import collections
 import concurrent.futures
+import functools
 import pickle
 import queue
 import threading
@@ -22,6 +23,7 @@ import distributed
 from boostcore.runtime.team import Team, joining
 
 _POLL_SECONDS = 0.5
+_LEAST_OUTSIDE_BYTES = 2**16
 
 
 class WorkerLostError(RuntimeError):
@@ -33,6 +35,25 @@ class _Failure:
     error: BaseException
 
 
+class _Parcel:
+    """Pickled values. Their large arrays stay outside the pickle, so that Dask sends them without a copy."""
+
+    def __init__(self, values: list[Any], dumps: Callable[..., bytes] = pickle.dumps) -> None:
+        self._buffers: list[pickle.PickleBuffer] = []
+        self._pickled = dumps(values, protocol=5, buffer_callback=self._keeps_inside)
+
+    def __len__(self) -> int:
+        return len(self._pickled) + sum(memoryview(buffer).nbytes for buffer in self._buffers)
+
+    def open(self) -> list[Any]:
+        return list(pickle.loads(self._pickled, buffers=self._buffers))
+
+    def _keeps_inside(self, buffer: pickle.PickleBuffer) -> bool:
+        is_small = buffer.raw().nbytes < _LEAST_OUTSIDE_BYTES
+        self._buffers += [] if is_small else [buffer]
+        return is_small
+
+
 class _Dismissed(BaseException):
     """Ends a member's fit once nobody can call its actor."""
 
@@ -42,7 +63,7 @@ class _Member(Team):
 
     def __init__(self) -> None:
         # The leader's announcements, each lot with a future for the reply.
-        self.calls: queue.SimpleQueue[tuple[bytes, concurrent.futures.Future[bytes]] | None] = queue.SimpleQueue()
+        self.calls: queue.SimpleQueue[tuple[bytes, concurrent.futures.Future[_Parcel]] | None] = queue.SimpleQueue()
         self._unread: collections.deque[Any] = collections.deque()
         self._reports: list[Any] = []
 
@@ -63,7 +84,7 @@ class _Member(Team):
 
     def announce(self, value: Any) -> Any:
         while not self._unread:
-            self._reply.set_result(pickle.dumps(self._reports, protocol=5))
+            self._reply.set_result(_Parcel(self._reports))
             self._reports.clear()
             self._take_call()
         return self._unread.popleft()
@@ -76,12 +97,12 @@ class _Member(Team):
         self._unread.extend(pickle.loads(call[0]))
 
 
-def _pickled_failure(error: BaseException) -> bytes:
+def _pickled_failure(error: BaseException) -> _Parcel:
     try:
-        pickle.loads(pickled := cloudpickle.dumps([_Failure(error)]))
+        (parcel := _Parcel([_Failure(error)], cloudpickle.dumps)).open()
     except Exception:  # a user's own exception need not survive pickling
-        pickled = pickle.dumps([_Failure(RuntimeError(f"A worker's fit failed with {error!r}."))])
-    return bytes(pickled)
+        parcel = _Parcel([_Failure(RuntimeError(f"A worker's fit failed with {error!r}."))])
+    return parcel
 
 
 class MemberActor:
@@ -91,26 +112,36 @@ class MemberActor:
         member, n_threads = _Member(), distributed.get_worker().state.nthreads
         self._calls = member.calls
         weakref.finalize(self, member.calls.put, None)
-        threading.Thread(target=member.run, args=[lambda: work(n_threads, *arguments)], daemon=True).start()
+        fit = functools.partial(work, n_threads, *arguments)
+        threading.Thread(target=member.run, args=[fit], name="boostcore member", daemon=True).start()
 
-    async def exchange(self, announcements: bytes) -> bytes:
-        reply = concurrent.futures.Future[bytes]()
+    async def exchange(self, announcements: bytes) -> _Parcel:
+        reply = concurrent.futures.Future[_Parcel]()
         self._calls.put((announcements, reply))
         return await asyncio.wrap_future(reply)
 
-    async def dismiss(self) -> None:
-        self._calls.put(None)
-
 
 class Leader(Team):
-    """`actors` are the futures of `MemberActor`s, by their workers' addresses."""
+    """`actors` are the futures of `MemberActor`s, by their workers' addresses. Use it in a `with` statement."""
 
     def __init__(self, client: distributed.Client, actors: Mapping[str, distributed.Future]) -> None:
-        self._client, self._futures = client, actors
+        self._client, self._futures, self._was_direct = client, actors, client.direct_to_workers
         self._announcements: list[Any] = []
         self._reports = [collections.deque[Any]() for _ in actors]
         self._actors: list[distributed.Actor] = []
         self.n_round_trips = self.n_bytes = 0
+
+    def __enter__(self) -> "Leader":
+        # Dask calls actors through the scheduler unless told that the workers can be reached, as local ones can.
+        if self._was_direct is None and isinstance(self._client.cluster, distributed.LocalCluster):
+            self._client.direct_to_workers = True
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """Free the workers' pages."""
+        self._actors.clear()
+        self._client.direct_to_workers = self._was_direct
+        self._client.cancel(list(self._futures.values()))
 
     def announce(self, value: Any) -> Any:
         self._announcements.append(value)
@@ -121,36 +152,30 @@ class Leader(Team):
             self._exchange()
         return [part, *(reports.popleft() for reports in self._reports)]
 
-    def close(self) -> None:
-        """Free the workers' pages."""
-        for actor, future in zip(self._actors, self._futures.values(), strict=False):
-            if future.status == "finished":
-                actor.dismiss()
-        self._actors.clear()
-        self._client.cancel(list(self._futures.values()))
-
     def _exchange(self) -> None:
-        if not self._actors:
-            with self._client.as_current():
-                self._actors = [self._wait_for(future, address) for address, future in self._futures.items()]
         announcements, self._announcements = pickle.dumps(self._announcements, protocol=5), []
-        calls = [actor.exchange(announcements) for actor in self._actors]
+        replies = self._client.sync(self._call_actors, announcements)
         self.n_round_trips += 1
-        for address, call, reports in zip(self._futures, calls, self._reports, strict=True):
-            try:
-                reply = self._wait_for(call, address)
-            except (OSError, ValueError, RuntimeError, concurrent.futures.CancelledError) as error:
-                raise WorkerLostError(f"The worker {address} was lost.") from error
+        for reply, reports in zip(replies, self._reports, strict=True):
             self.n_bytes += len(announcements) + len(reply)
-            reports.extend(pickle.loads(reply))
+            reports.extend(reply.open())
             if isinstance(reports[0], _Failure):
                 raise reports[0].error
 
-    def _wait_for(self, future: Any, address: str) -> Any:
+    async def _call_actors(self, announcements: bytes) -> list[_Parcel]:
+        if not self._actors:
+            with self._client.as_current():
+                self._actors = await self._while_workers_last(list(self._futures.values()))
+        try:
+            return await self._while_workers_last([actor.exchange(announcements) for actor in self._actors])
+        except (OSError, RuntimeError, ValueError) as error:  # whichever way Dask finds out
+            raise WorkerLostError from error
+
+    async def _while_workers_last(self, awaitables: list[Any]) -> list[Any]:
         """Dask would wait for ever for a lost worker to come back."""
-        while True:
-            try:
-                return future.result(timeout=_POLL_SECONDS)
-            except TimeoutError:
-                if address not in self._client.nthreads():
-                    raise WorkerLostError(f"The worker {address} was lost.") from None
+        results = asyncio.gather(*awaitables)
+        while not (await asyncio.wait([results], timeout=_POLL_SECONDS))[0]:
+            if self._futures.keys() - (await self._client.nthreads()).keys():
+                results.cancel()
+                raise WorkerLostError
+        return results.result()

@@ -45,7 +45,7 @@ def train(
     Parameters
     ----------
     client : distributed.Client
-        It must be able to reach the workers directly. Callbacks, checkpoints and the progress bar run here.
+        It chooses the splits, and runs the callbacks, checkpoints and progress bar.
     X, y, sample_weight, offset : Dask arrays, frames or series
         Cut into partitions at the same rows. `offset` may instead name a column of X.
     validation : (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset), optional
@@ -89,20 +89,18 @@ def train(
         )
         for address in sorted({*placed[0], *placed[1]})
     }  # fmt: skip
-    leader, latest = Leader(client, actors), list[Progress]()
+    latest = list[Progress]()
 
     def remember(progress: Progress) -> None:
         latest[:] = [progress]
 
     request = dataclasses.replace(fit.request, callbacks=[remember, *check_callbacks(callbacks)])
     try:
-        with team.joining(leader):
+        with Leader(client, actors) as leader, team.joining(leader):
             own = dataclasses.replace(fit, options=options | {"cache_dir": None}, request=request)
             return own.run(count_threads(None), [], [])
     except WorkerLostError as error:
-        raise RuntimeError(f"{error} {_save_progress(latest, checked.checkpoint_path)}") from error
-    finally:
-        leader.close()
+        raise RuntimeError(f"A Dask worker was lost. {_save_progress(latest, checked.checkpoint_path)}") from error
 
 
 @dataclass(frozen=True)

@@ -65,19 +65,46 @@ cdef class Summary:
 
 
 cdef enum:
-    LARGEST, SIZES, HEADS, TAILS, COUNT
+    # The places of one vector's sums, between which lie those of a second.
+    LARGEST = 0
+    SIZES = 2
+    HEADS = 4
+    TAILS = 6
+    COUNT = 8
     SUMMARY_LENGTH = 16      # padded, so that no two threads write to one cache line
 
 
 cdef class Summariser(RowJob):
     cdef const double[::1] values
     cdef double scale, tail_scale
+    cdef row_t count
+    cdef int exponent, side
     cdef Reducer reducer
+
+    def __init__(self, values, Summary expected, Reducer reducer, int side):
+        self.values, self.reducer, self.side = values, reducer, side
+        self.count = len(values) if team.is_alone() else 1 if expected is None else expected.count
+        self.exponent = exponent_above(1.0 if expected is None else expected.largest)
+        cdef int bits = SUM_BITS - exponent_above(self.count)
+        self.scale, self.tail_scale = ldexp(1.0, bits - self.exponent), ldexp(1.0, bits)
+
+    cdef Summary read(self, const double[::1] found):
+        cdef Summary summary = Summary()
+        summary.count, summary.largest = <row_t>found[<int>COUNT], found[<int>LARGEST]
+        if not isfinite(summary.largest):
+            raise OverflowError("The scores grew too large for float64. Lower learning_rate, or rescale the target.")
+        summary.size = (found[<int>SIZES] + 0.5 * summary.count) / self.scale
+        summary.total = (found[<int>HEADS] + found[<int>TAILS] / self.tail_scale) / self.scale
+        summary.fine_scale = ldexp(1.0, SUM_BITS) / summary.size
+        return summary
+
+    cdef bint expected(self, Summary summary):
+        return summary.count == self.count and exponent_above(summary.largest) == self.exponent
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef const double* values = &self.values[start]
         cdef double scaled, scale = self.scale, tail_scale = self.tail_scale
-        cdef double* part = &self.reducer.parts[thread, 0]
+        cdef double* part = &self.reducer.parts[thread, self.side]
         cdef int64_t head, largest = bits_of(part[<int>LARGEST])
         # Unsigned, because they may wrap under a wrong guess of the scale.
         cdef uint64_t sizes = 0, heads = 0, tails = 0
@@ -102,30 +129,27 @@ cdef int exponent_above(double value) noexcept nogil:
     return max(exponent, LEAST_EXPONENT) if value else LEAST_EXPONENT
 
 
-def summarise(const double[::1] values, int n_threads=1, double expected_largest=1.0, row_t expected_count=0):
+def summarise(values, int n_threads=1, Summary expected=None):
     """Return the count, largest size, sum of sizes and sum of the team's values, of which there is at least one.
 
-    The sums need a scale, and the scale needs the largest size and the count. Good expectations, which must be the
-    same for all the members, save the second pass that this takes, and never change the result.
+    The sums need a scale, and the scale needs the largest size and the count. A summary that is close to the
+    `expected` one saves the second pass that this takes. The expectation never changes the result.
     """
-    cdef Summariser job = Summariser()
-    cdef Summary summary = Summary()
-    expected_count = values.shape[0] if team.is_alone() else max(expected_count, 1)
-    cdef int bits = SUM_BITS - exponent_above(expected_count), exponent = exponent_above(expected_largest)
-    job.values, job.scale, job.tail_scale = values, ldexp(1.0, bits - exponent), ldexp(1.0, bits)
-    job.reducer = Reducer(n_threads, SUMMARY_LENGTH, n_maxima=1)
-    job.run_over(values.shape[0], 0.3, n_threads)
-    cdef double[::1] found = job.reducer.complete()
+    return summarise_together([values], n_threads, [expected])[0]
 
-    summary.count, summary.largest = <row_t>found[<int>COUNT], found[<int>LARGEST]
-    if not isfinite(summary.largest):
-        raise OverflowError("The scores grew too large for float64. Lower learning_rate, or rescale the target.")
-    if exponent_above(summary.largest) != exponent or 0 < summary.count != expected_count:
-        return summarise(values, n_threads, summary.largest, summary.count)
-    summary.size = (found[<int>SIZES] + 0.5 * summary.count) / job.scale
-    summary.total = (found[<int>HEADS] + found[<int>TAILS] / job.tail_scale) / job.scale
-    summary.fine_scale = ldexp(1.0, SUM_BITS) / summary.size
-    return summary
+
+def summarise_together(list vectors, int n_threads, list expected):
+    """The same for one vector or two, at the price of one exchange with the team."""
+    cdef Reducer reducer = Reducer(n_threads, SUMMARY_LENGTH, n_maxima=SIZES)
+    cdef Summariser job
+    jobs = [Summariser(values, expected[side], reducer, side) for side, values in enumerate(vectors[:SIZES])]
+    for job in jobs:
+        job.run_over(job.values.shape[0], 0.3, n_threads)
+    found = reducer.complete()
+    summaries = [job.read(found[job.side:]) for job in jobs]
+    if all([job.expected(summaries[job.side]) for job in jobs]):
+        return summaries
+    return summarise_together(vectors, n_threads, summaries)
 
 
 def sum_by_group(const double[::1] values, const Py_ssize_t[::1] groups, Py_ssize_t n_groups):

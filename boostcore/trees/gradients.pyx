@@ -1,6 +1,6 @@
 """What one tree is fitted to."""
 
-from boostcore.runtime.sums import summarise
+from boostcore.runtime.sums import summarise_together
 
 from libc.stdint cimport uint64_t
 
@@ -27,9 +27,5 @@ cdef class Gradients:
         if numbers is not None and len(numbers):
             self.number_view = numbers
             self.numbers = &self.number_view[0]
-        self.gradient_summary = summarise_after(gradients, n_threads, earlier and earlier.gradient_summary)
-        self.hessian_summary = summarise_after(hessians, n_threads, earlier and earlier.hessian_summary)
-
-
-cdef summarise_after(values, int n_threads, earlier):
-    return summarise(values, n_threads, *(() if earlier is None else (earlier.largest, earlier.count)))
+        expected = [None, None] if earlier is None else [earlier.gradient_summary, earlier.hessian_summary]
+        self.gradient_summary, self.hessian_summary = summarise_together([gradients, hessians], n_threads, expected)

@@ -3,6 +3,7 @@ import os
 import pickle
 import re
 import signal
+import threading
 
 import dask
 import dask.array
@@ -23,7 +24,7 @@ EDGES = [0, 0, 1, 700, 700, 1900, 2990, 3000]
 
 
 def start_cluster(n_workers, processes):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "threads_per_worker": 1}
     return distributed.LocalCluster(n_workers=n_workers, processes=processes, protocol="tcp://", **options)
 
 
@@ -124,6 +125,18 @@ def test_callbacks_run_on_the_client_and_may_stop_the_fit(client):
     params = {"loss": "squared_error", "n_estimators": 9}
     assert boostcore.dask.train(client, spread(client, X), spread(client, y), callbacks=[watch], **params).n_rounds == 3
     assert seen == [1, 2, 3]
+
+
+def test_the_workers_threads_end_with_a_fit_that_fails_on_the_client(client):
+    def fail(progress):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        boostcore.dask.train(client, spread(client, X), spread(client, EXTRAS["number"]), loss="huber", callbacks=[fail], n_estimators=9)
+    for thread in threading.enumerate():
+        if thread.name == "boostcore member":
+            thread.join(30)
+            assert not thread.is_alive()
 
 
 def test_a_mistake_in_one_partition_is_reported_as_in_one_process(client):

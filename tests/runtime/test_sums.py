@@ -14,7 +14,7 @@ from boostcore.runtime.sums import sum_by_group, summarise
 def test_a_summary_equals_its_twin_in_any_order_on_any_threads(seed, n_values, scale):
     values = np.random.default_rng(seed).standard_cauchy(n_values) * scale
     expected = sampling.summarise(values.tolist())
-    for summary in [summarise(values), summarise(np.sort(values), 3, expected_largest=1e-30)]:
+    for summary in [summarise(values), summarise(np.sort(values), 3, summarise(np.array([1e-30])))]:
         assert (summary.largest, summary.size, summary.total) == expected
     assert expected.total == pytest.approx(math.fsum(values), rel=1e-14, abs=0)
 
