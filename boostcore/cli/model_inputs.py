@@ -1,13 +1,15 @@
 """Finds a model's columns in files, and reads them as the types that it was trained on."""
 
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from boostcore.data.csv_types import Wanted
 from boostcore.data.dialects import respell
-from boostcore.data.files import Files, Reader, listed
+from boostcore.data.files import Batch, Files, listed
 from boostcore.model.model import Model
 from boostcore.schema import Feature, Kind, Schema, category_order
 
@@ -44,6 +46,37 @@ def _count_up(names: list[str]) -> bool:
     return names == [str(place) for place in range(len(names))]
 
 
+class SchemaReader:
+    """Reads a schema's features and some `others`. Each iteration is a fresh pass over the rows.
+
+    A CSV cell is one of the known categories even if it has other spaces, or its accents are composed in another way.
+    """
+
+    def __init__(
+        self, schema: Schema, files: Files, others: Mapping[str, Wanted], as_written: Sequence[str] = ()
+    ) -> None:
+        wanted = wanted_features(schema, files, [*others, *as_written])
+        self.features, self.paths = list(wanted), files.paths
+        self._rows = files.reader({**others, **wanted}, as_written)
+        self._known: dict[str, dict[str, str]] = {}
+        for name, feature in zip(wanted, schema.features, strict=True) if files.are_csv else ():
+            if texts := [category for category in feature.categories if isinstance(category, str)]:
+                self._known[name] = {_plain(text): text for text in texts} | {text: text for text in texts}
+
+    def __iter__(self) -> Iterator[Batch]:
+        for values, written in self._rows:
+            for name, known in self._known.items():
+                cells = written[name].unique().drop_null()
+                meant = [known.get(cell, known.get(_plain(cell), cell.strip() or None)) for cell in cells.to_pylist()]
+                column = pc.take(pa.array(meant, pa.string()), pc.index_in(written[name], cells))
+                values = values.set_column(values.column_names.index(name), name, column)
+            yield Batch(values, written)
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def offset_column(model: Model, given: str | None) -> str | None:
     source = model._schema.offset
     if given is None and source is True:
@@ -64,10 +97,8 @@ class ModelInputs:
     ) -> None:
         self.model, self._offset = model, offset
         others = {**others} if offset is None else {**others, offset: Wanted.NUMBERS}
-        features = wanted_features(model._schema, files, [*others, *as_written])
-        self._features = list(features)
-        self.batches: Reader = files.reader(others | features, as_written)
+        self.batches = SchemaReader(model._schema, files, others, as_written)
 
     def predict(self, table: pa.Table, output: str) -> np.ndarray:
         offset = None if self._offset is None else table[self._offset]
-        return self.model.predict(table.select(self._features), output=output, offset=offset)
+        return self.model.predict(table.select(self.batches.features), output=output, offset=offset)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from boostcore.cli.arguments import column_names
 from boostcore.cli.labels import as_classes
 from boostcore.cli.measures import measure
-from boostcore.cli.model_inputs import wanted_features
+from boostcore.cli.model_inputs import SchemaReader, wanted_features
 from boostcore.cli.outputs import check_output
 from boostcore.cli.reports import counted, gain_shares, print_metrics, print_table, tell
 from boostcore.cli.task import find_task
@@ -89,7 +89,7 @@ class Job:
             return None
         files = Files(self._validation_paths, [*self.features, *self.roles.names])
         target = Wanted.NUMBERS if self.task.classes is None else Wanted.TEXT
-        rows = files.reader(wanted_features(data._binning.schema, files, ()) | self.roles.wanted(target))
+        rows = SchemaReader(data._binning.schema, files, self.roles.wanted(target))
         return lambda: self._labelled(rows)
 
     def dataset(self, tables: Tables, cache_dir: str | None = None) -> Dataset:
@@ -120,7 +120,7 @@ class Job:
     def held_together(self) -> str | None:
         return self._group or self.roles.query_id
 
-    def _labelled(self, rows: Reader) -> Iterator[pa.Table]:
+    def _labelled(self, rows: Reader | SchemaReader) -> Iterator[pa.Table]:
         target, weight, n_before = self.roles.target, self.roles.sample_weight, 0
         for table, _ in rows:
             is_missing = table[target].is_null(nan_is_null=True)

@@ -43,7 +43,7 @@ _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 class MixedLineEnds(ValueError):
-    """DuckDB refuses a file that has both LF and CRLF, unless it is told to let ragged rows pass too."""
+    """A fault that may come of having both LF and CRLF, which DuckDB takes only if it lets ragged rows pass too."""
 
 
 class CsvFile:
@@ -115,7 +115,9 @@ class CsvFile:
             "UNQUOTED VALUE": "has a quote that is not closed at the end of its cell",
             "LINE SIZE OVER MAXIMUM": f"is longer than {MOST_LINE_BYTES:,} bytes",
         }.get(kind, "is not valid CSV")
-        return ValueError(f"Line {line} of {self.path} {problem}: {text.strip()[:80]!r}. Mend it or remove it.")
+        # After a closing quote, a line end of the other kind looks like a stray character.
+        error = MixedLineEnds if kind == "UNQUOTED VALUE" and re.search(r'"([\r\n]|$)', text) else ValueError
+        return error(f"Line {line} of {self.path} {problem}: {text.strip()[:80]!r}. Mend it or remove it.")
 
     def _sniff_escape(self) -> str:
         """Spark writes a quote inside a cell as \\", where the standard doubles it."""

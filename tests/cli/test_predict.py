@@ -81,6 +81,16 @@ def test_labels_are_printed_as_they_were_written(houses, command, labels):
     assert shares.sum(axis=1) == pytest.approx(1)
 
 
+def test_a_category_is_known_despite_its_spaces_and_the_form_of_its_accents(houses, command):
+    towns = {"town": ["Z\u00fcrich", "St Ives", " Ely", "Rye", "Rye ", None]}
+    data = boostcore.Dataset({"town": towns["town"] * 20}, list(range(6)) * 20)
+    model = boostcore.train(data, loss="squared_error", n_estimators=30)
+    model.save("model")
+    Path("towns.csv").write_bytes("town\nZu\u0308rich\nSt\u00a0Ives\nEly\nRye\nRye \nHove\n".encode())
+    assert predictions(command("predict model towns.csv")) == model.predict(towns).tolist()
+    assert len(set(model.predict(towns))) == 6
+
+
 def test_text_cannot_become_a_formula(trained, command):
     notes = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t1", "-5", 'a "b"\r\nc', "a;=1"]
     trained[:9].assign(**{"=note, long": notes}).to_parquet("notes.parquet")

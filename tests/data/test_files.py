@@ -63,6 +63,7 @@ def small_batches(monkeypatch):
         "Title\n" + PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r\n", 1),
         "Title\r\n\r\n" + PLAIN,
+        PLAIN.replace(",2\n", ',"2"\r\n'),
         "\n\n" + PLAIN.replace("\n", "\n\n  \n,,,\n"),
         "Houses; sold, in 2024\n\n" + PLAIN,
         '"Houses, sold",,,\n,,,\nExported,2024-01-31,by,me\n' + PLAIN,
