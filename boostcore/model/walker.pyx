@@ -86,20 +86,16 @@ cdef inline void set_out(
 
 
 cdef inline void finish(
-    const word* nodes, const Py_ssize_t* roots, const word** keys, Categories categories, row_t n_walks, size_t* ends
+    const word* nodes, const word** keys, Categories categories, row_t n_walks, size_t* ends
 ) noexcept nogil:
-    """Take walks from `ends` to their leaves, a few steps at a time, dropping those that have arrived.
-
-    Each has its own root, or with no `roots` they all share the first node.
-    """
+    """Take walks from `ends` to their leaves, a few steps at a time, dropping those that have arrived."""
     cdef size_t at[GROUP]
     cdef const word* group_keys[GROUP]
-    cdef const word* trees[GROUP]
     cdef int32_t going[BATCH + GROUP]
     cdef Py_ssize_t i, walk, group, _step, n_going = 0
     for i in range(n_walks):
         going[n_going] = i
-        n_going += slot_of(nodes, ends[i] + (roots[i] if roots else 0)) != 0
+        n_going += slot_of(nodes, ends[i]) != 0
     while n_going:
         n_walks, n_going = n_going, 0
         for i in range(GROUP):
@@ -107,16 +103,16 @@ cdef inline void finish(
         for group in range(divide_up(n_walks, GROUP)):
             for i in range(GROUP):
                 walk = going[group * GROUP + i]
-                at[i], group_keys[i], trees[i] = ends[walk], keys[walk], nodes + 2 * (roots[walk] if roots else 0)
+                at[i], group_keys[i] = ends[walk], keys[walk]
             for _step in range(STEPS_AT_ONCE):
                 for i in range(GROUP):
-                    at[i] = step(trees[i], at[i], group_keys[i], categories)
+                    at[i] = step(nodes, at[i], group_keys[i], categories)
             for i in range(GROUP):
                 ends[going[group * GROUP + i]] = at[i]
         for i in range(n_walks):
             walk = going[i]
             going[n_going] = walk
-            n_going += slot_of(nodes, ends[walk] + (roots[walk] if roots else 0)) != 0
+            n_going += slot_of(nodes, ends[walk]) != 0
 
 
 cdef inline void walk_batch(
@@ -129,7 +125,29 @@ cdef inline void walk_batch(
         for i in range(GROUP):
             row_keys[group * GROUP + i] = keys + i
         keys += n_slots * GROUP
-    finish(nodes, NULL, &row_keys[0], categories, n_rows, ends)
+    finish(nodes, &row_keys[0], categories, n_rows, ends)
+
+
+cdef inline void walk_row(
+    const word* nodes, const Py_ssize_t* roots, const word* keys, Categories categories, row_t n_going, size_t* ends
+) noexcept nogil:
+    """Take one row down at most a batch of trees."""
+    cdef int32_t going[BATCH]
+    cdef const word* tree
+    cdef Py_ssize_t i, walk, n_walks, _step
+    for i in range(n_going):
+        going[i], ends[i] = i, 0
+    while n_going:
+        n_walks, n_going = n_going, 0
+        for i in range(n_walks):
+            walk = going[i]
+            tree = nodes + 2 * roots[walk]
+            for _step in range(3):
+                ends[walk] = step(tree, ends[walk], keys, categories)
+        for i in range(n_walks):
+            walk = going[i]
+            going[n_going] = walk
+            n_going += slot_of(nodes, roots[walk] + ends[walk]) != 0
 
 
 @cython.final
@@ -202,20 +220,24 @@ cdef class Walker:
 
     cdef void add_row(self, const double* row, word* keys, double* scores, Py_ssize_t n_outputs) noexcept nogil:
         cdef size_t leaves[BATCH]
-        cdef const word* row_keys[BATCH]
         cdef const Py_ssize_t* roots
         cdef Py_ssize_t i, batch, n_walks, output = 0, n_trees = self.tree_starts.shape[0] - 1
+        cdef double total
         keys[0] = 0
         for i in range(1, self.n_slots):
             fill_slot(self.slot_kinds[i], row + self.slot_features[i], 1, keys + i * GROUP)
         for batch in range(divide_up(n_trees, BATCH)):
             roots, n_walks = &self.tree_starts[batch * BATCH], min(<Py_ssize_t>BATCH, n_trees - batch * BATCH)
-            for i in range(n_walks):
-                leaves[i], row_keys[i] = 0, keys
             if word is uint64_t and self.categories.first_slot:
-                finish(<const word*>&self.nodes[0], roots, &row_keys[0], self.categories, n_walks, &leaves[0])
+                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, self.categories, n_walks, &leaves[0])
             else:
-                finish(<const word*>&self.nodes[0], roots, &row_keys[0], Categories(0, NULL), n_walks, &leaves[0])
+                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, Categories(0, NULL), n_walks, &leaves[0])
+            if n_outputs == 1:
+                total = scores[0]  # in a register
+                for i in range(n_walks):
+                    total += self.only_values[roots[i] + leaves[i]]
+                scores[0] = total
+                continue
             for i in range(n_walks):
                 self.add_leaf(roots[i] + leaves[i], scores + output, 1)
                 output = output + 1 if output + self.values.shape[1] < n_outputs else 0
