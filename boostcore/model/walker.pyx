@@ -41,6 +41,8 @@ cdef struct Categories:
     size_t first_slot      # times GROUP, or 0 if there is none
     const uint8_t* sets
 
+ctypedef const Categories* Sets    # NULL for a model of numbers alone
+
 
 cdef inline word key_of(double value, word missing) noexcept nogil:
     # Adding 0 turns −0 into 0.
@@ -62,16 +64,16 @@ cdef inline size_t slot_of(const word* nodes, size_t at) noexcept nogil:
     return nodes[2 * at + 1] & ((<word>1 << (NARROW_SLOT_BITS if word is uint32_t else WIDE_SLOT_BITS)) - 1)
 
 
-cdef inline size_t step(const word* nodes, size_t at, const word* keys, Categories categories) noexcept nogil:
+cdef inline size_t step(const word* nodes, size_t at, const word* keys, Sets categories) noexcept nogil:
     cdef size_t left = nodes[2 * at + 1] >> (NARROW_SLOT_BITS if word is uint32_t else WIDE_SLOT_BITS)
     cdef size_t slot = slot_of(nodes, at)
-    if categories.first_slot and slot >= categories.first_slot:
+    if categories and slot >= categories.first_slot:
         return left + (not has_bit(categories.sets + nodes[2 * at], keys[slot]))
     return left + (nodes[2 * at] < keys[slot])
 
 
 cdef inline void set_out(
-    const word* nodes, const word* keys, Categories categories, int n_steps, size_t* ends
+    const word* nodes, const word* keys, Sets categories, int n_steps, size_t* ends
 ) noexcept nogil:
     """Take one group of rows from the root, without asking whether any has arrived."""
     cdef size_t at[GROUP]
@@ -86,7 +88,7 @@ cdef inline void set_out(
 
 
 cdef inline void finish(
-    const word* nodes, const word** keys, Categories categories, row_t n_walks, size_t* ends
+    const word* nodes, const word** keys, Sets categories, row_t n_walks, size_t* ends
 ) noexcept nogil:
     """Take walks from `ends` to their leaves, a few steps at a time, dropping those that have arrived."""
     cdef size_t at[GROUP]
@@ -116,7 +118,7 @@ cdef inline void finish(
 
 
 cdef inline void walk_batch(
-    const word* nodes, const word* keys, size_t n_slots, Categories categories, int depth, row_t n_rows, size_t* ends
+    const word* nodes, const word* keys, size_t n_slots, Sets categories, int depth, row_t n_rows, size_t* ends
 ) noexcept nogil:
     cdef const word* row_keys[BATCH]
     cdef row_t group, i
@@ -129,7 +131,7 @@ cdef inline void walk_batch(
 
 
 cdef inline void walk_row(
-    const word* nodes, const Py_ssize_t* roots, const word* keys, Categories categories, row_t n_going, size_t* ends
+    const word* nodes, const Py_ssize_t* roots, const word* keys, Sets categories, row_t n_going, size_t* ends
 ) noexcept nogil:
     """Take one row down at most a batch of trees."""
     cdef int32_t going[BATCH]
@@ -193,9 +195,9 @@ cdef class Walker:
         cdef const word* nodes = <const word*>&self.nodes[0] + 2 * self.tree_starts[tree]
         # Two copies of the loops, so that a model of numbers alone never asks what a node holds.
         if word is uint64_t and self.categories.first_slot:
-            walk_batch(nodes, keys, self.n_slots, self.categories, self.usual_depths[tree], n_rows, leaves)
+            walk_batch(nodes, keys, self.n_slots, &self.categories, self.usual_depths[tree], n_rows, leaves)
         else:
-            walk_batch(nodes, keys, self.n_slots, Categories(0, NULL), self.usual_depths[tree], n_rows, leaves)
+            walk_batch(nodes, keys, self.n_slots, NULL, self.usual_depths[tree], n_rows, leaves)
 
     cdef inline void add_leaf(self, size_t leaf, double* scores, Py_ssize_t stride) noexcept nogil:
         """Most leaves of a forest hold one class, so their rows of `values` need not be fetched."""
@@ -229,9 +231,9 @@ cdef class Walker:
         for batch in range(divide_up(n_trees, BATCH)):
             roots, n_walks = &self.tree_starts[batch * BATCH], min(<Py_ssize_t>BATCH, n_trees - batch * BATCH)
             if word is uint64_t and self.categories.first_slot:
-                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, self.categories, n_walks, &leaves[0])
+                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, &self.categories, n_walks, leaves)
             else:
-                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, Categories(0, NULL), n_walks, &leaves[0])
+                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, NULL, n_walks, &leaves[0])
             if n_outputs == 1:
                 total = scores[0]  # in a register
                 for i in range(n_walks):
