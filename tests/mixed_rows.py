@@ -35,6 +35,7 @@ STOPPING = {"early_stopping": True, "n_estimators": 40, "learning_rate": 0.6, "n
 # The target, the columns of weights and offsets, and the parameters.
 FITS = {
     "plain": ("number", {}, {"loss": "squared_error"}),
+    "deep": ("number", {}, {"loss": "squared_error", "max_leaf_nodes": 90, "max_depth": 8, "min_samples_leaf": 5}),
     "sampled": ("flag", {}, {"loss": "log_loss", "split_subsample": 0.3, "subsample": 0.8, "max_features": 0.5}),
     "bagged": ("label", {}, {"loss": "log_loss", "subsample": 0.7, "max_features": 0.5, "class_weight": "balanced"}),
     "stopping": ("label", {"sample_weight": "weight"}, {"loss": "log_loss", **STOPPING}),

@@ -87,7 +87,7 @@ def _summing_grower(
     if not team.leads():
         member = SummingMember(sample, max_leaves, n_threads)
         return lambda tree_number: team.announce(member.serve())  # type: ignore[func-returns-value, return-value]
-    splitter = LeadingSplitter(sample, penalties, max_leaves, settings, n_threads)
+    splitter = LeadingSplitter(sample, penalties, (max_leaves, max_depth), settings, n_threads)
     grower = Grower(max_leaves, max_depth, min_rows, settings.n_features)
     return lambda number: team.announce(splitter.grow(grower, stream_key(settings.seed, Purpose.FEATURES, number)))
 
@@ -100,12 +100,15 @@ class _GatheringGrower:
     ) -> None:
         self._own_bins, self._own_sample, self._n_threads = bins, sample, n_threads
         self._penalties, self._settings = penalties, settings
+        self._drawn_bins = np.empty(0, np.uint8)
         self._make_room(0)
 
     def __call__(self, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
         rows, words = self._own_sample.drawn()
         columns = self._own_bins.whole_columns()
-        bins = np.empty((len(columns), len(rows)), np.uint8)
+        if len(self._drawn_bins) < len(columns) * len(rows):
+            self._drawn_bins = np.empty(len(columns) * _with_slack(len(rows)), np.uint8)
+        bins = self._drawn_bins[: len(columns) * len(rows)].reshape(len(columns), len(rows))
         for column, drawn in zip(columns, bins, strict=True):
             column.take(rows, out=drawn, mode="clip")  # which, unlike the default, writes straight to `out`
         return team.decide(lambda parts: self._grow_on(parts, tree_number), (bins, words))
@@ -114,7 +117,7 @@ class _GatheringGrower:
         words = np.hstack([words for _, words in parts])
         n_rows = words.shape[1]
         if n_rows > self._bins.n_rows:
-            self._make_room(n_rows + n_rows // 16)
+            self._make_room(_with_slack(n_rows))
         for position, column in enumerate(self._bins.whole_columns()):
             np.concatenate([bins[position] for bins, _ in parts], out=column[:n_rows])
         self._bins.refill(n_rows, self._n_threads)
@@ -126,6 +129,11 @@ class _GatheringGrower:
         self._sample = Sample(self._bins)
         with team.alone():
             self._grow = make_grower(self._bins, self._sample, self._penalties, self._settings, self._n_threads)
+
+
+def _with_slack(n_rows: int) -> int:
+    """Samples vary in size, and fresh memory for each would cost more than filling it."""
+    return n_rows + n_rows // 16
 
 
 def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from boostcore.trees.sample import Sample
 
 class LeadingSplitter(Splitter):
     def __init__(
-        self, sample: Sample, penalties: dict[str, float], max_leaves: int, settings: Any, n_threads: int
+        self, sample: Sample, penalties: dict[str, float], limits: tuple[int, int], settings: Any, n_threads: int
     ) -> None: ...
     def grow(self, grower: Grower, feature_key: int) -> tuple[np.ndarray, np.ndarray]: ...
 

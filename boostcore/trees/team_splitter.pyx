@@ -1,15 +1,18 @@
 """Grows a tree best first on rows that a team shares. The leader searches, and the other members only sum.
 
 A round trip costs more than a histogram of a small leaf. So whenever the leader needs the children of one leaf, it also
-orders those of the other leaves that are likely to be split. A wrong guess wastes a histogram, and changes no tree.
+orders those of every node that is likely to be split, and looks ahead in them for more such nodes. A tree then takes
+about one trip a level. A wrong guess wastes a histogram, and changes no tree.
 """
+
+import bisect
 
 import numpy as np
 
 from boostcore.runtime import team
 
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from boostcore.model.routing cimport BinnedNode
 from boostcore.runtime.widths cimport node_t, row_t
@@ -25,12 +28,16 @@ from boostcore.trees.splitting cimport Penalties, in_units
 cdef double LIKELY_SHARE = 0.8
 
 
-cdef class WaitingLeaf:
-    """A leaf that has a split. The members know its rows as a `part`, and those that go right as `right_part`."""
+cdef class Candidate:
+    """A node that may be split. The members know its rows as a `part`, and those that go right as `right_part`."""
 
     cdef Leaf leaf
-    cdef object histogram, smaller_histogram
     cdef node_t part, right_part
+    cdef object histogram, smaller_histogram
+    cdef tuple children              # once they have been searched
+
+    def __init__(self, node_t part, histogram):
+        self.part, self.histogram = part, histogram
 
 
 cdef class LeadingSplitter(Splitter):
@@ -40,13 +47,14 @@ cdef class LeadingSplitter(Splitter):
     cdef SplitSearch search
     cdef Penalties penalties
     cdef node_t max_leaves, n_leaves, n_parts
+    cdef int max_depth
     cdef double weakest_gain, likely_gain, gain_unit
-    cdef dict waiting                # by leaf number
-    cdef object root_histogram, error
+    cdef dict waiting                # the candidates that are leaves of the tree so far, by their numbers
+    cdef object error
 
-    def __init__(self, Sample sample, Penalties penalties, node_t max_leaves, settings, int n_threads):
-        self.sample, self.penalties, self.max_leaves = sample, penalties, max_leaves
-        partition = Partition(sample, max_leaves, 1)
+    def __init__(self, Sample sample, Penalties penalties, limits, settings, int n_threads):
+        self.sample, self.penalties, (self.max_leaves, self.max_depth) = sample, penalties, limits
+        partition = Partition(sample, self.max_leaves, 1)
         self.search = SplitSearch(partition, settings.n_features, settings.constraints, n_threads)
 
     def grow(self, grower, uint64_t feature_key):
@@ -56,9 +64,8 @@ cdef class LeadingSplitter(Splitter):
         self.search.features.start_tree()
         self.gain_unit = self.sample.gradient_scale / self.sample.hessian_scale * self.sample.gradient_scale
         self.likely_gain, self.weakest_gain = LIKELY_SHARE * self.weakest_gain * self.gain_unit, np.inf
-        self.waiting, self.n_leaves, self.n_parts = {}, 1, 1
         sizes, histograms = zip(*team.report(None)[1:])
-        self.root_histogram = add_up(histograms)[0]
+        self.waiting, self.n_leaves, self.n_parts = {0: Candidate(0, add_up(histograms)[0])}, 1, 1
         grown = grower.grow(self, sum(sizes))
         if self.error is not None:
             raise self.error
@@ -68,55 +75,51 @@ cdef class LeadingSplitter(Splitter):
     cdef void open_root(self, Leaf* root) noexcept nogil:
         cdef Searched searched
         with gil:
-            searched = Searched(root, first_of(self.root_histogram), False, True, NULL)
+            searched = Searched(root, first_of((<Candidate>self.waiting[0]).histogram), False, True, NULL)
             self.search.search(&searched, 1)
-            self.keep(root, self.root_histogram, 0)
+            (<Candidate>self.waiting[0]).leaf = root[0]
 
     cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil:
         with gil:
             try:
                 if self.error is None:
-                    self.search_children(rule, left, right)
+                    self.take_split(left, right)
             except BaseException as error:  # the grower cannot raise it; with no new splits it soon returns
                 self.error = error
 
-    cdef int search_children(self, const BinnedNode* rule, Leaf* left, Leaf* right) except -1:
-        cdef WaitingLeaf parent = self.waiting.pop(left.number)
+    cdef int take_split(self, Leaf* left, Leaf* right) except -1:
+        cdef Candidate parent = self.waiting.pop(left.number)
         self.n_leaves += 1
         self.weakest_gain = min(self.weakest_gain, parent.leaf.split.gain / self.gain_unit)
         if not (left.may_split or right.may_split):
             return 0
         if parent.smaller_histogram is None:
-            self.order_children([parent, *self.likely_leaves()])
-        cdef Leaf* smaller = left if left.n_rows <= right.n_rows else right
-        cdef Leaf* larger = right if smaller == left else left
-        cdef Searched searched[2]
-        searched[0] = Searched(smaller, first_of(parent.smaller_histogram), False, True, NULL)
-        searched[1] = Searched(larger, first_of(parent.histogram), True, False, NULL)
-        self.search.follow_split(rule.column, left, right)
-        self.search.search(searched, 2)
-        self.keep(smaller, parent.smaller_histogram, parent.part if smaller == left else parent.right_part)
-        self.keep(larger, parent.histogram, parent.part if larger == left else parent.right_part)
+            self.order_children(parent)
+        if parent.children is None:
+            self.search.follow_split(parent.leaf.split.rule.column, left, right)
+            self.search_children(parent, left[0], right[0])
+        self.waiting[left.number], self.waiting[right.number] = parent.children
+        left.split = (<Candidate>parent.children[0]).leaf.split
+        right.split = (<Candidate>parent.children[1]).leaf.split
         return 0
 
-    cdef void keep(self, const Leaf* leaf, histogram, node_t part) noexcept:
-        cdef WaitingLeaf waiting = WaitingLeaf()
-        if leaf.split.gain > 0:
-            waiting.leaf, waiting.histogram, waiting.part = leaf[0], histogram, part
-            self.waiting[leaf.number] = waiting
+    cdef int search_children(self, Candidate parent, Leaf left, Leaf right) except -1:
+        cdef bint left_is_smaller = left.n_rows <= right.n_rows
+        parts = (parent.part, parent.right_part) if left_is_smaller else (parent.right_part, parent.part)
+        cdef Candidate smaller = Candidate(parts[0], parent.smaller_histogram)
+        cdef Candidate larger = Candidate(parts[1], parent.histogram)
+        cdef Searched searched[2]
+        smaller.leaf, larger.leaf = left if left_is_smaller else right, right if left_is_smaller else left
+        searched[0] = Searched(&smaller.leaf, first_of(smaller.histogram), False, True, NULL)
+        searched[1] = Searched(&larger.leaf, first_of(larger.histogram), True, False, NULL)
+        self.search.search(searched, 2)
+        parent.children = (smaller, larger) if left_is_smaller else (larger, smaller)
+        return 0
 
-    cdef list likely_leaves(self):
-        cdef WaitingLeaf each
-        by_gain = sorted([(-each.leaf.split.gain, each.leaf.number, each) for each in self.waiting.values()])
-        # The last split's children are never searched.
-        return [
-            each for _, _, each in by_gain[:max(self.max_leaves - self.n_leaves - 1, 0)]
-            if each.smaller_histogram is None and each.leaf.split.gain >= self.likely_gain
-        ]
-
-    cdef int order_children(self, list parents) except -1:
-        cdef WaitingLeaf each
-        orders = []
+    cdef int order_children(self, Candidate needed) except -1:
+        cdef Candidate each
+        cdef row_t n_left
+        parents, orders = [needed, *self.likely_candidates()], []
         for each in parents:
             each.right_part, self.n_parts = self.n_parts, self.n_parts + 1
             smaller_part = each.part if 2 * each.leaf.split.n_left <= each.leaf.n_rows else each.right_part
@@ -124,8 +127,35 @@ cdef class LeadingSplitter(Splitter):
             orders.append((rule_bytes, each.part, each.right_part, smaller_part))
         team.announce(orders)
         for each, histogram in zip(parents, add_up(team.report(None)[1:])):
-            each.smaller_histogram = histogram
+            each.smaller_histogram, n_left = histogram, each.leaf.split.n_left
+            # Features are drawn by the node's number, which is not known ahead.
+            if self.search.features.takes_all:
+                self.search_children(each, self.child(each, n_left), self.child(each, each.leaf.n_rows - n_left))
         return 0
+
+    cdef Leaf child(self, Candidate parent, row_t n_rows) noexcept:
+        """As the grower would open it."""
+        cdef Leaf leaf
+        memset(&leaf, 0, sizeof(Leaf))
+        leaf.depth, leaf.n_rows = parent.leaf.depth + 1, n_rows
+        leaf.may_split = leaf.depth < self.max_depth and n_rows >= 2 * self.penalties.min_rows
+        return leaf
+
+    cdef list likely_candidates(self):
+        """Go on growing on what is known, and return the nodes at which that stops for want of a histogram."""
+        cdef Candidate each, child
+        queue, likely = sorted([(each.leaf.split.gain, id(each), each) for each in self.waiting.values()]), []
+        # The last split's children are never searched.
+        for _ in range(self.max_leaves - self.n_leaves - 1):
+            if not queue or queue[len(queue) - 1][0] <= self.likely_gain:
+                break
+            each = queue.pop()[2]
+            if each.smaller_histogram is None:
+                likely.append(each)
+            for child in each.children or ():
+                bisect.insort(queue, (child.leaf.split.gain, id(child), child))
+        # The members have room for as many wrong guesses as there are leaves.
+        return likely[:max(self.max_leaves + self.n_leaves - self.n_parts - 1, 0)]
 
 
 cdef double* first_of(double[::1] histogram) noexcept:
@@ -146,7 +176,6 @@ cdef class SummingMember:
     cdef HistogramBuilder builder
 
     def __init__(self, Sample sample, node_t max_leaves, int n_threads):
-        # Each node of the tree may have its children ordered, whether or not it is then split.
         self.partition = Partition(sample, 2 * max_leaves, n_threads)
         self.builder = HistogramBuilder(self.partition, n_threads)
 

@@ -132,7 +132,9 @@ def test_the_workers_threads_end_with_a_fit_that_fails_on_the_client(client):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        boostcore.dask.train(client, spread(client, X), spread(client, EXTRAS["number"]), loss="huber", callbacks=[fail], n_estimators=9)
+        boostcore.dask.train(
+            client, spread(client, X), spread(client, EXTRAS["number"]), loss="huber", callbacks=[fail], n_estimators=9
+        )
     for thread in threading.enumerate():
         if thread.name == "boostcore member":
             thread.join(30)
