@@ -81,7 +81,7 @@ def test_the_flights_example_beats_a_constant(tmp_path):
 @pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))])
 def test_the_manuals_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, names = (ROOT / page).read_text(), {}
+    text, names = (ROOT / page).read_text(), {"__name__": "__main__"}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         exec(block, names)
     links = re.findall(r"\]\(([\w./]+)[#)]", text)

@@ -110,12 +110,15 @@ class MemberActor:
 
     def __init__(self, work: Callable[..., Any], *arguments: Any) -> None:
         member, n_threads = _Member(), distributed.get_worker().state.nthreads
-        self._calls = member.calls
+        self._calls, self._n_calls = member.calls, 0
         weakref.finalize(self, member.calls.put, None)
         fit = functools.partial(work, n_threads, *arguments)
         threading.Thread(target=member.run, args=[fit], name="boostcore member", daemon=True).start()
 
-    async def exchange(self, announcements: bytes) -> _Parcel:
+    async def exchange(self, announcements: bytes, n_earlier_calls: int) -> _Parcel:
+        if n_earlier_calls != self._n_calls:
+            raise RuntimeError("Dask has made this actor afresh, on a worker that was restarted.")
+        self._n_calls += 1
         reply = concurrent.futures.Future[_Parcel]()
         self._calls.put((announcements, reply))
         return await asyncio.wrap_future(reply)
@@ -167,7 +170,9 @@ class Leader(Team):
             with self._client.as_current():
                 self._actors = await self._while_workers_last(list(self._futures.values()))
         try:
-            return await self._while_workers_last([actor.exchange(announcements) for actor in self._actors])
+            return await self._while_workers_last(
+                [actor.exchange(announcements, self.n_round_trips) for actor in self._actors]
+            )
         except (OSError, RuntimeError, ValueError) as error:  # whichever way Dask finds out
             raise WorkerLostError from error
 

@@ -11,8 +11,11 @@ import numpy as np
 
 from boostcore.data.batches import Batches, Form, read_batch
 from boostcore.data.dataset import Dataset
+from boostcore.data.encoding import match_columns
+from boostcore.data.tables import SomeColumns, read_table
 from boostcore.runtime import team
 from boostcore.runtime.share import Share, first_rows
+from boostcore.schema import Schema
 from boostcore.validators import prefixing_errors
 
 
@@ -22,6 +25,15 @@ class Partition:
 
     place: int
     batch: tuple[Any, ...]
+
+    def read_by(self, schema: Schema) -> "Partition":
+        """Leave out the columns that a model does not use, which may hold anything."""
+        table = read_table(self.batch[0])
+        if table.n_rows == 0:
+            return self
+        names = [table.name(position) for position in match_columns(table, schema)]
+        names += [name for name in table.names or () if name == schema.offset]
+        return Partition(self.place, (SomeColumns(table, names) if table.names else table, *self.batch[1:]))
 
 
 def row_blocks(collection: Any, name: str) -> list[Any]:

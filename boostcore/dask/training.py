@@ -18,6 +18,7 @@ from boostcore.ensembles.training import Request, Training, check_callbacks
 from boostcore.model.model import Model
 from boostcore.runtime import team
 from boostcore.runtime.threads import count_threads
+from boostcore.schema import Kind
 from boostcore.validators import prefixing_errors
 
 _BINNING = ("categorical_features", "max_categories", "max_bins")
@@ -49,7 +50,7 @@ def train(
     X, y, sample_weight, offset : Dask arrays, frames or series
         Cut into partitions at the same rows. `offset` may instead name a column of X.
     validation : (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset), optional
-        As Dask collections, or as anything that fits on the client and that `Dataset` takes.
+        As Dask collections, or as arrays or frames on the client.
     groups : vector or Dask collection, optional
     cache_dir : path, optional
         A folder on each worker, as for `Dataset.from_batches`.
@@ -72,7 +73,7 @@ def train(
     if loss == "lambdarank" or "query_id" in params:
         raise ValueError("Ranking does not run on Dask. Use boostcore.train, with Dataset.from_batches if need be.")
     params |= {"loss": loss}
-    checked = check_parameters(TrainingParameters, params)
+    checked, callbacks = check_parameters(TrainingParameters, params), check_callbacks(callbacks)
     # Otherwise each member would draw a seed of its own.
     params |= {"random_state": checked.random_state} if "random_state" in params else {}
     column = offset if isinstance(offset, str) else None
@@ -94,7 +95,7 @@ def train(
     def remember(progress: Progress) -> None:
         latest[:] = [progress]
 
-    request = dataclasses.replace(fit.request, callbacks=[remember, *check_callbacks(callbacks)])
+    request = dataclasses.replace(fit.request, callbacks=[remember, *callbacks])
     try:
         with Leader(client, actors) as leader, team.joining(leader):
             own = dataclasses.replace(fit, options=options | {"cache_dir": None}, request=request)
@@ -122,7 +123,11 @@ class _Fit:
         data = team_dataset(training, self.offset_column, n_threads, **self.options)
         if self.has_validation:
             with prefixing_errors("In the validation data"):
-                options = self.options | {"categorical_features": None}
+                schema = data._binning.schema
+                options = self.options | {
+                    "categorical_features": [each.kind is Kind.CATEGORY for each in schema.features]
+                }
+                held_out = [partition.read_by(schema) for partition in held_out]
                 validation = team_dataset(held_out, self.offset_column, n_threads, **options)
             request = dataclasses.replace(request, validation=validation)
         return Training(data, params, request).run()

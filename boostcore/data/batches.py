@@ -151,6 +151,8 @@ def read_batch(item: Any, offset_column: str | None) -> tuple[int, Labelled | No
         raise TypeError("X is sparse, and batches must be dense. Stack sparse ones and pass them to Dataset.")
     if offset is not None and offset_column is not None:
         raise ValueError(f"it has an offset, and so has the column {offset_column!r}. Give only one of them.")
+    if not (weights is None or np.isscalar(weights)):
+        weights = read_vector(weights, "sample_weight", table.n_rows)
     if table.n_rows == 0 or (weights is not None and (as_array(weights) == 0).all()):
         return len(read_vector(y, "y", table.n_rows)), None
     return table.n_rows, Labelled.read(table, y, weights, offset_column or offset, query_id)

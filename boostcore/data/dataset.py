@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -152,6 +152,8 @@ class Dataset:
         """
         from boostcore.data.files import labelled_batches
 
+        if isinstance(categorical_features, Iterator):  # it is read twice
+            categorical_features = list(categorical_features)
         shared: dict[str, Any] = {"offset": offset, "categorical_features": categorical_features}
         make_batches = labelled_batches(
             paths, target=target, sample_weight=sample_weight, query_id=query_id, ignore=ignore, **shared
@@ -164,7 +166,8 @@ class Dataset:
     def load(cls, path: _Path, *, cache_dir: _Path | None = None) -> Dataset:
         """Read a Dataset that `save` wrote. A file that is cut, altered or of a newer format is a ValueError.
 
-        `cache_dir` is as for `from_batches`. For a Dataset that had one, it defaults to the file's own folder.
+        `cache_dir` is as for `from_batches`. For a Dataset that had one, it defaults to the file's own folder, if
+        that can be written to.
         """
         with open(path, "rb") as file, blaming(os.fspath(path), FORMAT):
             contents, folder = read_dataset(file, _as_folder(cache_dir), os.path.dirname(os.path.abspath(path)))

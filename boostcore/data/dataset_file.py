@@ -1,5 +1,6 @@
 """The Dataset file: what goes into the archive, and the checks on the way back."""
 
+import os
 from typing import IO, Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def write_dataset(file: IO[bytes], contents: Contents, on_disk: bool) -> None:
 def read_dataset(file: IO[bytes], cache_dir: str | None, own_folder: str) -> tuple[Contents, str | None]:
     """Return the contents, and the folder that holds them: `cache_dir`, or else `own_folder` if they were on disk."""
     archive = Archive(file, FORMAT, VERSION)
-    cache_dir = cache_dir or (own_folder if archive.header["on_disk"] else None)
+    cache_dir = cache_dir or (own_folder if archive.header["on_disk"] and os.access(own_folder, os.W_OK) else None)
     with spilling(cache_dir):
         binning, target = _read_binning(archive), _read_target(archive)
         per_row = {
@@ -128,4 +129,4 @@ def _check_rows(rows: Rows, schema: Schema) -> None:
 
     require(holds(rows.weights, 1, lambda weights: (weights > 0) & (weights < np.inf)), "the weights")
     require(holds(rows.offsets, 2, np.isfinite) and (rows.offsets is None) == (schema.offset is False), "the offsets")
-    require(holds(rows.queries, 1, lambda queries: (queries >= 0) & (queries < len(rows))), "the queries")
+    require(holds(rows.queries, 1, lambda queries: queries >= 0), "the queries")

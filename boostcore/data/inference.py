@@ -99,7 +99,17 @@ def count_categories(column: Column) -> Counter[Category]:
     return counts
 
 
-def most_frequent(counts: Counter[Category], max_categories: int) -> tuple[Category, ...]:
+def has_floats(counts: Counter[Category]) -> bool:
+    return any(type(category) is float for category in counts)
+
+
+def most_frequent(counts: Counter[Category], max_categories: int, floats_seen: bool = False) -> tuple[Category, ...]:
+    """Beside floats, whole numbers become floats too, so that it does not matter whether 1 or 1.0 came first."""
     ordered = sorted(counts, key=category_order)
     kept = set(sorted(ordered, key=counts.__getitem__, reverse=True)[:max_categories])
-    return tuple(category for category in ordered if category in kept)
+    as_floats = floats_seen or has_floats(counts)
+    return tuple(
+        float(each) if as_floats and isinstance(each, int) and abs(each) <= _LARGEST_EXACT_INTEGER else each
+        for each in ordered
+        if each in kept
+    )

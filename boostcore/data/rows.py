@@ -10,7 +10,7 @@ import numpy as np
 from boostcore.data.bin_table import BinTable
 from boostcore.data.binned import Binning
 from boostcore.data.offsets import read_offsets, require_finite
-from boostcore.data.tables import Table, WithoutColumn, read_table
+from boostcore.data.tables import SomeColumns, Table, read_table
 from boostcore.data.targets import check_target, group_numbers, read_vector, read_weights
 from boostcore.runtime.share import Share
 
@@ -72,7 +72,8 @@ class Labelled:
         target, weights = read_vector(y, "y", table.n_rows), read_weights(sample_weight, table.n_rows)
         offsets, n_given, kept = None if offset is None else read_offsets(offset, table), table.n_rows, None
         queries = None if query_id is None else read_vector(query_id, "query_id", n_given)
-        table = WithoutColumn(table, offset) if isinstance(offset, str) else table
+        if isinstance(offset, str):
+            table = SomeColumns(table, [name for name in table.all_names() if name != offset])
         if weights is not None and not weights.all():
             kept = np.flatnonzero(weights)
             table, target, weights = table.take(kept), target[kept], weights[kept]

@@ -33,8 +33,7 @@ class BatchBinner:
         self._form = batches.form
         self._survey = Survey(self._form, categorical_features, 0 if share is None else share.n_rows)
         for batch in itertools.chain(first, rest):
-            with spilling(None):
-                self._survey.add(batch)
+            self._survey.add(batch)
             for types, labels in zip(self._types, (batch.given.target, batch.query_ids), strict=True):
                 types.update([] if labels is None else [labels.dtype])
         self._n_rows, self._share = self._survey.n_rows, share or Share(self._survey.n_rows)

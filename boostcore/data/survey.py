@@ -13,10 +13,11 @@ from boostcore.data.batches import Batch, Form
 from boostcore.data.binned import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning
 from boostcore.data.columns import Column, Numbers
 from boostcore.data.encoding import encode_column
-from boostcore.data.inference import count_categories, find_columns, infer_kind, most_frequent
+from boostcore.data.inference import count_categories, find_columns, has_floats, infer_kind, most_frequent
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.runtime.hashing import uniforms_at
 from boostcore.runtime.pool import parallel_map
+from boostcore.runtime.spill import spilling
 from boostcore.schema import Category, Feature, Kind, Schema
 
 # Every distinct value is counted in memory until the most frequent are known.
@@ -30,6 +31,7 @@ class ColumnSurvey:
     kind: Kind = Kind.NUMBER
     has_values: bool = False
     counts: Counter[Category] = field(default_factory=Counter)
+    floats_seen: bool = False
 
     def absorb(self, other: ColumnSurvey, name: str) -> None:
         if self.has_values and other.has_values and self.kind is not other.kind:
@@ -37,6 +39,7 @@ class ColumnSurvey:
         if not self.has_values and (other.has_values or self.kind is Kind.NUMBER):
             self.kind, self.has_values = other.kind, other.has_values
         self.counts.update(other.counts)
+        self.floats_seen |= other.floats_seen
         if len(self.counts) > MAX_COUNTED_CATEGORIES:
             raise ValueError(
                 f"Column {name!r} has more than {MAX_COUNTED_CATEGORIES:,} different values, which is the limit for "
@@ -51,22 +54,18 @@ class Survey:
         self._form, self._n_known, self.n_rows = form, n_known, 0
         self._categorical = find_columns(form.names, categorical_features, "categorical_features")
         self._columns = [ColumnSurvey() for _ in form.names]
-        # The rows that may yet be in the sample for thresholds: each one's draw, and a row of its values.
-        self._draws, self._values = [np.empty(0)], [np.empty((0, len(form.names)), bool)]
+        # The rows that may yet be in the sample for thresholds: each one's draw, and a column of its values.
+        self._draws, self._values = [np.empty(0)], [np.empty((len(form.names), 0), bool)]
 
     def add(self, batch: Batch) -> None:
-        table, self.n_rows = batch.given.table, self.n_rows + batch.n_rows
-        draws = uniforms_at(THRESHOLD_STREAM, np.arange(batch.first_row, batch.first_row + batch.n_rows))
-        rows, sampled = np.flatnonzero(draws < self._sample_rate), []
-        for position, (name, survey) in enumerate(zip(self._form.names, self._columns, strict=True)):
-            column = table.column(batch.positions[position])
-            kind = Kind.CATEGORY if position in self._categorical else infer_kind(column, name)
-            counts = count_categories(column) if kind is Kind.CATEGORY else Counter()
-            survey.absorb(ColumnSurvey(kind, _has_values(column), counts), name)
-            is_ordered = kind is not Kind.CATEGORY
-            sampled.append(encode_column(column, Feature(name, kind))[rows] if is_ordered else _nothing(len(rows)))
+        self.n_rows += batch.n_rows
+        with spilling(None):
+            draws = uniforms_at(THRESHOLD_STREAM, np.arange(batch.first_row, batch.first_row + batch.n_rows))
+            rows = np.flatnonzero(draws < self._sample_rate)
+            columns = map(batch.given.table.column, batch.positions)
+            sampled = [self._add_column(position, column, rows) for position, column in enumerate(columns)]
         self._draws.append(draws[rows])
-        self._values.append(np.column_stack(sampled))
+        self._values.append(np.stack(sampled))
         if sum(map(len, self._draws)) > 1.25 * THRESHOLD_SAMPLE_ROWS:
             self._thin_out()
 
@@ -81,15 +80,25 @@ class Survey:
     def binning(self, max_categories: int, max_bins: int, n_threads: int) -> Binning:
         self._thin_out()
         features = tuple(
-            Feature(name, column.kind, most_frequent(column.counts, max_categories))
+            Feature(name, column.kind, most_frequent(column.counts, max_categories, column.floats_seen))
             for name, column in zip(self._form.names, self._columns, strict=True)
         )
         ordered = [position for position, feature in enumerate(features) if feature.kind is not Kind.CATEGORY]
         found = parallel_map(
-            lambda position: choose_thresholds(self._values[0][:, position], max_bins), ordered, n_threads
+            lambda position: choose_thresholds(self._values[0][position], max_bins), ordered, n_threads
         )
         schema = Schema(features, self._form.named, self._form.offset_source)
         return Binning(schema, max_bins, dict(zip(ordered, found, strict=True)))
+
+    def _add_column(self, position: int, column: Column, sampled_rows: np.ndarray) -> np.ndarray:
+        """Return the sampled values, which for categories mean nothing."""
+        name = self._form.names[position]
+        kind = Kind.CATEGORY if position in self._categorical else infer_kind(column, name)
+        counts = count_categories(column) if kind is Kind.CATEGORY else Counter()
+        self._columns[position].absorb(ColumnSurvey(kind, _has_values(column), counts, has_floats(counts)), name)
+        if kind is Kind.CATEGORY:
+            return np.zeros(len(sampled_rows), bool)
+        return encode_column(column, Feature(name, kind))[sampled_rows]
 
     @property
     def _sample_rate(self) -> float:
@@ -99,14 +108,10 @@ class Survey:
         """The more rows there turn out to be, the fewer of those that were drawn earlier stay in the sample."""
         draws = np.concatenate(self._draws)
         stays = draws < self._sample_rate
-        self._draws, self._values = [draws[stays]], [np.concatenate(self._values)[stays]]
+        self._draws, self._values = [draws[stays]], [np.hstack(self._values).compress(stays, axis=1)]
 
 
 def _has_values(column: Column) -> bool:
     if isinstance(column, Numbers):
         return not (np.isnan(column.values[0]) and np.isnan(column.values).all())
     return bool(column.spread([level is not None for level in column.levels], False, bool).any())
-
-
-def _nothing(n_rows: int) -> np.ndarray:
-    return np.full(n_rows, np.nan, np.float32)

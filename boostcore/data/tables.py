@@ -160,16 +160,16 @@ class SparseTable(Table):
         return read_array(self.by_column[:, position : position + 1].toarray()[:, 0], self.name(position))
 
 
-class WithoutColumn(Table):
-    """A table of named columns, less one."""
+class SomeColumns(Table):
+    """The columns of a table that have these names, in this order."""
 
-    def __init__(self, table: Table, name: str) -> None:
-        self._table, self._name = table, name
-        self._positions = [position for position, each in enumerate(table.all_names()) if each != name]
-        super().__init__(table.n_rows, len(self._positions), [table.name(position) for position in self._positions])
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        position_of = {name: position for position, name in enumerate(table.all_names())}
+        self._table, self._positions = table, [position_of[name] for name in names]
+        super().__init__(table.n_rows, len(names), names)
 
     def take(self, rows: np.ndarray) -> Table:
-        return WithoutColumn(self._table.take(rows), self._name)
+        return SomeColumns(self._table.take(rows), self.all_names())
 
     def _read(self, position: int) -> Column:
         return self._table.column(self._positions[position])

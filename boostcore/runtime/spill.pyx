@@ -14,7 +14,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, strcpy
-from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, PROT_WRITE, mmap, munmap
+from posix.mman cimport MAP_FAILED, MAP_SHARED, PROT_READ, PROT_WRITE, madvise, mmap, munmap
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
@@ -29,6 +29,15 @@ cdef extern from "numpy/arrayobject.h":
         PyDataMemAllocator allocator
 
     object PyDataMem_SetHandler(object handler)
+
+cdef extern from *:
+    """
+    #include <sys/mman.h>
+    #ifndef MADV_HUGEPAGE
+    #define MADV_HUGEPAGE MADV_NORMAL
+    #endif
+    """
+    const int HUGE_PAGES "MADV_HUGEPAGE"
 
 cdef enum:
     LEAST_SPILLED_BYTES = 1 << 20
@@ -81,6 +90,8 @@ cdef void* map_file(folder, size_t size) except NULL:
         raise OSError(error.errno, message, os.fspath(folder)) from error
     if block == MAP_FAILED:
         raise MemoryError(f"{size / 1e6:,.0f} MB more of cache_dir could not be mapped.")
+    # Histograms read rows from all over the bins, and with small pages each row would miss the TLB.
+    madvise(block, size, HUGE_PAGES)
     return block
 
 

@@ -1,5 +1,5 @@
 from boostcore.model.routing cimport BinColumns
-from boostcore.runtime.widths cimport bin_t, row_t
+from boostcore.runtime.widths cimport bin_t, page_row_t, row_t
 from boostcore.trees.stripes cimport Stripes
 
 
@@ -22,3 +22,13 @@ cdef class Bins(BinColumns):
     cdef readonly Stripes stripes
     cdef bin_t[::1] by_row
     cdef Tile tile(self, Py_ssize_t number, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil
+
+
+cdef inline void gather(const bin_t* bins, const page_row_t* rows, row_t count, bin_t* gathered) noexcept nogil:
+    cdef row_t i, group
+    # Unrolled by hand, since the loop's own counting would take as long as the loads.
+    for group in range(count // 4):
+        for i in range(4):
+            gathered[4 * group + i] = bins[rows[4 * group + i]]
+    for i in range(count - count % 4, count):
+        gathered[i] = bins[rows[i]]

@@ -12,12 +12,15 @@ from boostcore.data.binning import empty_bins
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.trees.layout import lay_out
 
-from boostcore.model.routing cimport BinColumns
+from libc.string cimport memcpy
+
+from boostcore.model.routing cimport BinColumn, BinColumns
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.widths cimport BLOCK_ROWS, PAGE_LIMIT, TILE_LANES, VECTOR_BINS, bin_t, divide_up, row_t
 
 cdef enum:
     FEWEST_PAGE_ROWS = 4096
+    LANES_AT_ONCE = 4
 
 
 cdef class Bins(BinColumns):
@@ -96,15 +99,33 @@ cdef class Transposer(RowJob):
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef Tile tile
-        cdef const bin_t* source
+        cdef const BinColumn* sources
         cdef bin_t* target
-        cdef Py_ssize_t number, lane, row, first, stop
+        cdef Py_ssize_t number, lane, row, stop
         for number in range(self.bins.n_tiles):
             tile = self.bins.tile(number, 0, 1)
-            first = max(self.first_lane, tile.first_lane)
+            lane = max(self.first_lane, tile.first_lane)
             stop = min(self.first_lane + self.sources.n_columns, tile.first_lane + tile.width)
-            for lane in range(first, stop):
-                source = self.sources.columns[lane - self.first_lane].bins + start
+            while lane < stop:
+                sources = &self.sources.columns[lane - self.first_lane]
                 target = tile.bins + start * tile.stride + (lane - tile.first_lane)
-                for row in range(n_rows):
-                    target[row * tile.stride] = source[row]
+                if stop - lane >= LANES_AT_ONCE:
+                    copy_side_by_side(sources, start, n_rows, target, tile.stride)
+                    lane += LANES_AT_ONCE
+                else:
+                    for row in range(n_rows):
+                        target[row * tile.stride] = sources.bins[start + row]
+                    lane += 1
+
+
+cdef inline void copy_side_by_side(
+    const BinColumn* sources, row_t start, row_t n_rows, bin_t* target, Py_ssize_t stride
+) noexcept nogil:
+    # Interleaving at a fixed stride is vectorised, and a row then takes one store for all of these lanes.
+    cdef bin_t interleaved[BLOCK_ROWS][LANES_AT_ONCE]
+    cdef Py_ssize_t row, lane
+    for row in range(n_rows):
+        for lane in range(LANES_AT_ONCE):
+            interleaved[row][lane] = sources[lane].bins[start + row]
+    for row in range(n_rows):
+        memcpy(target + row * stride, interleaved[row], LANES_AT_ONCE)

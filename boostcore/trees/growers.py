@@ -104,13 +104,12 @@ class _GatheringGrower:
         self._make_room(0)
 
     def __call__(self, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
-        rows, words = self._own_sample.drawn()
-        columns = self._own_bins.whole_columns()
-        if len(self._drawn_bins) < len(columns) * len(rows):
-            self._drawn_bins = np.empty(len(columns) * _with_slack(len(rows)), np.uint8)
-        bins = self._drawn_bins[: len(columns) * len(rows)].reshape(len(columns), len(rows))
-        for column, drawn in zip(columns, bins, strict=True):
-            column.take(rows, out=drawn, mode="clip")  # which, unlike the default, writes straight to `out`
+        n_columns, n_rows = self._own_bins.n_columns, self._own_sample.n_rows
+        if len(self._drawn_bins) < n_columns * n_rows:
+            self._drawn_bins = np.empty(n_columns * _with_slack(n_rows), np.uint8)
+        bins = self._drawn_bins[: n_columns * n_rows].reshape(n_columns, n_rows)
+        words = np.empty((1 if self._own_sample.packed else 2, n_rows), np.uint64)
+        self._own_sample.copy_drawn(bins, words)
         return team.decide(lambda parts: self._grow_on(parts, tree_number), (bins, words))
 
     def _grow_on(self, parts: list[tuple[np.ndarray, np.ndarray]], tree_number: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from boostcore.runtime.machine cimport prefetch
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_both, separate_words, test_bits
 from boostcore.runtime.widths cimport BLOCK_ROWS, SET_BYTES, bin_t, node_t, page_row_t, row_t, set_bit, word_t
+from boostcore.trees.bins cimport gather
 from boostcore.trees.sample cimport Sample
 
 cdef enum:
@@ -52,6 +53,7 @@ cdef class Partition(Job):
         cdef page_row_t* spare_rows = &self.spare_rows[thread, 0]
         cdef word_t* words = &self.sample.words[0, page_start]
         cdef word_t* second_words = &self.sample.words[1, page_start]
+        cdef bin_t own_bins[BLOCK_ROWS]
         cdef uint8_t stays[BLOCK_ROWS]
         cdef row_t i, count, n_moved, start = span.start, middle = span.start
         # Rows that stay close up in place. Those that move wait in the spare lists, and then follow them.
@@ -59,7 +61,8 @@ cdef class Partition(Job):
             count = min(<row_t>BLOCK_ROWS, span.stop - start)
             for i in range(count // WORDS_PER_LINE):
                 prefetch(words + start + i * WORDS_PER_LINE)
-            find_staying(self.staying_bins, bins, rows + start, count, stays)
+            gather(bins, rows + start, count, own_bins)
+            test_bits(self.staying_bins, own_bins, count, stays)
             n_moved = start - middle
             if not self.sample.packed:
                 separate_words(
@@ -94,17 +97,3 @@ cdef class Partition(Job):
             page_start, span = page * self.sample.bins.page_rows, self.spans[leaf, page]
             pages.append(np.array(self.sample.rows[page_start + span.start:page_start + span.stop], int) + page_start)
         return np.concatenate(pages)
-
-
-cdef inline void find_staying(
-    const uint8_t* staying_bins, const bin_t* bins, const page_row_t* rows, row_t count, uint8_t* stays
-) noexcept nogil:
-    cdef bin_t gathered[BLOCK_ROWS]
-    cdef row_t i, group
-    # Unrolled by hand, since the loop's own counting would take as long as the gather.
-    for group in range(count // 4):
-        for i in range(4):
-            gathered[4 * group + i] = bins[rows[4 * group + i]]
-    for i in range(count - count % 4, count):
-        gathered[i] = bins[rows[i]]
-    test_bits(staying_bins, gathered, count, stays)

@@ -9,14 +9,15 @@ from boostcore.runtime.memory import aligned_zeros
 
 from libc.math cimport fabs
 from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from boostcore.runtime.elementary cimport nearest_integer
 from boostcore.runtime.hashing cimport uniform
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.sums cimport Summary
 from boostcore.runtime.vectors cimport separate_rows
-from boostcore.runtime.widths cimport BLOCK_ROWS, page_row_t, row_t, word_t
-from boostcore.trees.bins cimport Bins
+from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, page_row_t, row_t, word_t
+from boostcore.trees.bins cimport Bins, gather
 from boostcore.trees.gradients cimport Gradients, hessian_units, in_bag, number_of
 
 cdef enum:
@@ -63,19 +64,21 @@ cdef class Sample(Job):
             parallel_for(self, self.bins.n_pages, threads_worth_using(0.5 * self.bins.n_rows, n_threads))
         self.n_rows = sum(self.page_sizes)
 
-    def drawn(self):
-        """Return the drawn rows, and their words with a row for each plane in use."""
-        cdef row_t[::1] rows = np.empty(self.n_rows, np.intp)
-        cdef word_t[:, ::1] words = np.empty((1 if self.packed else 2, self.n_rows), np.uint64)
-        cdef row_t page, page_start, place, plane, n_seen = 0
-        for page in range(self.bins.n_pages):
-            page_start = page * self.bins.page_rows
-            for place in range(page_start, page_start + self.page_sizes[page]):
-                rows[n_seen] = page_start + self.rows[place]
-                for plane in range(words.shape[0]):
-                    words[plane, n_seen] = self.words[plane, place]
-                n_seen += 1
-        return rows.base, words.base
+    def copy_drawn(self, bin_t[:, ::1] bins, word_t[:, ::1] words):
+        """Fill a row of `bins` for each column, all of which must be whole, and a row of `words` for each plane."""
+        cdef row_t page, page_start, count, line, n_seen = 0
+        cdef const page_row_t* rows
+        if bins.shape[0] != self.bins.n_columns or not bins.shape[1] == words.shape[1] == self.n_rows:
+            raise ValueError("The room must have the shape of the sample.")
+        with nogil:
+            for page in range(self.bins.n_pages):
+                page_start, count = page * self.bins.page_rows, self.page_sizes[page]
+                rows = &self.rows[page_start]
+                for line in range(bins.shape[0] if count else 0):
+                    gather(self.bins.columns[line].bins + page_start, rows, count, &bins[line, n_seen])
+                for line in range(min(words.shape[0], 2) if count else 0):
+                    memcpy(&words[line, n_seen], &self.words[line, page_start], count * sizeof(word_t))
+                n_seen += count
 
     def take_first(self, words, Sample drawn_from):
         """Take the first rows as drawn, with the words that other samples, scaled as `drawn_from` is, gave them."""

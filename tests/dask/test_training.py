@@ -100,7 +100,7 @@ def test_validation_groups_splitters_and_earlier_models_are_as_in_one_process(cl
     (other, extras), y = mixed_table(500, seed=1), EXTRAS["number"]
     params = {"loss": "squared_error", "n_estimators": 4}
     local = {
-        "local": {"validation": (other, extras["number"], extras["weight"])},
+        "local": {"validation": (other.iloc[:, ::-1].assign(unused=[[1]] * 500), extras["number"], extras["weight"])},
         "spread": {"validation": (other, extras["number"])},
         "groups": {"groups": X["shop"], "early_stopping": True},
         "splitter": {"cv": ShuffleSplit(2, random_state=0), "early_stopping": True, "subsample": 0.5},

@@ -95,6 +95,14 @@ def test_a_named_offset_queries_and_columns_in_another_order_are_as_in_one_table
     assert len({pickle.dumps(boostcore.train(data, loss="lambdarank", n_estimators=3)) for data in both}) == 1
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_codes_that_are_floats_only_in_the_batches_with_gaps_are_as_in_one_table(step):
+    batches = [(np.array([[1], [2], [3]]), [0, 1, 0]), (np.array([[1.0], [np.nan]]), [0, 1])][::step]
+    whole = Dataset(*map(np.concatenate, zip(*batches, strict=True)), categorical_features=[0])
+    both = whole, Dataset.from_batches(lambda: batches, categorical_features=[0])
+    assert pickle.dumps(both[0]) == pickle.dumps(both[1])
+
+
 def test_gradient_descent_streams_the_same_batches():
     rows = np.random.default_rng(0).normal(size=(3000, 2))
     descent = boostcore.GradientDescentRegressor()
@@ -114,6 +122,7 @@ ONE = ({"a": [1.0, 2.0]}, [0, 1])
         (([[1.0]], [0]), "not those of the first batch"),
         (({"a": ["x"]}, [0]), "'a' holds numbers in some batches and categories in others"),
         (({"a": [1.0]}, [0], [2.0]), "in its sample_weight"),
+        (({"a": [1.0]}, [0], []), "X has 1 rows but sample_weight has 0"),
         (({"a": [1.0]}, [np.nan]), "In batch 1: The target y is NaN"),
         (({"a": [1.0]}, [0, 1]), "In batch 1: X has 1 rows but y has 2"),
         (pd.DataFrame({"a": [1.0]}), "must be a tuple"),

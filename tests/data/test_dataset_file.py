@@ -90,3 +90,11 @@ def test_a_right_checksum_does_not_excuse_wrong_contents(path, part, value, mess
     path.write_bytes(pack(archive.header, arrays))
     with pytest.raises(ValueError, match=f"data is not a usable boostcore dataset: .*{message}"):
         Dataset.load(path)
+
+
+def test_a_subset_of_late_queries_loads():
+    data = Dataset(SPARSE, SIGNAL, query_id=np.arange(200) // 2).subset(slice(180, None))
+    models = [
+        boostcore.train(each, loss="lambdarank", n_estimators=2) for each in (data, pickle.loads(pickle.dumps(data)))
+    ]
+    assert pickle.dumps(models[0]) == pickle.dumps(models[1])
