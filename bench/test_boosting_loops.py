@@ -11,11 +11,12 @@ from bench.workloads import synthetic
 from boostcore.data.bin_table import BinTable
 from boostcore.data.binning import Binner, empty_bins
 from boostcore.data.cells import Cells
+from boostcore.data.digest import digest_rows
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.losses.catalogue import make_loss
 from boostcore.losses.links import apply_link
 from boostcore.model.routing import BINNED_NODE
-from boostcore.reference import binning, boosting, bundling, losses, sampling, trees
+from boostcore.reference import binning, boosting, bundling, digest, losses, sampling, trees
 from boostcore.runtime.sums import summarise
 from boostcore.trees.bins import Bins
 from boostcore.trees.gradients import Gradients
@@ -202,3 +203,8 @@ def test_whole_symmetric_fit(measure, engine, n_classes):
         lambda: boosting.fit(rows, targets, settings),
         f"{n_classes} classes",
     )
+
+
+def test_digest_rows(measure, engine, twin):
+    cells, numbers = Cells([engine.X]), list(range(N_ROWS))
+    measure(lambda: digest_rows(cells, 0, 1), lambda: digest.digest_rows(twin.X, numbers))
