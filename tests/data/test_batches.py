@@ -48,7 +48,8 @@ def test_past_the_sample_for_thresholds_the_files_hold_the_rows_and_the_model_is
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.skipif(sys.platform != "linux" or "ASAN_OPTIONS" in os.environ, reason="needs a plain Linux RLIMIT_DATA")
+@pytest.mark.ordinary_build
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's RLIMIT_DATA")
 def test_a_fit_on_disk_needs_less_memory_than_its_rows_take(tmp_path):
     program = """
 import re, resource, sys, numpy as np, boostcore

@@ -208,6 +208,7 @@ def test_threads_and_neighbouring_rows_change_no_bit(forest):
     assert_array_equal(model.shap_values(X[41:42]), values[41:42])
 
 
+@pytest.mark.ordinary_build
 @pytest.mark.parametrize("instruction_set", supported_instruction_sets())
 def test_instruction_sets_and_pickling_change_no_bit(forest, instruction_set):
     model, X = forest[0].truncate(3), forest[1][:50]

@@ -38,6 +38,7 @@ def test_threads_change_no_bit(on_one_thread, n_jobs):
     assert fingerprint(n_jobs) == on_one_thread
 
 
+@pytest.mark.ordinary_build
 @pytest.mark.parametrize("instruction_set", supported_instruction_sets())
 def test_instruction_sets_change_no_bit(on_one_thread, instruction_set):
     build, digest = run_under(instruction_set).stdout.splitlines()
