@@ -123,7 +123,8 @@ cdef class StochasticPass(Job):
         cdef row_t chunk = self.chunk + (task == FETCH)
         cdef row_t first = chunk * self.chunk_rows, count = min(self.chunk_rows, self.order.shape[0] - first)
         if task == FETCH:
-            fetch_rows(self.objective, &self.order[0] + first, count, self.fetched + chunk % 2 * self.chunk_rows)
+            if count > 0:
+                fetch_rows(self.objective, &self.order[first], count, self.fetched + chunk % 2 * self.chunk_rows)
         elif chunk >= 0:
             self.step_through(self.fetched + chunk % 2 * self.chunk_rows, first, count)
 

@@ -7,6 +7,7 @@ and one such pass takes a run of leaves that share a rule, as those of a symmetr
 
 import numpy as np
 
+cimport cython
 from libc.stdint cimport int8_t, int32_t, uint8_t
 from libc.string cimport memcmp, memset
 
@@ -38,9 +39,10 @@ cdef class BinColumns:
         self.columns = <BinColumn*><char*>self.storage
         for column in range(self.n_columns):
             start = starts[column]
-            self.columns[column] = BinColumn(
-                &bins[0] + start, True, zero_bins[column], &rows[0] + start, starts[column + 1] - start
-            )
+            with cython.boundscheck(False):  # there may be no stored cells
+                self.columns[column] = BinColumn(
+                    &bins[0] + start, True, zero_bins[column], &rows[0] + start, starts[column + 1] - start
+                )
         for column, array in table.dense.items():
             BinColumns.replace(self, column, array)
 
@@ -49,7 +51,8 @@ cdef class BinColumns:
         if bins.shape[0] != self.n_rows:
             raise ValueError(f"The columns differ in length: {bins.shape[0]} and {self.n_rows}.")
         self.whole[column] = array
-        self.columns[column] = BinColumn(&bins[0], False, 0, NULL, 0)
+        with cython.boundscheck(False):  # a member of a team may have no rows
+            self.columns[column] = BinColumn(&bins[0], False, 0, NULL, 0)
 
 
 cdef class Router:

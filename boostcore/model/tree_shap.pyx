@@ -306,9 +306,10 @@ cdef class ShapJob(Job):
         cdef Py_ssize_t number, slot, feature, n_slots = self.shap.slot_features.shape[0]
         cdef const double* four
         cdef Walk walk
-        walk.n_rows, walk.category_sets = min(<row_t>ROWS, self.cells.n_rows - start), &self.shap.category_sets[0]
-        walk.levels, walk.columns = <Level*>&self.levels[thread, 0], &self.columns[thread, 0, 0]
-        walk.sums = <quad_t*>&self.sums[thread, 0, 0]
+        walk.n_rows, walk.levels = min(<row_t>ROWS, self.cells.n_rows - start), <Level*>&self.levels[thread, 0]
+        with cython.boundscheck(False):  # a model may have no sets, or no splits at all
+            walk.category_sets = &self.shap.category_sets[0]
+            walk.columns, walk.sums = &self.columns[thread, 0, 0], <quad_t*>&self.sums[thread, 0, 0]
         memset(walk.sums, 0, n_slots * ROWS * sizeof(quad_t))
         for slot in range(n_slots):
             self.cells.read(self.shap.slot_features[slot], start, walk.n_rows, walk.columns + slot * ROWS)

@@ -174,7 +174,8 @@ cdef class Walker:
         self.tree_starts, self.usual_depths = trees.tree_starts.astype(np.intp), usual_depths(trees)
         self.category_sets, self.values = trees.category_sets, trees.value
         has_sets = (splits & by_set).any()
-        self.categories = Categories(np.searchsorted(slots, 2**32) * GROUP if has_sets else 0, &self.category_sets[0])
+        if has_sets:
+            self.categories = Categories(np.searchsorted(slots, 2**32) * GROUP, &self.category_sets[0])
 
         numbers, nonzero, sizes = np.arange(len(splits)), trees.value != 0, np.diff(trees.tree_starts)
         parts = nonzero.argmax(axis=1)

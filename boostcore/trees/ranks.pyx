@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
@@ -32,7 +33,8 @@ cdef class Ranks:
                 wide = array
                 self.columns[column].wide = &wide[0]
         for column, values in exact_values.items():
-            self.columns[column].values = &values[0]
+            with cython.boundscheck(False):  # a column that is all missing has no values
+                self.columns[column].values = &values[0]
 
     def centre_splits(self, BinnedNode[::1] nodes):
         """Move each ordered split to the middle of the gap in its node's rows. Return the exact ones' thresholds."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from boostcore.model.routing import BINNED_NODE
 
+cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -66,6 +67,7 @@ cdef class SymmetricGrower:
         n_nodes = 2 * self.level.n_leaves - 1
         return self.node_array[:n_nodes].copy(), np.array(self.gains[:n_nodes])
 
+    @cython.boundscheck(False)  # until a team has drawn a row, its leader has room for none
     cdef void take_rows(self) noexcept nogil:
         """Put the sample's rows in the root. Hessians lose their low bits, so that no cell needs flushing."""
         cdef row_t page, page_start, place, n_rows = 0
