@@ -1,4 +1,7 @@
-"""Builds every Cython module, and those with hot loops once more for each wider instruction set."""
+"""Builds every Cython module, and those with hot loops once more for each wider instruction set.
+
+Under BOOSTCORE_CHECKED, which `.ci/checked` sets, it builds each module once, with bounds checks and sanitizers.
+"""
 
 import os
 import shutil
@@ -26,6 +29,23 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefe
 # By the platform that is built for, which in a cross build is not this machine's.
 INSTRUCTION_SETS = {"avx2": AVX2, "avx512": AVX512} if sysconfig.get_platform().endswith("x86_64") else {}
 
+SANITIZERS = {
+    # Python compiles with -fwrapv, which would hide signed overflow. AddressSanitizer covers the two that are left out.
+    "memory": [
+        "-fsanitize=address,undefined,float-cast-overflow",
+        "-fno-sanitize=object-size,pointer-overflow",
+        "-fsanitize-recover=address",
+        "-fno-wrapv",
+    ],
+    "threads": ["-fsanitize=thread"],
+}
+CHECKED = os.environ.get("BOOSTCORE_CHECKED")
+LINK_FLAGS = SANITIZERS[CHECKED] if CHECKED else []
+if CHECKED:
+    # One build, in the widest instructions that this machine has, so that the intrinsics are checked too.
+    FLAGS += ["-O1", "-g1", "-march=native", "-fno-omit-frame-pointer", *SANITIZERS[CHECKED]]
+    INSTRUCTION_SETS = {}
+
 # Cython's memoryview support, compiled once rather than into every module.
 SHARED_UTILITY = "boostcore.runtime._cython"
 WITHOUT_HOT_LOOPS = {
@@ -43,9 +63,10 @@ WITHOUT_HOT_LOOPS = {
 
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": bool(CHECKED),
     "wraparound": False,
-    "initializedcheck": False,
+    "initializedcheck": bool(CHECKED),
+    "show_performance_hints": not CHECKED,
     "cdivision": True,
     "auto_pickle": False,
 }
@@ -54,7 +75,14 @@ HEADERS = [str(header) for header in Path("boostcore/runtime").glob("*.h")]
 
 
 def extension(name: str, source: Path, flags: list[str]) -> Extension:
-    return Extension(name, [str(source)], include_dirs=INCLUDES, depends=HEADERS, extra_compile_args=FLAGS + flags)
+    return Extension(
+        name,
+        [str(source)],
+        include_dirs=INCLUDES,
+        depends=HEADERS,
+        extra_compile_args=FLAGS + flags,
+        extra_link_args=LINK_FLAGS,
+    )
 
 
 def tuned_build(baseline: Extension, instruction_set: str) -> Extension:
