@@ -22,7 +22,8 @@ from boostcore.cli.trial import split_sample
 from boostcore.data.csv_types import Wanted
 from boostcore.data.dataset import Dataset
 from boostcore.data.files import Files, Reader, Roles, find_files, listed, training_features
-from boostcore.ensembles.parameters import TrainingParameters, check_metrics, check_parameters
+from boostcore.ensembles.declaring import check_parameters
+from boostcore.ensembles.parameters import TrainingParameters, check_metrics
 from boostcore.ensembles.training import train
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.model.model import Model, load

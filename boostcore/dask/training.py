@@ -12,7 +12,8 @@ import distributed
 
 from boostcore.dask.cluster_team import Leader, MemberActor, WorkerLostError
 from boostcore.dask.partitions import Partition, compute_partitions, place_partitions, team_dataset
-from boostcore.ensembles.parameters import TrainingParameters, check_parameters
+from boostcore.ensembles.declaring import check_parameters
+from boostcore.ensembles.parameters import TrainingParameters
 from boostcore.ensembles.rounds import Callback, Progress
 from boostcore.ensembles.training import Request, Training, check_callbacks
 from boostcore.model.model import Model

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.archive import blaming, replacing
+from boostcore.archive import blaming
+from boostcore.atomic import replacing
 from boostcore.data.batches import Batches
 from boostcore.data.binned import Binning, check_max_bins, check_max_categories
 from boostcore.data.binning import MAX_BINS

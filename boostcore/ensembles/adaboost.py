@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from boostcore import validators as accept
-from boostcore.ensembles.parameters import checked_where_used, parameter
+from boostcore.ensembles.declaring import checked_where_used, parameter
 from boostcore.ensembles.reweighting import reweight
 from boostcore.ensembles.weighted import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.model.model import Model

@@ -12,9 +12,10 @@ from boostcore import validators as accept
 from boostcore.data.expansion import Expansion
 from boostcore.data.rows import Labelled
 from boostcore.data.splines import Spline
+from boostcore.ensembles.declaring import parameter
 from boostcore.ensembles.folds import check_cv, make_folds
 from boostcore.ensembles.linear_rows import LinearTask
-from boostcore.ensembles.parameters import CommonParameters, init_parameter, parameter, starting_scores
+from boostcore.ensembles.parameters import CommonParameters, init_parameter, starting_scores
 from boostcore.linear.base_learners import BaseLearners, Step
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Targets

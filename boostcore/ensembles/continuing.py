@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.ensembles.parameters import is_auto
+from boostcore.ensembles.declaring import is_auto
 from boostcore.ensembles.rounds import Callback, Progress
 from boostcore.model.model import Model
 

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.dataset import Dataset
-from boostcore.ensembles.examples import dataset_folds, find_task
+from boostcore.ensembles.declaring import check_parameters, is_auto
 from boostcore.ensembles.folds import check_cv
-from boostcore.ensembles.parameters import TrainingParameters, check_parameters, is_auto
+from boostcore.ensembles.held_out import dataset_folds
+from boostcore.ensembles.parameters import TrainingParameters
+from boostcore.ensembles.task import find_task
 from boostcore.ensembles.training import Request, Training
 from boostcore.model.model import Model
 from boostcore.model.outputs import finish

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boostcore import validators as accept
-from boostcore.ensembles.parameters import parameter
+from boostcore.ensembles.declaring import parameter
 from boostcore.ensembles.weighted import TreeTable, WeightedTreeParameters
 from boostcore.model.model import Model
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms

@@ -12,8 +12,9 @@ from boostcore import validators as accept
 from boostcore.data.expansion import Expansion
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import find_classes
+from boostcore.ensembles.declaring import AUTO, parameter
 from boostcore.ensembles.linear_rows import LinearTask
-from boostcore.ensembles.parameters import AUTO, CommonParameters, parameter, resolve_loss
+from boostcore.ensembles.parameters import CommonParameters, resolve_loss
 from boostcore.linear.descent import StochasticDescent, StochasticState, accelerated_batch, plain_batch
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Coefficients, Problem, Targets

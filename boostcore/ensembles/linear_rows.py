@@ -9,7 +9,8 @@ from boostcore.data.inference import find_columns, infer_schema
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import class_positions, find_classes, numeric_target
-from boostcore.ensembles.parameters import model_shaping, resolve_loss
+from boostcore.ensembles.declaring import model_shaping
+from boostcore.ensembles.parameters import resolve_loss
 from boostcore.linear.problem import Targets
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.losses.loss import Loss

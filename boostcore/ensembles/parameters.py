@@ -1,53 +1,31 @@
-"""Every parameter, declared, checked and documented once. The estimators inherit these declarations."""
+"""The parameters of gradient boosting, and those that other ensembles share. The estimators inherit them."""
 
-# `parameter` returns a dataclass field, not a shared default.
-
-import dataclasses
-import inspect
 import math
 import os
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from boostcore import validators as accept
 from boostcore.data.binned import check_max_bins, check_max_categories
 from boostcore.data.binning import MAX_BINS
+from boostcore.ensembles.declaring import AUTO, checked_where_used, parameter
 from boostcore.ensembles.folds import check_cv
-from boostcore.ensembles.foreign_names import require_known
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, automatic_huber_delta, make_loss
 from boostcore.losses.loss import Loss
 from boostcore.schema import MAX_CATEGORIES
 
-_Parameters = TypeVar("_Parameters")
 
-AUTO = ("auto",)
-
-
-def parameter(default: Any, check: accept.Check, doc: str, *, shapes_model: bool = True) -> Any:
-    """Declare a parameter. One that does not shape the model stays out of its file."""
-    return dataclasses.field(default=default, metadata={"check": check, "doc": doc, "shapes_model": shapes_model})
-
-
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def checked_where_used(name: str, value: Any) -> Any:
-    return value
-
-
-def check_init(name: str, value: Any) -> Any:
+def _check_init(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return [accept.finite_number()(name, each) for each in np.ravel(value).tolist()]
     return accept.finite_number(also=(None,))(name, value)
 
 
 def init_parameter() -> Any:
-    return parameter(None, check_init, "The raw score to start from, or one an output, in place of the best constant.")
+    return parameter(None, _check_init, "The raw score to start from, or one an output, in place of the best constant.")
 
 
 def starting_scores(init: Any, loss: Loss, targets: np.ndarray, weights: Any, offsets: Any) -> np.ndarray:
@@ -58,7 +36,7 @@ def starting_scores(init: Any, loss: Loss, targets: np.ndarray, weights: Any, of
     return np.full(loss.n_outputs, init)
 
 
-def check_quantile(name: str, value: Any) -> Any:
+def _check_quantile(name: str, value: Any) -> Any:
     check_level = accept.fraction(whole_allowed=False)
     if not isinstance(value, list | tuple | np.ndarray):
         return check_level(name, value)
@@ -75,7 +53,7 @@ def check_metrics(name: str, value: Any) -> Any:
     return metrics
 
 
-def check_path(name: str, value: Any) -> Any:
+def _check_path(name: str, value: Any) -> Any:
     if not isinstance(value, str | os.PathLike | None):
         raise ValueError(f"{name} must be a path or None, not {value!r}.")
     return value
@@ -100,7 +78,7 @@ def count_features(max_features: Any, n_features: int) -> int:
     return max(int(named[max_features] if max_features in named else max_features * n_features), 1)
 
 
-def check_class_weight(name: str, value: Any) -> Any:
+def _check_class_weight(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {label: accept.positive_number()(f"{name}[{label!r}]", weight) for label, weight in value.items()}
     if value is None or (isinstance(value, str) and value == "balanced"):
@@ -136,7 +114,7 @@ class RegressionLossParameters:
         "squared_error", accept.one_of(*REGRESSION_LOSSES), f"The loss to minimise: {', '.join(REGRESSION_LOSSES)}."
     )
     quantile: Any = parameter(
-        0.5, check_quantile, "The level of the quantile loss, or a rising list for a column each."
+        0.5, _check_quantile, "The level of the quantile loss, or a rising list for a column each."
     )
     huber_delta: Any = parameter(
         "auto",
@@ -264,7 +242,7 @@ class BoostingParameters(CommonParameters):
     )
     checkpoint_path: Any = parameter(
         None,
-        check_path,
+        _check_path,
         "A model file that the fit keeps saving to, and resumes from if it exists.",
         shapes_model=False,
     )
@@ -276,7 +254,7 @@ class BoostingParameters(CommonParameters):
 class ClassWeightParameter:
     class_weight: Any = parameter(
         None,
-        check_class_weight,
+        _check_class_weight,
         'Multiplies the rows\' weights: a mapping of labels to positive numbers, or "balanced" for equal totals.',
     )
 
@@ -286,34 +264,3 @@ class TrainingParameters(ClassWeightParameter, RegressionLossParameters, Boostin
     """What `train` takes."""
 
     loss: Any = tree_loss_parameter(*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank")
-
-
-def check_parameters(declared: type[_Parameters], given: Mapping[str, Any]) -> _Parameters:
-    """Return the given values, and the defaults of the rest, checked and as built-in types."""
-    fields = {field.name: field for field in _fields(declared)}
-    require_known(given, fields)
-    return declared(
-        **{name: field.metadata["check"](name, given.get(name, field.default)) for name, field in fields.items()}
-    )
-
-
-def model_shaping(parameters: Any) -> dict[str, Any]:
-    """Return the parameters that a model records."""
-    return {
-        field.name: getattr(parameters, field.name) for field in _fields(parameters) if field.metadata["shapes_model"]
-    }
-
-
-def document_parameters(declared: type[_Parameters]) -> type[_Parameters]:
-    """Put the declarations, in numpydoc form, in place of `{parameters}` in a class's docstring."""
-    entries = [
-        f"{field.name} : default {field.default!r}\n"
-        + textwrap.indent(textwrap.fill(field.metadata["doc"], 100), " " * 4)
-        for field in _fields(declared)
-    ]
-    declared.__doc__ = inspect.cleandoc(declared.__doc__ or "").replace("{parameters}", "\n".join(entries))
-    return declared
-
-
-def _fields(declared: Any) -> tuple[dataclasses.Field[Any], ...]:
-    return dataclasses.fields(declared)

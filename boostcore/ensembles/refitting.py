@@ -8,9 +8,10 @@ import numpy as np
 from boostcore.data.bin_table import NO_COLUMNS
 from boostcore.data.rows import Labelled, Rows
 from boostcore.ensembles.continuing import stored_parameters
-from boostcore.ensembles.examples import Task, weigh_classes
-from boostcore.ensembles.parameters import TrainingParameters, check_parameters
+from boostcore.ensembles.declaring import check_parameters
+from boostcore.ensembles.parameters import TrainingParameters
 from boostcore.ensembles.scored_rows import ScoredRows, within_bounds
+from boostcore.ensembles.task import Task, weigh_classes
 from boostcore.ensembles.training import make_tree_loss
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor

@@ -14,11 +14,13 @@ from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Rows
 from boostcore.ensembles.boosting import Problem
 from boostcore.ensembles.continuing import checkpointer, goes_on_from, last_data, planned_rounds, reused_parameters
+from boostcore.ensembles.declaring import check_parameters, model_shaping
 from boostcore.ensembles.defaults import resolve_auto
-from boostcore.ensembles.examples import Task, find_task, row_groups, split_rows
-from boostcore.ensembles.parameters import TrainingParameters, check_parameters, model_shaping, resolve_loss
+from boostcore.ensembles.held_out import row_groups, split_rows
+from boostcore.ensembles.parameters import TrainingParameters, resolve_loss
 from boostcore.ensembles.pilot import choose_rounds
 from boostcore.ensembles.rounds import Callback, EarlyStopping, Progress, run_rounds
+from boostcore.ensembles.task import Task, find_task
 from boostcore.ensembles.variants import make_ensemble
 from boostcore.losses.catalogue import automatic_huber_delta
 from boostcore.losses.custom import CustomLoss

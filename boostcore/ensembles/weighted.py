@@ -14,8 +14,9 @@ from boostcore.data.inference import find_columns, infer_schema
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Labelled, Rows
 from boostcore.data.targets import find_classes, relative_weights
-from boostcore.ensembles.examples import Task
-from boostcore.ensembles.parameters import AUTO, CommonParameters, count_features, model_shaping, parameter
+from boostcore.ensembles.declaring import AUTO, model_shaping, parameter
+from boostcore.ensembles.parameters import CommonParameters, count_features
+from boostcore.ensembles.task import Task
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.share import Share

@@ -13,7 +13,7 @@ from boostcore import validators as accept
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
-from boostcore.ensembles.parameters import document_parameters, model_shaping, parameter
+from boostcore.ensembles.declaring import document_parameters, model_shaping, parameter
 from boostcore.ensembles.weighted import CLASS_CRITERIA, TreeTable, WeightedRows
 from boostcore.estimators.base import (
     ModelEstimator,

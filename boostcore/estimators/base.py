@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from boostcore.data.encoding import require_width
 from boostcore.data.tables import Table, as_array, read_table
 from boostcore.data.targets import find_classes, find_labels
-from boostcore.ensembles.parameters import check_parameters
+from boostcore.ensembles.declaring import check_parameters
 from boostcore.estimators.parameter_names import NamingEstimator
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor

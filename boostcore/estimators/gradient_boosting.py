@@ -12,12 +12,11 @@ from boostcore import validators as accept
 from boostcore.data.dataset import Dataset
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import numeric_target
+from boostcore.ensembles.declaring import document_parameters, parameter
 from boostcore.ensembles.parameters import (
     BoostingParameters,
     ClassWeightParameter,
     RegressionLossParameters,
-    document_parameters,
-    parameter,
     tree_loss_parameter,
 )
 from boostcore.ensembles.rounds import Callback

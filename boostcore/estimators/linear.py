@@ -13,8 +13,9 @@ from boostcore.data.rows import Labelled
 from boostcore.data.tables import as_array
 from boostcore.data.targets import read_weights
 from boostcore.ensembles.componentwise import Componentwise, ComponentwiseParameters
+from boostcore.ensembles.declaring import document_parameters
 from boostcore.ensembles.gradient_descent import DescentParameters, GradientDescent
-from boostcore.ensembles.parameters import ClassLossParameters, RegressionLossParameters, document_parameters
+from boostcore.ensembles.parameters import ClassLossParameters, RegressionLossParameters
 from boostcore.estimators.base import (
     ModelEstimator,
     ModelRegressor,

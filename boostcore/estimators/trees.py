@@ -11,8 +11,8 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.rows import Labelled
+from boostcore.ensembles.declaring import document_parameters
 from boostcore.ensembles.forest import ForestParameters, fit_forest, fit_single_tree, max_features_parameter
-from boostcore.ensembles.parameters import document_parameters
 from boostcore.ensembles.weighted import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor, flat_target
 from boostcore.estimators.parameter_names import check_constructor

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.archive import write_atomically
+from boostcore.atomic import write_atomically
 from boostcore.interop.exportable import require_exportable
 from boostcore.interop.scalar_trees import ScalarTree, goes_left, scalar_trees
 from boostcore.model.model import Model

@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 
-from boostcore.archive import write_atomically
+from boostcore.atomic import write_atomically
 from boostcore.interop.exportable import require_exportable
 from boostcore.interop.onnx_additive import additive_scores
 from boostcore.interop.onnx_graph import Graph

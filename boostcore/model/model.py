@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.archive import blaming, write_atomically
+from boostcore.archive import blaming
+from boostcore.atomic import write_atomically
 from boostcore.data.encoding import encode_column, encode_row
 from boostcore.data.inference import find_columns
 from boostcore.data.offsets import offsets_to_predict_with

@@ -1,0 +1,68 @@
+"""What a fit learns, numbers or classes, and the numeric targets and final weights that follow from it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore.data.dataset import Dataset
+from boostcore.data.rows import Rows
+from boostcore.data.targets import (
+    class_positions,
+    find_classes,
+    find_labels,
+    numeric_target,
+    relative_weights,
+)
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
+from boostcore.model.model import Model
+from boostcore.runtime.sums import sum_by_group
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What is learnt: the `classes`, or None for a regression, and a factor on each class's weights."""
+
+    classes: np.ndarray | None = None
+    class_weights: np.ndarray | None = None
+
+    def encode(self, rows: Rows) -> Rows:
+        """Return the rows with a float64 target, and with their class's factor in their weights."""
+        if self.classes is None:
+            return dataclasses.replace(rows, target=numeric_target(rows.target))
+        target, weights = class_positions(rows.target, self.classes), relative_weights(rows.weights)
+        if self.class_weights is not None:
+            weights = self.class_weights[target] * (1.0 if weights is None else weights)
+        return dataclasses.replace(rows, target=target.astype(np.float64), weights=weights)
+
+
+def find_task(data: Dataset, params: Any, classify: bool = False, earlier: Model | None = None) -> Task:
+    """`classify` says what a custom loss is for. A model that training goes on from keeps its classes."""
+    if classify or params.loss in CLASSIFICATION_LOSSES:
+        classes = find_classes(data._rows.target) if earlier is None or earlier.classes is None else earlier.classes
+        return Task(classes, weigh_classes(params.class_weight, classes, data._rows))
+    if params.class_weight is not None:
+        raise ValueError(f"class_weight needs a classification loss, not {params.loss!r}.")
+    return Task()
+
+
+def weigh_classes(class_weight: Any, classes: np.ndarray, rows: Rows) -> np.ndarray | None:
+    """Return the factor of each class under a checked `class_weight`."""
+    if class_weight is None:
+        return None
+    if isinstance(class_weight, Mapping):
+        labels = np.fromiter(class_weight, object, len(class_weight))
+        factor_at = dict(zip(find_labels(labels, classes).tolist(), class_weight.values(), strict=True))
+        # A label that one fold happens to lack is harmless, unless it could be a misspelling of one left out.
+        if -1 in factor_at and len(factor_at) <= len(classes):
+            unknown = labels[find_labels(labels, classes) < 0][0]
+            raise ValueError(f"class_weight names {unknown!r}, which is not among the classes {classes.tolist()}.")
+        return np.array([factor_at.get(position, 1.0) for position in range(len(classes))])
+    weights = relative_weights(rows.weights)
+    positions = class_positions(rows.target, classes)
+    totals = sum_by_group(np.ones(len(rows)) if weights is None else weights, positions, len(classes))
+    return 1 / np.maximum(totals, 1e-15 * rows.share.n_rows)
