@@ -1,6 +1,6 @@
 """A fast, reproducible boosting engine. The names in `__all__` are public, and all else is internal."""
 
-import importlib.util
+import importlib
 from typing import TYPE_CHECKING, Any
 
 # A checkout that is not built says so here, and not at some later first use.
@@ -79,7 +79,7 @@ _PUBLIC_MODULES = ("dask", "interop", "kernels", "plot", "reference")
 
 
 def __getattr__(name: str) -> Any:
-    if name in _PUBLIC_MODULES and importlib.util.find_spec(f"boostcore.{name}"):
+    if name in _PUBLIC_MODULES:
         return importlib.import_module(f"boostcore.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'boostcore' has no attribute {name!r}")

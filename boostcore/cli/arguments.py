@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from boostcore.losses.catalogue import ALL_LOSSES
 
-_LOSSES = (*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
 
@@ -39,7 +38,9 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     train = command("train", "fit a model, save it, and report on held-out rows")
     _add_roles(train)
     train.add_argument("--output", required=True, metavar="MODEL", help="where to save the model")
-    train.add_argument("--loss", choices=_LOSSES, metavar="LOSS", help=f"{', '.join(_LOSSES)}; inferred by default")
+    train.add_argument(
+        "--loss", choices=ALL_LOSSES, metavar="LOSS", help=f"{', '.join(ALL_LOSSES)}; inferred by default"
+    )
     train.add_argument("--ignore", **_COLUMNS, help="columns to leave out, with commas between them")
     train.add_argument("--categorical", **_COLUMNS, help="columns to treat as categories, besides those of text")
     train.add_argument("--validation", action="append", metavar="DATA", help="rows to stop early on, and report on")

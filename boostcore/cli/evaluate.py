@@ -4,10 +4,11 @@ from argparse import Namespace
 
 from boostcore.cli.measures import RANKING_METRICS, Predicted, measure
 from boostcore.cli.model_inputs import ModelInputs, offset_column
-from boostcore.cli.reports import counted, print_metrics
+from boostcore.cli.reports import print_metrics
 from boostcore.data.csv_types import Wanted
 from boostcore.data.files import Files, Roles
 from boostcore.model.model import load
+from boostcore.phrases import counted
 
 
 def run(arguments: Namespace) -> None:

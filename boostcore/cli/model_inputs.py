@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from boostcore.data.csv_types import Wanted
 from boostcore.data.dialects import respell
-from boostcore.data.files import Batch, Files, listed
+from boostcore.data.files import Batch, Files
 from boostcore.model.model import Model
+from boostcore.phrases import listed
 from boostcore.schema import Feature, Kind, Schema, category_order
 
 

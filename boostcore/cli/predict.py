@@ -10,9 +10,11 @@ import pyarrow as pa
 from boostcore.cli.arguments import column_names
 from boostcore.cli.model_inputs import ModelInputs, offset_column
 from boostcore.cli.outputs import check_output, write_csv, write_file
-from boostcore.cli.reports import counted, tell
+from boostcore.cli.reports import tell
 from boostcore.data.files import Files
 from boostcore.model.model import load
+from boostcore.model.outputs import for_every_class
+from boostcore.phrases import counted
 
 
 def run(arguments: Namespace) -> None:
@@ -52,5 +54,5 @@ def _predictions(inputs: ModelInputs, table: pa.Table, with_probabilities: bool)
     if with_probabilities:
         response = inputs.predict(table, "response")
         names = [f"probability_{label}" for label in pa.array(classes).cast(pa.string()).to_pylist()]
-        columns |= zip(names, [1 - response, response] if response.ndim == 1 else response.T, strict=True)
+        columns |= zip(names, for_every_class(response).T, strict=True)
     return columns

@@ -13,10 +13,6 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def print_table(title: str, rows: Iterable[Iterable[str]]) -> None:
     cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -6,9 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from boostcore.data.files import Reader, Roles, listed
+from boostcore.data.files import Reader, Roles
 from boostcore.data.spellings import without_missing_marks
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
+from boostcore.phrases import listed
 
 MOST_NUMBERED_CLASSES, FEWEST_ROWS_A_NUMBERED_CLASS = 10, 5
 MOST_INFERRED_CLASSES = 1000

@@ -16,17 +16,18 @@ from boostcore.cli.labels import as_classes
 from boostcore.cli.measures import measure
 from boostcore.cli.model_inputs import SchemaReader, wanted_features
 from boostcore.cli.outputs import check_output
-from boostcore.cli.reports import counted, gain_shares, print_metrics, print_table, tell
+from boostcore.cli.reports import gain_shares, print_metrics, print_table, tell
 from boostcore.cli.task import find_task
 from boostcore.cli.trial import split_sample
 from boostcore.data.csv_types import Wanted
 from boostcore.data.dataset import Dataset
-from boostcore.data.files import Files, Reader, Roles, find_files, listed, training_features
+from boostcore.data.files import Files, Reader, Roles, find_files, training_features
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.ensembles.parameters import TrainingParameters, check_metrics
 from boostcore.ensembles.training import train
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.model.model import Model, load
+from boostcore.phrases import counted, listed
 
 N_TOP_FEATURES = 10
 _BINNING = ("max_bins", "max_categories", "n_jobs")

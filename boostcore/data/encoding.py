@@ -9,6 +9,7 @@ import numpy as np
 from boostcore.data.columns import Column, Numbers, as_levels, is_missing, level_counts, plain_value
 from boostcore.data.dialects import DialectReader, needs_translating, respell, translate_ordinary_row
 from boostcore.data.tables import SparseTable, Table, read_table
+from boostcore.phrases import listed
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 
 
@@ -118,8 +119,8 @@ def _wrong_shape(schema: Schema, shape: tuple[int, ...]) -> ValueError:
 
 def _require_names(schema: Schema, present: Mapping[str, Any], holder: str) -> None:
     if absent := [name for name in schema.names if name not in present]:
-        listed = ", ".join(map(repr, absent[:5])) + (f" and {len(absent) - 5} more" if len(absent) > 5 else "")
-        raise ValueError(f"{holder} is missing the column{'s' * (len(absent) > 1)} {listed}, used in training.")
+        columns = f"column{'s' * (len(absent) > 1)} {listed(absent, 5)}"
+        raise ValueError(f"{holder} is missing the {columns}, used in training.")
 
 
 def _wrong_kind(feature: Feature, found: str) -> TypeError:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from boostcore.data.inference import find_columns
 from boostcore.extras import import_extra
+from boostcore.phrases import listed
 
 import_extra("pyarrow", "cli")
 
@@ -175,7 +176,3 @@ def find_files(paths: Paths) -> list[str]:
     if count > 1:
         raise ValueError(f"{path} is among the files more than once.")
     return found
-
-
-def listed(names: Sequence[Any], most: int = 10) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -23,6 +23,11 @@ def read_offsets(offset: Any, table: Table) -> np.ndarray:
     return np.array([column_numbers(read_array(column, "offset"), "offset") for column in columns])
 
 
+def offset_or_column(offset: Any, source: str | bool) -> Any:
+    """Return the offset that was given, or else the name of the column that the schema's `offset` remembers."""
+    return source if offset is None and isinstance(source, str) else offset
+
+
 def require_finite(offsets: np.ndarray) -> np.ndarray:
     if not np.isfinite(offsets).all():
         raise ValueError("The offset is NaN or infinite in some rows. If it is the log of a zero exposure, drop them.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.dataset import Dataset
+from boostcore.data.offsets import offset_or_column
 from boostcore.data.rows import Labelled, Rows
 from boostcore.data.tables import Table
 from boostcore.data.targets import (
@@ -83,7 +84,7 @@ def _read_validation(validation: Any, data: Dataset, earlier: Model | None, n_th
     elif isinstance(validation, tuple) and 2 <= len(validation) <= 5:
         X, y, weights, offset, query_id = (*validation, None, None, None)[:5]
         source = data._binning.schema.offset
-        given = Labelled.read(X, y, weights, source if offset is None and isinstance(source, str) else offset, query_id)
+        given = Labelled.read(X, y, weights, offset_or_column(offset, source), query_id)
         if given.table.n_rows == 0:
             raise ValueError("X has no rows.")
         rows = given.with_columns(data._binning.apply(given.table, n_threads))

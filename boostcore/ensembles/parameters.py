@@ -13,7 +13,13 @@ from boostcore.data.binned import check_max_bins, check_max_categories
 from boostcore.data.binning import MAX_BINS
 from boostcore.ensembles.declaring import AUTO, checked_where_used, parameter
 from boostcore.ensembles.folds import check_cv
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, automatic_huber_delta, make_loss
+from boostcore.losses.catalogue import (
+    ALL_LOSSES,
+    CLASSIFICATION_LOSSES,
+    REGRESSION_LOSSES,
+    automatic_huber_delta,
+    make_loss,
+)
 from boostcore.losses.loss import Loss
 from boostcore.schema import MAX_CATEGORIES
 
@@ -263,4 +269,4 @@ class ClassWeightParameter:
 class TrainingParameters(ClassWeightParameter, RegressionLossParameters, BoostingParameters):
     """What `train` takes."""
 
-    loss: Any = tree_loss_parameter(*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank")
+    loss: Any = tree_loss_parameter(*ALL_LOSSES)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.bin_table import NO_COLUMNS
+from boostcore.data.offsets import offset_or_column
 from boostcore.data.rows import Labelled, Rows
 from boostcore.ensembles.continuing import stored_parameters
 from boostcore.ensembles.declaring import check_parameters
@@ -49,9 +50,7 @@ def refit(
     if stored["loss"] == "custom" or stored["leaf_update"] != "newton":
         raise ValueError('refit needs a built-in loss and leaf_update="newton".')
     params, source = check_parameters(TrainingParameters, stored), model._schema.offset
-    given = Labelled.read(
-        X, y, sample_weight, source if offset is None and isinstance(source, str) else offset, query_id
-    )
+    given = Labelled.read(X, y, sample_weight, offset_or_column(offset, source), query_id)
     if given.table.n_rows == 0 or (given.offsets is None) != (source is False):
         raise ValueError("refit needs at least one row, and an offset exactly if the model was trained with one.")
     plain, classes = given.with_columns(NO_COLUMNS), model.classes

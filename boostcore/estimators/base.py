@@ -1,4 +1,4 @@
-"""What every estimator that wraps a `Model` shares."""
+"""What the estimators share. All but the blends wrap a `Model`."""
 
 import warnings
 from collections.abc import Iterator
@@ -16,10 +16,31 @@ from boostcore.data.targets import find_classes, find_labels
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.estimators.parameter_names import NamingEstimator
 from boostcore.model.model import Model
+from boostcore.model.outputs import for_every_class
 from boostcore.model.predictor import TreePredictor
 
 
-class ModelEstimator(NamingEstimator):
+class TableEstimator(NamingEstimator):
+    """Remembers the columns of a fit, and checks later tables against them."""
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+
+    def _remember_columns(self, n_columns: int, names: tuple[str, ...] | None) -> None:
+        self.n_features_in_ = n_columns
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _read(self, X: Any) -> Table:
+        check_is_fitted(self)
+        table = read_table(X)
+        if table.names is None or not hasattr(self, "feature_names_in_"):
+            require_width(table, self.n_features_in_, reader=type(self).__name__)
+        return table
+
+
+class ModelEstimator(TableEstimator):
     model_: Model
     n_jobs: Any
 
@@ -55,22 +76,6 @@ class ModelEstimator(NamingEstimator):
         self.model_, self.history_, own = model, model.history, self.get_params(deep=False)
         self.params_ = {name: value for name, value in model.params.items() if name in own}
         self._remember_columns(len(model.feature_names), model.feature_names if model._schema.named else None)
-
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
-
-    def _remember_columns(self, n_columns: int, names: tuple[str, ...] | None) -> None:
-        self.n_features_in_ = n_columns
-        if names is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    def _read(self, X: Any) -> Table:
-        check_is_fitted(self)
-        table = read_table(X)
-        if table.names is None or not hasattr(self, "feature_names_in_"):
-            require_width(table, self.n_features_in_, reader=type(self).__name__)
-        return table
 
     def _predict(self, X: Any, output: str, offset: Any = None) -> np.ndarray:
         table = self._read(X)
@@ -156,10 +161,6 @@ class StagedClassifier(ScoringClassifier):
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `decision_function` gives after each round."""
         return self._stages(X, "raw", offset)
-
-
-def for_every_class(response: np.ndarray) -> np.ndarray:
-    return np.column_stack([1 - response, response]) if response.ndim == 1 else response
 
 
 def flat_target(y: Any, stacklevel: int = 3) -> Any:

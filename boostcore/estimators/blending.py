@@ -14,18 +14,17 @@ from sklearn.utils import Bunch, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from boostcore import validators as accept
-from boostcore.data.encoding import require_width
 from boostcore.data.frames import as_frame
 from boostcore.data.tables import Table, read_table
 from boostcore.data.targets import class_positions, find_classes, numeric_target
 from boostcore.ensembles import blending
 from boostcore.ensembles.blending import BlendRows
-from boostcore.estimators.base import flat_target
-from boostcore.estimators.parameter_names import NamingEstimator, check_keywords
+from boostcore.estimators.base import TableEstimator, flat_target
+from boostcore.estimators.parameter_names import check_keywords
 from boostcore.runtime.threads import count_threads
 
 
-class _Blend(NamingEstimator):
+class _Blend(TableEstimator):
     @check_keywords
     def __init__(
         self,
@@ -76,13 +75,13 @@ class _Blend(NamingEstimator):
         if not self._prefit:
             members = blending.fit_members(members, rows, labels, n_jobs)
 
-        fitted |= {"estimators_": members, "named_estimators_": Bunch(**dict(zip(named, members, strict=True)))}
-        fitted |= {"classes_": classes, **_describe_columns(table)}
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
-        for name, value in fitted.items():
-            if value is not None:
-                setattr(self, name, value)
+        self._forget()
+        self.__dict__.update(fitted)
+        self.estimators_, self.named_estimators_ = members, Bunch(**dict(zip(named, members, strict=True)))
+        if classes is not None:
+            self.classes_ = classes
+        if table is not None:
+            self._remember_columns(table.n_columns, table.names)
         self._labels = labels
         return self
 
@@ -174,9 +173,8 @@ class _Blend(NamingEstimator):
         """Match columns by name, which scikit-learn's estimators do not, and keep the container."""
         if not hasattr(self, "n_features_in_"):
             return X
-        table = read_table(X)
+        table = self._read(X)
         if table.names is None or not hasattr(self, "feature_names_in_"):
-            require_width(table, self.n_features_in_, reader=type(self).__name__)
             return X
         if table.names == tuple(self.feature_names_in_):
             return X
@@ -313,10 +311,3 @@ def _table_or_none(X: Any) -> Table | None:
         if isinstance(X, Mapping) or not hasattr(X, "__len__"):
             raise
         return None
-
-
-def _describe_columns(table: Table | None) -> dict[str, Any]:
-    if table is None:
-        return {}
-    names = None if table.names is None else np.array(table.names, dtype=object)
-    return {"n_features_in_": table.n_columns, "feature_names_in_": names}

@@ -11,13 +11,14 @@ from boostcore.losses.regression import AbsoluteError, Huber, Quantile, SquaredE
 
 REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie")
 CLASSIFICATION_LOSSES = ("log_loss", "exponential", "hinge")
+ALL_LOSSES = (*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank")
 
 # Huber's constant: on normal errors it keeps 95% of the efficiency of least squares.
 _HUBER_SPREADS = 1.345
 
 
 def make_loss(name: str, n_classes: int | None = None, params: Any = None) -> Loss:
-    """Return the loss of a name listed above. `params` has a resolved `quantile`, `huber_delta` and `tweedie_power`."""
+    """Return any loss but lambdarank. `params` has a resolved `quantile`, `huber_delta` and `tweedie_power`."""
     if name in CLASSIFICATION_LOSSES:
         assert n_classes is not None
         return _class_loss(name, n_classes)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from boostcore.model.outputs import for_every_class
 from boostcore.validators import fraction
 
 
@@ -22,7 +23,7 @@ def intervals(response: np.ndarray, margin: float) -> np.ndarray:
 
 def class_scores(response: np.ndarray) -> np.ndarray:
     """Minus each class's probability, shaped (rows, classes)."""
-    return -(np.column_stack([1 - response, response]) if response.ndim == 1 else response)
+    return -for_every_class(response)
 
 
 def covering_score(calibration: np.ndarray | None, coverage: float) -> float:

@@ -16,3 +16,8 @@ def finish(scores: np.ndarray, output: str, link: str, classes: np.ndarray | Non
         raise ValueError('output="label" needs a classifier, and this model is a regression.')
     undecided = 0.0 if link == "margins" else 0.5
     return classes[(scores[0] > undecided).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]
+
+
+def for_every_class(response: np.ndarray) -> np.ndarray:
+    """Return probabilities with a column a class, where two classes have only the second's."""
+    return np.column_stack([1 - response, response]) if response.ndim == 1 else response

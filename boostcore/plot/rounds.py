@@ -9,6 +9,7 @@ import numpy as np
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.cross_validation import CrossValidation
 from boostcore.estimators.votes import vote_margins
+from boostcore.phrases import counted
 from boostcore.plot.canvas import MUTED, add_legend, axes_or_new, count_along_x, label_axes, model_of
 from boostcore.validators import one_of, whole_number
 
@@ -108,7 +109,7 @@ def margins(source: Any, X: Any, y: Any, *, n_rounds: Any = None, ax: Axes | Non
     ax, lines = axes_or_new(ax), []
     for number in wanted:
         ordered = np.sort(vote_margins(votes[number], truth) / np.sum(alphas[:number]))
-        shares, label = np.arange(len(ordered) + 1) / len(ordered), f"{number} round{'s' * (number > 1)}"
+        shares, label = np.arange(len(ordered) + 1) / len(ordered), counted(number, "round")
         lines += ax.step([-1, *ordered, 1], [*shares, 1], where="post", label=label)
     ax.axvline(0, color=MUTED, linestyle=":")
     ax.set_xticks([-1, -0.5, 0, 0.5, 1])

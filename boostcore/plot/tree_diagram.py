@@ -9,6 +9,7 @@ import numpy as np
 
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
+from boostcore.phrases import counted
 from boostcore.plot.canvas import AS_TEXT, MUTED, as_shown, axes_or_new, model_of, output_names
 from boostcore.schema import Feature, Kind
 from boostcore.validators import whole_number
@@ -89,7 +90,7 @@ def _lay_out(nodes: Nodes, max_depth: int | None) -> dict[int, tuple[float, floa
 
 
 def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str]:
-    n_rows = f"{nodes['n_rows'][node]:,} row{'s' * int(nodes['n_rows'][node] != 1)}"
+    n_rows = counted(int(nodes["n_rows"][node]), "row")
     if is_open:
         feature = model._schema.features[nodes["feature"][node]]
         lines = [feature.name, _test(feature, nodes, node), "or missing" * int(nodes["missing_left"][node])]
