@@ -8,7 +8,6 @@ import pytest
 import boostcore
 from bench.workloads import synthetic
 from boostcore.data.cells import Cells
-from boostcore.data.rows import Labelled
 from boostcore.ensembles.reweighting import reweight
 from boostcore.ensembles.weighted import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.reference import adaboost, weighted_trees
@@ -24,7 +23,7 @@ def given():
     lists = X.tolist(), y.tolist(), weights.tolist()
 
     def table(**params):
-        return TreeTable(WeightedRows(Labelled.read(X, y), True), WeightedTreeParameters(n_jobs=1, **params))
+        return TreeTable(WeightedRows(X, y, None, True), WeightedTreeParameters(n_jobs=1, **params))
 
     return SimpleNamespace(X=X, y=y, weights=weights, lists=lists, table=table)
 

@@ -17,6 +17,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from boostcore.limits import MAX_FILE_BYTES, require_at_most
+from boostcore.validators import require
+
 _SEAL = b"boostcore sha256 "
 _DIGEST_LENGTH = 64
 _SEAL_LENGTH = len(_SEAL) + _DIGEST_LENGTH
@@ -25,6 +28,7 @@ _CHUNK_BYTES = 2**22
 
 def write_archive(file: IO[bytes], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     """Write to an empty file, which must be readable too. The bytes depend on nothing but the arguments."""
+    require_at_most(sum(array.nbytes for array in arrays.values()), MAX_FILE_BYTES, "bytes", "The file to be saved")
     with zipfile.ZipFile(file, "w") as zipped:
         shapes = {name: arrays[name].shape for name in arrays}
         zipped.writestr(zipfile.ZipInfo("header.json"), json.dumps({**header, "shapes": shapes}))
@@ -45,6 +49,7 @@ class Archive:
 
     def __init__(self, file: IO[bytes], format: str, version: int) -> None:
         self._size = file.seek(0, os.SEEK_END)
+        require_at_most(self._size, MAX_FILE_BYTES, "bytes")
         # The end comes first, so that a large foreign file is refused without being read.
         file.seek(max(self._size - _SEAL_LENGTH, 0))
         if not (seal := file.read()).startswith(_SEAL) or len(seal) < _SEAL_LENGTH:
@@ -56,8 +61,12 @@ class Archive:
         # Members that are compressed, or that overlap, could unpack to any size.
         if any(member.compress_type != zipfile.ZIP_STORED for member in members):
             raise ValueError("it is compressed")
-        if sum(max(member.file_size, member.compress_size) for member in members) > self._size:
+        if sum(member.file_size for member in members) > self._size:
             raise ValueError("it declares more contents than it has")
+        for member in members:
+            require(
+                member.file_size == member.compress_size and 0 <= member.header_offset < self._size, "its directory"
+            )
         self.header: dict[str, Any] = json.loads(self._zipped.read("header.json"))
         if self.header["format"] != format:
             raise ValueError(f"it holds a {self.header['format']}")
@@ -71,8 +80,8 @@ class Archive:
     def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
         shape, stored_type = self.header["shapes"][name], np.dtype(dtype).newbyteorder("<")
         member = self._zipped.getinfo(f"{name}.bin")
-        if math.prod(map(int, shape)) * stored_type.itemsize != member.file_size:
-            raise ValueError(f"it is inconsistent in the size of {name}")
+        require(len(shape) in (1, 2) and all(type(length) is int for length in shape), f"the shape of {name}")
+        require(math.prod(shape) * stored_type.itemsize == member.file_size, f"the size of {name}")
         content = np.empty(member.file_size, np.uint8)
         with self._zipped.open(member) as source:
             for start in range(0, len(content), _CHUNK_BYTES):
@@ -96,7 +105,7 @@ def blaming(source: str, kind: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{source} is not a usable {kind}: {error}.") from error
+        raise ValueError(f"{source} is not a usable {kind}: {str(error)[:300].rstrip('.')}.") from error
     except (
         zipfile.BadZipFile,
         LookupError,
@@ -106,4 +115,4 @@ def blaming(source: str, kind: str) -> Iterator[None]:
         RuntimeError,
         EOFError,
     ) as error:
-        raise ValueError(f"{source} is not a usable {kind}: it is malformed ({error!r}).") from error
+        raise ValueError(f"{source} is not a usable {kind}: it is malformed ({error!r:.300}).") from error

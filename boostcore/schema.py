@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
+from boostcore.limits import MAX_CATEGORIES, MAX_COLUMNS, require_at_most
+from boostcore.validators import require
+
 Category = bool | int | float | str
 
 # Categories take the codes from 1 up. A missing, unseen or too rare one takes this.
 MISSING_CODE = 0
-MAX_CATEGORIES = 65_535
 # An imported model numbers its categories below this, as far as float32 counts exactly.
 NUMBER_LIMIT = 2**24
 
@@ -84,14 +86,13 @@ class Dialect:
         sound = all(0 <= position < len(features) for position in (*self.used, *self.labels))
         sound = sound and list(self.used) == sorted(set(self.used))
         for labels in (*self.labels.values(), *self.unplaced_labels):
-            sound = sound and all(isinstance(label, Category) for label in labels) and len(set(labels)) == len(labels)
+            sound = sound and _are_distinct_categories(labels)
         for position, feature in enumerate(features):
             if sound and feature.kind is Kind.CATEGORY:
                 numbers = self.numbers(position, feature)
                 sound = len(numbers) + (self.library is Library.XGBOOST) == len(feature.categories)
                 sound = sound and all(type(number) is int and 0 <= number < NUMBER_LIMIT for number in numbers)
-        if not sound:
-            raise ValueError("it is inconsistent in its lists of categories")
+        require(sound, "its lists of categories")
 
     def to_json(self) -> dict[str, Any]:
         parts = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -137,15 +138,23 @@ class Schema:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Schema:
+        require_at_most(len(stored["features"]), MAX_COLUMNS, "features")
         features = tuple(Feature(name, Kind(kind), tuple(categories)) for name, kind, categories in stored["features"])
         for feature in features:
-            plain = isinstance(feature.name, str) and all(isinstance(value, Category) for value in feature.categories)
-            if not plain or len(feature.codes) != len(feature.categories):
-                raise ValueError(f"feature {feature.name!r} has a malformed name or categories")
+            require(isinstance(feature.name, str), "its features' names")
+            if feature.categories:
+                require_at_most(len(feature.categories), MAX_CATEGORIES, f"categories in feature {feature.name!r}")
+                sound = feature.kind is Kind.CATEGORY and _are_distinct_categories(feature.categories)
+                require(sound, f"the categories of feature {feature.name!r}")
+        require(len({feature.name for feature in features}) == len(features) > 0, "its features' names")
         offset, dialect = stored["offset"], Dialect.from_json(stored["dialect"]) if "dialect" in stored else None
         if dialect is not None:
             dialect.validate(features)
         return cls(features, bool(stored["named"]), offset if isinstance(offset, str) else bool(offset), dialect)
+
+
+def _are_distinct_categories(values: tuple[Any, ...]) -> bool:
+    return all(isinstance(value, Category) and value == value for value in values) and len(set(values)) == len(values)
 
 
 def category_order(category: Category) -> tuple[bool, Category]:

@@ -3,10 +3,13 @@
 import contextlib
 import math
 import numbers
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+
+from boostcore.limits import MAX_COUNT
 
 Check = Callable[[str, Any], Any]
 
@@ -25,10 +28,11 @@ def _check(accepts: Callable[[Any], bool], convert: Callable[[Any], Any], wanted
 
 
 def _is_number(value: Any, kind: type = numbers.Real) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+    is_too_large = isinstance(value, int) and abs(value) > sys.float_info.max
+    return isinstance(value, kind) and not isinstance(value, bool) and not is_too_large
 
 
-def whole_number(least: int, most: int = 2**31 - 1, *, also: tuple[Any, ...] = ()) -> Check:
+def whole_number(least: int, most: int = MAX_COUNT, *, also: tuple[Any, ...] = ()) -> Check:
     wanted = f"a whole number from {least} to {most}"
     return _check(lambda value: _is_number(value, numbers.Integral) and least <= value <= most, int, wanted, also)
 
@@ -58,12 +62,12 @@ def fraction(*, whole_allowed: bool = True, also: tuple[Any, ...] = ()) -> Check
 
 def count_or_fraction(*, also: tuple[Any, ...] = ()) -> Check:
     def accepts(value: Any) -> bool:
-        return _is_number(value) and (value >= 1 if _is_number(value, numbers.Integral) else 0 < value <= 1)
+        return _is_number(value) and 0 < value <= (MAX_COUNT if _is_number(value, numbers.Integral) else 1)
 
     def convert(value: Any) -> float:
         return int(value) if isinstance(value, numbers.Integral) else float(value)
 
-    return _check(accepts, convert, "a whole number from 1, a fraction above 0 and at most 1.0", also)
+    return _check(accepts, convert, f"a whole number from 1 to {MAX_COUNT}, a fraction above 0 and at most 1.0", also)
 
 
 def flag(*, also: tuple[Any, ...] = ()) -> Check:

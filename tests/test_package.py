@@ -14,7 +14,7 @@ import boostcore
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"runtime", "losses", "schema", "archive", "atomic", "phrases", "validators", "extras"},
+    {"runtime", "losses", "schema", "archive", "atomic", "phrases", "validators", "limits", "extras"},
     {"data", "model"},
     {"trees", "linear"},
     {"ensembles"},

@@ -16,6 +16,7 @@ from boostcore.data.digest import digest_rows
 from boostcore.data.rows import Labelled
 from boostcore.data.tables import SparseTable, Table, as_array, read_table
 from boostcore.data.targets import read_vector
+from boostcore.limits import MAX_ROWS, require_at_most
 from boostcore.runtime.spill import spilling
 from boostcore.validators import prefixing_errors
 
@@ -115,6 +116,7 @@ class Batches:
                     n_in_batch, batch = self._read(item, *firsts)
                 digest += 0 if batch is None else batch.digest(self._n_threads)
             n_rows, n_given = n_rows + (0 if batch is None else batch.n_rows), n_given + n_in_batch
+            require_at_most(n_given, MAX_ROWS, "rows so far", "X")
             if self._first_pass is not None and n_rows > self._first_pass[0]:
                 break
             if batch is not None:

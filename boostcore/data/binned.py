@@ -13,10 +13,11 @@ from boostcore.data.cells import Cells
 from boostcore.data.encoding import encode_column, encode_table
 from boostcore.data.tables import SparseTable, Table
 from boostcore.data.thresholds import choose_thresholds
+from boostcore.limits import MAX_CATEGORIES
 from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.share import Share
-from boostcore.schema import MAX_CATEGORIES, Kind, Schema
+from boostcore.schema import Kind, Schema
 from boostcore.validators import whole_number
 
 check_max_bins = whole_number(2, MAX_BINS)

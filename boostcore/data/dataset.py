@@ -21,11 +21,11 @@ from boostcore.data.rows import Contents, Labelled, Rows
 from boostcore.data.streaming import BatchBinner, bin_tables
 from boostcore.data.tables import Table
 from boostcore.data.targets import check_target, read_vector
+from boostcore.limits import MAX_CATEGORIES
 from boostcore.runtime import team
 from boostcore.runtime.share import Share
 from boostcore.runtime.spill import spilling
 from boostcore.runtime.threads import count_threads
-from boostcore.schema import MAX_CATEGORIES
 
 _Path = str | os.PathLike[str]
 # Validation data take the training data's bins, so serving as such needs the values again. They are in batches, or in

@@ -78,7 +78,7 @@ def _read_binning(archive: Archive) -> Binning:
         Schema.from_json(archive.header["schema"]),
         check_max_bins("max_bins", archive.header["max_bins"]),
     )
-    require(len(schema.features) > 0 and schema.dialect is None, "its features")
+    require(schema.dialect is None, "its features")
     ordered = [position for position, feature in enumerate(schema.features) if feature.kind is not Kind.CATEGORY]
     joined, counts = archive.array("thresholds", np.float64), archive.array("n_thresholds", np.uint8).astype(np.intp)
     require(counts.shape == (len(ordered),) and joined.shape == (counts.sum(),), "the number of thresholds")

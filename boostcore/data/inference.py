@@ -47,7 +47,8 @@ def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: 
     position_of = {} if not items else {name: position for position, name in enumerate(names)}
     positions = set()
     for item in items:
-        position = int(item) if isinstance(item, numbers.Integral) else position_of.get(item, -1)
+        position = int(item) if isinstance(item, numbers.Integral) else -1
+        position = position_of.get(item, -1) if isinstance(item, str) else position
         if not 0 <= position < len(names):
             raise ValueError(f"{parameter} lists {item!r}, which is not among the {len(names)} columns of X.")
         positions.add(position)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import plain_value
+from boostcore.limits import MAX_LABEL_PADDING, require_at_most
 from boostcore.schema import Category, Kind
 
 # Text types are stored without their length, so that a file cannot declare a huge one.
@@ -29,6 +30,8 @@ def storable_classes(classes: np.ndarray) -> np.ndarray:
 
 def encode_labels(classes: np.ndarray) -> dict[str, Any]:
     kind = classes.dtype.kind
+    if kind in "SU":
+        _check_padding(classes.tolist())
     if kind == "S":
         return {"type": kind, "labels": [label.decode("latin-1") for label in classes.tolist()]}
     labels = (classes.astype(np.int64) if kind in "mM" else classes).tolist()
@@ -39,4 +42,12 @@ def decode_labels(stored: dict[str, Any]) -> np.ndarray:
     labels = stored["labels"]
     if not _LABEL_TYPE.fullmatch(stored["type"]) or not all(isinstance(label, Category) for label in labels):
         raise ValueError("it is inconsistent in its classes")
+    if stored["type"] in "SU":
+        _check_padding(labels)
     return np.array([label.encode("latin-1") for label in labels] if stored["type"] == "S" else labels, stored["type"])
+
+
+def _check_padding(labels: list[Any]) -> None:
+    lengths = list(map(len, labels))
+    padding = len(lengths) * max(lengths, default=0) - sum(lengths)
+    require_at_most(padding, MAX_LABEL_PADDING, "characters of padding", "The array of labels", "Give them as objects.")

@@ -10,8 +10,9 @@ import numpy as np
 from boostcore.data.bin_table import BinTable
 from boostcore.data.binned import Binning
 from boostcore.data.offsets import read_offsets, require_finite
-from boostcore.data.tables import SomeColumns, Table, read_table
+from boostcore.data.tables import SomeColumns, SparseTable, Table, read_table
 from boostcore.data.targets import check_target, group_numbers, read_vector, read_weights
+from boostcore.limits import check_dense_cells
 from boostcore.runtime.share import Share
 
 _UNSHARED = Share(-1)
@@ -69,6 +70,8 @@ class Labelled:
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, query_id: Any = None) -> Labelled:
         table = read_table(X)
+        if not isinstance(table, SparseTable):
+            check_dense_cells(table.n_rows, table.n_columns)
         target, weights = read_vector(y, "y", table.n_rows), read_weights(sample_weight, table.n_rows)
         offsets, n_given, kept = None if offset is None else read_offsets(offset, table), table.n_rows, None
         queries = None if query_id is None else read_vector(query_id, "query_id", n_given)

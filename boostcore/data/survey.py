@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,17 +12,15 @@ import numpy as np
 
 from boostcore.data.batches import Batch, Form
 from boostcore.data.binned import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning
-from boostcore.data.columns import Column, Numbers
+from boostcore.data.columns import Column, Numbers, as_levels, level_counts
 from boostcore.data.encoding import encode_column
 from boostcore.data.inference import count_categories, find_columns, has_floats, infer_kind, most_frequent
 from boostcore.data.thresholds import choose_thresholds
+from boostcore.limits import MAX_COUNTED_CATEGORIES
 from boostcore.runtime.hashing import uniforms_at
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.spill import spilling
 from boostcore.schema import Category, Feature, Kind, Schema
-
-# Every distinct value is counted in memory until the most frequent are known.
-MAX_COUNTED_CATEGORIES = 2**21
 
 
 @dataclass
@@ -40,11 +39,7 @@ class ColumnSurvey:
             self.kind, self.has_values = other.kind, other.has_values
         self.counts.update(other.counts)
         self.floats_seen |= other.floats_seen
-        if len(self.counts) > MAX_COUNTED_CATEGORIES:
-            raise ValueError(
-                f"Column {name!r} has more than {MAX_COUNTED_CATEGORIES:,} different values, which is the limit for "
-                "categories in batches. If it is an identifier, leave it out."
-            )
+        _require_countable(len(self.counts), name)
 
 
 class Survey:
@@ -94,7 +89,13 @@ class Survey:
         """Return the sampled values, which for categories mean nothing."""
         name = self._form.names[position]
         kind = Kind.CATEGORY if position in self._categorical else infer_kind(column, name)
-        counts = count_categories(column) if kind is Kind.CATEGORY else Counter()
+        counts = Counter[Category]()
+        if kind is Kind.CATEGORY:
+            column = as_levels(column)
+            # Already here, since counting so many would take seconds.
+            used = set(itertools.compress(column.levels, level_counts(column).tolist()))
+            _require_countable(len(used) - (None in used), name)
+            counts = count_categories(column)
         self._columns[position].absorb(ColumnSurvey(kind, _has_values(column), counts, has_floats(counts)), name)
         if kind is Kind.CATEGORY:
             return np.zeros(len(sampled_rows), bool)
@@ -109,6 +110,14 @@ class Survey:
         draws = np.concatenate(self._draws)
         stays = draws < self._sample_rate
         self._draws, self._values = [draws[stays]], [np.hstack(self._values).compress(stays, axis=1)]
+
+
+def _require_countable(n_values: int, name: str) -> None:
+    if n_values > MAX_COUNTED_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has more than {MAX_COUNTED_CATEGORIES:,} different values, which is the limit for "
+            "categories in batches. If it is an identifier, leave it out."
+        )
 
 
 def _has_values(column: Column) -> bool:

@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from boostcore.data.columns import Column, Numbers, read_array
+from boostcore.limits import MAX_LISTED_ROWS, check_shape, require_at_most
 
 if TYPE_CHECKING:
     from boostcore.data.frames import PlainNumbers
-
-MAX_SPARSE_ROWS = 2**31 - 1
 
 
 class Table(ABC):
     """Rows and columns. A column is read when first asked for, so one that no model needs may hold anything."""
 
     def __init__(self, n_rows: int, n_columns: int, names: Sequence[Any] | None = None) -> None:
+        check_shape(n_rows, n_columns)
         self.n_rows = n_rows
         self.n_columns = n_columns
         self.names = None if names is None else tuple(str(name) for name in names)
@@ -125,8 +125,7 @@ class SparseTable(Table):
 
     def __init__(self, matrix: Any) -> None:
         super().__init__(*matrix.shape)
-        if self.n_rows > MAX_SPARSE_ROWS:
-            raise ValueError(f"X is a sparse matrix of {self.n_rows:,} rows, and the limit is {MAX_SPARSE_ROWS:,}.")
+        require_at_most(self.n_rows, MAX_LISTED_ROWS, "rows", "The sparse matrix X")
         self._by_row = matrix.tocsr()
 
     @functools.cached_property

@@ -7,6 +7,7 @@ import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, factorize, plain_value, read_array
 from boostcore.data.tables import as_array
+from boostcore.limits import check_classes
 from boostcore.runtime import team
 from boostcore.runtime.sums import summarise
 from boostcore.schema import Kind, category_order
@@ -93,6 +94,7 @@ def find_classes(target: np.ndarray) -> np.ndarray:
             f"Unknown label type: continuous. The target y has {len(classes)} different values, not all whole "
             "numbers. Use a regressor, or convert the labels to text."
         )
+    check_classes(len(classes))
     return classes
 
 

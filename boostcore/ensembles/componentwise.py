@@ -16,6 +16,7 @@ from boostcore.ensembles.declaring import parameter
 from boostcore.ensembles.folds import check_cv, make_folds
 from boostcore.ensembles.linear_rows import LinearTask
 from boostcore.ensembles.parameters import CommonParameters, init_parameter, starting_scores
+from boostcore.limits import MAX_DEGREE, MAX_KNOTS
 from boostcore.linear.base_learners import BaseLearners, Step
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Targets
@@ -44,8 +45,8 @@ class ComponentwiseParameters(CommonParameters):
         'Keep the steps up to the least corrected "aic" (squared error only), or the least loss under "cv".',
     )
     cv: Any = parameter(5, check_cv, "A number of folds, a splitter, or a list of splits.", shapes_model=False)
-    n_knots: Any = parameter(20, accept.whole_number(0, 1000), "A spline's interior knots, equally spaced.")
-    degree: Any = parameter(3, accept.whole_number(0, 10), "The degree of a spline's pieces.")
+    n_knots: Any = parameter(20, accept.whole_number(0, MAX_KNOTS), "A spline's interior knots, equally spaced.")
+    degree: Any = parameter(3, accept.whole_number(0, MAX_DEGREE), "The degree of a spline's pieces.")
     differences: Any = parameter(2, accept.whole_number(0, 10), "The order of the differences that are penalised.")
     df: Any = parameter(4.0, accept.positive_number(), "The degrees of freedom that the penalty leaves a spline.")
 

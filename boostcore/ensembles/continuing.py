@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.ensembles.declaring import is_auto
+from boostcore.ensembles.declaring import is_auto, model_shaping
+from boostcore.ensembles.parameters import TrainingParameters
 from boostcore.ensembles.rounds import Callback, Progress
+from boostcore.losses.loss import Loss
 from boostcore.model.model import Model
+from boostcore.validators import whole_number
 
 # These belong to one call or to its Dataset.
 _NOT_REUSED = ("n_estimators", "early_stopping", "max_bins", "max_categories")
@@ -16,10 +19,14 @@ _NOT_REUSED = ("n_estimators", "early_stopping", "max_bins", "max_categories")
 
 def stored_parameters(model: Model) -> dict[str, Any]:
     """Return a gradient-boosted model's parameters, as `train` takes them."""
-    if not isinstance(model, Model) or "leaf_update" not in model.params:
+    if not isinstance(model, Model) or "leaf_update" not in model.params or model._trees.pooling != "sum":
         raise TypeError(f"That needs a gradient-boosted boostcore.Model, not {model!r}.")
-    stored = {name: value for name, value in model.params.items() if name not in _NOT_REUSED}
+    # Only what a fit records is taken, so that a file cannot set others, such as the path that checkpoints go to.
+    recorded, defaults = model.params, model_shaping(TrainingParameters())
+    stored = {name: recorded.get(name, default) for name, default in defaults.items() if name not in _NOT_REUSED}
     if isinstance(stored["class_weight"], list) and model.classes is not None:
+        if len(stored["class_weight"]) != len(model.classes):
+            raise ValueError("The model's class_weight does not have one entry for each of its classes.")
         stored["class_weight"] = dict(zip(model.classes, stored["class_weight"], strict=True))
     return stored
 
@@ -29,10 +36,15 @@ def reused_parameters(earlier: Model, given: Mapping[str, Any]) -> dict[str, Any
     return stored_parameters(earlier) | explicit
 
 
+def require_same_response(loss: Loss, earlier: Model) -> None:
+    if (loss.link, loss.n_outputs) != (earlier._link, earlier._body.n_outputs):
+        raise ValueError(f"The {loss.name} loss cannot go on from a model of {earlier.params.get('loss')}.")
+
+
 def planned_rounds(earlier: Model) -> int:
     """Return the rounds in all that the earlier fit was to have."""
-    planned = 0 if earlier.params["early_stopping"] else earlier.params["n_estimators"]
-    return int(max(planned, earlier.n_rounds))
+    planned = 0 if earlier.params.get("early_stopping") else earlier.params.get("n_estimators")
+    return int(max(whole_number(0)("The model's n_estimators", planned), earlier.n_rounds))
 
 
 def mark_data(digest: str, n_foreign: int) -> str:

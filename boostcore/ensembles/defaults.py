@@ -9,6 +9,7 @@ import numpy as np
 from boostcore.ensembles.boosting import Problem
 from boostcore.ensembles.parameters import TrainingParameters
 from boostcore.ensembles.scored_rows import ScoredRows
+from boostcore.limits import MAX_LISTED_ROWS
 from boostcore.losses.regression import Huber, Quantile
 from boostcore.runtime.sums import summarise
 from boostcore.trees.level import MAX_SYMMETRIC_DEPTH
@@ -65,6 +66,8 @@ def _choose(params: TrainingParameters, **values: Any) -> None:
 def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool:
     columns = problem.training.columns
     if params.max_leaf_nodes != "auto" or (params.max_depth or 0) > MAX_SYMMETRIC_DEPTH:
+        return False
+    if problem.n_rows > MAX_LISTED_ROWS:
         return False
     is_sparse = columns.n_columns >= _FEWEST_SPARSE_COLUMNS and columns.filled_share() < _MOST_SPARSE_SHARE
     return params.leaf_update == "newton" and not is_sparse

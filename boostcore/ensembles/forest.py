@@ -9,6 +9,7 @@ import numpy as np
 from boostcore import validators as accept
 from boostcore.ensembles.declaring import parameter
 from boostcore.ensembles.weighted import TreeTable, WeightedTreeParameters
+from boostcore.limits import MAX_FOREST_TREES
 from boostcore.model.model import Model
 from boostcore.runtime.hashing import Purpose, stream_key, uniforms
 from boostcore.runtime.pool import parallel_map
@@ -22,7 +23,7 @@ def max_features_parameter(default: Any) -> Any:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ForestParameters(WeightedTreeParameters):
-    n_estimators: Any = parameter(100, accept.whole_number(1), "The number of trees.")
+    n_estimators: Any = parameter(100, accept.whole_number(1, MAX_FOREST_TREES), "The number of trees.")
     max_features: Any = max_features_parameter(1.0)
     max_samples: Any = parameter(
         None,

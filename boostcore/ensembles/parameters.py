@@ -13,6 +13,7 @@ from boostcore.data.binned import check_max_bins, check_max_categories
 from boostcore.data.binning import MAX_BINS
 from boostcore.ensembles.declaring import AUTO, checked_where_used, parameter
 from boostcore.ensembles.folds import check_cv
+from boostcore.limits import MAX_CATEGORIES
 from boostcore.losses.catalogue import (
     ALL_LOSSES,
     CLASSIFICATION_LOSSES,
@@ -21,7 +22,6 @@ from boostcore.losses.catalogue import (
     make_loss,
 )
 from boostcore.losses.loss import Loss
-from boostcore.schema import MAX_CATEGORIES
 
 
 def _check_init(name: str, value: Any) -> Any:

@@ -8,17 +8,19 @@ import numpy as np
 from boostcore.data.bin_table import NO_COLUMNS
 from boostcore.data.offsets import offset_or_column
 from boostcore.data.rows import Labelled, Rows
-from boostcore.ensembles.continuing import stored_parameters
+from boostcore.ensembles.continuing import require_same_response, stored_parameters
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.ensembles.parameters import TrainingParameters
 from boostcore.ensembles.scored_rows import ScoredRows, within_bounds
 from boostcore.ensembles.task import Task, weigh_classes
 from boostcore.ensembles.training import make_tree_loss
+from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.routing import BINNED_NODE
 from boostcore.runtime.sums import sum_by_group
 from boostcore.runtime.threads import count_threads
+from boostcore.trees.constraints import Constraints
 from boostcore.trees.refit import newton_steps, sum_upwards
 from boostcore.trees.tree import BinnedTree
 
@@ -54,11 +56,15 @@ def refit(
     if given.table.n_rows == 0 or (given.offsets is None) != (source is False):
         raise ValueError("refit needs at least one row, and an offset exactly if the model was trained with one.")
     plain, classes = given.with_columns(NO_COLUMNS), model.classes
+    is_resolved = "auto" not in (params.learning_rate, params.l2_regularization)
+    if not is_resolved or (params.loss in CLASSIFICATION_LOSSES) != (classes is not None):
+        raise ValueError("The model's params are not those that a fit records, so it cannot be refitted.")
+    directions = Constraints.read(params.monotonic_cst, None, model._schema).directions
     task = Task(classes, None if classes is None else weigh_classes(params.class_weight, classes, plain))
     rows: Rows = task.encode(plain)
-    scored = ScoredRows(
-        rows, make_tree_loss(params, None if classes is None else len(classes), rows), params.init, n_threads
-    )
+    loss = make_tree_loss(params, None if classes is None else len(classes), rows)
+    require_same_response(loss, model)
+    scored = ScoredRows(rows, loss, params.init, n_threads)
 
     old = model._trees
     values, n_rows, weights = np.empty_like(old.value), np.empty_like(old.n_rows), np.zeros_like(old.weight)
@@ -73,7 +79,7 @@ def refit(
         for output, own_values in enumerate(values[own].T, start=first_output):
             tree = _newton_tree(nodes, node_of_row, gradients[output], hessians[output], params, scored.loss.max_step)
             tree = scored.with_exact_leaves(tree, output, params.learning_rate, lambda: (node_of_row, True))  # noqa: B023
-            own_values[:], n_rows[own] = within_bounds(tree, params.monotonic_cst).values, tree.n_rows
+            own_values[:], n_rows[own] = within_bounds(tree, directions).values, tree.n_rows
             weights[own] += tree.weights
             scored.scores[output] += own_values[node_of_row]
 

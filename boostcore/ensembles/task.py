@@ -18,6 +18,7 @@ from boostcore.data.targets import (
     numeric_target,
     relative_weights,
 )
+from boostcore.limits import check_classes
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.model.model import Model
 from boostcore.runtime.sums import sum_by_group
@@ -44,6 +45,7 @@ def find_task(data: Dataset, params: Any, classify: bool = False, earlier: Model
     """`classify` says what a custom loss is for. A model that training goes on from keeps its classes."""
     if classify or params.loss in CLASSIFICATION_LOSSES:
         classes = find_classes(data._rows.target) if earlier is None or earlier.classes is None else earlier.classes
+        check_classes(len(classes), data._rows.share.n_rows)
         return Task(classes, weigh_classes(params.class_weight, classes, data._rows))
     if params.class_weight is not None:
         raise ValueError(f"class_weight needs a classification loss, not {params.loss!r}.")

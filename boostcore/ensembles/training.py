@@ -13,7 +13,14 @@ from boostcore.data.dataset import Dataset
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Rows
 from boostcore.ensembles.boosting import Problem
-from boostcore.ensembles.continuing import checkpointer, goes_on_from, last_data, planned_rounds, reused_parameters
+from boostcore.ensembles.continuing import (
+    checkpointer,
+    goes_on_from,
+    last_data,
+    planned_rounds,
+    require_same_response,
+    reused_parameters,
+)
 from boostcore.ensembles.declaring import check_parameters, model_shaping
 from boostcore.ensembles.defaults import resolve_auto
 from boostcore.ensembles.held_out import row_groups, split_rows
@@ -168,11 +175,8 @@ class Training:
     def _set_up(self, data: Dataset, task: Task, training: Rows, validation: Rows | None) -> Problem:
         params, n_classes = self.params, None if task.classes is None else len(task.classes)
         loss = make_tree_loss(params, n_classes, training)
-        if self._earlier is not None and (loss.link, loss.n_outputs) != (
-            self._earlier._link,
-            self._earlier._body.n_outputs,
-        ):
-            raise ValueError(f"The {loss.name} loss cannot go on from a model of {self._earlier.params['loss']}.")
+        if self._earlier is not None:
+            require_same_response(loss, self._earlier)
         constraints = Constraints.read(params.monotonic_cst, params.interaction_cst, data._binning.schema)
         params.monotonic_cst, params.interaction_cst = constraints.directions, constraints.groups
         if (n_classes or 0) > 2 and any(constraints.directions or ()):

@@ -13,10 +13,12 @@ from boostcore.data.binning import MAX_BINS
 from boostcore.data.inference import find_columns, infer_schema
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Labelled, Rows
+from boostcore.data.tables import read_table
 from boostcore.data.targets import find_classes, relative_weights
 from boostcore.ensembles.declaring import AUTO, model_shaping, parameter
 from boostcore.ensembles.parameters import CommonParameters, count_features
 from boostcore.ensembles.task import Task
+from boostcore.limits import MAX_LISTED_ROWS, check_dense_cells, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.share import Share
@@ -60,7 +62,10 @@ class ClassCriterionParameter:
 class WeightedRows:
     """Rows with a float64 target, which for classes is their position, and weights that average 1."""
 
-    def __init__(self, given: Labelled, classify: bool) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, classify: bool) -> None:
+        table = read_table(X)
+        require_at_most(table.n_rows, MAX_LISTED_ROWS, "rows", "X", "Gradient boosting takes more.")
+        given = Labelled.read(table, y, sample_weight)
         self.given = given
         self.classes = find_classes(given.target) if classify else None
         self.n_classes = 0 if self.classes is None else len(self.classes)
@@ -75,6 +80,7 @@ class TreeTable:
     def __init__(self, rows: WeightedRows, params: WeightedTreeParameters) -> None:
         self.rows, self.params, self.n_threads = rows, params, count_threads(params.n_jobs)
         table = rows.given.table
+        check_dense_cells(table.n_rows, table.n_columns)
         if params.max_bins == "auto":
             params.max_bins = None if table.n_rows <= MOST_EXACT_ROWS else MAX_BINS
         categorical = find_columns(table.all_names(), params.categorical_features, "categorical_features")

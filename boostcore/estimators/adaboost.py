@@ -10,7 +10,6 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from boostcore import validators as accept
-from boostcore.data.rows import Labelled
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
 from boostcore.ensembles.declaring import document_parameters, model_shaping, parameter
@@ -32,7 +31,7 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Boost. The arguments are as for `boostcore.Dataset`, or with an `estimator` whatever that takes."""
         params = self._checked_parameters()
-        rows = WeightedRows(Labelled.read(X, flat_target(y), sample_weight), is_classifier(self))
+        rows = WeightedRows(X, flat_target(y), sample_weight, is_classifier(self))
         boosting = self._boosting(rows, params)
         if params.estimator is None:
             table = TreeTable(rows, params)

@@ -1,5 +1,6 @@
 """What the importers share: a tree as another library keeps it, and the way from such trees to a `Model`."""
 
+import codecs
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,16 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.limits import MAX_CATEGORIES, MAX_IMPORTED_BYTES, MAX_IMPORTED_SET_BYTES, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import LEAF, Trees, set_bytes, store_once
-from boostcore.schema import MAX_CATEGORIES, MISSING_CODE, Category, Dialect, Feature, Kind, Library, Schema
+from boostcore.schema import MISSING_CODE, Category, Dialect, Feature, Kind, Library, Schema
 from boostcore.validators import require
-
-# A small file can declare any of these sizes, and each costs memory.
-MAX_FEATURES = 2**20
-MAX_OUTPUTS = 2**16
-MAX_SET_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -70,9 +67,13 @@ def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def require_at_most(count: int, limit: int, things: str) -> None:
-    if count > limit:
-        raise ValueError(f"it has {count:,} {things}, and the limit is {limit:,}")
+def read_file(path: str | os.PathLike[str], opening: bytes, form: str) -> bytes:
+    """Return all but a byte order mark. A large file of another kind is refused without being read."""
+    with open(path, "rb") as file:
+        require_at_most(os.fstat(file.fileno()).st_size, MAX_IMPORTED_BYTES, "bytes")
+        if not file.peek().removeprefix(codecs.BOM_UTF8).lstrip().startswith(opening):
+            raise ValueError(f"it is not {form}")
+        return file.read().removeprefix(codecs.BOM_UTF8)
 
 
 def dialect_schema(names: Sequence[str], named: bool, trees: Sequence[ForeignTree], dialect: Dialect) -> Schema:
@@ -85,6 +86,7 @@ def dialect_schema(names: Sequence[str], named: bool, trees: Sequence[ForeignTre
         by_threshold[list(tree.sets)] = False
         ordered.update(tree.feature[by_threshold].tolist())
         for node, numbers in tree.sets.items():
+            require_at_most(len(numbers), MAX_CATEGORIES, "categories in one set")
             members.setdefault(int(tree.feature[node]), set()).update(numbers.tolist())
     used = tuple(sorted(ordered | set(members)))
     require(all(0 <= position < len(names) for position in used), "a node's feature")
@@ -111,7 +113,7 @@ def assemble(ensemble: Ensemble, schema: Schema) -> Model:
     require(classes is None or classes.shape == (max(n_outputs, 2),), "the number of classes")
     require_at_most(
         sum(set_bytes(len(schema.features[tree.feature[n]].categories)) for tree in ensemble.trees for n in tree.sets),
-        MAX_SET_BYTES,
+        MAX_IMPORTED_SET_BYTES,
         "bytes in its sets of categories",
     )
     numbers = _category_numbers(schema)

@@ -8,22 +8,20 @@ import dataclasses
 import json
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from boostcore.interop.foreign import (
-    MAX_FEATURES,
-    MAX_OUTPUTS,
     Ensemble,
     ForeignTree,
     assemble,
     dialect_schema,
     importing,
     is_path,
-    require_at_most,
+    read_file,
 )
+from boostcore.limits import MAX_CLASSES, MAX_COLUMNS, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.schema import NUMBER_LIMIT, Category, Dialect, Library
@@ -71,7 +69,8 @@ def from_lightgbm(source: Any) -> Model:
     """
     if is_path(source):
         with importing(source, Library.LIGHTGBM):
-            return _read_model(Path(source).read_text(encoding="utf-8-sig"), None)
+            text = read_file(source, b"tree", "the text that save_model writes").decode()
+            return _read_model(text.replace("\r\n", "\n"), None)
     # An estimator that is not fitted says so here.
     booster = source.booster_ if hasattr(type(source), "booster_") else source
     if not hasattr(booster, "model_to_string"):
@@ -83,8 +82,8 @@ def from_lightgbm(source: Any) -> Model:
 def _read_model(text: str, classes: np.ndarray | None) -> Model:
     header, tree_fields, ending = _split_text(text)
     names, n_outputs = header["feature_names"].split(" "), int(header["num_tree_per_iteration"])
-    require_at_most(len(names), MAX_FEATURES, "features")
-    require_at_most(n_outputs, MAX_OUTPUTS, "outputs")
+    require_at_most(len(names), MAX_COLUMNS, "features")
+    require_at_most(n_outputs, MAX_CLASSES, "outputs")
     require(len(names) == int(header["max_feature_idx"]) + 1, "the number of features")
     require(0 < n_outputs == int(header["num_class"]), "the number of classes")
     objective, link, scale = _read_objective(header.get("objective", "custom"))
@@ -110,8 +109,6 @@ def _read_model(text: str, classes: np.ndarray | None) -> Model:
 
 def _split_text(text: str) -> tuple[Fields, list[Fields], str]:
     """Return the header's fields, each tree's fields, and the ending."""
-    if not text.lstrip().startswith("tree\n"):
-        raise ValueError("it is not the text that save_model writes")
     body, end_of_trees, ending = text.partition("\nend of trees")
     # What LightGBM writes goes on to the parameters or the labels, without which categories would be misread.
     last_line = ending.rstrip().rpartition("\n")[2]

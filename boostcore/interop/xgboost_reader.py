@@ -4,24 +4,22 @@ import itertools
 import json
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from boostcore.interop.float32 import last_below, last_rounding_to, to_float32
 from boostcore.interop.foreign import (
-    MAX_FEATURES,
-    MAX_OUTPUTS,
     Ensemble,
     ForeignTree,
     assemble,
     dialect_schema,
     importing,
     is_path,
-    require_at_most,
+    read_file,
 )
 from boostcore.interop.ubjson import is_ubjson, read_ubjson
+from boostcore.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DECLARED_FEATURES, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.runtime.portable import portable_log
@@ -70,24 +68,28 @@ def from_xgboost(source: Any) -> Model:
     """
     if is_path(source):
         with importing(source, Library.XGBOOST):
-            learner = _read_learner(Path(source).read_bytes())
+            learner = _read_file(source)
             return _read_model(learner, json.loads(learner["attributes"].get("scikit_learn", "null")))
     booster = source.get_booster() if hasattr(source, "get_booster") else source
     if not hasattr(booster, "save_raw"):
         raise TypeError(f"source must be a path, an xgboost.Booster or an XGBoost estimator, not {type(source)}.")
     with importing(source, Library.XGBOOST):
         estimator = None if booster is source else {"missing": source.missing}
-        return _read_model(_read_learner(bytes(booster.save_raw("ubj"))), estimator)
+        return _read_model(read_ubjson(bytes(booster.save_raw("ubj")))["learner"], estimator)
 
 
-def _read_learner(content: bytes) -> Document:
-    if is_ubjson(content):
-        return read_ubjson(content)["learner"]
-    if not content.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
-        raise ValueError(
-            "it is not the JSON or UBJSON that save_model writes. A dump or an old binary file will not do"
+def _read_file(path: Any) -> Document:
+    content = read_file(
+        path, b"{", "the JSON or UBJSON that save_model writes. A dump or an old binary file will not do"
+    )
+    learner = (read_ubjson(content) if is_ubjson(content) else json.loads(content))["learner"]
+    if not learner.get("feature_names"):
+        n_features, advice = (
+            int(learner["learner_model_param"]["num_feature"]),
+            "Load it in XGBoost, and pass the Booster.",
         )
-    return json.loads(content)["learner"]
+        require_at_most(n_features, MAX_DECLARED_FEATURES, "features without names", advice=advice)
+    return learner
 
 
 def _read_model(learner: Document, estimator: Document | None) -> Model:
@@ -103,8 +105,8 @@ def _read_model(learner: Document, estimator: Document | None) -> Model:
         raise ValueError(f"boostcore has no link like that of the objective {objective!r}")
     link, model = _LINKS[objective], booster.get("gbtree", booster)["model"]
     n_features, n_outputs = int(sizes["num_feature"]), max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
-    require_at_most(n_features, MAX_FEATURES, "features")
-    require_at_most(n_outputs, MAX_OUTPUTS, "outputs")
+    require_at_most(n_features, MAX_COLUMNS, "features")
+    require_at_most(n_outputs, MAX_CLASSES, "outputs")
     if n_outputs > 1 and link in ("logistic", "margins"):
         raise ValueError(f"it is multi-label, with {n_outputs} outputs under {objective}")
 

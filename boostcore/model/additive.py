@@ -15,6 +15,7 @@ from boostcore.data.expansion import Blocks, Expansion
 from boostcore.data.products import product
 from boostcore.data.splines import Spline
 from boostcore.data.tables import Table
+from boostcore.limits import MAX_DEGREE, MAX_KNOTS
 from boostcore.runtime.memory import read_only
 from boostcore.schema import Schema
 from boostcore.validators import require
@@ -143,11 +144,12 @@ class Additive:
 
     @classmethod
     def restore(cls, archive: Archive, schema: Schema) -> Additive:
+        require(schema.dialect is None, "its features")
         expansion = Expansion(schema)
         if (stored := archive.header["spline"]) is not None:
             spline, ranges = Spline(int(stored["n_knots"]), int(stored["degree"])), archive.array("ranges", np.float64)
             sound = ranges.shape == (len(schema.features), 2) and np.isfinite(ranges).all()
-            require(sound and 0 <= spline.n_knots < 2**20 and 0 <= spline.degree <= 10, "its splines")
+            require(sound and 0 <= spline.n_knots <= MAX_KNOTS and 0 <= spline.degree <= MAX_DEGREE, "its splines")
             expansion = Expansion(schema, spline, ranges)
         body = cls(expansion, **{name: archive.array(name, dtype) for name, dtype in cls.TYPES.items()})
         require(all(getattr(body, name).ndim == 1 + (name == "steps") for name in cls.TYPES), "an array's axes")

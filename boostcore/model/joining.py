@@ -4,8 +4,9 @@ import dataclasses
 
 import numpy as np
 
+from boostcore.limits import MAX_CATEGORIES
 from boostcore.model.trees import LEAF, NO_SET, Trees, store_once
-from boostcore.schema import MAX_CATEGORIES, MISSING_CODE, Schema, category_order
+from boostcore.schema import MISSING_CODE, Schema, category_order
 
 
 def joint_schema(earlier: Schema, later: Schema) -> Schema:

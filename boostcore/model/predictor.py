@@ -1,6 +1,7 @@
 """The raw scores of trees. Each call takes the faster of two ways through them, and both give the same bits."""
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from boostcore.model.routing import MAX_ROUTED_LEAVES
 from boostcore.model.trees import Trees
 from boostcore.model.walker import Walker
 from boostcore.schema import Schema
+from boostcore.validators import require
 
 # Below this, a block costs what a full one would, and compiling for it may never pay.
 _FEWEST_BLOCK_ROWS = 64
@@ -47,7 +49,9 @@ class TreePredictor:
         arrays = {name: archive.array(name, dtype) for name, dtype in Trees.TYPES.items()}
         trees = Trees(pooling=archive.header["pooling"], **arrays)
         trees.validate(schema)
-        return cls(trees, schema, archive.header["fingerprint"])
+        fingerprint = archive.header["fingerprint"]
+        require(fingerprint is None or re.fullmatch(r"\w+(@[0-9]{1,10})?", fingerprint) is not None, "its fingerprint")
+        return cls(trees, schema, fingerprint)
 
     @functools.cached_property
     def walker(self) -> Walker:

@@ -11,9 +11,11 @@ from boostcore.losses.links import CLASS_LINKS, NUMBER_LINKS
 from boostcore.model.additive import Additive
 from boostcore.model.predictor import TreePredictor
 from boostcore.schema import Schema
+from boostcore.validators import require
 
 FORMAT = "boostcore model"
 VERSION = 1
+_MOST_PARAMETER_LEVELS = 8
 _BODIES: dict[str, Any] = {body.KIND: body for body in (TreePredictor, Additive)}
 
 
@@ -43,8 +45,8 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
     schema = Schema.from_json(header["schema"])
     body = _BODIES[header["kind"]].restore(archive, schema)
     classes = None if header["classes"] is None else decode_labels(header["classes"])
-    if not schema.features or header["link"] == ("logistic" if body.n_outputs > 1 else "softmax"):
-        raise ValueError("it is inconsistent in its features or its link")
+    if header["link"] == ("logistic" if body.n_outputs > 1 else "softmax"):
+        raise ValueError("it is inconsistent in its link")
     if classes is not None and header["link"] in NUMBER_LINKS:
         raise ValueError("it is inconsistent in its link, which gives its classes no probabilities")
     if classes is not None and classes.shape != (max(body.n_outputs, 2),):
@@ -53,7 +55,8 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
     calibration = archive.array("calibration", np.float64) if "calibration" in archive else None
     if calibration is not None and not (calibration.ndim == 1 and (calibration[1:] >= calibration[:-1]).all()):
         raise ValueError("it is inconsistent in its calibration")
-    link, params = header["link"], dict(header["params"])
+    link, params = header["link"], header["params"]
+    require(type(params) is dict and _is_shallow(params, _MOST_PARAMETER_LEVELS), "its parameters")
     return {
         "schema": schema,
         "body": body,
@@ -63,3 +66,11 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
         "history": history,
         "calibration": calibration,
     }
+
+
+def _is_shallow(value: Any, n_levels: int) -> bool:
+    """JSON can be nested more deeply than Python can copy."""
+    if not isinstance(value, list | dict):
+        return True
+    parts = value.values() if isinstance(value, dict) else value
+    return n_levels > 0 and all(_is_shallow(part, n_levels - 1) for part in parts)

@@ -118,6 +118,10 @@ class Trees:
         needed, offset = n_bytes[self.feature[splits]], self.category_set[splits]
         inside = (offset >= 0) & (offset + needed <= len(self.category_sets))
         require(np.where(needed > 0, inside, offset == NO_SET).all(), "a set of categories")
+        require((self.category_set[self.feature == LEAF] == NO_SET).all(), "a leaf's set of categories")
+        # Sets that overlapped could unpack to thousands of times the file's size.
+        spans = np.unique(np.column_stack([offset, offset + needed])[needed > 0], axis=0)
+        require(((spans[1:, 0] == spans[:-1, 0]) | (spans[1:, 0] >= spans[:-1, 1])).all(), "the sets of categories")
         require(not np.isnan(self.threshold[splits]).any() and (self.missing_left <= 1).all(), "a threshold")
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostcore.data.bin_table import NO_COLUMNS, BinTable
-from boostcore.data.tables import MAX_SPARSE_ROWS
+from boostcore.limits import MAX_LISTED_ROWS
 from boostcore.trees.stripes import Entries, Stripes
 
 # A listed entry costs as much as several rows of a lane, and a listed row as much as many.
@@ -36,7 +36,7 @@ class Layout:
 
 
 def lay_out(table: BinTable, n_bins: np.ndarray, kept_whole: list[int], n_threads: int) -> Layout:
-    numbered_in_32_bits = table.n_rows <= MAX_SPARSE_ROWS
+    numbered_in_32_bits = table.n_rows <= MAX_LISTED_ROWS
     zero_bins = _sparse_looking(table, n_bins, set(kept_whole)) if numbered_in_32_bits else {}
     if len(table.dense) == table.n_columns and len(zero_bins) < _FEWEST_SPARSE_COLUMNS:
         return Layout(dict(table.dense), [], Stripes(Entries(NO_COLUMNS), [], []))

@@ -2,38 +2,28 @@
 
 import json
 import pickle
-import random
 import re
 import struct
 import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from boostcore.interop import from_lightgbm, from_xgboost
 from boostcore.interop.ubjson import read_ubjson
+from tests.fuzzing.originals import lightgbm_files, xgboost_files
 
-lightgbm, xgboost = pytest.importorskip("lightgbm"), pytest.importorskip("xgboost")
+pytest.importorskip("lightgbm")
+pytest.importorskip("xgboost")
 
 READERS = {"txt": from_lightgbm, "json": from_xgboost, "ubj": from_xgboost}
-ODD_WORDS = (
-    b"-1 0 1 2 7 -9 0.5 2147483647 -2147483648 4294967296 99999999999999999999999 1e999 NaN null [] {} true".split()
-)
 ROWS = np.random.default_rng(0).choice([0, 1, 2, 3, 0.5, -1, 99, np.nan], (70, 3))
 
 
 @pytest.fixture(scope="module")
 def files():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame({"a": rng.normal(size=300), "b": rng.choice([*"wxyz"], 300), "c": rng.choice([5, 7, 9], 300)})
-    X, y = X.astype({"b": "category", "c": "category"}), (X["a"] > 0).astype(int) + ((X["b"] == "x") | (X["c"] == 7))
-    light = lightgbm.LGBMClassifier(n_estimators=1, num_leaves=5, min_data_per_group=1, n_jobs=1, verbose=-1).fit(X, y)
-    extreme = xgboost.XGBClassifier(n_estimators=1, max_depth=3, enable_categorical=True, n_jobs=1).fit(X, y)
-    # The parameters are most of a small file, and are not read.
-    text = re.sub(r"\[(?!categorical).*: .*\]\n", "", light.booster_.model_to_string())
-    return {"txt": text.encode()} | {form: bytes(extreme.get_booster().save_raw(form)) for form in ("json", "ubj")}
+    return {"txt": lightgbm_files()[0]} | {form: xgboost_files(form)[0] for form in ("json", "ubj")}
 
 
 @pytest.fixture
@@ -43,35 +33,6 @@ def read(tmp_path):
         return READERS[form](tmp_path / "model")
 
     return read
-
-
-def mutated(content, rng):
-    place, words = rng.randrange(len(content)), list(re.finditer(rb"-?\d[\d.eE+-]*", content))
-    word, length = rng.choice(words), rng.randrange(1, 30)
-    return rng.choice(
-        [
-            content[:place] + bytes([rng.choice([0, 1, 2, 127, 128, 255, rng.randrange(256)])]) + content[place + 1 :],
-            content[:place] + content[place + length :],
-            content[: place + length] + content[place:],
-            content[: word.start()] + rng.choice(ODD_WORDS) + content[word.end() :],
-            content[: word.start()] + rng.choice(words)[0] + content[word.end() :],
-        ]
-    )
-
-
-@pytest.mark.parametrize("form", READERS)
-def test_a_mutated_file_is_refused_or_gives_a_sound_model(form, files, read):
-    rng, n_refused = random.Random(0), 0
-    for _ in range(300):
-        try:
-            model = read(form, mutated(files[form], rng))
-        except ValueError:
-            n_refused += 1
-        else:
-            scores = model.predict(ROWS, output="raw")
-            assert np.isfinite(scores).all()
-            assert (pickle.loads(pickle.dumps(model)).predict(ROWS[:9], output="raw") == scores[:9]).all()
-    assert 50 < n_refused < 300
 
 
 @pytest.mark.parametrize("form", READERS)

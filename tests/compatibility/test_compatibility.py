@@ -1,0 +1,53 @@
+"""Every later version must open the files of the earlier ones, and keep their public names."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import boostcore
+from tests.compatibility.__main__ import add_files
+from tests.compatibility.examples import HERE, MAKERS, READERS, results
+from tests.compatibility.interface import describe_call
+
+
+@pytest.mark.parametrize("record", sorted(HERE.glob("*/*.json")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_file_of_any_version_gives_its_recorded_results(record):
+    path = record.with_suffix("")
+    found = results(path.name, READERS[path.suffix](path))
+    for key, expected in json.loads(record.read_text()).items():
+        if isinstance(found[key], np.ndarray):
+            assert_allclose(found[key], expected, rtol=1e-12, atol=1e-14, err_msg=key, strict=True)
+        else:
+            assert found[key] == expected, key
+
+
+def test_this_version_has_a_file_of_each_kind():
+    recorded = {path.stem for path in (HERE / boostcore.__version__).glob("*.json")}
+    assert recorded == set(MAKERS), "Run: python -m tests.compatibility"
+
+
+def test_recording_adds_what_is_missing_and_overwrites_nothing(tmp_path):
+    folder = shutil.copytree(HERE / boostcore.__version__, tmp_path / "version")
+    (folder / "tree.model").unlink()
+    (folder / "forest.model").write_bytes(b"old")
+    add_files(folder)
+    assert boostcore.load(folder / "tree.model").n_rounds == 1
+    assert (folder / "forest.model").read_bytes() == b"old"
+
+
+@pytest.mark.parametrize(
+    ("later", "is_compatible"),
+    [
+        (lambda X, y=None, *, depth=3, added=1: 0, True),
+        (lambda X, y=None, *, depth=4: 0, False),
+        (lambda X, y=None, *, levels=3: 0, False),
+        (lambda X, y=None, *, depth=3, required: 0, False),
+        (lambda X, *, y=None, depth=3: 0, False),
+    ],
+)
+def test_only_an_optional_keyword_may_be_added_to_a_signature(later, is_compatible):
+    earlier = set(describe_call("fit", lambda X, y=None, *, depth=3: 0))
+    assert (earlier <= set(describe_call("fit", later))) == is_compatible
