@@ -1,11 +1,14 @@
 from typing import Any
 
 from boostcore.trees.growth import Splitter
+from boostcore.trees.partition import Partition
 from boostcore.trees.sample import Sample
 
 HISTOGRAM_BYTES: int
 
 class GradientSplitter(Splitter):
+    partition: Partition
+    places_every_row: bool
     def __init__(
         self, sample: Sample, penalties: dict[str, float], max_leaves: int, settings: Any, n_threads: int
     ) -> None: ...

@@ -18,6 +18,8 @@ from boostcore.trees.splitting cimport Penalties, in_units
 cdef enum:
     NO_SLOT = -1
     WORKING_SLOTS = 2     # always free between splits, for the two children
+    # Routing costs a row a little for each leaf. From this many on, reading the partition is faster.
+    FEWEST_PLACED_LEAVES = 16
 
 # Leaves past this much give up their histograms, and then both of their children are built from rows.
 HISTOGRAM_BYTES = 2 ** 29
@@ -25,7 +27,8 @@ HISTOGRAM_BYTES = 2 ** 29
 
 cdef class GradientSplitter(Splitter):
     cdef Sample sample
-    cdef Partition partition
+    cdef readonly Partition partition
+    cdef readonly bint places_every_row      # so that the partition ends with each row in its leaf
     cdef SplitSearch search
     cdef Penalties penalties
     cdef double[:, ::1] histograms
@@ -49,6 +52,9 @@ cdef class GradientSplitter(Splitter):
         self.search.feature_key = feature_key
         self.search.features.start_tree()
         self.partition.reset()
+        self.places_every_row = (
+            self.sample.n_rows == self.sample.bins.n_rows and self.slot_of_leaf.shape[0] >= FEWEST_PLACED_LEAVES
+        )
         cdef int slot
         self.n_free = self.free_slots.shape[0]
         for slot in range(self.n_free):
@@ -63,10 +69,11 @@ cdef class GradientSplitter(Splitter):
 
     cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil:
         cdef int32_t parent_slot = self.slot_of_leaf[left.number]
+        if left.may_split or right.may_split or self.places_every_row:
+            self.partition.split(rule, left.number, right.number, left.n_rows + right.n_rows)
         if not (left.may_split or right.may_split):
             self.release(left)
             return
-        self.partition.split(rule, left.number, right.number, left.n_rows + right.n_rows)
         self.search.follow_split(rule.column, left, right)
         cdef Leaf* smaller = left if left.n_rows <= right.n_rows else right
         cdef Leaf* larger = right if smaller == left else left

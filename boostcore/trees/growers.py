@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from boostcore.trees.bins import Bins
 from boostcore.trees.constraints import Constraints
 from boostcore.trees.gradient_splitter import GradientSplitter
 from boostcore.trees.growth import Grower
+from boostcore.trees.partition import Partition
 from boostcore.trees.sample import Sample
 from boostcore.trees.symmetric import SymmetricGrower
 from boostcore.trees.team_splitter import LeadingSplitter, SummingMember
@@ -19,8 +20,17 @@ from boostcore.trees.team_splitter import LeadingSplitter, SummingMember
 # A larger sample would cost a team more to send to its leader than the histograms of a tree.
 MOST_GATHERED_ROWS = 2**21
 
-# From a tree's number to its nodes and their gains, on the sample as it was last drawn.
-Grow = Callable[[int], tuple[np.ndarray, np.ndarray]]
+
+class Grown(NamedTuple):
+    """A tree's splits. It has a `partition` if that holds every row in its leaf."""
+
+    nodes: np.ndarray
+    gains: np.ndarray
+    partition: Partition | None = None
+
+
+# From a tree's number to its splits, on the sample as it was last drawn.
+Grow = Callable[[int], Grown]
 
 
 @dataclass(frozen=True)
@@ -60,9 +70,9 @@ def _best_first_grower(
     splitter = GradientSplitter(sample, penalties, max_leaves, settings, n_threads)
     grower = Grower(max_leaves, max_depth, min_rows, bins.n_columns)
 
-    def grow(tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+    def grow(tree_number: int) -> Grown:
         splitter.start_tree(stream_key(settings.seed, Purpose.FEATURES, tree_number))
-        return grower.grow(splitter, sample.n_rows)
+        return Grown(*grower.grow(splitter, sample.n_rows), splitter.partition if splitter.places_every_row else None)
 
     return grow
 
@@ -72,10 +82,12 @@ def _symmetric_grower(
 ) -> Grow:
     max_leaves = min(settings.max_leaves or 2**30, 2 ** min(settings.max_depth or 30, 30))
     grower = SymmetricGrower(sample, penalties, max_leaves.bit_length() - 1, settings, n_threads)
-    return lambda tree_number: grower.grow(
-        stream_key(settings.seed, Purpose.FEATURES, tree_number),
-        stream_key(settings.seed, Purpose.SPLIT_NOISE, tree_number),
-    )
+
+    def grow(tree_number: int) -> Grown:
+        feature_key = stream_key(settings.seed, Purpose.FEATURES, tree_number)
+        return Grown(*grower.grow(feature_key, stream_key(settings.seed, Purpose.SPLIT_NOISE, tree_number)))
+
+    return grow
 
 
 def _summing_grower(
@@ -89,7 +101,11 @@ def _summing_grower(
         return lambda tree_number: team.announce(member.serve())  # type: ignore[func-returns-value, return-value]
     splitter = LeadingSplitter(sample, penalties, (max_leaves, max_depth), settings, n_threads)
     grower = Grower(max_leaves, max_depth, min_rows, settings.n_features)
-    return lambda number: team.announce(splitter.grow(grower, stream_key(settings.seed, Purpose.FEATURES, number)))
+
+    def grow(tree_number: int) -> Grown:
+        return team.announce(Grown(*splitter.grow(grower, stream_key(settings.seed, Purpose.FEATURES, tree_number))))
+
+    return grow
 
 
 class _GatheringGrower:
@@ -103,7 +119,7 @@ class _GatheringGrower:
         self._drawn_bins = np.empty(0, np.uint8)
         self._make_room(0)
 
-    def __call__(self, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, tree_number: int) -> Grown:
         n_columns, n_rows = self._own_bins.n_columns, self._own_sample.n_rows
         if len(self._drawn_bins) < n_columns * n_rows:
             self._drawn_bins = np.empty(n_columns * _with_slack(n_rows), np.uint8)
@@ -112,7 +128,7 @@ class _GatheringGrower:
         self._own_sample.copy_drawn(bins, words)
         return team.decide(lambda parts: self._grow_on(parts, tree_number), (bins, words))
 
-    def _grow_on(self, parts: list[tuple[np.ndarray, np.ndarray]], tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+    def _grow_on(self, parts: list[tuple[np.ndarray, np.ndarray]], tree_number: int) -> Grown:
         words = np.hstack([words for _, words in parts])
         n_rows = words.shape[1]
         if n_rows > self._bins.n_rows:
@@ -121,7 +137,7 @@ class _GatheringGrower:
             np.concatenate([bins[position] for bins, _ in parts], out=column[:n_rows])
         self._bins.refill(n_rows, self._n_threads)
         self._sample.take_first(words, self._own_sample)
-        return self._grow(tree_number)
+        return self._grow(tree_number)._replace(partition=None)  # its rows are not those of any member
 
     def _make_room(self, n_rows: int) -> None:
         self._bins = self._own_bins.empty_like(n_rows, self._n_threads)

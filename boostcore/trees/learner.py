@@ -8,7 +8,7 @@ from boostcore.model.trees import LEAF
 from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.trees.bins import Bins
 from boostcore.trees.gradients import Gradients
-from boostcore.trees.growers import TreeSettings, make_grower
+from boostcore.trees.growers import Grown, TreeSettings, make_grower
 from boostcore.trees.refit import Routes, newton_steps, undersized_nodes
 from boostcore.trees.sample import Sample
 from boostcore.trees.tree import BinnedTree
@@ -32,8 +32,8 @@ class TreeLearner:
         self.routes = Routes(bins, n_threads)
 
     def fit_tree(self, gradients: Gradients, tree_number: int) -> BinnedTree:
-        nodes, gains = self._grow(gradients, tree_number)
-        sums = self.routes.follow_and_sum(nodes, gradients)
+        nodes, gains, partition = self._grow(gradients, tree_number)
+        sums = self.routes.follow_and_sum(nodes, gradients, partition)
         if undersized := undersized_nodes(sums, self._penalties):
             nodes, gains = _without_nodes(nodes, gains, set(undersized), n_rows=sums[:, 2])
             sums = self.routes.follow_and_sum(nodes, gradients)
@@ -46,13 +46,14 @@ class TreeLearner:
     def _steps(self, sums: np.ndarray) -> np.ndarray:
         return newton_steps(sums, self._penalties, self._settings.learning_rate, self._settings.max_step)
 
-    def _grow(self, gradients: Gradients, tree_number: int) -> tuple[np.ndarray, np.ndarray]:
+    def _grow(self, gradients: Gradients, tree_number: int) -> Grown:
         sample, seed = self._sample, self._settings.seed
         sample_key = stream_key(seed, Purpose.SPLIT_SAMPLE, tree_number)
         sample.draw(gradients, self._settings.split_subsample, sample_key, self.n_threads)
-        nodes, gains = self._grow_sample(tree_number)
+        grown = self._grow_sample(tree_number)
         with np.errstate(over="ignore"):  # a diverging fit is reported when its gradients overflow
-            return nodes, gains * sample.hessian_scale / sample.gradient_scale / sample.gradient_scale
+            gains = grown.gains * sample.hessian_scale / sample.gradient_scale / sample.gradient_scale
+        return grown._replace(gains=gains)
 
 
 def _without_nodes(

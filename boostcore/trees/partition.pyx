@@ -81,6 +81,15 @@ cdef class Partition(Job):
         self.spans[self.leaf, page] = Span(span.start, middle)
         self.spans[self.new_leaf, page] = Span(middle, span.stop)
 
+    def write_leaves(self, node_t n_leaves, node_t[::1] leaves):
+        """Set the leaf of each row in the sample."""
+        if n_leaves > self.spans.shape[0] or leaves.shape[0] != self.sample.bins.n_rows:
+            raise ValueError(f"The partition is not one of {leaves.shape[0]} rows into {n_leaves} leaves.")
+        cdef LeafWriter job = LeafWriter()
+        job.partition, job.n_leaves, job.leaves = self, n_leaves, leaves
+        with nogil:
+            parallel_for(job, self.spans.shape[1], threads_worth_using(self.sample.n_rows, self.n_threads))
+
     def start_tree(self):
         """`reset`, for tests and benchmarks."""
         self.reset()
@@ -97,3 +106,20 @@ cdef class Partition(Job):
             page_start, span = page * self.sample.bins.page_rows, self.spans[leaf, page]
             pages.append(np.array(self.sample.rows[page_start + span.start:page_start + span.stop], int) + page_start)
         return np.concatenate(pages)
+
+
+cdef class LeafWriter(Job):
+    cdef Partition partition
+    cdef node_t n_leaves
+    cdef node_t[::1] leaves
+
+    cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
+        cdef row_t place, page_start = page * self.partition.sample.bins.page_rows
+        cdef const page_row_t* rows = &self.partition.sample.rows[page_start]
+        cdef node_t* leaves = &self.leaves[page_start]
+        cdef node_t leaf
+        cdef Span span
+        for leaf in range(self.n_leaves):
+            span = self.partition.spans[leaf, page]
+            for place in range(span.start, span.stop):
+                leaves[rows[place]] = leaf

@@ -42,9 +42,14 @@ cdef class Routes(RowJob):
         self.run_over(self.bins.n_rows, 1.0, self.n_threads)
         self.is_routed = True
 
-    def follow_and_sum(self, const BinnedNode[::1] nodes, Gradients source):
-        """Route the rows, and return for each node the gradient, hessian and number of its rows in the bag."""
-        self.router, self.is_routed = Router(nodes), False
+    def follow_and_sum(self, const BinnedNode[::1] nodes, Gradients source, partition=None):
+        """Route the rows, and return for each node the gradient, hessian and number of its rows in the bag.
+
+        A `Partition` of all the rows into the tree's leaves saves the routing.
+        """
+        self.router, self.is_routed = Router(nodes), partition is not None
+        if self.is_routed:
+            partition.write_leaves(self.router.leaf_nodes.shape[0], self.leaves)
         return self.sum_again(source)
 
     def sum_again(self, Gradients source):

@@ -110,6 +110,18 @@ def test_trees_of_more_than_256_leaves_equal_the_reference():
     assert_same_trees(X, y, np.ones(len(y)), n_estimators=2, max_leaf_nodes=300, min_samples_leaf=3, max_bins=32)
 
 
+@pytest.mark.parametrize("limits", [{"max_leaf_nodes": 40}, {"max_leaf_nodes": None, "max_depth": 5}])
+def test_leaves_read_from_the_partition_hold_the_mean_of_the_rows_that_reach_them(limits):
+    X, y = make_table(140_000, 0, seed=4)
+    model = boostcore.train(
+        boostcore.Dataset(X, y), loss="squared_error", n_estimators=1, learning_rate=1, l2_regularization=0, n_jobs=2,
+        growth="best_first", max_features=1.0, subsample=1.0, split_subsample=1.0, **limits,
+    )  # fmt: skip
+    leaves = np.unique(model.predict(X, output="leaf")[:, 0], return_inverse=True)[1]
+    assert leaves.max() > 16
+    np.testing.assert_allclose(model.predict(X), (np.bincount(leaves, y) / np.bincount(leaves))[leaves], atol=1e-7)
+
+
 def test_running_out_of_histograms_changes_no_tree(monkeypatch):
     monkeypatch.setattr(gradient_splitter, "HISTOGRAM_BYTES", 30_000)
     X, y = make_table(600, 0, seed=3)

@@ -53,8 +53,9 @@ def test_samples_partitions_and_histograms_equal_their_twins_exactly(n_rows, n_c
     bins = np.column_stack(columns).tolist()
     twin = sampling.draw_sample(gradients.tolist(), hessians.tolist(), list(range(n_rows)), rate, 7)
     assert sample.packed == (n_rows >= 10_000)
+    partition.write_leaves(2, leaves := np.full(n_rows, -1, np.int32))
     for leaf, rows in enumerate(trees.partition(bins, list(twin.row_sums), split)):
-        assert partition.rows_of(leaf).tolist() == rows
+        assert partition.rows_of(leaf).tolist() == np.flatnonzero(leaves == leaf).tolist() == rows
         histogram = HistogramBuilder(partition, n_threads).build_leaf(leaf, len(rows))
         for ours, theirs in zip(histogram, trees.build_histogram(bins, rows, twin.row_sums, n_bins), strict=True):
             np.testing.assert_array_equal(ours.T[: len(theirs)], np.cumsum(theirs, axis=0))
