@@ -58,7 +58,11 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
 
     _add_roles(command("evaluate", "measure a model on labelled rows"))
     command("inspect", "describe a model: its task, parameters and features")
-    return parser.parse_args(words)
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:
+        hint = ". A parameter is given as --set NAME=VALUE" * (arguments.command == "train")
+        commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    return arguments
 
 
 def column_names(given: Sequence[str], present: Sequence[str]) -> list[str]:

@@ -69,7 +69,7 @@ def train(
     >>> X = dask.array.arange(100.0, chunks=30)[:, None]
     >>> with distributed.Client(n_workers=1, dashboard_address=None) as client:
     ...     boostcore.dask.train(client, X, X[:, 0] > 50, loss="log_loss", n_estimators=3)
-    <Model of 3 rounds on 1 features>
+    <Model of 3 rounds on 1 feature>
     """
     if loss == "lambdarank" or "query_id" in params:
         raise ValueError("Ranking does not run on Dask. Use boostcore.train, with Dataset.from_batches if need be.")

@@ -22,6 +22,7 @@ from boostcore.data.streaming import BatchBinner, bin_tables
 from boostcore.data.tables import Table
 from boostcore.data.targets import check_target, read_vector
 from boostcore.limits import MAX_CATEGORIES
+from boostcore.phrases import counted
 from boostcore.runtime import team
 from boostcore.runtime.share import Share
 from boostcore.runtime.spill import spilling
@@ -118,7 +119,7 @@ class Dataset:
         --------
         >>> import boostcore
         >>> boostcore.Dataset.from_batches(lambda: (([[day], [day + 0.5]], [0, 1]) for day in range(3)))
-        <Dataset of 6 rows and 1 features>
+        <Dataset of 6 rows and 1 feature>
         """
         batches = Batches(make_batches, offset, count_threads(n_jobs))
         return cls._from_passes(batches, None, cache_dir, categorical_features, max_categories, max_bins, n_jobs)
@@ -150,6 +151,14 @@ class Dataset:
             Further columns to leave out.
         cache_dir, categorical_features, max_categories, max_bins, n_jobs
             As for `from_batches`.
+
+        Examples
+        --------
+        >>> import boostcore, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = (path := pathlib.Path(folder, "sales.csv")).write_text("id,town,price\\n1,Ely,90\\n2,Rye,150\\n")
+        ...     boostcore.Dataset.from_files(path, target="price", ignore=["id"])
+        <Dataset of 2 rows and 1 feature>
         """
         from boostcore.data.files import labelled_batches
 
@@ -183,7 +192,7 @@ class Dataset:
         return self._contents.n_given
 
     def __repr__(self) -> str:
-        return f"<Dataset of {len(self)} rows and {self._rows.columns.n_columns} features>"
+        return f"<Dataset of {counted(len(self), 'row')} and {counted(self._rows.columns.n_columns, 'feature')}>"
 
     def __copy__(self) -> Dataset:
         return self

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from boostcore.data.inference import find_columns
 from boostcore.extras import import_extra
-from boostcore.phrases import listed
+from boostcore.phrases import listed, suggestion
 
 import_extra("pyarrow", "cli")
 
@@ -50,7 +50,10 @@ class Files:
         for file in self._files:
             counts = Counter(file.names)
             if absent := [name for name in names if not counts[name]]:
-                raise ValueError(f"{file.path} has no column {listed(absent)}. Its columns are {listed(file.names)}.")
+                hint = suggestion(absent[0], sorted(counts.keys() - names)) if len(absent) == 1 else ""
+                raise ValueError(
+                    f"{file.path} has no column {listed(absent)}. Its columns are {listed(file.names)}.{hint}"
+                )
             if repeated := [name for name in names if counts[name] > 1]:
                 raise ValueError(f"{file.path} has more than one column named {repeated[0]!r}. Give each its own name.")
 
@@ -148,7 +151,8 @@ def training_features(
     files.require(roles.names)
     names, ignored = files.all_names(), [ignore] if isinstance(ignore, str) else list(ignore)
     if unknown := [name for name in ignored if name not in names]:
-        raise ValueError(f"There is no column {listed(unknown)} to ignore. The columns are {listed(names)}.")
+        hint = suggestion(unknown[0], names)
+        raise ValueError(f"There is no column {listed(unknown)} to ignore. The columns are {listed(names)}.{hint}")
     left_out = {*roles.names, *ignored}
     features = [name for name in names if name not in left_out]
     if not features:

@@ -11,6 +11,7 @@ import numpy as np
 
 from boostcore.data.columns import Column, Numbers, as_levels, level_counts, plain_value
 from boostcore.data.tables import SparseTable, Table
+from boostcore.phrases import suggestion
 from boostcore.schema import Category, Feature, Kind, Schema, category_order
 
 _LARGEST_EXACT_INTEGER = 2**53
@@ -50,7 +51,8 @@ def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: 
         position = int(item) if isinstance(item, numbers.Integral) else -1
         position = position_of.get(item, -1) if isinstance(item, str) else position
         if not 0 <= position < len(names):
-            raise ValueError(f"{parameter} lists {item!r}, which is not among the {len(names)} columns of X.")
+            hint = suggestion(item, names)
+            raise ValueError(f"{parameter} lists {item!r}, which is not among the {len(names)} columns of X.{hint}")
         positions.add(position)
     return frozenset(positions)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import os
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -79,6 +80,8 @@ class NamedArraysTable(Table):
     def __init__(self, arrays: Mapping[Any, Any]) -> None:
         self._arrays = list(arrays.values())
         shapes = {array.shape[:1] for array in self._arrays} or {(0,)}
+        if shapes == {()}:
+            raise ValueError("X has one value for each name. Put each in a list, or use Model.predict_row.")
         if len(shapes) > 1 or () in shapes:
             raise ValueError(f"The columns of X must be equally long, but have the shapes {sorted(shapes)}.")
         super().__init__(min(shapes)[0], len(arrays), list(arrays))
@@ -178,6 +181,11 @@ def read_table(X: Any) -> Table:
     """Wrap an array, a frame, a sparse matrix, a list of rows or a mapping of names to columns."""
     if isinstance(X, Table):
         return X
+    if isinstance(X, str | os.PathLike):
+        raise ValueError(
+            f"X must be a table of rows and columns, not the name {X!r}. Read the file into a frame, or train on "
+            "Dataset.from_files."
+        )
     if isinstance(X, Mapping) and not _is_sparse(X):
         return NamedArraysTable({name: _as_array_or_series(values) for name, values in X.items()})
     if _is_sparse(X):
@@ -236,6 +244,7 @@ def _require_two_axes(X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but has the shape {X.shape}. Reshape your data with "
-            "reshape(-1, 1) if it is one column, or with reshape(1, -1) if it is one row."
+            "reshape(-1, 1) if it is one column, or with reshape(1, -1) if it is one row. From a frame, take "
+            "frame[[name]] or frame[row : row + 1]."
         )
     return X

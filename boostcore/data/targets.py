@@ -20,6 +20,8 @@ def read_vector(values: Any, name: str, n_rows: int) -> np.ndarray:
     """Return one entry for each row of X, from an array, a list, a series or a table of one column."""
     if values is None:
         raise ValueError(f"Training requires {name} to be passed, but the target {name} is None.")
+    if isinstance(values, str):
+        raise ValueError(f"{name} must have one value for each row. Pass the column itself, not its name {values!r}.")
     array = as_array(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -120,7 +122,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """Return finite weights that are not negative and not all zero."""
     if sample_weight is None:
         return None
-    if np.isscalar(sample_weight):
+    if np.isscalar(sample_weight) and not isinstance(sample_weight, str):
         sample_weight = np.full(n_rows, sample_weight)
     weights = as_numbers(read_vector(sample_weight, "sample_weight", n_rows), "sample_weight")
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():

@@ -20,7 +20,7 @@ _NOT_REUSED = ("n_estimators", "early_stopping", "max_bins", "max_categories")
 def stored_parameters(model: Model) -> dict[str, Any]:
     """Return a gradient-boosted model's parameters, as `train` takes them."""
     if not isinstance(model, Model) or "leaf_update" not in model.params or model._trees.pooling != "sum":
-        raise TypeError(f"That needs a gradient-boosted boostcore.Model, not {model!r}.")
+        raise TypeError(f"That needs a gradient-boosted boostcore.Model, such as an estimator's model_, not {model!r}.")
     # Only what a fit records is taken, so that a file cannot set others, such as the path that checkpoints go to.
     recorded, defaults = model.params, model_shaping(TrainingParameters())
     stored = {name: recorded.get(name, default) for name, default in defaults.items() if name not in _NOT_REUSED}

@@ -1,7 +1,8 @@
 """What other libraries call our parameters, so that an error can give our name. docs/migrating.md shows the table."""
 
-import difflib
 from collections.abc import Collection, Iterable
+
+from boostcore.phrases import suggestion
 
 LIBRARIES = ("LightGBM", "XGBoost", "CatBoost", "scikit-learn")
 
@@ -93,7 +94,7 @@ def _advice(name: str, known: Collection[str]) -> str:
         if (users := [library for library, names in zip(LIBRARIES, columns, strict=True) if name in names.split()])
     }
     if not users_of:
-        return "".join(f" Did you mean {nearest!r}?" for nearest in difflib.get_close_matches(name, known, n=1))
+        return suggestion(name, known)
     usable = [ours for ours in users_of if ours in known]
     meanings = [f"{ours!r} (from {' or '.join(users_of[ours])})" for ours in usable or users_of]
     elsewhere = "" if usable else ", but that is not among these parameters"

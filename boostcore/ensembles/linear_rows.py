@@ -10,7 +10,7 @@ from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import class_positions, find_classes, numeric_target
 from boostcore.ensembles.declaring import model_shaping
-from boostcore.ensembles.parameters import resolve_loss
+from boostcore.ensembles.parameters import resolve_loss, warn_of_unused_settings
 from boostcore.linear.problem import Targets
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.losses.loss import Loss
@@ -28,6 +28,7 @@ class LinearTask:
     @classmethod
     def learn(cls, given: Labelled, params: Any, classes: np.ndarray | None = None) -> "LinearTask":
         """`params` must be checked. Its "auto" Huber delta is resolved in place."""
+        warn_of_unused_settings(params)
         categorical = find_columns(given.table.all_names(), params.categorical_features, "categorical_features")
         schema = infer_schema(given.table, categorical, params.max_categories, given.offset_source)
         if params.loss in CLASSIFICATION_LOSSES:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -137,6 +138,15 @@ class ClassLossParameters:
         accept.one_of(*CLASSIFICATION_LOSSES),
         "The loss to minimise: log_loss, exponential (two classes), or hinge, which gives no probabilities.",
     )
+
+
+def warn_of_unused_settings(params: Any) -> None:
+    """`quantile=0.9` alone fits the mean. It is no error, since a search may pair every loss with every setting."""
+    used = [params.loss, *getattr(params, "metrics", ())]
+    for name, loss in [("quantile", "quantile"), ("huber_delta", "huber"), ("tweedie_power", "tweedie")]:
+        default = getattr(RegressionLossParameters, name)
+        if (value := getattr(params, name, default)) != default and loss not in used:
+            warnings.warn(f'{name}={value!r} has no effect without loss="{loss}".', stacklevel=2)
 
 
 def resolve_loss(params: Any, n_classes: int | None, targets: np.ndarray, weights: np.ndarray | None) -> Loss:

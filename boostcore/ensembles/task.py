@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,8 @@ from boostcore.limits import check_classes
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.model.model import Model
 from boostcore.runtime.sums import sum_by_group
+
+_MANY_CLASSES, _FEW_ROWS_A_CLASS = 100, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +49,21 @@ def find_task(data: Dataset, params: Any, classify: bool = False, earlier: Model
     if classify or params.loss in CLASSIFICATION_LOSSES:
         classes = find_classes(data._rows.target) if earlier is None or earlier.classes is None else earlier.classes
         check_classes(len(classes), data._rows.share.n_rows)
+        _warn_if_amounts(classes, data._rows.share.n_rows)
         return Task(classes, weigh_classes(params.class_weight, classes, data._rows))
     if params.class_weight is not None:
         raise ValueError(f"class_weight needs a classification loss, not {params.loss!r}.")
     return Task()
+
+
+def _warn_if_amounts(classes: np.ndarray, n_rows: int) -> None:
+    """Whole prices pass for labels, and a score for each makes a very long fit."""
+    if classes.dtype.kind in "iuf" and len(classes) > max(_MANY_CLASSES, n_rows / _FEW_ROWS_A_CLASS):
+        warnings.warn(
+            f"The target y has {len(classes):,} different numbers in {n_rows:,} rows, and each is taken for a class. "
+            "If they are amounts, use a regressor.",
+            stacklevel=2,
+        )
 
 
 def weigh_classes(class_weight: Any, classes: np.ndarray, rows: Rows) -> np.ndarray | None:

@@ -24,7 +24,7 @@ from boostcore.ensembles.continuing import (
 from boostcore.ensembles.declaring import check_parameters, model_shaping
 from boostcore.ensembles.defaults import resolve_auto
 from boostcore.ensembles.held_out import row_groups, split_rows
-from boostcore.ensembles.parameters import TrainingParameters, resolve_loss
+from boostcore.ensembles.parameters import TrainingParameters, resolve_loss, warn_of_unused_settings
 from boostcore.ensembles.pilot import choose_rounds
 from boostcore.ensembles.rounds import Callback, EarlyStopping, Progress, run_rounds
 from boostcore.ensembles.task import Task, find_task
@@ -110,7 +110,9 @@ class Training:
             return self._run()
 
     def _prepare(self, data: Dataset, params: Mapping[str, Any], request: Request) -> None:
-        checkpoint = check_parameters(TrainingParameters, params).checkpoint_path
+        asked = check_parameters(TrainingParameters, params)
+        warn_of_unused_settings(asked)
+        checkpoint = asked.checkpoint_path
         saved = team.announce(load(checkpoint) if checkpoint is not None and os.path.exists(checkpoint) else None)
         resuming = saved is not None
         self._earlier = earlier = saved or request.earlier

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -91,6 +92,10 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
         """Return the predicted value of each row."""
         return self._predict(X, "response", offset)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Return the R² of the predictions."""
+        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> np.ndarray:
         """Return a lower and an upper column, which hold the target in `coverage` of the rows. Needs `conformalize`."""
         table = self._read(X)
@@ -114,6 +119,10 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return each row's probabilities, with a column for each of `classes_`."""
         return for_every_class(self._predict(X, "response", offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Return the share of the rows whose class is predicted."""
+        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> list[set[Any]]:
         """Return sets of labels, which hold the true one in `coverage` of the rows. Needs `conformalize`."""
@@ -165,8 +174,10 @@ class StagedClassifier(ScoringClassifier):
 
 def flat_target(y: Any, stacklevel: int = 3) -> Any:
     """Return y as an array, warning as scikit-learn does of a column vector."""
-    array = None if y is None else as_array(y)
-    if array is not None and array.shape[1:] == (1,):
+    if y is None or isinstance(y, str):  # for `read_vector` to refuse
+        return y
+    array = as_array(y)
+    if array.shape[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. It is used as y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=stacklevel)
     return array

@@ -171,9 +171,11 @@ class GradientBoostingRanker(_GradientBoosting):
         """Return scores whose order within a query is the ranking, highest first."""
         return self._predict(X, "response", offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, query_id: Any, k: int = 10) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, query_id: Any, k: int = 10, offset: Any = None
+    ) -> float:
         """Return the mean NDCG of each query's top `k` rows."""
-        given = Labelled.read(self.predict(X)[:, None], y, sample_weight, query_id=query_id)
+        given = Labelled.read(self.predict(X, offset=offset)[:, None], y, sample_weight, query_id=query_id)
         if given.queries is None or given.table.numeric_matrix is None:
             raise ValueError("Ranking needs query_id, which says which rows compete with one another.")
         k, scores = accept.whole_number(1)("k", k), given.table.numeric_matrix[:, 0]

@@ -26,6 +26,7 @@ from boostcore.model.outputs import finish
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.storage import FORMAT, decode_model, encode_model
 from boostcore.model.trees import LEAF, Trees
+from boostcore.phrases import counted
 from boostcore.runtime.memory import read_only
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Category, Kind, Schema
@@ -38,7 +39,7 @@ _check_row_output = one_of("response", "raw", "label")
 class Model:
     """A fitted model, from `train`, `load` or an estimator's `model_`.
 
-    It is immutable, so any number of threads may predict from it at once.
+    Its constructor is internal. It is immutable, so any number of threads may predict from it at once.
 
     Examples
     --------
@@ -144,6 +145,7 @@ class Model:
         x : array of one axis, sequence, or mapping of names to values
             The raw values, as they stood in the training table.
         output : {"response", "raw", "label"}
+            As for `predict`. For two classes the response is the probability of the second.
         offset : number, or one for each output, optional
             As for `predict`.
         """
@@ -280,7 +282,7 @@ class Model:
         return _unpickle, (encode_model(self._parts()),)
 
     def __repr__(self) -> str:
-        return f"<Model of {self.n_rounds} rounds on {len(self.feature_names)} features>"
+        return f"<Model of {counted(self.n_rounds, 'round')} on {counted(len(self.feature_names), 'feature')}>"
 
     def _parts(self) -> dict[str, Any]:
         return {
@@ -320,10 +322,23 @@ class Model:
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote.
 
+    Parameters
+    ----------
+    path : path
+
     Raises
     ------
     ValueError
         If the file is cut, altered, not a model, or of a newer format.
+
+    Examples
+    --------
+    >>> import boostcore, pathlib, tempfile
+    >>> model = boostcore.train(boostcore.Dataset({"size": [1, 9]}, ["small", "large"]), loss="log_loss")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(path := pathlib.Path(folder, "sizes.boostcore"))
+    ...     boostcore.load(path).predict_row({"size": 8}, output="label")
+    'large'
     """
     with open(path, "rb") as file, blaming(os.fspath(path), FORMAT):
         return Model(**decode_model(file))

@@ -23,6 +23,8 @@ def folder_contents():
     [
         ("train absent.csv --target price --output out", "absent.csv: No such file."),
         ("train houses.csv --target cost --output out", "no column 'cost'. Its columns are 'size', 'code'"),
+        ("train houses.csv --target PRICES --output out", "Did you mean 'price'?"),
+        (f"{TRAIN} out --ignore Towns", "Did you mean 'town'?"),
         ("train none.csv --target price --output out", "no rows"),
         ("train bad.csv --target price --output out", "'oops' in row 301"),
         ("train gap.csv --target price --output out", "'price' is missing in row 301"),
@@ -66,6 +68,10 @@ def test_a_mistake_is_one_line_and_changes_nothing(trained, command, line, messa
 @pytest.mark.parametrize("line", ["train houses.csv", f"{TRAIN} out --set depth", f"{TRAIN} out --loss l2", "fit"])
 def test_wrong_usage_is_one_line(command, line):
     assert command(line, status=2).err.count("\n") == 1
+
+
+def test_a_parameter_given_as_a_flag_is_pointed_to_set(command):
+    assert "--set NAME=VALUE. See `boostcore train --help`" in command(f"{TRAIN} out --max-depth 3", status=2).err
 
 
 def test_a_missing_extra_is_named(houses, command, monkeypatch):
