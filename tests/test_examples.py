@@ -1,15 +1,107 @@
+"""The manual's code and links, the public docstrings, and the scripts in docs/examples."""
+
+import doctest
+import inspect
 import re
 import runpy
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+
+import boostcore
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(r"^( *)```(.*?)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (boostcore, boostcore.dask, boostcore.interop, boostcore.kernels, boostcore.plot)
+    for name in module.__all__
+}
+# What kernels return, which their own examples show.
+RESULTS = (boostcore.kernels.Split, boostcore.kernels.Stump, boostcore.kernels.Tree)
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+@pytest.mark.usefixtures("scratch")
+@pytest.mark.parametrize("page", PAGES)
+def test_every_python_block_of_the_manual_runs(page):
+    text, names = (ROOT / page).read_text(), {"__name__": "__main__"}
+    blocks = FENCED.findall(text)
+    # Python under another label, or in a fence that is not matched, would never be run.
+    assert 2 * len(blocks) == text.count("```")
+    assert {language for _, language, _ in blocks} <= {"python", "cython", "sh", "text"}
+    for _, language, code in blocks:
+        if language == "python":
+            exec(compile(textwrap.dedent(code), page, "exec"), names)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_of_the_manual_leads_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCED.sub("", (ROOT / page).read_text())):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@pytest.mark.usefixtures("scratch")
+@pytest.mark.parametrize("name", [name for name in PUBLIC if PUBLIC[name] not in RESULTS])
+def test_a_public_docstring_has_examples_that_run(name):
+    assert "Examples\n--------\n>>> " in inspect.getdoc(PUBLIC[name])
+    results = [doctest.DocTestRunner().run(test) for test in doctest.DocTestFinder().find(PUBLIC[name], globs={})]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if PUBLIC[name] not in RESULTS])
+def test_a_public_docstring_lists_every_parameter(name):
+    section = re.search(r"^Parameters\n-+\n(.*?)\n\n", inspect.getdoc(PUBLIC[name]), re.MULTILINE | re.DOTALL)
+    entries = re.findall(r"^\S[^:\n]*", section[1] if section else "", re.MULTILINE)
+    listed = {word.strip(" *") for entry in entries for word in entry.split(",")}
+    # Only the library makes a Model.
+    assert listed == (set() if name == "boostcore.Model" else set(inspect.signature(PUBLIC[name]).parameters))
+
+
+def test_every_public_method_has_a_docstring():
+    classes = {name: public for name, public in PUBLIC.items() if inspect.isclass(public)}
+    members = {
+        f"{name}.{attribute}": member
+        for name, public in classes.items()
+        for attribute, member in inspect.getmembers(public, lambda each: callable(each) or isinstance(each, property))
+        if not attribute.startswith("_")
+    }
+    assert "boostcore.Model.predict" in members
+    assert [name for name, member in members.items() if not inspect.getdoc(member)] == []
+
+
+def test_the_flights_example_beats_a_constant(tmp_path):
+    command = [sys.executable, ROOT / "docs/examples/flights.py", tmp_path / "flights.boostcore"]
+    printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    constant, ours = map(float, re.findall(r"RMSE.*?(\d+\.\d+)", printed))
+    assert ours < 0.9 * constant
+    assert "same predictions: True" in printed
 
 
 @pytest.fixture
 def figures(capsys):
     def run(name):
-        runpy.run_path(str(Path(__file__).parents[1] / "docs" / "examples" / f"{name}.py"), run_name="__main__")
+        runpy.run_path(str(ROOT / "docs" / "examples" / f"{name}.py"), run_name="__main__")
         lines = capsys.readouterr().out.splitlines()
         return [[float(number) for number in re.findall(r"\d+\.?\d*", line)] for line in lines]
 

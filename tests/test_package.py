@@ -1,16 +1,11 @@
-"""The package's layers, what importing it loads, and its examples."""
+"""The package's layers, and what importing it loads."""
 
-import doctest
 import graphlib
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-import pytest
-
-import boostcore
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -61,28 +56,3 @@ print(sorted({"sklearn", "scipy", "pandas", "narwhals", "tqdm"} & set(sys.module
 def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
     shutil.copytree(ROOT / "boostcore", tmp_path / "boostcore", ignore=shutil.ignore_patterns("*.so"))
     assert "run: pip install -e ." in run_python("-c", "import boostcore", cwd=tmp_path).stderr
-
-
-@pytest.mark.parametrize("name", boostcore.__all__)
-def test_docstring_examples_run(name):
-    runner = doctest.DocTestRunner()
-    examples = doctest.DocTestFinder().find(getattr(boostcore, name), globs={})
-    assert examples
-    assert sum(runner.run(example).failed for example in examples) == 0
-
-
-def test_the_flights_example_beats_a_constant(tmp_path):
-    result = run_python(str(ROOT / "docs/examples/flights.py"), str(tmp_path / "flights.boostcore"))
-    constant, ours = map(float, re.findall(r"RMSE.*?(\d+\.\d+)", result.stdout))
-    assert ours < 0.9 * constant
-    assert "same predictions: True" in result.stdout
-
-
-@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))])
-def test_the_manuals_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text, names = (ROOT / page).read_text(), {"__name__": "__main__"}
-    for block in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        exec(block, names)
-    links = re.findall(r"\]\(([\w./]+)[#)]", text)
-    assert [link for link in links if not ((ROOT / page).parent / link).exists()] == []

@@ -37,8 +37,14 @@ def refit(
 ) -> Model:
     """Return a gradient-boosted model with the same splits, and its start and leaves set from other rows.
 
-    The rounds are replayed in order under the model's own parameters. A leaf that no row reaches gets 0. The other
-    arguments are as for `Dataset`.
+    The rounds are replayed in order under the model's own parameters. A leaf that no row reaches gets 0.
+
+    Parameters
+    ----------
+    model : Model
+        For an estimator, its `model_`.
+    X, y, sample_weight, offset, query_id, n_jobs
+        As for `Dataset`.
 
     Examples
     --------

@@ -34,6 +34,13 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
     The booster's `predict` gives the model's response. It takes the columns in the order of `model.feature_names`,
     with categories as pandas' `category` type, and dates and durations as seconds.
 
+    Parameters
+    ----------
+    model : Model
+        For an estimator, its `model_`.
+    path : path
+        A failed export leaves an existing file whole.
+
     Raises
     ------
     ValueError

@@ -23,6 +23,13 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     and durations in seconds. An offset is one more input. The outputs are `response` and `raw`, as from
     `Model.predict`.
 
+    Parameters
+    ----------
+    model : Model
+        For an estimator, its `model_`.
+    path : path
+        A failed export leaves an existing file whole.
+
     Raises
     ------
     ValueError

@@ -33,6 +33,7 @@ def to_shap(model: Model, X: Any, *, offset: Any = None, n_jobs: int | None = No
     Examples
     --------
     >>> import boostcore
+    >>> from boostcore.interop import to_shap
     >>> X = {"size": [1, 2, 8, 9], "colour": ["red", "blue", "red", "blue"]}
     >>> model = boostcore.train(boostcore.Dataset(X, [1, 2, 3, 4]), loss="squared_error", n_estimators=5)
     >>> to_shap(model, X)[0].display_data.tolist()

@@ -112,8 +112,10 @@ def sgd_pass(
     learning_rate : float, or float64 array with an entry for each batch
     batch_size : int
         At most the number of rows of X. The last batch may be short.
-
-    The others are as for `batch_step`.
+    X, targets, coefficients, weights, loss, quantile, huber_delta, tweedie_power
+        As for `batch_step`.
+    l1_regularization, l2_regularization, n_jobs
+        Likewise.
 
     Examples
     --------

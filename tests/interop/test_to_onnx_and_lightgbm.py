@@ -1,7 +1,6 @@
 """Exports, run by onnxruntime and by LightGBM, against the model's own predictions."""
 
 import dataclasses
-import doctest
 import json
 
 import lightgbm
@@ -332,12 +331,6 @@ def test_onnx_keeps_the_digits_of_a_small_probability(tmp_path):
     model = bc.GradientDescentClassifier(alpha=0.1).fit([[1], [2], [8], [9]], [0, 0, 1, 1]).model_
     X = np.array([[-1e6], [-300], [300], [1e6]])
     assert_allclose(run_onnx(model, X, tmp_path), model.predict(X), rtol=1e-11, atol=1e-300)
-
-
-@either_writer
-def test_docstring_examples_run(write):
-    (example,) = doctest.DocTestFinder().find(write, globs={})
-    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
 
 
 def imported(library, X, y, **settings):

@@ -1,7 +1,5 @@
 """Explanations that the shap package plots, and agrees with."""
 
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import boostcore
-from boostcore.interop import from_lightgbm, shap_explanation, to_shap
+from boostcore.interop import from_lightgbm, to_shap
 
 shap = pytest.importorskip("shap")
 pyplot = pytest.importorskip("matplotlib.pyplot")
@@ -89,10 +87,6 @@ def test_an_estimator_or_no_rows_is_an_error(table):
         to_shap(fitted, table[0])
     with pytest.raises(ValueError, match="X has no rows"):
         to_shap(fitted.model_, table[0][:0])
-
-
-def test_the_docstring_example_runs():
-    assert doctest.testmod(shap_explanation) == (0, 4)
 
 
 @pytest.mark.parametrize("ordered", [False, True])

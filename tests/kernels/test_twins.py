@@ -1,7 +1,6 @@
 """Each kernel against its twin."""
 
 import dataclasses
-import doctest
 import inspect
 
 import numpy as np
@@ -57,12 +56,9 @@ def test_every_kernel_has_a_twin():
 
 
 @pytest.mark.parametrize("name", reference.__all__)
-def test_a_twin_has_the_same_signature_and_the_kernels_example_runs(name):
+def test_a_twin_has_the_same_signature(name):
     ours, twin = (inspect.signature(getattr(module, name)).parameters.values() for module in (kernels, reference))
     assert [(each.name, each.kind, each.default) for each in ours] == [(e.name, e.kind, e.default) for e in twin]
-    (example,) = doctest.DocTestFinder().find(getattr(kernels, name), globs={})
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert (failed, attempted > 0) == (0, True)
 
 
 @given(seed=seeds, max_bins=st.sampled_from([2, 17, 255]), dtype=st.sampled_from([np.float32, np.float64]))

@@ -1,4 +1,3 @@
-import doctest
 import runpy
 import subprocess
 import sys
@@ -253,13 +252,6 @@ boostcore.plot.importances(boostcore.train(boostcore.Dataset([[0], [1]], [0, 1])
         "the `plot` extra"
         in subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True).stderr
     )
-
-
-@pytest.mark.usefixtures("ax")
-@pytest.mark.parametrize("name", plot.__all__)
-def test_docstring_examples_run(name):
-    (example,) = doctest.DocTestFinder().find(getattr(plot, name), globs={})
-    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
 
 
 def test_the_script_draws_the_manuals_pictures(tmp_path):
