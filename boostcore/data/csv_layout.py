@@ -39,11 +39,11 @@ def read_head(path: str) -> str:
             start = stream.read(MOST_LINE_BYTES)
         head = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
     except UnicodeDecodeError:
-        head = "\0"
+        raise not_utf8(path) from None
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error}") from error
     if "\0" in head:
-        raise not_utf8(path)
+        raise ValueError(f"{path} holds NUL characters, as UTF-16 does. Remove them, or save it as CSV in UTF-8.")
     if len(start) == MOST_LINE_BYTES and not (head := head[: max(head.rfind("\n"), head.rfind("\r")) + 1]):
         raise ValueError(f"{path} starts with a line of more than {MOST_LINE_BYTES:,} bytes.")
     return head

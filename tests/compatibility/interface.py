@@ -26,7 +26,7 @@ def describe_interface():
             yield from (describe_class if inspect.isclass(thing) else describe_call)(f"{module.__name__}.{name}", thing)
     yield from describe_callback_argument()
     yield from describe_cython()
-    with mock.patch.object(Parser, "parse_args", lambda parser, words: parser):
+    with mock.patch.object(Parser, "parse_known_args", lambda parser, words: (parser, [])):
         yield from describe_command(parse_arguments([]))
 
 
@@ -42,8 +42,9 @@ def describe_call(name, function):
 
 
 def describe_class(name, cls):
-    yield from describe_call(name, cls)
-    parameters = inspect.signature(cls).parameters
+    # Only the library makes a Model.
+    yield from [name] if cls is boostcore.Model else describe_call(name, cls)
+    parameters = {} if cls is boostcore.Model else inspect.signature(cls).parameters
     # What scikit-learn's own classes define, or generate for routing metadata, is theirs to change.
     ours = {key for base in cls.__mro__ if base.__module__.startswith("boostcore") for key in vars(base)}
     for key in ours - set(parameters):

@@ -194,6 +194,8 @@ def test_the_last_row_has_a_say_in_the_type_and_order_is_kept(column):
         ("x,y\ncafé,1\n".encode("latin-1"), "UTF-8"),
         ("x,y\na,1\n".encode("utf-16"), "UTF-8"),
         pytest.param(b"x,y\n" + (b"a" * 1000 + b",1\n") * 2100 + b"caf\xe9,1\n", "line 2102.*UTF-8", id="late latin-1"),
+        ("x,y\na,1\n".encode("utf-16-le"), "NUL characters.*UTF-8"),
+        ("x,y\na\0b,1\n", "NUL characters"),
         ("", "is empty"),
         (" \n,,\n", "is empty"),
         ("x,x,y\n1,2,3\n", "more than one column named 'x'"),
