@@ -165,5 +165,5 @@ def _as_numbers(column: Column) -> np.ndarray:
     if isinstance(column, Numbers):
         return column.values
     plain = [np.nan if level is None else plain_value(level)[1] for level in column.levels]
-    numbers = [zlib.crc32(each.encode(errors="replace")) if isinstance(each, str) else each for each in plain]
+    numbers = [each if type(each) is float else zlib.crc32(str(each).encode(errors="replace")) for each in plain]
     return column.spread(numbers, np.nan, np.float64)

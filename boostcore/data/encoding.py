@@ -8,6 +8,7 @@ import numpy as np
 
 from boostcore.data.columns import Column, Numbers, as_levels, is_missing, level_counts, plain_value
 from boostcore.data.dialects import DialectReader, needs_translating, respell, translate_ordinary_row
+from boostcore.data.precision import as_float
 from boostcore.data.tables import SparseTable, Table, read_table
 from boostcore.phrases import listed
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
@@ -67,7 +68,7 @@ def encode_value(value: Any, feature: Feature) -> float:
     if feature.kind is not Kind.CATEGORY:
         if kind is not feature.kind:
             raise _wrong_kind(feature, repr(value))
-        return float(plain)
+        return plain if type(plain) is float else as_float(plain, f"Column {feature.name!r}")
     # 7 for "7" is a change of type, not a new category. Numbers sort before text, so the two ends tell the types.
     if feature.categories and all(
         isinstance(feature.categories[end], str) != isinstance(plain, str) for end in (0, -1)

@@ -15,6 +15,7 @@ from boostcore.data.tables import SparseTable, Table
 from boostcore.schema import MISSING_CODE, Kind, Schema
 
 _NO_INDICES, _NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
+SMALLEST_SIZE = 1e-145
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,15 @@ class Blocks:
     @functools.cached_property
     def longest_row(self) -> int:
         return int(np.diff(self.row_starts).max(initial=0))
+
+    def magnitudes(self, columns: np.ndarray) -> np.ndarray:
+        """Return the largest absolute value in each of some columns."""
+        n_dense, largest = self.matrix.shape[1], np.zeros(self.n_columns)
+        dense = columns[columns < n_dense]
+        largest[dense] = np.abs(self.matrix[:, dense]).max(axis=0, initial=0)
+        chosen = np.isin(self.indices, columns - n_dense, kind="table")
+        np.maximum.at(largest, self.indices[chosen] + n_dense, np.abs(self.entries[chosen]))
+        return largest[columns]
 
     def design(self, centres: np.ndarray | None = None) -> Design:
         """Return the columns unscaled."""
@@ -140,9 +150,21 @@ class Expansion:
         bad_cells = np.flatnonzero(~np.isfinite(blocks.matrix).all(axis=0))
         bad_entries = blocks.indices[~np.isfinite(blocks.entries)] + blocks.matrix.shape[1]
         for column in [*bad_cells[:1], *bad_entries[:1]]:
-            position = np.flatnonzero((self.starts <= column) & (column < self.starts + self.sizes))[0]
-            self.require_finite(int(position), np.array([np.nan]))
-        raise ValueError("The features are too large for a linear model's sums to fit in float64. Rescale them.")
+            self.require_finite(self._feature_of(column), np.array([np.nan]))
+        raise self._wrong_size(int(blocks.magnitudes(np.arange(self.n_columns - 1)).argmax()), "large")
+
+    def require_not_tiny(self, blocks: Blocks, suspects: np.ndarray) -> None:
+        """A column whose squares vanish would pass for a constant one, and be ignored."""
+        sizes = blocks.magnitudes(suspects)
+        if len(tiny := suspects[(sizes > 0) & (sizes < SMALLEST_SIZE)]):
+            raise self._wrong_size(int(tiny[0]), "small")
+
+    def _wrong_size(self, column: int, how: str) -> ValueError:
+        name = self.schema.names[self._feature_of(column)]
+        return ValueError(f"Column {name!r} is too {how} for a linear model's sums to fit in float64. Rescale it.")
+
+    def _feature_of(self, column: int) -> int:
+        return int(np.flatnonzero((self.starts <= column) & (column < self.starts + self.sizes))[0])
 
 
 def _floats(array: np.ndarray) -> np.ndarray:

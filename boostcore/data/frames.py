@@ -10,6 +10,8 @@ from boostcore.data.columns import Column, Levels, factorize, is_missing, read_a
 
 def as_frame(container: Any) -> nw.DataFrame[Any] | None:
     """Wrap a frame, or return None for anything else."""
+    if (pa := nw.dependencies.get_pyarrow()) and isinstance(container, pa.RecordBatch):
+        container = pa.table(container)
     frame = nw.from_native(container, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"X is a lazy {type(container).__name__}. Collect it into a frame first.")
@@ -19,6 +21,16 @@ def as_frame(container: Any) -> nw.DataFrame[Any] | None:
         table = frame.to_native()
         return nw.from_native(table.from_arrays(list(map(_without_views, table.columns)), table.column_names))
     return frame
+
+
+def frame_rows(frame: nw.DataFrame[Any], rows: np.ndarray) -> nw.DataFrame[Any]:
+    if frame.implementation.is_pandas():
+        # pandas cannot pick rows from numbers in the other byte order, as FITS and netCDF files hold them.
+        native = frame.to_native()
+        dtypes = {label: dtype for label, dtype in native.dtypes.items() if isinstance(dtype, np.dtype)}
+        if swapped := {label: dtype.newbyteorder() for label, dtype in dtypes.items() if not dtype.isnative}:
+            frame = nw.from_native(native.astype(swapped))
+    return frame[rows, :]
 
 
 def as_series(container: Any) -> nw.Series[Any] | None:

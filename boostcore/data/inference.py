@@ -2,7 +2,6 @@
 
 import itertools
 import numbers
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import Column, Numbers, as_levels, level_counts, plain_value
+from boostcore.data.precision import LARGEST_EXACT_INTEGER, fits_float64, warn_if_merged
 from boostcore.data.tables import SparseTable, Table
 from boostcore.phrases import suggestion
 from boostcore.schema import Category, Feature, Kind, Schema, category_order
-
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 def infer_schema(table: Table, categorical: frozenset[int], max_categories: int, offset: str | bool = False) -> Schema:
@@ -24,7 +22,7 @@ def infer_schema(table: Table, categorical: frozenset[int], max_categories: int,
     if table.n_columns == 0:
         raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
     # A sparse matrix of numbers need not be read column by column, empty cells and all, to find numbers.
-    only_numbers = isinstance(table, SparseTable) and _fit_float64(table.canonical.data)
+    only_numbers = isinstance(table, SparseTable) and fits_float64(table.canonical.data)
 
     def infer(position: int, name: str) -> Feature:
         if position not in categorical:
@@ -58,40 +56,18 @@ def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: 
 
 
 def infer_kind(column: Column, name: str) -> Kind:
-    if isinstance(column, Numbers):
-        integers = column.values if column.exact is None else column.exact
-        if integers.dtype.kind in "iu" and integers.dtype.itemsize == 8:
-            _warn_if_merged(integers, column.values, name)
-        return column.kind
-    if column.categorical:
+    if not isinstance(column, Numbers) and column.categorical:
         return Kind.CATEGORY
+    warn_if_merged(column, f"Column {name!r}", "Subtract its smallest value, or list it in categorical_features.")
+    if isinstance(column, Numbers):
+        return column.kind
     examples = dict(plain_value(level) for level in column.levels if level is not None)
     if len(examples) > 1:
         mixture = " with ".join(f"{kind} ({value!r})" for kind, value in examples.items())
         raise ValueError(
             f"Column {name!r} mixes {mixture}. Convert it to one type, or list it in categorical_features."
         )
-    integers = np.array([int(level) for level in column.levels if isinstance(level, numbers.Integral)], dtype=object)
-    _warn_if_merged(integers, integers.astype(np.float64), name)
     return next(iter(examples), Kind.NUMBER)
-
-
-def _fit_float64(values: np.ndarray) -> bool:
-    if values.dtype.kind in "iuO":
-        return max(int(values.max(initial=0)), -int(values.min(initial=0))) <= _LARGEST_EXACT_INTEGER
-    return values.dtype.kind in "bf"
-
-
-def _warn_if_merged(integers: np.ndarray, rounded: np.ndarray, name: str) -> None:
-    if _fit_float64(integers):
-        return
-    present = rounded == rounded
-    if len(np.unique(rounded[present].astype(np.float64))) < len(np.unique(integers[present])):
-        warnings.warn(
-            f"Column {name!r} has values too close for float64 to tell apart, and they are treated as equal. "
-            "Subtract its smallest value, or list it in categorical_features.",
-            stacklevel=2,
-        )
 
 
 def count_categories(column: Column) -> Counter[Category]:
@@ -112,7 +88,7 @@ def most_frequent(counts: Counter[Category], max_categories: int, floats_seen: b
     kept = set(sorted(ordered, key=counts.__getitem__, reverse=True)[:max_categories])
     as_floats = floats_seen or has_floats(counts)
     return tuple(
-        float(each) if as_floats and isinstance(each, int) and abs(each) <= _LARGEST_EXACT_INTEGER else each
+        float(each) if as_floats and isinstance(each, int) and abs(each) <= LARGEST_EXACT_INTEGER else each
         for each in ordered
         if each in kept
     )

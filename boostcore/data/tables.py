@@ -107,7 +107,9 @@ class FrameTable(Table):
         super().__init__(len(frame), len(self._labels), self._labels)
 
     def take(self, rows: np.ndarray) -> Table:
-        return FrameTable(self._frame[rows, :])
+        from boostcore.data.frames import frame_rows
+
+        return FrameTable(frame_rows(self._frame, rows))
 
     @functools.cached_property
     def _plain_numbers(self) -> PlainNumbers:

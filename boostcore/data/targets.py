@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, factorize, plain_value, read_array
+from boostcore.data.precision import as_float, warn_if_merged
 from boostcore.data.tables import as_array
 from boostcore.limits import check_classes
 from boostcore.runtime import team
@@ -58,14 +59,16 @@ def column_numbers(column: Column, name: str) -> np.ndarray:
         plain = [(Kind.NUMBER, np.nan) if level is None else plain_value(level) for level in column.levels]
         if others := [value for kind, value in plain if kind is not Kind.NUMBER]:
             raise ValueError(f"{name} must hold numbers, but holds {others[0]!r}.")
-        return column.spread([value for _, value in plain], np.nan, np.float64)
+        return column.spread([as_float(value, name) for _, value in plain], np.nan, np.float64)
     if column.kind is not Kind.NUMBER:
         raise ValueError(f"{name} must hold numbers, but holds {column.kind.value}.")
     return np.ascontiguousarray(column.values, np.float64)
 
 
 def numeric_target(target: np.ndarray) -> np.ndarray:
-    numbers = as_numbers(target, "The target y of a regression loss")
+    column, subject = read_array(target, "y"), "The target y of a regression loss"
+    numbers = column_numbers(column, subject)
+    warn_if_merged(column, subject, "Subtract its smallest value.")
     scale = team.largest(max(numbers.max(initial=0), -numbers.min(initial=0)))
     if scale and not _SMALLEST_TARGET_SCALE <= scale <= _LARGEST_TARGET_SCALE:
         raise ValueError(

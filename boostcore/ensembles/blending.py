@@ -11,13 +11,11 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from boostcore.data.columns import factorize
@@ -29,6 +27,7 @@ from boostcore.data.targets import (
     read_weights,
     relative_weights,
 )
+from boostcore.ensembles.containers import take_rows
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -56,12 +55,6 @@ class BlendRows:
     def take(self, rows: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, X=take_rows(self.X, rows), y=self.y[rows], weights=weights, numbers=self.numbers[rows])
-
-
-def take_rows(X: Any, rows: np.ndarray) -> Any:
-    if isinstance(X, Mapping) and not issparse(X):
-        return {name: take_rows(column, rows) for name, column in X.items()}
-    return _safe_indexing(indexable(X)[0], rows)
 
 
 def known_classes(members: Iterable[Any]) -> np.ndarray:

@@ -10,8 +10,10 @@ import numpy as np
 
 from boostcore import validators as accept
 from boostcore.data.expansion import Expansion
+from boostcore.data.precision import LARGEST_EXACT_INTEGER
 from boostcore.data.rows import Labelled
 from boostcore.data.splines import Spline
+from boostcore.data.targets import find_classes
 from boostcore.ensembles.declaring import parameter
 from boostcore.ensembles.folds import check_cv, make_folds
 from boostcore.ensembles.linear_rows import LinearTask
@@ -28,6 +30,8 @@ from boostcore.runtime.threads import count_threads
 # A feature with more columns than this is cheaper to update from the rows than through its Gram columns.
 _MOST_GRAM_COLUMNS = 64
 _MOST_AIC_COLUMNS = 2000
+# How many times its starting loss a fit may end at. Under a loss with a kink, steps of a fixed size swing about.
+_MOST_FINAL_EXCESS = 2.0
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -62,10 +66,14 @@ class Componentwise:
             self._expansion = Expansion.with_splines(given.table, self.task.schema, _spline(params))
         blocks, ones = self._expansion.expand(given.table), np.ones(given.table.n_rows)
         moments = Moments.of(blocks, self._expansion, ones, self._n_threads)
+        moments.require_not_tiny(blocks, self._expansion)
         is_centred = np.arange(blocks.n_columns) < self._expansion.is_plain.sum() * params.center
         self._centres = np.where(is_centred, moments.means, 0.0)
         self._design = blocks.design(self._centres)
-        if weights is not None and (weights % 1).any():
+        if weights is not None and self.task.classes is not None:
+            find_classes(given.target[weights > 0])  # refuses one class alone
+        # Every float beyond the exact integers is whole, and counts nothing.
+        if weights is not None and ((weights % 1).any() or weights.max() > LARGEST_EXACT_INTEGER):
             weights = weights / weights.max()
             weights = weights * (np.count_nonzero(weights) / weights.sum())
         self._rows = self.task.targets(given, ones if weights is None else weights)
@@ -81,9 +89,12 @@ class Componentwise:
             with np.errstate(over="raise", invalid="raise"):
                 return self._fit(groups)
         except (OverflowError, FloatingPointError):
-            raise ValueError(
-                f"The steps grew without limit at learning_rate={self._params.learning_rate}. Lower it."
-            ) from None
+            raise self._overshot() from None
+
+    def _overshot(self) -> ValueError:
+        return ValueError(
+            f"The steps overshoot at learning_rate={self._params.learning_rate}, so that the loss grows. Lower it."
+        )
 
     def _fit(self, groups: Any) -> Model:
         start, learners, residuals = self._set_up(self._rows)
@@ -104,6 +115,8 @@ class Componentwise:
         elif self._params.stopping == "cv":
             held_out = self._cross_validate(groups)
             history["cv_loss"], n_kept = held_out[1:].tolist(), int(held_out.argmin())
+        if losses[n_kept] > _MOST_FINAL_EXCESS * losses[0]:
+            raise self._overshot()
         self.selected, self.risks = [step.feature for step in steps[:n_kept]], risks[: n_kept + 1]
         body = Additive(
             self._expansion,
@@ -125,11 +138,18 @@ class Componentwise:
         return start, learners, RowResiduals(self._design, loss, rows, start, self._n_threads)
 
     def _steps(self, learners: BaseLearners, residuals: Residuals) -> Iterator[Step]:
+        """A gradient's size is no guide to a curved loss's best step, so there the rate halves until the loss falls."""
+        # A perfect start leaves only rounding to fit.
+        rate = self._params.learning_rate if residuals.total_loss else 0.0
+        must_fall = self.task.loss.smooth and self._params.loss != "squared_error"
         for _ in range(self._params.n_estimators):
             feature, columns, coefficients = learners.best_step(residuals.correlations)
-            step = Step(feature, columns, self._params.learning_rate * coefficients)
-            residuals.advance(step.columns, step.coefficients)
-            yield step
+            if must_fall and isinstance(residuals, RowResiduals):
+                while not residuals.advance_downhill(columns, rate * coefficients):
+                    rate /= 2
+            else:
+                residuals.advance(columns, rate * coefficients)
+            yield Step(feature, columns, rate * coefficients)
 
     def _risks(self, total_losses: np.ndarray) -> np.ndarray:
         """mboost's risk: the whole squared error, and under Poisson the negative log likelihood."""

@@ -74,7 +74,7 @@ def _train_folds(
     totals: Any = 0.0
     n_predictions = np.zeros(len(data))
     for training_rows, test_rows in folds:
-        request = Request(validation=data.subset(given_row[test_rows]))
+        request = Request(validation=data.subset(given_row[test_rows]), classes=task.classes)
         training = Training(data.subset(given_row[training_rows]), params | {"early_stopping": False}, request)
         models.append(training.run())
         # What the first fold chose holds for the others, so that their rounds can be compared.

@@ -96,6 +96,8 @@ class GradientDescent:
         self._costs: list[float] = []
         self._moments: Moments | None = None
         self._n_rows = self._n_steps = 0
+        # Weights are taken in units of the first batch's, so that their sum cannot overflow.
+        self._weight_exponent = 0 if first.weights is None else math.frexp(first.weights.max())[1]
         self._last: Coefficients | None = None
         self._result: Coefficients | None = None
 
@@ -223,9 +225,11 @@ class GradientDescent:
         """Return the problem of these rows, where descent stands in it, and the cost of the best constant."""
         params, n_threads, blocks = self.params, count_threads(self.params.n_jobs), self.expansion.expand(given.table)
         weights = np.ones(given.table.n_rows) if given.weights is None else given.weights
+        weights = np.ldexp(weights, -self._weight_exponent)
         moments = Moments.of(blocks, self.expansion, weights / weights.max(), n_threads)
         moments = dataclasses.replace(moments, weight=moments.weight * weights.max())
         moments = moments if self._moments is None else self._moments.merged(moments)
+        moments.require_not_tiny(blocks, self.expansion)
         n_rows = self._n_rows + len(weights)
         rows = self.task.targets(given, weights * (n_rows / moments.weight))
         problem = Problem(blocks, moments, self.task.loss, rows, params, n_threads)

@@ -8,7 +8,7 @@ import numpy as np
 from boostcore.data.inference import find_columns, infer_schema
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Labelled
-from boostcore.data.targets import class_positions, find_classes, numeric_target
+from boostcore.data.targets import class_positions, find_classes, numeric_target, relative_weights
 from boostcore.ensembles.declaring import model_shaping
 from boostcore.ensembles.parameters import resolve_loss, warn_of_unused_settings
 from boostcore.linear.problem import Targets
@@ -34,7 +34,9 @@ class LinearTask:
         if params.loss in CLASSIFICATION_LOSSES:
             classes = find_classes(given.target if classes is None else classes)
             return cls(schema, classes, resolve_loss(params, len(classes), given.target, None))
-        return cls(schema, None, resolve_loss(params, None, numeric_target(given.target), given.weights))
+        return cls(
+            schema, None, resolve_loss(params, None, numeric_target(given.target), relative_weights(given.weights))
+        )
 
     def targets(self, given: Labelled, weights: np.ndarray) -> Targets:
         values = numeric_target(given.target) if self.classes is None else class_positions(given.target, self.classes)

@@ -21,7 +21,6 @@ from boostcore.data.targets import (
 )
 from boostcore.limits import check_classes
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
-from boostcore.model.model import Model
 from boostcore.runtime.sums import sum_by_group
 
 _MANY_CLASSES, _FEW_ROWS_A_CLASS = 100, 10
@@ -44,10 +43,10 @@ class Task:
         return dataclasses.replace(rows, target=target.astype(np.float64), weights=weights)
 
 
-def find_task(data: Dataset, params: Any, classify: bool = False, earlier: Model | None = None) -> Task:
-    """`classify` says what a custom loss is for. A model that training goes on from keeps its classes."""
+def find_task(data: Dataset, params: Any, classify: bool = False, classes: np.ndarray | None = None) -> Task:
+    """`classify` says what a custom loss is for. Unless given, the `classes` are those of the rows."""
     if classify or params.loss in CLASSIFICATION_LOSSES:
-        classes = find_classes(data._rows.target) if earlier is None or earlier.classes is None else earlier.classes
+        classes = find_classes(data._rows.target) if classes is None else classes
         check_classes(len(classes), data._rows.share.n_rows)
         _warn_if_amounts(classes, data._rows.share.n_rows)
         return Task(classes, weigh_classes(params.class_weight, classes, data._rows))

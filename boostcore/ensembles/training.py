@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from boostcore.data.dataset import Dataset
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Rows
@@ -84,7 +86,10 @@ def train(
 
 @dataclass(frozen=True)
 class Request:
-    """What a fit takes besides parameters. Under `counts_earlier`, `n_estimators` includes the earlier rounds."""
+    """What a fit takes besides parameters. Under `counts_earlier`, `n_estimators` includes the earlier rounds.
+
+    `classes` are those of a larger table, which the training rows need not all hold.
+    """
 
     validation: Any = None
     groups: Any = None
@@ -92,6 +97,7 @@ class Request:
     earlier: Model | None = None
     counts_earlier: bool = False
     classify: bool = False
+    classes: np.ndarray | None = None
     started: float = field(default_factory=time.monotonic)
 
 
@@ -125,7 +131,7 @@ class Training:
         if earlier is not None:
             joint_schema(earlier._schema, data._binning.schema)
 
-        task = find_task(data, given, request.classify, earlier)
+        task = find_task(data, given, request.classify, request.classes if earlier is None else earlier.classes)
         # A checkpoint's own rounds are replayed through the bins, so only those before them score the raw values.
         self._scored = earlier.truncate(last_data(earlier)[1]) if earlier is not None and resuming else earlier
         training, validation = split_rows(data, request.validation, request.groups, task, given, self._scored)

@@ -24,6 +24,7 @@ from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.share import Share
 from boostcore.runtime.sums import summarise
 from boostcore.runtime.threads import count_threads
+from boostcore.trees.categories import MAX_SET_CATEGORIES
 from boostcore.trees.features import Ranking, TreeFeatures
 from boostcore.trees.impurity import Criterion
 from boostcore.trees.ranks import Ranks
@@ -64,6 +65,8 @@ class WeightedRows:
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, classify: bool) -> None:
         table = read_table(X)
+        if table.n_rows == 0:
+            raise ValueError("X has no rows, and training needs at least one.")
         require_at_most(table.n_rows, MAX_LISTED_ROWS, "rows", "X", "Gradient boosting takes more.")
         given = Labelled.read(table, y, sample_weight)
         self.given = given
@@ -87,9 +90,9 @@ class TreeTable:
         self._schema = infer_schema(table, categorical, params.max_categories)
         binning = Binning.learn(table, self._schema, params.max_bins, self.n_threads)
         residuals = (summarise(rows.targets * rows.weights).total / table.n_rows - rows.targets) * rows.weights
-        ranking = Ranking(
-            residuals[None], rows.weights[None], Share(len(residuals)), params.random_state, max_set_categories=MAX_BINS
-        )
+        # Sets of categories that average under two rows, such as names, would fit any target and hide every feature.
+        most_in_sets = min(max(table.n_rows // 2, MAX_SET_CATEGORIES), MAX_BINS)
+        ranking = Ranking(residuals[None], rows.weights[None], Share(len(residuals)), params.random_state, most_in_sets)
         self._features = features = TreeFeatures(binning, binning.apply(table, self.n_threads), ranking, self.n_threads)
         columns = [features.columns.column(position) for position in range(table.n_columns)]
         self.ranks = Ranks(columns, features.n_bins, features.is_set, binning.exact_values)

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from boostcore import validators as accept
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
+from boostcore.ensembles.containers import training_columns
 from boostcore.ensembles.declaring import document_parameters, model_shaping, parameter
 from boostcore.ensembles.weighted import CLASS_CRITERIA, TreeTable, WeightedRows
 from boostcore.estimators.base import (
@@ -80,6 +81,9 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
         next(stages)
         return (self._finish(stage, output) for stage in stages)
 
+    def _for_members(self, X: Any) -> Any:
+        return training_columns(X, self._read(X), getattr(self, "feature_names_in_", None))
+
     def _has_model(self, offset: Any) -> bool:
         if offset is not None and hasattr(self, "estimators_"):
             raise ValueError("AdaBoost over an estimator takes no offset.")
@@ -142,7 +146,7 @@ class AdaBoostClassifier(_AdaBoost, StagedClassifier):
 
     def _black_box_stages(self, X: Any) -> Iterator[np.ndarray]:
         ballots = np.array([[-1.0, 1.0]]) if len(self.classes_) == 2 else np.eye(len(self.classes_))
-        votes = np.zeros((len(ballots), self._read(X).n_rows))
+        X, votes = self._for_members(X), np.zeros((len(ballots), self._read(X).n_rows))
         yield votes
         for member, alpha in zip(self.estimators_, self.estimator_weights_, strict=True):
             votes = votes + alpha * ballots.take(predict_encoded(member, X, self.classes_), axis=1)
@@ -184,7 +188,7 @@ class AdaBoostRegressor(_AdaBoost, StagedRegressor):
         return RegressionAdaBoost(rows, params, params.loss)
 
     def _black_box_stages(self, X: Any) -> Iterator[np.ndarray]:
-        self._read(X)
+        X = self._for_members(X)
         predicted = np.column_stack([predict_encoded(member, X, None) for member in self.estimators_])
         return (predicted[:, :n_rounds] for n_rounds in range(len(self.estimators_) + 1))
 

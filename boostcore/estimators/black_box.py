@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.utils import _safe_indexing, indexable
 
 from boostcore.data.targets import class_positions
 from boostcore.ensembles.adaboost import WeakLearner
+from boostcore.ensembles.containers import take_rows
 from boostcore.ensembles.weighted import WeightedRows
 from boostcore.runtime.hashing import Purpose, stream_key
 
 
 def black_box_learner(estimator: Any, X: Any, rows: WeightedRows, seed: int) -> WeakLearner:
-    (X,) = indexable(X)
-    X = X if rows.given.kept is None else _safe_indexing(X, rows.given.kept)
+    X = X if rows.given.kept is None else take_rows(X, rows.given.kept)
     y = rows.targets if rows.classes is None else rows.given.target
 
     def fit(times_drawn: np.ndarray, number: int) -> tuple[Any, np.ndarray]:
@@ -26,7 +25,7 @@ def black_box_learner(estimator: Any, X: Any, rows: WeightedRows, seed: int) -> 
         one_class = rows.classes is not None and np.ptp(rows.targets[drawn]) == 0
         member = DummyClassifier() if one_class else clone(estimator)
         member.set_params(**{name: key % 2**31 for name in member.get_params() if name.endswith("random_state")})
-        member.fit(_safe_indexing(X, drawn), y[drawn])
+        member.fit(take_rows(X, drawn), y[drawn])
         return member, predict_encoded(member, X, rows.classes)
 
     return fit

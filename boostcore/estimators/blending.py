@@ -14,11 +14,11 @@ from sklearn.utils import Bunch, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from boostcore import validators as accept
-from boostcore.data.frames import as_frame
 from boostcore.data.tables import Table, read_table
 from boostcore.data.targets import class_positions, find_classes, numeric_target
 from boostcore.ensembles import blending
 from boostcore.ensembles.blending import BlendRows
+from boostcore.ensembles.containers import training_columns
 from boostcore.estimators.base import TableEstimator, flat_target
 from boostcore.estimators.parameter_names import check_keywords
 from boostcore.runtime.threads import count_threads
@@ -164,29 +164,12 @@ class _Blend(TableEstimator):
 
     def _blend(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        outputs = blending.member_outputs(self.estimators_, self._training_columns(X), self._labels)
+        if hasattr(self, "n_features_in_"):
+            X = training_columns(X, self._read(X), getattr(self, "feature_names_in_", None))
+        outputs = blending.member_outputs(self.estimators_, X, self._labels)
         if hasattr(self, "weights_"):
             return blending.weighted_mean(outputs, self.weights_)
         return blending.predict_final(self.final_estimator_, outputs, self._labels)
-
-    def _training_columns(self, X: Any) -> Any:
-        """Match columns by name, which scikit-learn's estimators do not, and keep the container."""
-        if not hasattr(self, "n_features_in_"):
-            return X
-        table = self._read(X)
-        if table.names is None or not hasattr(self, "feature_names_in_"):
-            return X
-        if table.names == tuple(self.feature_names_in_):
-            return X
-        frame = None if isinstance(X, Mapping | np.ndarray) else as_frame(X)
-        keys = frame.columns if frame is not None else X if isinstance(X, Mapping) else table.names
-        key_of = dict(zip(table.names, keys, strict=True))
-        if absent := [name for name in self.feature_names_in_ if name not in key_of]:
-            raise ValueError(f"X is missing the column {absent[0]!r}, used in training.")
-        wanted = [key_of[name] for name in self.feature_names_in_]
-        if frame is not None:
-            return frame[:, [frame.columns.index(key) for key in wanted]].to_native()
-        return {key: X[key] for key in wanted} if isinstance(X, Mapping) else X[wanted]
 
 
 class BlendingRegressor(RegressorMixin, _Blend):

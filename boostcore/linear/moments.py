@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore.data.expansion import Blocks, Expansion
+from boostcore.data.expansion import SMALLEST_SIZE, Blocks, Expansion
 from boostcore.data.products import column_moments
 
 
@@ -42,6 +42,11 @@ class Moments:
         variances = self.variances + share * (other.variances - self.variances) + share * (1 - share) * gaps**2
         filled = self.filled + share * (other.filled - self.filled)
         return Moments(self.weight + other.weight, self.means + share * gaps, variances, filled)
+
+    def require_not_tiny(self, blocks: Blocks, expansion: Expansion) -> None:
+        small = (np.abs(self.means) < SMALLEST_SIZE) & (self.variances < SMALLEST_SIZE**2) & (self.filled > 0)
+        if len(suspects := np.flatnonzero(small)):
+            expansion.require_not_tiny(blocks, suspects)
 
     @property
     def centres(self) -> np.ndarray:

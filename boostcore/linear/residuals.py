@@ -1,5 +1,6 @@
 """Keeps the correlations of the negative gradient with every column up to date, as component-wise steps are taken."""
 
+import contextlib
 from typing import Protocol
 
 import numpy as np
@@ -25,6 +26,9 @@ class Residuals(Protocol):
 class RowResiduals:
     """Reads the rows for the correlations at each step, and for the scores unless one dense column moves them."""
 
+    correlations: np.ndarray
+    total_loss: float
+
     def __init__(self, design: Design, loss: Loss, rows: Targets, start: np.ndarray, n_threads: int) -> None:
         self._design, self._loss, self._rows, self._n_threads = design, loss, rows, n_threads
         self.scores = start[:, None] + (np.zeros(design.n_rows) if rows.offsets is None else rows.offsets)
@@ -39,6 +43,16 @@ class RowResiduals:
             coefficients[:, columns] = steps
             self.scores += product(self._design, coefficients, self._n_threads)
         self._refresh()
+
+    def advance_downhill(self, columns: np.ndarray, steps: np.ndarray) -> bool:
+        """Take the step and return True, unless it would raise the loss by more than rounding."""
+        scores, correlations, total_loss = self.scores.copy(), self.correlations, self.total_loss
+        with contextlib.suppress(OverflowError, FloatingPointError):
+            self.advance(columns, steps)
+            if self.total_loss <= total_loss + 1e-12 * abs(total_loss):
+                return True
+        self.scores, self.correlations, self.total_loss = scores, correlations, total_loss
+        return False
 
     def loss_under(self, weights: np.ndarray) -> float:
         return self._loss.mean(self._rows.targets, self.scores, weights, self._n_threads) * len(weights)

@@ -127,7 +127,10 @@ def fit_tree(
 ) -> Tree:
     """Grow a classification or regression tree."""
     rows, limits = _bins_as_values(bins), (max_depth, max_leaf_nodes, min_samples_leaf)
-    return _flatten(weighted_trees.fit_tree(rows, _floats(targets), _weights(weights, len(rows)), criterion, *limits))
+    root = weighted_trees.fit_tree(
+        rows, _floats(targets), _weights(weights, len(rows)), criterion, *limits, binned=True
+    )
+    return _flatten(root)
 
 
 def prune_tree(tree: Tree, ccp_alpha: float) -> Tree:

@@ -6,6 +6,7 @@ w·y and w·y². Their *cost* is their impurity times their weight, and a split'
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -195,6 +196,20 @@ def make_node(y: Sequence[float], weights: Sequence[float], rows: list[int], cri
     return Node(rows, weight, cost(totals, criterion), value, depth)
 
 
+def clear_of_other_rows(split: Split, X: Sequence[Sequence[float]], rows: Sequence[int]) -> Split:
+    """Move a threshold that is, but for rounding, the value of a row outside the node to just above that value."""
+    if split.threshold == math.inf:
+        return split
+    low = max(X[row][split.column] for row in rows if X[row][split.column] <= split.threshold)
+    high = min(X[row][split.column] for row in rows if X[row][split.column] > split.threshold)
+    rounding = 4 * math.ulp(1.0) * max(abs(low), abs(high)) if math.isfinite(low) and math.isfinite(high) else 0.0
+    values = sorted({row[split.column] for row in X if low < row[split.column] <= high})
+    for value, above in reversed(list(itertools.pairwise(values))):
+        if abs(value - split.threshold) <= rounding:
+            return replace(split, threshold=between(value, above))
+    return split
+
+
 def fit_tree(
     X: Sequence[Sequence[float]],
     y: Sequence[float],
@@ -204,6 +219,7 @@ def fit_tree(
     max_leaves: int | None = None,
     min_rows: int = 1,
     categorical: Collection[int] = (),
+    binned: bool = False,
 ) -> Node:
     """Split the leaf that gains most, the oldest on a tie, until a limit or no split is left."""
     waiting: dict[Node, Split] = {}
@@ -211,7 +227,7 @@ def fit_tree(
     def add_leaf(rows: list[int], depth: int) -> Node:
         leaf = make_node(y, weights, rows, criterion, depth)
         if depth != max_depth and (split := best_weighted_split(X, y, weights, rows, criterion, min_rows, categorical)):
-            waiting[leaf] = split
+            waiting[leaf] = split if binned or split.column in categorical else clear_of_other_rows(split, X, rows)
         return leaf
 
     root, n_leaves = add_leaf([row for row in range(len(y)) if weights[row] > 0], 0), 1

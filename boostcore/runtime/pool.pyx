@@ -39,6 +39,7 @@ cdef extern from "pythread.h" nogil:
 cdef enum:
     SPINS_BEFORE_SLEEP = 16384      # some hundred microseconds: enough to bridge the Python between two kernels
     SPINS_BEFORE_YIELD = 512
+    SPINS_BETWEEN_SIGNALS = 65536
     TASK_NANOSECONDS = 20000
     SIGNAL_NANOSECONDS = 50000000   # work that a thread does between two looks for Ctrl-C
 
@@ -67,6 +68,7 @@ cdef struct Worker:
 
 cdef Worker workers[THREAD_LIMIT]
 cdef int n_processors = os.cpu_count() or 1
+cdef object errors_of_job = contextvars.ContextVar("errors_of_job")
 
 MAX_THREADS = THREAD_LIMIT
 
@@ -111,7 +113,7 @@ cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogi
     run_tasks(job, 0, n_tasks, n_threads)
 
 
-cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads) noexcept nogil:
+cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads, bint in_python=False) noexcept nogil:
     cdef Call call
     cdef Worker* team[THREAD_LIMIT]
     cdef int thread, slot, n_hired = 0
@@ -128,7 +130,7 @@ cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads) n
             n_hired += 1
     take_tasks(&call, 0)
     for slot in range(n_hired):
-        dismiss(team[slot])
+        dismiss(team[slot], in_python)
 
 
 cdef void take_tasks(Call* call, int thread) noexcept nogil:
@@ -157,12 +159,15 @@ cdef bint hire(Worker* worker, Call* call, int thread) noexcept nogil:
     return True
 
 
-cdef void dismiss(Worker* worker) noexcept nogil:
+cdef void dismiss(Worker* worker, bint in_python) noexcept nogil:
     """Take the call back from a worker that has not yet woken; otherwise wait for its last task."""
     cdef int64_t spins = 0
     if not atomic_replace(&worker.state, POSTED, IDLE):
         while atomic_load(&worker.state) == RUNNING:
             spins = spin(spins)
+            if in_python and spins % SPINS_BETWEEN_SIGNALS == 0:
+                with gil:
+                    (<PythonJob>worker.call.job).note_signals()
     atomic_store(&worker.hired, False)
 
 
@@ -212,6 +217,19 @@ cdef class PythonJob(Job):
             except BaseException as error:
                 self.errors.append(error)
 
+    cdef void note_signals(self) noexcept:
+        try:
+            PyErr_CheckSignals()
+        except BaseException as error:
+            self.errors.append(error)
+
+
+def check_interrupt():
+    """Raise Ctrl-C, which only the main thread hears, or what another task of this thread's `parallel_map` raised."""
+    PyErr_CheckSignals()
+    if errors := errors_of_job.get(None):
+        raise errors[0]
+
 
 def parallel_map(function, items, int n_threads):
     """Return `[function(item) for item in items]`, for a function that spends its time without the GIL."""
@@ -219,10 +237,11 @@ def parallel_map(function, items, int n_threads):
         return [function(item) for item in items]
     cdef PythonJob job = PythonJob()
     job.function, job.context, job.items, job.errors = function, contextvars.copy_context(), list(items), []
+    job.context.run(errors_of_job.set, job.errors)
     cdef Py_ssize_t n_tasks = len(job.items)
     job.results = [None] * n_tasks
     with nogil:
-        parallel_for(job, n_tasks, n_threads)
+        run_tasks(job, 0, n_tasks, n_threads, in_python=True)
     if job.errors:
         raise job.errors[0]
     return job.results

@@ -74,7 +74,7 @@ def spilling(folder):
 
 
 cdef void* map_file(folder, size_t size) except NULL:
-    cdef void* block
+    cdef void* block = MAP_FAILED
     try:
         os.makedirs(folder, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as file:

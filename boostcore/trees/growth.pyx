@@ -3,15 +3,15 @@
 import numpy as np
 
 from boostcore.model.routing import BINNED_NODE
+from boostcore.runtime.pool import check_interrupt
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memset
 
 from boostcore.model.routing cimport LEAF, BinnedNode
 from boostcore.runtime.widths cimport node_t, row_t
 
 cdef enum:
-    CELLS_BETWEEN_SIGNALS = 100000000
+    CELLS_BETWEEN_SIGNALS = 10000000
     CELLS_PER_SEARCH = 2000     # what one column's search costs, in histogram updates
 
 
@@ -59,7 +59,7 @@ cdef class Grower:
                 if work > CELLS_BETWEEN_SIGNALS:
                     work = 0
                     with gil:
-                        PyErr_CheckSignals()
+                        check_interrupt()
         return self.node_array[:2 * self.n_leaves - 1].copy(), np.array(self.gains[:2 * self.n_leaves - 1])
 
     cdef void split_leaf(self, Splitter splitter, node_t number) noexcept nogil:

@@ -67,6 +67,7 @@ cdef class LevelSearch(Job):
         cdef Py_ssize_t width = self.n_columns * (task + 1) // self.n_tasks - first
         cdef Merged merged[COLUMNS_AT_ONCE]
         cdef Py_ssize_t stride = 0
+        memset(merged, 0, sizeof(merged))
         for i in range(width):
             merged[i] = self.merge_bins(self.columns[first + i])
             merged[i].cells = &self.cells[thread, stride]

@@ -101,6 +101,7 @@ cdef class Partition(Job):
     def rows_of(self, node_t leaf):
         """Return the numbers of a leaf's rows, for tests."""
         cdef Span span
+        cdef Py_ssize_t page, page_start
         pages = []
         for page in range(self.spans.shape[1]):
             page_start, span = page * self.sample.bins.page_rows, self.spans[leaf, page]

@@ -3,12 +3,34 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy
 
 from boostcore.data.thresholds cimport between
 from boostcore.model.routing cimport LEAF, BinnedNode
 from boostcore.runtime.widths cimport bin_t, has_bit, node_t, row_t
+
+
+cdef double centre_exact_split(BinnedNode* node, const double* values) noexcept nogil:
+    """Return the midpoint of the node's gap, and move its bin there.
+
+    If a row outside the node has that value, rounding would choose its side. The split then goes just above it.
+    """
+    cdef Py_ssize_t middle, first = node.bin, last = node.next_bin - 1
+    cdef double threshold = between(values[first - 1], values[last])
+    cdef double rounding = 4 * DBL_EPSILON * max(fabs(values[first - 1]), fabs(values[last]))
+    if rounding == INFINITY:
+        rounding = 0
+    while node.next_bin - node.bin > 1:
+        middle = (node.bin + node.next_bin) // 2
+        if values[middle - 1] <= threshold + rounding:
+            node.bin = middle
+        else:
+            node.next_bin = middle
+    if node.bin > first and values[node.bin - 1] >= threshold - rounding:
+        return between(values[node.bin - 1], values[node.bin])
+    return threshold
 
 
 cdef class Ranks:
@@ -42,7 +64,7 @@ cdef class Ranks:
         cdef double[::1] thresholds = result
         cdef const double* values
         cdef BinnedNode* node
-        cdef Py_ssize_t number, middle
+        cdef Py_ssize_t number
         for number in range(nodes.shape[0]):
             node = &nodes[number]
             if node.column == LEAF or node.is_set:
@@ -53,13 +75,7 @@ cdef class Ranks:
             elif values == NULL:
                 node.bin = (node.bin + node.next_bin - 1) // 2
             else:
-                thresholds[number] = between(values[node.bin - 1], values[node.next_bin - 1])
-                while node.next_bin - node.bin > 1:
-                    middle = (node.bin + node.next_bin) // 2
-                    if values[middle - 1] <= thresholds[number]:
-                        node.bin = middle
-                    else:
-                        node.next_bin = middle
+                thresholds[number] = centre_exact_split(node, values)
         return result
 
     def find_leaves(self, const BinnedNode[::1] nodes):

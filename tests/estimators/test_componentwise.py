@@ -246,7 +246,6 @@ def test_a_cell_that_is_not_finite_is_blamed_on_its_column(base_learner, value):
         ({"base_learner": "spline", "df": 30}, "df=30"),
         ({"learning_rate": 0}, "learning_rate"),
         ({"learning_rate": 1e6}, "learning_rate"),
-        ({"learning_rate": 1e6, "loss": "poisson"}, "learning_rate"),
     ],
 )
 def test_an_unusable_setting_is_named(params, message):

@@ -165,6 +165,7 @@ def test_a_stochastic_pass_equals_its_twin(layout, guarded, seed, n_rows, width,
     case=st.sampled_from(SMOOTH),
     n_steps=st.integers(1, 15),
 )
+@pytest.mark.filterwarnings("ignore:.* has no effect without loss")
 def test_componentwise_steps_equal_their_twins(layout, seed, n_rows, width, case, n_steps):
     rng, (name, n_classes) = np.random.default_rng(seed), case
     X, y = random_matrix(rng, layout, n_rows, width), random_targets(rng, n_classes, n_rows)

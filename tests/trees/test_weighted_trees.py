@@ -242,8 +242,8 @@ def test_infinities_are_values_and_never_follow_missing_ones(max_bins):
 
 
 def test_255_categories_are_parted_by_one_split():
-    labels = np.random.default_rng(0).integers(0, 2, 255)
-    X = {"town": [f"town {code}" for code in range(255)]}
+    labels = np.tile(np.random.default_rng(0).integers(0, 2, 255), 2)
+    X = {"town": [f"town {code}" for code in range(255)] * 2}
     assert_array_equal(DecisionTreeClassifier(max_depth=1).fit(X, labels).predict(X), labels)
 
 
