@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import boostcore
 from tests.compatibility.__main__ import add_files
 from tests.compatibility.examples import HERE, MAKERS, READERS, results
-from tests.compatibility.interface import describe_call
+from tests.compatibility.interface import PINNED, describe_call, describe_interface
 
 
 @pytest.mark.parametrize("record", sorted(HERE.glob("*/*.json")), ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -36,6 +36,12 @@ def test_recording_adds_what_is_missing_and_overwrites_nothing(tmp_path):
     add_files(folder)
     assert boostcore.load(folder / "tree.model").n_rounds == 1
     assert (folder / "forest.model").read_bytes() == b"old"
+
+
+def test_the_public_names_and_signatures_are_the_recorded_ones():
+    recorded, present = set(PINNED.read_text().splitlines()), set(describe_interface())
+    assert sorted(recorded - present) == [], "A program written for an earlier version may use these."
+    assert sorted(present - recorded) == [], "If these are meant to be public, run: python -m tests.compatibility"
 
 
 @pytest.mark.parametrize(
