@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import boostcore
+from bench import chart
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
@@ -58,6 +59,12 @@ def test_every_link_of_the_manual_leads_to_a_file_and_a_heading(page):
         target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_chart_shows_the_measured_figures():
+    drawn = re.findall(r">([\d.]+)×<", chart.CHART.read_text())
+    assert len(drawn) > 10
+    assert drawn == list(chart.measured_ratios().values()), "Run: python -m bench.chart"
 
 
 @pytest.mark.usefixtures("scratch")

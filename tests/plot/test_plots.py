@@ -256,4 +256,4 @@ boostcore.plot.importances(boostcore.train(boostcore.Dataset([[0], [1]], [0, 1])
 
 def test_the_script_draws_the_manuals_pictures(tmp_path):
     runpy.run_path(str(ROOT / "docs/examples/plots.py"))["main"](tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (ROOT / "docs/images").iterdir()}
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (ROOT / "docs/images").glob("*.png")}
