@@ -27,7 +27,7 @@ from boostcore.losses.loss import Loss
 
 def _check_init(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
-        return [accept.finite_number()(name, each) for each in np.ravel(value).tolist()]
+        return [accept.finite_number()(name, each) for each in np.array(value, object).flat]
     return accept.finite_number(also=(None,))(name, value)
 
 
@@ -47,7 +47,7 @@ def _check_quantile(name: str, value: Any) -> Any:
     check_level = accept.fraction(whole_allowed=False)
     if not isinstance(value, list | tuple | np.ndarray):
         return check_level(name, value)
-    levels = [check_level(name, level) for level in np.ravel(value).tolist()]
+    levels = [check_level(name, level) for level in np.array(value, object).flat]
     if not levels or levels != sorted(set(levels)):
         raise ValueError(f"{name} must list levels in rising order, not {value!r}.")
     return levels

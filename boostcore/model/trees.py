@@ -97,7 +97,9 @@ class Trees:
         require(all(getattr(self, name).ndim == 1 + (name == "value") for name in self.TYPES), "an array's axes")
         require(all(len(getattr(self, name)) == n_nodes for name in self.NODE_TYPES), "the node arrays' lengths")
         require(len(self.start) > 0 and self.value.shape[1] in (1, len(self.start)), "the number of outputs")
-        require(np.isfinite(self.start).all() and np.isfinite(self.value).all(), "a leaf's value")
+        # Not even a sum over the trees may overflow.
+        largest = np.finfo(float).max / (len(self.tree_starts) + 1)
+        require(all((np.abs(each) < largest).all() for each in (self.start, self.value)), "a leaf's value")
         starts, sizes = self.tree_starts, np.diff(self.tree_starts)
         in_range = len(starts) > 0 and starts[0] == 0 and starts.min() == 0 and starts[-1] == starts.max() == n_nodes
         require(in_range and (sizes > 0).all() and self.n_trees % self.trees_per_round == 0, "the trees' sizes")

@@ -47,6 +47,7 @@ def set_params(**params):
         ("tree.model", set_header(shapes={"start": [2**60]}), "size of start"),
         ("tree.model", set_header(fingerprint="a@-1"), "fingerprint"),
         ("tree.model", set_params(init=NESTED), "parameters"),
+        ("forest.model", lambda header, arrays: arrays["value"].fill(1e308), "a leaf's value"),
         ("spline.model", set_header(spline={"n_knots": 1001, "degree": 3}), "splines"),
     ],
 )

@@ -77,12 +77,18 @@ def use_model(model, rng, path):
         lambda: (model.shap_values(few), model.expected_value),
         lambda: (model.nodes(), model.importances(), model.to_text()),
         lambda: model.partial_effect(0, few[model.feature_names[0]]),
-        lambda: rng.choice([to_onnx, to_lightgbm])(model, path),
+        lambda: export(model, rng, path),
         lambda: train_on(model),
         lambda: boostcore.refit(model, examples.X, target_for(model)),
     ):
         with may_refuse():
             use()
+
+
+def export(model, rng, path):
+    # Python's own error names a lone surrogate, which neither format can hold.
+    with contextlib.suppress(UnicodeEncodeError):
+        rng.choice([to_onnx, to_lightgbm])(model, path)
 
 
 def reopened(content):

@@ -222,7 +222,11 @@ def test_every_parameter_out_of_range_is_an_error_that_names_it(estimator, value
 
 
 @pytest.mark.parametrize("entry", [boostcore.train, boostcore.cross_validate])
-@pytest.mark.parametrize("params", [{"max_dept": 3}, {"max_depth": 0}, {"subsample": 1.5}], ids=str)
+@pytest.mark.parametrize(
+    "params",
+    [{"max_dept": 3}, {"max_depth": 0}, {"subsample": 1.5}, {"quantile": [0.1, [0.5]]}, {"init": [0, [1]]}],
+    ids=str,
+)
 def test_the_backend_checks_its_parameters_too(entry, params):
     with pytest.raises(REFUSAL, match=next(iter(params))):
         entry(boostcore.Dataset(X, Y), loss="squared_error", **params)
