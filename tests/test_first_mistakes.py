@@ -43,6 +43,10 @@ def short(**params):
         (lambda: short().fit(X, PRICES).predict(X.iloc[0]), r"frame\[row : row \+ 1\]"),
         (lambda: short(categorical_features=["year_sold"]).fit(X, PRICES), r"Did you mean 'Year Sold'\?"),
         (lambda: short(categorical_features=["town"]).fit(X, PRICES), r"columns of X\.$"),
+        (lambda: short(offset="Area"), "pass it to fit"),
+        (lambda: short().fit(X, PRICES, exposure=PRICES), "its logarithm as offset"),
+        (lambda: short().fit(X, PRICES).model_.predict_row(X[:1]), "even of one row, use predict"),
+        (lambda: short(loss="quantile", quantile=[0.1, 0.9]).fit(X, PRICES).score(X, PRICES), "mean_pinball_loss"),
         (lambda: boostcore.refit(short().fit(X, PRICES), X, PRICES), "such as an estimator's model_"),
     ],
 )
@@ -72,6 +76,23 @@ def test_a_setting_warns_only_without_its_loss(estimator, name, value, loss):
 def test_a_setting_that_a_metric_uses_does_not_warn():
     with warnings.catch_warnings(action="error"):
         assert "training_quantile" in short(quantile=0.9, metrics=["quantile"]).fit(X, PRICES).history_
+
+
+def test_patience_without_early_stopping_warns():
+    with pytest.warns(UserWarning, match="n_iter_no_change has no effect"):
+        fitted = short(n_iter_no_change=5).fit(X, PRICES)
+    with warnings.catch_warnings(action="error"):
+        short(n_iter_no_change=5).fit(X, PRICES, X_val=X, y_val=PRICES)
+        GradientBoostingRegressor(**fitted.params_).fit(X, PRICES)
+
+
+@pytest.mark.parametrize("loss", ["absolute_error", "quantile"])
+def test_componentwise_steps_too_small_for_the_target_warn_of_a_rate_that_works(loss):
+    with pytest.warns(UserWarning, match="hardly moves") as caught:
+        ComponentwiseRegressor(loss=loss).fit(X, PRICES)
+    rate = float(str(caught[0].message).rpartition("=")[2].rstrip("."))
+    with warnings.catch_warnings(action="error"):
+        assert ComponentwiseRegressor(loss=loss, learning_rate=rate).fit(X, PRICES).score(X, PRICES) > 0.95
 
 
 def test_classifying_whole_prices_warns_and_classifying_text_does_not():

@@ -34,6 +34,8 @@ class Task:
 def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
     if loss is None and roles.query_id is not None:
         return Task("lambdarank", None, "the rows have queries")
+    if loss is None and roles.offset is not None:
+        raise ValueError("--offset needs a --loss. For counts, give --loss poisson and the log of the exposure.")
     if loss is not None and loss not in CLASSIFICATION_LOSSES:
         return Task(loss, None)
     spellings: dict[Any, Any] = {}

@@ -115,7 +115,8 @@ def _row_values(row: Any, schema: Schema) -> list[Any]:
 
 
 def _wrong_shape(schema: Schema, shape: tuple[int, ...]) -> ValueError:
-    return ValueError(f"The row must be {len(schema.features)} values on one axis, not of shape {shape}.")
+    advice = " For a table, even of one row, use predict." * (len(shape) == 2)
+    return ValueError(f"The row must be {len(schema.features)} values on one axis, not of shape {shape}.{advice}")
 
 
 def _require_names(schema: Schema, present: Mapping[str, Any], holder: str) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -96,6 +97,16 @@ class Componentwise:
             f"The steps overshoot at learning_rate={self._params.learning_rate}, so that the loss grows. Lower it."
         )
 
+    def _warn_if_out_of_reach(self, mean_loss: float) -> None:
+        """These losses' gradients are at most 1 in any unit of y, so each step moves the fit by at most the rate."""
+        rate, loss = self._params.learning_rate, self._params.loss
+        if loss in ("absolute_error", "quantile") and rate * self._params.n_estimators < mean_loss / 10:
+            warnings.warn(
+                f"Under {loss} loss a step is in the unit of y, so at learning_rate={rate} the model hardly moves. "
+                f"Try learning_rate={mean_loss / 10:.2g}.",
+                stacklevel=2,
+            )
+
     def _fit(self, groups: Any) -> Model:
         start, learners, residuals = self._set_up(self._rows)
         gram = GramCache(self._design, self._rows.weights, self._n_threads)
@@ -117,6 +128,7 @@ class Componentwise:
             history["cv_loss"], n_kept = held_out[1:].tolist(), int(held_out.argmin())
         if losses[n_kept] > _MOST_FINAL_EXCESS * losses[0]:
             raise self._overshot()
+        self._warn_if_out_of_reach(risks[0] / self._rows.weights.sum())
         self.selected, self.risks = [step.feature for step in steps[:n_kept]], risks[: n_kept + 1]
         body = Additive(
             self._expansion,

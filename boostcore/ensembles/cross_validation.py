@@ -45,7 +45,8 @@ def cross_validate(data: Dataset, *, loss: Any, cv: Any = 5, groups: Any = None,
     Returns
     -------
     object with `scores`, `best_round`, `predictions` and `models`
-        `scores` maps each metric to its held-out values, shaped (folds, rounds). `predictions` are out of fold.
+        `scores` maps each metric to its held-out values, shaped (folds, rounds). `predictions` are out of fold,
+        after the last round.
 
     Examples
     --------

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from boostcore.phrases import suggestion
 
 LIBRARIES = ("LightGBM", "XGBoost", "CatBoost", "scikit-learn")
+_ROW_ARGUMENTS = ("sample_weight", "offset", "query_id")
 
 # Our name, and the names in each of the libraries where they differ from it.
 FOREIGN_NAMES = {
@@ -88,6 +89,10 @@ def require_known(given: Iterable[str], known: Collection[str], error: type[Exce
 
 
 def _advice(name: str, known: Collection[str]) -> str:
+    if name == "exposure" and "offset" in known:
+        return " Pass its logarithm as offset."
+    if name in _ROW_ARGUMENTS and "init" in known:
+        return " It goes with the rows: pass it to fit, or to Dataset."
     users_of = {
         ours: users
         for ours, columns in FOREIGN_NAMES.items()

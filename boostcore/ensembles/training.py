@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import time
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -128,6 +129,8 @@ class Training:
             given.early_stopping = request.validation is not None or (
                 given.cv is not None and given.n_estimators == "auto"
             )
+            if not given.early_stopping and "auto" not in (asked.n_iter_no_change, asked.n_estimators):
+                warnings.warn("n_iter_no_change has no effect without early_stopping=True.", stacklevel=2)
         if earlier is not None:
             joint_schema(earlier._schema, data._binning.schema)
 

@@ -94,7 +94,10 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the R² of the predictions."""
-        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+        predicted = self.predict(X, offset=offset)
+        if predicted.ndim > 1:
+            raise ValueError("Several quantiles have no R². Score each column with scikit-learn's mean_pinball_loss.")
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> np.ndarray:
         """Return a lower and an upper column, which hold the target in `coverage` of the rows. Needs `conformalize`."""

@@ -25,6 +25,7 @@ def folder_contents():
         ("train houses.csv --target cost --output out", "no column 'cost'. Its columns are 'size', 'code'"),
         ("train houses.csv --target PRICES --output out", "Did you mean 'price'?"),
         (f"{TRAIN} out --ignore Towns", "Did you mean 'town'?"),
+        (f"{TRAIN} out --offset size", "--offset needs a --loss"),
         ("train none.csv --target price --output out", "no rows"),
         ("train bad.csv --target price --output out", "'oops' in row 301"),
         ("train gap.csv --target price --output out", "'price' is missing in row 301"),
