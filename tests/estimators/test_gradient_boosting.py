@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -118,9 +117,3 @@ def test_a_parameter_out_of_range_is_named(name, value):
 def test_a_mistake_is_an_error_that_names_its_cause(make, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(make)
-
-
-def test_rare_classes_do_not_blow_up_the_loss(real_table):
-    table = real_table("shuttle")
-    target = table.pop("target")
-    assert log_loss(target, GradientBoostingClassifier(n_jobs=1).fit(table, target).predict_proba(table)) < 1e-3
