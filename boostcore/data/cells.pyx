@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from boostcore.runtime.memory import contiguous
+
 from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -64,8 +66,8 @@ cdef class Cells:
         if not matrix.nnz:
             self.add_array(np.broadcast_to(0.0, matrix.shape), columns)
             return
-        cdef const double[::1] values = np.ascontiguousarray(matrix.data, np.float64)
-        cdef const int32_t[::1] rows = np.ascontiguousarray(matrix.indices, np.int32)
+        cdef const double[::1] values = contiguous(matrix.data, np.float64)
+        cdef const int32_t[::1] rows = contiguous(matrix.indices, np.int32)
         cdef const Py_ssize_t[::1] starts = matrix.indptr.astype(np.intp)
         cdef Py_ssize_t column, start
         self.arrays += [values, rows]

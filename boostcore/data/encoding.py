@@ -11,6 +11,7 @@ from boostcore.data.dialects import DialectReader, needs_translating, respell, t
 from boostcore.data.precision import as_float
 from boostcore.data.tables import SparseTable, Table, read_table
 from boostcore.phrases import listed
+from boostcore.runtime.memory import contiguous
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 
 
@@ -87,7 +88,7 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
     if schema.dialect is not None:
         return _encode_in_dialect(row, schema, named=hasattr(given, "keys"))
     if type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers:
-        return np.ascontiguousarray(row, np.float64)
+        return contiguous(row, np.float64)
     return np.array([encode_value(*pair) for pair in zip(row, schema.features, strict=True)], np.float64)
 
 

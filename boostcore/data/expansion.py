@@ -12,6 +12,7 @@ from boostcore.data.design import Design
 from boostcore.data.encoding import encode_column, match_columns
 from boostcore.data.splines import Spline
 from boostcore.data.tables import SparseTable, Table
+from boostcore.runtime.memory import contiguous
 from boostcore.schema import MISSING_CODE, Kind, Schema
 
 _NO_INDICES, _NO_ENTRIES = np.empty(0, np.int32), np.empty(0)
@@ -100,7 +101,7 @@ class Expansion:
                     _floats(table.numeric_matrix), self.n_columns, np.zeros(1, np.int64), _NO_INDICES, _NO_ENTRIES
                 )
             if isinstance(table, SparseTable) and (csr := table.canonical).dtype.kind != "c":
-                indices, entries = np.ascontiguousarray(csr.indices), np.ascontiguousarray(_floats(csr.data))
+                indices, entries = contiguous(csr.indices), contiguous(_floats(csr.data))
                 return Blocks(
                     np.empty((table.n_rows, 0)), self.n_columns, csr.indptr.astype(np.int64), indices, entries
                 )

@@ -7,6 +7,7 @@ import numpy as np
 from boostcore.data.columns import read_array
 from boostcore.data.tables import Table, as_array
 from boostcore.data.targets import column_numbers
+from boostcore.runtime.memory import contiguous
 
 
 def read_offsets(offset: Any, table: Table) -> np.ndarray:
@@ -31,7 +32,7 @@ def offset_or_column(offset: Any, source: str | bool) -> Any:
 def require_finite(offsets: np.ndarray) -> np.ndarray:
     if not np.isfinite(offsets).all():
         raise ValueError("The offset is NaN or infinite in some rows. If it is the log of a zero exposure, drop them.")
-    return np.ascontiguousarray(offsets)
+    return contiguous(offsets)
 
 
 def offsets_to_predict_with(offset: Any, table: Table, source: str | bool, n_outputs: int) -> np.ndarray | None:

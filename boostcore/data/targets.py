@@ -10,6 +10,7 @@ from boostcore.data.precision import as_float, warn_if_merged
 from boostcore.data.tables import as_array
 from boostcore.limits import check_classes
 from boostcore.runtime import team
+from boostcore.runtime.memory import contiguous
 from boostcore.runtime.sums import summarise
 from boostcore.schema import Kind, category_order
 
@@ -62,7 +63,7 @@ def column_numbers(column: Column, name: str) -> np.ndarray:
         return column.spread([as_float(value, name) for _, value in plain], np.nan, np.float64)
     if column.kind is not Kind.NUMBER:
         raise ValueError(f"{name} must hold numbers, but holds {column.kind.value}.")
-    return np.ascontiguousarray(column.values, np.float64)
+    return contiguous(column.values, np.float64)
 
 
 def numeric_target(target: np.ndarray) -> np.ndarray:

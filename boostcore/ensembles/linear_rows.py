@@ -16,6 +16,7 @@ from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.losses.loss import Loss
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
+from boostcore.runtime.memory import contiguous
 from boostcore.schema import Schema
 
 
@@ -41,7 +42,7 @@ class LinearTask:
     def targets(self, given: Labelled, weights: np.ndarray) -> Targets:
         values = numeric_target(given.target) if self.classes is None else class_positions(given.target, self.classes)
         self.loss.check_rows(values, given.offsets)
-        return Targets(np.ascontiguousarray(values, np.float64), weights, given.offsets)
+        return Targets(contiguous(values, np.float64), weights, given.offsets)
 
     def model(self, body: Additive, params: Any, history: dict[str, list[float]]) -> Model:
         classes = None if self.classes is None else storable_classes(self.classes)

@@ -21,6 +21,12 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return buffer[start : start + n_bytes].view(dtype).reshape(shape)
 
 
+def contiguous(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+    """Return a caller's array as compiled loops may read it. A view of a buffer can be contiguous but not aligned."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
+
+
 def read_only(array: np.ndarray) -> np.ndarray:
     """Lock an array that we own, and return it."""
     array.flags.writeable = False

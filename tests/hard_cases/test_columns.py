@@ -13,6 +13,8 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 import boostcore
+from boostcore.data.encoding import encode_row
+from boostcore.data.targets import as_numbers
 from tests.hard_cases.learners import COLUMNS, N_ROWS, REFUSAL, X, Y, assert_same, each_learner, each_of
 
 FRAMES = {"dict": dict, "pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table, "batch": pa.record_batch}
@@ -101,11 +103,15 @@ def test_an_unseen_category_adds_nothing_to_a_linear_model(linear):
     assert_same(linear.fit({"word": WORDS}, Y).predict({"word": ["c", None]}), [linear.intercept_] * 2)
 
 
+def unaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
 LAYOUTS = {
     "fortran float32": np.asfortranarray(X, np.float32),
     "read-only backwards strides": np.broadcast_to(np.repeat(X[::-1], 2, axis=1)[::-1, ::2], X.shape),
     "big-endian": X.astype(">f4"),
-    "unaligned": np.frombuffer(b"\0" + X.tobytes(), offset=1).reshape(X.shape),
+    "unaligned": unaligned(X),
     "uint8": X.astype(np.uint8),
     "float16": X.astype(np.float16),
     "long double": X.astype(np.longdouble),
@@ -124,6 +130,23 @@ def test_every_layout_gives_the_same_model_and_is_left_untouched(learner, table)
     assert_same(learner.fit(table, y, weights)(table), learner.clean)
     assert_array_equal(np.asarray(table), np.asarray(before), strict=True)
     assert_array_equal([y, weights], [learner.y, np.ones(N_ROWS)])
+
+
+@each_learner(but="dense")
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
+def test_unaligned_targets_weights_and_sparse_cells_give_the_same_model(learner, kind):
+    table, weights = kind(X), np.linspace(1, 2, N_ROWS)
+    expected = learner.fit(table, learner.y, weights)(table)
+    table.data, table.indices, table.indptr = map(unaligned, (table.data, table.indices, table.indptr))
+    assert_same(learner.fit(table, unaligned(learner.y), unaligned(weights))(table), expected)
+
+
+def test_compiled_loops_are_given_aligned_numbers():
+    # x86 forgives an unaligned read, so that otherwise only the checked build would notice.
+    schema = boostcore.DecisionTreeRegressor().fit(X, Y).model_._schema
+    for given in (encode_row(unaligned(X[0]), schema), as_numbers(unaligned(X[0]), "y")):
+        assert given.flags.aligned
+        assert_array_equal(given, X[0])
 
 
 @each_learner()
