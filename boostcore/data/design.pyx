@@ -11,7 +11,7 @@ from boostcore.runtime.memory import aligned_zeros
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from boostcore.runtime.machine cimport prefetch
+from boostcore.runtime.machine cimport prefetch_far
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport divide_up, row_t
 
@@ -145,9 +145,9 @@ cdef inline void widen_values(const real_t* entries, Py_ssize_t count, double* v
 
 cdef inline void prefetch_bytes(const char* first, Py_ssize_t length) noexcept nogil:
     # Past the first lines of a long row, the processor follows by itself.
-    cdef Py_ssize_t line
-    for line in range(min(divide_up(length, CACHE_LINE) + 1, 16) if length else 0):
-        prefetch(first + line * CACHE_LINE)
+    cdef Py_ssize_t line, lead = <uintptr_t>first % CACHE_LINE
+    for line in range(min(divide_up(lead + length, CACHE_LINE), 16) if length else 0):
+        prefetch_far(first + line * CACHE_LINE)
 
 
 cdef class RowRoom:

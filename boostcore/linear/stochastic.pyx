@@ -1,7 +1,7 @@
 """One pass of stochastic gradient descent, in which a step costs only the cells that its rows store.
 
-Steps must follow one another, but half of their time goes on fetching rows from all over memory. So a second thread
-fetches the next chunk of rows while the first steps through this one.
+Steps must follow one another, and shuffled rows lie all over memory, so each step asks for the rows of later ones. A
+second thread would not help: a line can take longer to come from another core's cache than from memory.
 """
 
 import numpy as np
@@ -13,21 +13,17 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
-from boostcore.data.design cimport LANES, Row, RowRoom, add_multiple, squared_norm
+from boostcore.data.design cimport Row, RowRoom, add_multiple, squared_norm
 from boostcore.linear.objective cimport Objective
 from boostcore.runtime.hashing cimport uniform
-from boostcore.runtime.machine cimport prefetch
-from boostcore.runtime.pool cimport Job, parallel_for
+from boostcore.runtime.machine cimport prefetch_far
 from boostcore.runtime.widths cimport divide_up, row_t
 
 cdef enum:
-    LOOK_AHEAD = 8
-    MOST_CHUNK_ROWS = 256
-    MOST_CHUNK_CELLS = 32768
-    CHUNKS_BETWEEN_SIGNALS = 256
-
-cdef enum Task:
-    STEP, FETCH
+    CELLS_AHEAD = 16            # in rows
+    STARTS_AHEAD = 40           # further, since a sparse row's start is needed to ask for its cells
+    MOST_KEPT_CELLS = 32768
+    CELLS_BETWEEN_SIGNALS = 1 << 23
 
 
 cdef struct Fetched:
@@ -61,7 +57,7 @@ def row_order(uint64_t key, row_t n_rows, bint replace):
 
 
 @cython.final
-cdef class StochasticPass(Job):
+cdef class StochasticPass:
     """Penalties are paid when a coefficient is next touched, and by all at the end of the pass.
 
     The L1 penalty keeps an account of what each coefficient has paid (Tsuruoka, Tsujii and Ananiadou, 2009), so
@@ -71,13 +67,13 @@ cdef class StochasticPass(Job):
     cdef Objective objective
     cdef Guard guard
     cdef row_t batch_size
-    cdef bint averaging
+    cdef bint averaging, weighted
     cdef double[:, ::1] moves               # by row of the batch and output
 
     cdef RowRoom room
     cdef bytearray storage
-    cdef Fetched* fetched                   # two chunks, used in turn
-    cdef row_t chunk_rows, chunk
+    cdef Fetched* fetched                   # a ring of the next row and the latest ones, which a batch needs again
+    cdef row_t ring_size, row_cells
     cdef const row_t[::1] order
     cdef const double[::1] step_sizes
 
@@ -91,12 +87,15 @@ cdef class StochasticPass(Job):
         self.objective, self.guard, self.averaging = objective, guard, averaging
         self.batch_size = min(batch_size, objective.design.n_rows)
         self.moves = aligned_zeros((self.batch_size, objective.n_outputs), np.float64)
-        cdef row_t slot, row_cells = objective.design.n_dense + objective.design.longest_row
-        self.chunk_rows = max(1, min(MOST_CHUNK_ROWS, MOST_CHUNK_CELLS // row_cells))
-        self.room = RowRoom(objective.design, 2 * self.chunk_rows + 1)
-        self.storage = bytearray(2 * self.chunk_rows * sizeof(Fetched))
+        self.weighted = np.not_equal(objective.weights, 1).any()
+        self.row_cells = objective.design.n_dense + objective.design.longest_row
+        self.ring_size = 2
+        while self.ring_size <= min(self.batch_size, MOST_KEPT_CELLS // self.row_cells):
+            self.ring_size *= 2
+        self.room = RowRoom(objective.design, self.ring_size + 1)
+        self.storage = bytearray(self.ring_size * sizeof(Fetched))
         self.fetched = <Fetched*><char*>self.storage
-        for slot in range(2 * self.chunk_rows):
+        for slot in range(self.ring_size):
             self.fetched[slot].row = self.room.row(slot)
 
     def descend(self, double[:, ::1] coefficients, const row_t[::1] order, const double[::1] step_sizes):
@@ -106,45 +105,53 @@ cdef class StochasticPass(Job):
             raise ValueError("There must be one step size for each batch.")
         self.coefficients, self.order, self.step_sizes = coefficients, order, step_sizes
         self.l1_paid, self.late_changes = aligned_zeros((2, len(coefficients), coefficients.shape[1]), np.float64)
-        self.settled_at, self.travelled, self.n_steps, self.chunk = np.zeros(coefficients.shape[1]), 0, 0, -1
-        cdef row_t stop, n_chunks = divide_up(order.shape[0], self.chunk_rows)
-        while self.chunk < n_chunks:
-            stop = min(self.chunk + CHUNKS_BETWEEN_SIGNALS, n_chunks)
+        self.settled_at, self.travelled, self.n_steps = np.zeros(coefficients.shape[1]), 0, 0
+        cdef row_t first, position, stretch = divide_up(CELLS_BETWEEN_SIGNALS, self.row_cells * len(coefficients))
+        if order.shape[0]:
+            self.fetch(0)
+        for first in range(0, order.shape[0], stretch):
             with nogil:
-                while self.chunk < stop:
-                    parallel_for(self, 2, self.objective.n_threads)
-                    self.chunk += 1
+                for position in range(first, min(first + stretch, order.shape[0])):
+                    if position + 1 < order.shape[0]:
+                        self.fetch(position + 1)
+                    self.visit(position)
             PyErr_CheckSignals()
         if self.objective.penalised:
             self.settle(0, coefficients.shape[1])
         return np.subtract(coefficients, np.divide(self.late_changes, self.n_steps)) if self.averaging else None
 
-    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef row_t chunk = self.chunk + (task == FETCH)
-        cdef row_t first = chunk * self.chunk_rows, count = min(self.chunk_rows, self.order.shape[0] - first)
-        if task == FETCH:
-            if count > 0:
-                fetch_rows(self.objective, &self.order[first], count, self.fetched + chunk % 2 * self.chunk_rows)
-        elif chunk >= 0:
-            self.step_through(self.fetched + chunk % 2 * self.chunk_rows, first, count)
+    cdef inline Fetched* at(self, row_t position) noexcept nogil:
+        return self.fetched + (position & (self.ring_size - 1))
 
-    cdef void step_through(self, const Fetched* rows, row_t first, row_t count) noexcept nogil:
-        cdef row_t i, entry, in_batch, batch_start, batch_rows
-        cdef const Row* row
-        for i in range(count):
-            row, batch_start = &rows[i].row, self.n_steps * self.batch_size
-            in_batch, batch_rows = first + i - batch_start, min(self.batch_size, self.order.shape[0] - batch_start)
-            # The other thread wrote these, and a line can take as long to come from its cache as from memory.
-            prefetch(&rows[min(i + 2 * LOOK_AHEAD, count - 1)])
-            prefetch_fetched(&rows[min(i + LOOK_AHEAD, count - 1)].row)
-            if self.objective.penalised:
-                if in_batch == 0:
-                    self.settle(0, row.n_dense)
-                for entry in range(row.n_sparse):
-                    self.settle(row.places[entry], row.places[entry] + 1)
-            self.plan_moves(&rows[i], batch_rows, &self.moves[in_batch, 0])
-            if in_batch == batch_rows - 1:
-                self.finish_batch(rows, first, batch_start, batch_rows)
+    cdef inline void fetch(self, row_t position) noexcept nogil:
+        cdef row_t last = self.order.shape[0] - 1, later = self.order[min(position + STARTS_AHEAD, last)]
+        prefetch_far(&self.objective.targets[later])
+        if self.weighted:
+            prefetch_far(&self.objective.weights[later])
+        if self.objective.design.longest_row:
+            prefetch_far(&self.objective.design.row_starts[later])
+        self.objective.design.prefetch_row(self.order[min(position + CELLS_AHEAD, last)])
+
+        cdef Fetched* fetched = self.at(position)
+        fetched.number = self.order[position]
+        self.objective.design.load(fetched.number, &fetched.row)
+        fetched.target = self.objective.targets[fetched.number]
+        fetched.weight = self.objective.weights[fetched.number] if self.weighted else 1
+        fetched.squared_norm = squared_norm(&fetched.row)
+
+    cdef inline void visit(self, row_t position) noexcept nogil:
+        cdef const Fetched* fetched = self.at(position)
+        cdef row_t entry, batch_start = self.n_steps * self.batch_size
+        cdef row_t in_batch = position - batch_start
+        cdef row_t batch_rows = min(self.batch_size, self.order.shape[0] - batch_start)
+        if self.objective.penalised:
+            if in_batch == 0:
+                self.settle(0, fetched.row.n_dense)
+            for entry in range(fetched.row.n_sparse):
+                self.settle(fetched.row.places[entry], fetched.row.places[entry] + 1)
+        self.plan_moves(fetched, batch_rows, &self.moves[in_batch, 0])
+        if in_batch == batch_rows - 1:
+            self.finish_batch(batch_start, batch_rows)
 
     cdef void plan_moves(self, const Fetched* fetched, row_t batch_rows, double* moves) noexcept nogil:
         """Find the multiple of the row that each output's coefficients are to take."""
@@ -164,15 +171,15 @@ cdef class StochasticPass(Job):
         for k in range(n_outputs):
             moves[k] = -size * scratch[n_outputs + k]
 
-    cdef void finish_batch(self, const Fetched* rows, row_t first, row_t batch_start, row_t batch_rows) noexcept nogil:
-        """Make the planned moves. `rows` start at position `first`, and any earlier row is read again."""
+    cdef void finish_batch(self, row_t batch_start, row_t batch_rows) noexcept nogil:
+        """Make the planned moves. A row that has left the ring is read again."""
         cdef Row row
         cdef row_t i, k
         for i in range(batch_rows - 1, -1, -1):
-            if batch_start + i >= first:
-                row = rows[batch_start + i - first].row
+            if batch_rows - i < self.ring_size:
+                row = self.at(batch_start + i).row
             else:
-                row = self.room.row(2 * self.chunk_rows)
+                row = self.room.row(self.ring_size)
                 self.objective.design.load(self.order[batch_start + i], &row)
             for k in range(self.moves.shape[1]):
                 add_multiple(&row, self.moves[i, k], &self.coefficients[k, 0])
@@ -206,27 +213,3 @@ cdef class StochasticPass(Job):
                 coefficients[place] = after
         for place in range(first, stop):
             settled_at[place] = travelled
-
-
-cdef void fetch_rows(Objective objective, const row_t* numbers, row_t count, Fetched* rows) noexcept nogil:
-    cdef row_t i, number
-    for i in range(count):
-        prefetch(&objective.targets[numbers[i]])
-        prefetch(&objective.weights[numbers[i]])
-        if objective.design.longest_row:
-            prefetch(&objective.design.row_starts[numbers[i]])
-    for i in range(count):
-        objective.design.prefetch_row(numbers[min(i + LOOK_AHEAD, count - 1)])
-        number = rows[i].number = numbers[i]
-        objective.design.load(number, &rows[i].row)
-        rows[i].target, rows[i].weight = objective.targets[number], objective.weights[number]
-        rows[i].squared_norm = squared_norm(&rows[i].row)
-
-
-cdef inline void prefetch_fetched(const Row* row) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(min(row.n_dense // LANES, 16)):
-        prefetch(row.dense + line * LANES)
-    for line in range(min(divide_up(row.n_sparse, LANES), 16)):
-        prefetch(row.values + line * LANES)
-        prefetch(row.places + line * LANES)

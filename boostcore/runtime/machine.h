@@ -16,6 +16,8 @@ static inline int bc_replace(int64_t *place, int64_t expected, int64_t value) {
 
 #define bc_lowest_bit(word) __builtin_ctzll(word)
 #define bc_prefetch(address) __builtin_prefetch(address)
+/* Into the second-level cache, which can wait for many more lines at once than the first. */
+#define bc_prefetch_far(address) __builtin_prefetch(address, 0, 2)
 
 /* __builtin_cpu_supports also asks XGETBV whether the operating system saves the wide registers. */
 #if defined(__x86_64__)

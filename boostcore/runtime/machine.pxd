@@ -10,6 +10,7 @@ cdef extern from "machine.h" nogil:
     bint atomic_replace "bc_replace"(int64_t* place, int64_t expected, int64_t value)
 
     void prefetch "bc_prefetch"(const void* address)
+    void prefetch_far "bc_prefetch_far"(const void* address)
     int lowest_bit "bc_lowest_bit"(unsigned long long word)
     void pause "bc_pause"()
     bint has_avx2 "bc_has_avx2"()

@@ -62,9 +62,10 @@ def random_targets(rng, n_classes, n_rows):
 
 
 def random_problem(rng, layout, n_rows, width, name, n_classes):
-    """Offsets and each of the penalties are there half of the time."""
+    """Weights, offsets and each of the penalties are there half of the time."""
     (design, rows), loss = random_design(rng, layout, n_rows, width), make_loss(name, n_classes, OPTIONS)
-    y, weights = random_targets(rng, n_classes, n_rows), rng.uniform(0.1, 2, n_rows)
+    y = random_targets(rng, n_classes, n_rows)
+    weights = rng.uniform(0.1, 2, n_rows) if rng.integers(2) else np.ones(n_rows)
     offsets = rng.normal(scale=0.3, size=(loss.n_outputs, n_rows)) if rng.integers(2) else None
     l1, l2 = rng.uniform(0, 0.5, (2, width + 1)) * rng.integers(2, size=(2, 1))
     lists = [array.tolist() for array in (y, weights, l1, l2)]
@@ -155,6 +156,18 @@ def test_a_stochastic_pass_equals_its_twin(layout, guarded, seed, n_rows, width,
         assert_close(mean[:, posed.design.places], twin_mean)
     else:
         assert mean is None
+
+
+@layouts
+def test_a_batch_too_large_to_keep_is_read_again(layout):
+    rng, n_rows, batch_size, sizes = np.random.default_rng(0), 90, 70, [0.002, 0.001]
+    posed, order = random_problem(rng, layout, n_rows, 1500, "squared_error", None), row_order(0, n_rows, False)
+    coefficients = posed.design.spread(posed.start)
+    no_guard = {"curvature": 0, "max_step": 0, "shared_norm": 0}
+    StochasticPass(posed.objective, no_guard, batch_size, False).descend(coefficients, order, np.array(sizes))
+
+    last, _ = reference.sgd_pass(posed.twin, posed.start.tolist(), order.tolist(), sizes, batch_size, False, None)
+    assert_close(coefficients[:, posed.design.places], last)
 
 
 @layouts
