@@ -4,25 +4,32 @@ import numpy as np
 
 from libc.math cimport fabs
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
 from boostcore.losses.links cimport Odds, logistic
 from boostcore.losses.loss cimport Loss
 from boostcore.runtime.elementary cimport exp, log, log1p
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
-from boostcore.runtime.widths cimport row_t
+from boostcore.runtime.widths cimport divide_up, row_t
 
 cdef enum:
     TOP_RANKS = 30           # a pair counts if one of its rows is ranked this high
     HIGHEST_RELEVANCE = 100
+    LANES = 8                # pairs are taken this many at a time, and summed in as many interleaved runs
 
 cdef double LN2 = 0.6931471805599453
 
 cdef struct Ranked:
-    double key
+    double score
     row_t row
-    double gain
-    double gradient
-    double hessian
+
+cdef struct Group:
+    # Rows at neighbouring ranks. Those past the end of the query have a discount of 0.
+    double scores[LANES]
+    double gains[LANES]
+    double discounts[LANES]
+    double gradients[LANES]
+    double hessians[LANES]
 
 
 cdef class LambdaRank(Loss):
@@ -51,7 +58,8 @@ cdef class LambdaRank(Loss):
         job.rows_by_query, job.query_starts = self.rows_by_query, self.query_starts
         job.targets, job.scores, job.gradients, job.hessians = targets, scores[0], gradients[0], hessians[0]
         cdef row_t rank, longest = np.diff(self.query_starts).max()
-        job.rooms = np.empty((n_threads, longest * sizeof(Ranked)), np.uint8)
+        job.rankings = np.empty((n_threads, longest * sizeof(Ranked)), np.uint8)
+        job.groups = np.empty((n_threads, divide_up(longest, LANES) * sizeof(Group)), np.uint8)
         job.discounts = np.empty(longest)
         for rank in range(longest):
             job.discounts[rank] = LN2 / log(rank + 2)
@@ -67,59 +75,86 @@ cdef class PairJob(Job):
     cdef const row_t[::1] rows_by_query, query_starts
     cdef const double[::1] targets, scores
     cdef double[::1] gradients, hessians, discounts
-    cdef unsigned char[:, ::1] rooms
+    cdef unsigned char[:, ::1] rankings, groups
 
     cdef void run(self, Py_ssize_t query, int thread) noexcept nogil:
-        cdef Ranked* rows = <Ranked*>&self.rooms[thread, 0]
+        cdef Ranked* ranking = <Ranked*>&self.rankings[thread, 0]
+        cdef Group* groups = <Group*>&self.groups[thread, 0]
         cdef row_t i, row, count = self.query_starts[query + 1] - self.query_starts[query]
-        cdef double best_gain = 0
         for i in range(count):
             row = self.rows_by_query[self.query_starts[query] + i]
-            rows[i] = Ranked(self.targets[row], row, exp(self.targets[row] * LN2) - 1, 0, 0)
-        qsort(rows, count, sizeof(Ranked), highest_first)
+            ranking[i] = Ranked(self.scores[row], row)
+        qsort(ranking, count, sizeof(Ranked), highest_first)
+        memset(groups, 0, divide_up(count, LANES) * sizeof(Group))
         for i in range(count):
-            best_gain += rows[i].gain * self.discounts[i] if i < TOP_RANKS else 0.0
-            rows[i].key = self.scores[rows[i].row]
-        qsort(rows, count, sizeof(Ranked), highest_first)
+            groups[i // LANES].scores[i % LANES] = ranking[i].score
+            groups[i // LANES].gains[i % LANES] = exp(self.targets[ranking[i].row] * LN2) - 1
+            groups[i // LANES].discounts[i % LANES] = self.discounts[i]
 
-        cdef double pull = pull_pairs(rows, count, &self.discounts[0], best_gain)
+        cdef double pull = 0, best_gain = ideal_gain(groups, count, &self.discounts[0])
+        for i in range(min(count, TOP_RANKS) if best_gain > 0 else 0):
+            pull += pull_pairs(groups, i, count, best_gain, ranking[0].score != ranking[count - 1].score)
         # Queries with many pairs would otherwise drown the rest.
         cdef double damping = log1p(pull) / LN2 / pull if pull > 0 else 1.0
         for i in range(count):
-            self.gradients[rows[i].row] = rows[i].gradient * damping
-            self.hessians[rows[i].row] = rows[i].hessian * damping
+            self.gradients[ranking[i].row] = groups[i // LANES].gradients[i % LANES] * damping
+            self.hessians[ranking[i].row] = groups[i // LANES].hessians[i % LANES] * damping
 
 
-cdef double pull_pairs(Ranked* rows, row_t count, const double* discounts, double best_gain) noexcept nogil:
-    """Add up the derivatives of rows in ranked order, and return the total pull."""
-    cdef bint scores_differ = rows[0].key != rows[count - 1].key
-    cdef Ranked* better
-    cdef Ranked* worse
-    cdef double change, total = 0
+cdef double ideal_gain(const Group* groups, row_t count, const double* discounts) noexcept nogil:
+    """The discounted gain of the top ranks, were the rows in their best order."""
+    cdef double top[TOP_RANKS + 1]
+    cdef double gain, total = 0
+    cdef row_t i, rank
+    for i in range(count):
+        gain, rank = groups[i // LANES].gains[i % LANES], min(i, TOP_RANKS)
+        while rank and top[rank - 1] < gain:
+            top[rank] = top[rank - 1]
+            rank -= 1
+        top[rank] = gain
+    for rank in range(min(count, TOP_RANKS)):
+        total += top[rank] * discounts[rank]
+    return total
+
+
+cdef double pull_pairs(Group* groups, row_t rank, row_t count, double best_gain, bint scores_differ) noexcept nogil:
+    """Add the derivatives of the pairs that one row makes with those below it, and return their total pull."""
+    cdef Group* own = &groups[rank // LANES]
+    cdef Group* others
+    cdef double score = own.scores[rank % LANES], gain = own.gains[rank % LANES], discount = own.discounts[rank % LANES]
+    cdef double side, change, total = 0
+    cdef double pulls[LANES]
+    cdef double gradients[LANES]
+    cdef double hessians[LANES]
     cdef Odds odds
-    cdef row_t i, j
-    for i in range(min(count, TOP_RANKS)):
-        for j in range(i + 1, count):
-            if rows[i].gain == rows[j].gain:
-                continue
-            better = &rows[i] if rows[i].gain > rows[j].gain else &rows[j]
-            worse = &rows[j] if better == &rows[i] else &rows[i]
-            change = (better.gain - worse.gain) * (discounts[i] - discounts[j]) / best_gain
-            if scores_differ:
-                # Rows that are close are the ones that a small step can swap.
-                change /= 0.01 + fabs(better.key - worse.key)
-            odds = logistic(better.key - worse.key)
-            better.gradient -= change * odds.negative
-            worse.gradient += change * odds.negative
-            better.hessian += change * odds.negative * odds.positive
-            worse.hessian += change * odds.negative * odds.positive
-            total += 2 * change * odds.negative
+    cdef row_t group, lane
+    for lane in range(LANES):
+        pulls[lane] = gradients[lane] = hessians[lane] = 0
+    for group in range((rank + 1) // LANES, divide_up(count, LANES)):
+        others = &groups[group]
+        for lane in range(LANES):
+            side = 1.0 if gain > others.gains[lane] else -1.0
+            change = fabs(gain - others.gains[lane]) * max(discount - others.discounts[lane], 0.0)
+            change = change if others.discounts[lane] > 0 else 0.0
+            # Rows that are close are the ones that a small step can swap.
+            change /= best_gain * (0.01 + fabs(score - others.scores[lane]) if scores_differ else 1.0)
+            odds = logistic(side * (score - others.scores[lane]))
+            change *= odds.negative
+            pulls[lane] += change
+            gradients[lane] -= side * change
+            others.gradients[lane] += side * change
+            hessians[lane] += change * odds.positive
+            others.hessians[lane] += change * odds.positive
+    for lane in range(LANES):
+        own.gradients[rank % LANES] += gradients[lane]
+        own.hessians[rank % LANES] += hessians[lane]
+        total += 2 * pulls[lane]
     return total
 
 
 cdef int highest_first(const void* one, const void* other) noexcept nogil:
     cdef const Ranked* first = <const Ranked*>one
     cdef const Ranked* second = <const Ranked*>other
-    if first.key != second.key:
-        return -1 if first.key > second.key else 1
+    if first.score != second.score:
+        return -1 if first.score > second.score else 1
     return -1 if first.row < second.row else 1

@@ -33,6 +33,9 @@ def fingerprint(n_jobs):
         data = boostcore.Dataset(X, target, sample_weight=weights, categorical_features=[1, 2], n_jobs=n_jobs)
         model = boostcore.train(data, loss=loss, n_jobs=n_jobs, **{"n_estimators": 4} | params)
         digest.update(pickle.dumps(model) + model.predict(X, n_jobs=n_jobs).tobytes())
+    X, y, _ = make_table(20_000)
+    data = boostcore.Dataset(X, y.astype(int) % 5, query_id=np.arange(len(y)) // 45, n_jobs=n_jobs)
+    digest.update(pickle.dumps(boostcore.train(data, loss="lambdarank", n_estimators=4, n_jobs=n_jobs)))
     return digest.hexdigest()
 
 
