@@ -1,7 +1,7 @@
 """One pass of stochastic gradient descent, in which a step costs only the cells that its rows store.
 
 Steps must follow one another, and shuffled rows lie all over memory, so each step asks for the rows of later ones. A
-second thread would not help: a line can take longer to come from another core's cache than from memory.
+second thread could fetch them, but on some processors a line comes later from another core's cache than from memory.
 """
 
 import numpy as np
@@ -89,7 +89,7 @@ cdef class StochasticPass:
         self.moves = aligned_zeros((self.batch_size, objective.n_outputs), np.float64)
         self.weighted = np.not_equal(objective.weights, 1).any()
         self.row_cells = objective.design.n_dense + objective.design.longest_row
-        self.ring_size = 2
+        self.ring_size = 2  # a power of two, so that a mask finds a slot
         while self.ring_size <= min(self.batch_size, MOST_KEPT_CELLS // self.row_cells):
             self.ring_size *= 2
         self.room = RowRoom(objective.design, self.ring_size + 1)

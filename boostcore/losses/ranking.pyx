@@ -134,6 +134,7 @@ cdef double pull_pairs(Group* groups, row_t rank, row_t count, double best_gain,
         others = &groups[group]
         for lane in range(LANES):
             side = 1.0 if gain > others.gains[lane] else -1.0
+            # A group can also hold rows ranked above this one, and padding. Neither makes a pair.
             change = fabs(gain - others.gains[lane]) * max(discount - others.discounts[lane], 0.0)
             change = change if others.discounts[lane] > 0 else 0.0
             # Rows that are close are the ones that a small step can swap.
