@@ -50,6 +50,7 @@ if CHECKED:
 SHARED_UTILITY = "boostcore.runtime._cython"
 WITHOUT_HOT_LOOPS = {
     SHARED_UTILITY,
+    "boostcore.data.sorting",
     "boostcore.kernels.flat",
     "boostcore.kernels.scanning",
     "boostcore.kernels.summing",

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from boostcore.data.sorting import sorted_numbers
+
 from libc.math cimport INFINITY
 
 from boostcore.runtime.widths cimport row_t
@@ -15,9 +17,8 @@ def choose_thresholds(values, int max_bins, row_t n_zeros=0):
     """
     if n_zeros:
         values = np.concatenate([values, [False]])
-    # NaN sorts last. The sort makes a copy, which `count_distinct` may overwrite.
-    cdef double[::1] distinct = np.sort(values).astype(np.float64, copy=False)
-    cdef double[::1] counts = np.empty(distinct.shape[0])
+    cdef double[::1] distinct = sorted_numbers(values)
+    cdef row_t[::1] counts = np.empty(distinct.shape[0], np.intp)
     cdef double[::1] thresholds = np.empty(min(max_bins, distinct.shape[0]))
     cdef double share, below = 0
     cdef row_t i, n_distinct, place, last_place = 0, n_thresholds = 0
@@ -37,13 +38,11 @@ def choose_thresholds(values, int max_bins, row_t n_zeros=0):
     return thresholds.base[:n_thresholds].copy()
 
 
-cdef row_t count_distinct(double[::1] ordered, double[::1] counts) noexcept nogil:
+cdef row_t count_distinct(double[::1] ordered, row_t[::1] counts) noexcept nogil:
     """Move the distinct values to the front, and count each."""
-    cdef row_t row, first_of_run = 0, n_distinct = 0, n_real = ordered.shape[0]
-    while n_real and ordered[n_real - 1] != ordered[n_real - 1]:
-        n_real -= 1
-    for row in range(1, n_real + 1):
-        if row == n_real or ordered[row] != ordered[first_of_run]:
+    cdef row_t row, first_of_run = 0, n_distinct = 0
+    for row in range(1, ordered.shape[0] + 1):
+        if row == ordered.shape[0] or ordered[row] != ordered[first_of_run]:
             ordered[n_distinct] = ordered[first_of_run]
             counts[n_distinct] = row - first_of_run
             n_distinct += 1
@@ -51,16 +50,16 @@ cdef row_t count_distinct(double[::1] ordered, double[::1] counts) noexcept nogi
     return n_distinct
 
 
-cdef double equal_share(const double[::1] counts, int n_bins) noexcept nogil:
+cdef double equal_share(const row_t[::1] counts, int n_bins) noexcept nogil:
     """The share s for which the counts, each capped at s, add up to s for every bin."""
-    cdef double light_rows, lower_share, share = INFINITY
-    cdef row_t i, n_heavy
+    cdef double lower_share, share = INFINITY
+    cdef row_t i, n_heavy, light_rows
     while True:
         n_heavy, light_rows = 0, 0
         for i in range(counts.shape[0]):
             n_heavy += counts[i] > share
             light_rows += 0 if counts[i] > share else counts[i]
-        lower_share = light_rows / (n_bins - n_heavy)
+        lower_share = <double>light_rows / (n_bins - n_heavy)
         if lower_share >= share:
             return share
         share = lower_share

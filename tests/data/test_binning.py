@@ -5,8 +5,18 @@ from hypothesis import strategies as st
 
 from boostcore.data.binning import Binner, empty_bins
 from boostcore.data.cells import Cells
+from boostcore.data.sorting import sorted_numbers
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.reference import binning as reference
+
+
+@pytest.mark.parametrize("width", [32, 64])
+@given(data=st.data())
+def test_numbers_sort_as_in_python_and_the_column_is_left_alone(width, data):
+    values = data.draw(st.lists(st.floats(width=width), max_size=200))
+    column = np.array(values, f"float{width}")
+    assert sorted_numbers(column).tolist() == sorted(value for value in values if value == value)
+    np.testing.assert_array_equal(column, values)
 
 
 @given(

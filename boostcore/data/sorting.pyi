@@ -1,0 +1,3 @@
+import numpy as np
+
+def sorted_numbers(values: np.ndarray) -> np.ndarray: ...
