@@ -19,7 +19,7 @@ cdef struct Row:
 cdef class Design:
     cdef readonly row_t n_rows
     cdef readonly Py_ssize_t n_places, n_dense, n_matrix_columns, longest_row
-    cdef readonly double row_nanoseconds
+    cdef readonly double mean_row, row_nanoseconds
     cdef readonly object places
     cdef list arrays
 

@@ -43,7 +43,7 @@ cdef class Design:
         self.row_stride, self.column_stride = matrix.strides
         self.row_starts, self.indices, self.entries = blocks.row_starts, address(indices), address(entries)
         self.index_itemsize, self.entry_itemsize = indices.itemsize, entries.itemsize
-        self.longest_row = blocks.longest_row
+        self.longest_row, self.mean_row = blocks.longest_row, len(entries) / max(self.n_rows, 1)
 
         is_dense = np.asarray(centres) != 0
         is_dense[:self.n_matrix_columns] = is_dense[blocks.n_columns - 1] = True
@@ -56,7 +56,7 @@ cdef class Design:
         self.empty_row = empty_row
         self.sparse_places = self.places[self.n_matrix_columns:]
         self.centres_sparse_columns = is_dense[self.n_matrix_columns:blocks.n_columns - 1].any()
-        self.row_nanoseconds = 10 + 0.5 * self.n_dense + 2.0 * len(entries) / max(self.n_rows, 1)
+        self.row_nanoseconds = 10 + 0.5 * self.n_dense + 2.0 * self.mean_row
 
     def spread(self, by_column):
         """Move the entries of the last axis from columns to places."""

@@ -143,8 +143,9 @@ class StochasticDescent:
         # Reading the cost takes a pass of its own, which a short fixed run does without.
         costs_wanted |= params.tol is not None or params.max_iter > 4 * patience
         while True:
-            remaining = 1 - (self._steps + (state.n_steps - 1)) / (params.max_iter * len(self._steps))
-            self._take_pass(state, plateau.step_factor * remaining**2)
+            n_steps = params.max_iter * len(self._steps)
+            steps_left = float(n_steps - state.n_steps + 1) - self._steps
+            self._take_pass(state, np.square(steps_left, out=steps_left), plateau.step_factor / n_steps**2)
             result = state.result(params.average)
             cost = self._problem.objective.cost(result) if costs_wanted else None
             yield Position(result, cost, cost is not None and plateau.settled(cost))
@@ -154,14 +155,17 @@ class StochasticDescent:
         warm_steps = _STREAM_WARM_ROWS * self._problem.mean_squared_norm / self._batch_size
         self._take_pass(state, 1 / np.sqrt(1 + (self._steps + state.n_steps) / warm_steps))
 
-    def _take_pass(self, state: StochasticState, automatic_factors: np.ndarray) -> None:
-        params, factors = self._params, automatic_factors
-        if params.schedule != "auto":
+    def _take_pass(self, state: StochasticState, sizes: np.ndarray, unit: float = 1.0) -> None:
+        """Under the automatic schedule the steps are scaled by `sizes` times `unit`. `sizes` is overwritten."""
+        params = self._params
+        if params.schedule == "auto":
+            sizes *= self._size * unit
+        else:
             numbers = self._steps + state.n_steps
-            factors = np.ones(len(numbers)) if params.schedule == "constant" else 1 / np.sqrt(np.sqrt(numbers))
+            sizes[:] = self._size if params.schedule == "constant" else self._size / np.sqrt(np.sqrt(numbers))
         key = stream_key(params.random_state, Purpose.ROW_ORDER, state.n_passes)
         order = row_order(key, self._problem.design.n_rows, params.replace)
-        mean = self._pass.descend(state.coefficients, order, self._size * factors)
-        state.n_steps, state.n_passes = state.n_steps + len(factors), state.n_passes + 1
+        mean = self._pass.descend(state.coefficients, order, sizes)
+        state.n_steps, state.n_passes = state.n_steps + len(sizes), state.n_passes + 1
         if mean is not None:
-            state.mean = state.mean + (mean - state.mean) * (len(factors) / state.n_steps)
+            state.mean = state.mean + (mean - state.mean) * (len(sizes) / state.n_steps)

@@ -1,7 +1,7 @@
 from libc.math cimport copysign, fabs
 
 from boostcore.data.design cimport Row, SummingJob
-from boostcore.losses.loss cimport Block, Loss
+from boostcore.losses.loss cimport Loss
 from boostcore.runtime.widths cimport row_t
 
 
@@ -11,14 +11,14 @@ cdef class Objective(SummingJob):
     cdef const double[::1] targets, weights
     cdef const double[:, ::1] offsets
     cdef const double[::1] l1, l2           # by place
-    cdef readonly bint penalised
+    cdef readonly bint penalised, weighted
     cdef double[:, ::1] scratch             # by thread
 
     cdef const double* coefficients
     cdef bint with_gradient
 
     # Leaves the row's scores, gradients and hessians in `scratch`, one after the other.
-    cdef Block assess(
+    cdef void assess(
         self, row_t number, const Row* row, const double* target, const double* coefficients, double* scratch
     ) noexcept nogil
     cdef double evaluate(self, const double* coefficients, bint with_gradient) noexcept nogil

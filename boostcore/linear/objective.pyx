@@ -25,9 +25,10 @@ cdef class Objective(SummingJob):
         if not design.n_rows == self.targets.shape[0] == self.weights.shape[0]:
             raise ValueError("The design, the targets and the weights must cover the same rows.")
         self.l1, self.l2, self.penalised = design.spread(l1), design.spread(l2), np.any(l1) or np.any(l2)
+        self.weighted = np.not_equal(rows.weights, 1).any()
         self.scratch = aligned_zeros((self.n_threads, 3 * self.n_outputs + 16), np.float64)
 
-    cdef Block assess(
+    cdef void assess(
         self, row_t number, const Row* row, const double* target, const double* coefficients, double* scratch
     ) noexcept nogil:
         cdef Block block = Block(target, scratch, 1, 1)
@@ -37,19 +38,17 @@ cdef class Objective(SummingJob):
             if self.offsets is not None:
                 scratch[k] += self.offsets[k, number]
         self.loss.block_derivatives(block, scratch + self.n_outputs, scratch + 2 * self.n_outputs)
-        return block
 
     cdef void add_rows(self, row_t start, row_t stop, double* sums, int thread) noexcept nogil:
         cdef Row row = self.room.row(thread)
         cdef double* scratch = &self.scratch[thread, 0]
-        cdef Block block
         cdef double weight, value, total = 0
         cdef row_t number, k
         for number in range(start, stop):
             self.design.load(number, &row)
             weight = self.weights[number] / self.design.n_rows
-            block = self.assess(number, &row, &self.targets[number], self.coefficients, scratch)
-            self.loss.block_values(block, &value)
+            self.assess(number, &row, &self.targets[number], self.coefficients, scratch)
+            self.loss.block_values(Block(&self.targets[number], scratch, 1, 1), &value)
             total += weight * value
             for k in range(self.n_outputs if self.with_gradient else 0):
                 add_multiple(&row, weight * scratch[self.n_outputs + k], sums + k * self.design.n_places)

@@ -1,7 +1,7 @@
 """One pass of stochastic gradient descent, in which a step costs only the cells that its rows store.
 
-Steps must follow one another, and shuffled rows lie all over memory, so each step asks for the rows of later ones. A
-second thread could fetch them, but on some processors a line comes later from another core's cache than from memory.
+Steps must follow one another, but reading shuffled rows takes longer than stepping on them. So threads run a relay:
+each gathers the rows of a leg, and takes its steps when the leg before has ended. Only the coefficients change hands.
 """
 
 import numpy as np
@@ -9,29 +9,22 @@ import numpy as np
 from boostcore.runtime.memory import aligned_zeros
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
-from boostcore.data.design cimport Row, RowRoom, add_multiple, squared_norm
+from boostcore.data.design cimport add_multiple
+from boostcore.linear.gathering cimport Example, Gathered
 from boostcore.linear.objective cimport Objective
 from boostcore.runtime.hashing cimport uniform
-from boostcore.runtime.machine cimport prefetch_far
+from boostcore.runtime.pool cimport RelayJob
 from boostcore.runtime.widths cimport divide_up, row_t
 
 cdef enum:
-    CELLS_AHEAD = 16            # in rows
-    STARTS_AHEAD = 40           # further, since a sparse row's start is needed to ask for its cells
-    MOST_KEPT_CELLS = 32768
-    CELLS_BETWEEN_SIGNALS = 1 << 23
-
-
-cdef struct Fetched:
-    Row row
-    row_t number
-    double target
-    double weight
-    double squared_norm
+    # A leg fits a core's own cache, unless it must be longer to repay moving the coefficients there.
+    LEAST_LEG_CELLS = 16384
+    LEG_CELLS_PER_COEFFICIENT = 2
+    MOST_LEG_CELLS = 1 << 20
+    MOST_RUNNERS = 4            # any more would only wait for their turn
 
 
 cdef struct Guard:
@@ -57,7 +50,7 @@ def row_order(uint64_t key, row_t n_rows, bint replace):
 
 
 @cython.final
-cdef class StochasticPass:
+cdef class StochasticPass(RelayJob):
     """Penalties are paid when a coefficient is next touched, and by all at the end of the pass.
 
     The L1 penalty keeps an account of what each coefficient has paid (Tsuruoka, Tsujii and Ananiadou, 2009), so
@@ -67,14 +60,12 @@ cdef class StochasticPass:
     cdef Objective objective
     cdef Guard guard
     cdef row_t batch_size
-    cdef bint averaging, weighted
+    cdef bint averaging
     cdef double[:, ::1] moves               # by row of the batch and output
 
-    cdef RowRoom room
-    cdef bytearray storage
-    cdef Fetched* fetched                   # a ring of the next row and the latest ones, which a batch needs again
-    cdef row_t ring_size, row_cells
-    cdef const row_t[::1] order
+    cdef row_t n_rows, leg_rows
+    cdef list gathered                      # by thread
+    cdef void* gathered_by[MOST_RUNNERS]
     cdef const double[::1] step_sizes
 
     cdef double[:, ::1] coefficients, l1_paid
@@ -87,81 +78,60 @@ cdef class StochasticPass:
         self.objective, self.guard, self.averaging = objective, guard, averaging
         self.batch_size = min(batch_size, objective.design.n_rows)
         self.moves = aligned_zeros((self.batch_size, objective.n_outputs), np.float64)
-        self.weighted = np.not_equal(objective.weights, 1).any()
-        self.row_cells = objective.design.n_dense + objective.design.longest_row
-        self.ring_size = 2  # a power of two, so that a mask finds a slot
-        while self.ring_size <= min(self.batch_size, MOST_KEPT_CELLS // self.row_cells):
-            self.ring_size *= 2
-        self.room = RowRoom(objective.design, self.ring_size + 1)
-        self.storage = bytearray(self.ring_size * sizeof(Fetched))
-        self.fetched = <Fetched*><char*>self.storage
-        for slot in range(self.ring_size):
-            self.fetched[slot].row = self.room.row(slot)
+        cells = np.clip(LEG_CELLS_PER_COEFFICIENT * objective.length, LEAST_LEG_CELLS, MOST_LEG_CELLS)
+        self.leg_rows = max(cells // int(objective.design.n_dense + objective.design.mean_row), 1)
+        if self.batch_size <= self.leg_rows:
+            self.leg_rows -= self.leg_rows % self.batch_size
 
     def descend(self, double[:, ::1] coefficients, const row_t[::1] order, const double[::1] step_sizes):
         """Update `coefficients` in place, with one step size a batch. If averaging, return their mean."""
         self.objective.check_shape(coefficients)
         if step_sizes.shape[0] != divide_up(order.shape[0], self.batch_size):
             raise ValueError("There must be one step size for each batch.")
-        self.coefficients, self.order, self.step_sizes = coefficients, order, step_sizes
+        self.coefficients, self.n_rows, self.step_sizes = coefficients, order.shape[0], step_sizes
         self.l1_paid, self.late_changes = aligned_zeros((2, len(coefficients), coefficients.shape[1]), np.float64)
         self.settled_at, self.travelled, self.n_steps = np.zeros(coefficients.shape[1]), 0, 0
-        cdef row_t first, position, stretch = divide_up(CELLS_BETWEEN_SIGNALS, self.row_cells * len(coefficients))
-        if order.shape[0]:
-            self.fetch(0)
-        for first in range(0, order.shape[0], stretch):
-            with nogil:
-                for position in range(first, min(first + stretch, order.shape[0])):
-                    if position + 1 < order.shape[0]:
-                        self.fetch(position + 1)
-                    self.visit(position)
-            PyErr_CheckSignals()
+        n_legs = divide_up(self.n_rows, self.leg_rows)
+        n_threads = min(self.objective.n_threads, MOST_RUNNERS, n_legs)
+        self.gathered = [Gathered(self.objective, order, min(self.leg_rows, self.n_rows)) for _ in range(n_threads)]
+        for thread, gathered in enumerate(self.gathered):
+            self.gathered_by[thread] = <void*>gathered
+        self.run_legs(n_legs, 4 * self.leg_rows * self.objective.design.row_nanoseconds * len(coefficients), n_threads)
         if self.objective.penalised:
             self.settle(0, coefficients.shape[1])
         return np.subtract(coefficients, np.divide(self.late_changes, self.n_steps)) if self.averaging else None
 
-    cdef inline Fetched* at(self, row_t position) noexcept nogil:
-        return self.fetched + (position & (self.ring_size - 1))
+    cdef void prepare(self, Py_ssize_t leg, int thread) noexcept nogil:
+        (<Gathered>self.gathered_by[thread]).gather(leg * self.leg_rows, min((leg + 1) * self.leg_rows, self.n_rows))
 
-    cdef inline void fetch(self, row_t position) noexcept nogil:
-        cdef row_t last = self.order.shape[0] - 1, later = self.order[min(position + STARTS_AHEAD, last)]
-        prefetch_far(&self.objective.targets[later])
-        if self.weighted:
-            prefetch_far(&self.objective.weights[later])
-        if self.objective.design.longest_row:
-            prefetch_far(&self.objective.design.row_starts[later])
-        self.objective.design.prefetch_row(self.order[min(position + CELLS_AHEAD, last)])
+    cdef void finish(self, Py_ssize_t leg, int thread) noexcept nogil:
+        cdef row_t position
+        for position in range(leg * self.leg_rows, min((leg + 1) * self.leg_rows, self.n_rows)):
+            self.visit(<Gathered>self.gathered_by[thread], position)
 
-        cdef Fetched* fetched = self.at(position)
-        fetched.number = self.order[position]
-        self.objective.design.load(fetched.number, &fetched.row)
-        fetched.target = self.objective.targets[fetched.number]
-        fetched.weight = self.objective.weights[fetched.number] if self.weighted else 1
-        fetched.squared_norm = squared_norm(&fetched.row)
-
-    cdef inline void visit(self, row_t position) noexcept nogil:
-        cdef const Fetched* fetched = self.at(position)
+    cdef inline void visit(self, Gathered rows, row_t position) noexcept nogil:
+        cdef const Example* example = rows.at(position)
         cdef row_t entry, batch_start = self.n_steps * self.batch_size
         cdef row_t in_batch = position - batch_start
-        cdef row_t batch_rows = min(self.batch_size, self.order.shape[0] - batch_start)
+        cdef row_t batch_rows = min(self.batch_size, self.n_rows - batch_start)
         if self.objective.penalised:
             if in_batch == 0:
-                self.settle(0, fetched.row.n_dense)
-            for entry in range(fetched.row.n_sparse):
-                self.settle(fetched.row.places[entry], fetched.row.places[entry] + 1)
-        self.plan_moves(fetched, batch_rows, &self.moves[in_batch, 0])
+                self.settle(0, example.row.n_dense)
+            for entry in range(example.row.n_sparse):
+                self.settle(example.row.places[entry], example.row.places[entry] + 1)
+        self.plan_moves(example, batch_rows, &self.moves[in_batch, 0])
         if in_batch == batch_rows - 1:
-            self.finish_batch(batch_start, batch_rows)
+            self.finish_batch(rows, batch_start, batch_rows)
 
-    cdef void plan_moves(self, const Fetched* fetched, row_t batch_rows, double* moves) noexcept nogil:
+    cdef inline void plan_moves(self, const Example* example, row_t batch_rows, double* moves) noexcept nogil:
         """Find the multiple of the row that each output's coefficients are to take."""
         cdef Py_ssize_t k, n_outputs = self.moves.shape[1]
         cdef double* scratch = &self.objective.scratch[0, 0]
-        cdef double size = self.step_sizes[self.n_steps] * fetched.weight, bend = self.guard.curvature
-        cdef double reach = fetched.squared_norm + (batch_rows - 1) * self.guard.shared_norm
+        cdef double size = self.step_sizes[self.n_steps] * example.weight, bend = self.guard.curvature
+        cdef double reach = example.squared_norm + (batch_rows - 1) * self.guard.shared_norm
         if batch_rows > 1:
             size /= batch_rows
-        self.objective.assess(fetched.number, &fetched.row, &fetched.target, &self.coefficients[0, 0], scratch)
+        self.objective.assess(example.number, &example.row, &example.target, &self.coefficients[0, 0], scratch)
         if bend:
             for k in range(n_outputs):
                 if fabs(scratch[n_outputs + k]) > bend * self.guard.max_step:
@@ -171,20 +141,16 @@ cdef class StochasticPass:
         for k in range(n_outputs):
             moves[k] = -size * scratch[n_outputs + k]
 
-    cdef void finish_batch(self, row_t batch_start, row_t batch_rows) noexcept nogil:
-        """Make the planned moves. A row that has left the ring is read again."""
-        cdef Row row
+    cdef inline void finish_batch(self, Gathered rows, row_t batch_start, row_t batch_rows) noexcept nogil:
+        """Make the planned moves."""
+        cdef const Example* example
         cdef row_t i, k
         for i in range(batch_rows - 1, -1, -1):
-            if batch_rows - i < self.ring_size:
-                row = self.at(batch_start + i).row
-            else:
-                row = self.room.row(self.ring_size)
-                self.objective.design.load(self.order[batch_start + i], &row)
+            example = rows.at(batch_start + i)
             for k in range(self.moves.shape[1]):
-                add_multiple(&row, self.moves[i, k], &self.coefficients[k, 0])
+                add_multiple(&example.row, self.moves[i, k], &self.coefficients[k, 0])
                 if self.averaging:
-                    add_multiple(&row, self.moves[i, k] * self.n_steps, &self.late_changes[k, 0])
+                    add_multiple(&example.row, self.moves[i, k] * self.n_steps, &self.late_changes[k, 0])
         self.travelled += self.step_sizes[self.n_steps]
         self.n_steps += 1
 

@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from boostcore.runtime.widths cimport row_t
 
 
@@ -12,6 +14,15 @@ cdef class RowJob(Job):
     cdef row_t rows_per_task
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil
     cdef int run_over(self, row_t n_rows, double nanoseconds_per_row, int n_threads) except -1
+
+
+cdef class RelayJob(Job):
+    # Work in legs, which threads prepare side by side. Each is then finished by the same thread, one after another.
+    cdef int64_t next_leg, n_finished, last_leg
+    cdef char cache_line_padding[128]
+    cdef void prepare(self, Py_ssize_t leg, int thread) noexcept nogil
+    cdef void finish(self, Py_ssize_t leg, int thread) noexcept nogil
+    cdef int run_legs(self, Py_ssize_t n_legs, double nanoseconds_per_leg, int n_threads) except -1
 
 
 cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogil

@@ -109,6 +109,36 @@ cdef class RowJob(Job):
         return 0
 
 
+cdef class RelayJob(Job):
+    cdef void prepare(self, Py_ssize_t leg, int thread) noexcept nogil:
+        pass
+
+    cdef void finish(self, Py_ssize_t leg, int thread) noexcept nogil:
+        pass
+
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        # Legs are claimed in order, so the one that is waited for is always in some thread's hands.
+        cdef int64_t spins = 0, leg = atomic_increment(&self.next_leg)
+        while leg <= self.last_leg:
+            self.prepare(leg, thread)
+            while atomic_load(&self.n_finished) < leg:
+                spins = spin(spins)
+            self.finish(leg, thread)
+            atomic_store(&self.n_finished, leg + 1)
+            leg = atomic_increment(&self.next_leg)
+
+    cdef int run_legs(self, Py_ssize_t n_legs, double nanoseconds_per_leg, int n_threads) except -1:
+        """Run all the legs without the GIL, looking for Ctrl-C now and then."""
+        cdef Py_ssize_t legs_per_call = n_threads + <Py_ssize_t>(SIGNAL_NANOSECONDS / nanoseconds_per_leg)
+        self.n_finished = 0
+        while self.n_finished < n_legs:
+            self.next_leg, self.last_leg = self.n_finished, min(self.n_finished + legs_per_call, n_legs) - 1
+            with nogil:
+                parallel_for(self, self.last_leg + 1 - self.next_leg, n_threads)
+            PyErr_CheckSignals()
+        return 0
+
+
 cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
     run_tasks(job, 0, n_tasks, n_threads)
 

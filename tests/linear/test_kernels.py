@@ -158,6 +158,31 @@ def test_a_stochastic_pass_equals_its_twin(layout, guarded, seed, n_rows, width,
         assert mean is None
 
 
+@pytest.mark.parametrize("batch_size", [1, 7, 2500])
+@pytest.mark.parametrize("n_threads", [1, 2, 5])
+def test_a_relay_over_rows_of_very_uneven_lengths_equals_the_twin(n_threads, batch_size):
+    """The long rows come together, so their leg cannot hold them all."""
+    rng, n_rows, width = np.random.default_rng(0), 9000, 100
+    X = rng.normal(size=(n_rows, width)) * (rng.random((n_rows, width)) < 0.01)
+    X[4000:4300] = rng.normal(size=(300, width))
+    y, weights, csr = rng.normal(size=n_rows), rng.uniform(0.5, 2, n_rows), sparse.csr_matrix(X)
+    blocks = Blocks(np.empty((n_rows, 0)), width + 1, csr.indptr.astype(np.int64), csr.indices, csr.data)
+    design, no_penalty = blocks.design(np.zeros(width + 1)), np.zeros(width + 1)
+    loss = make_loss("squared_error", None, OPTIONS)
+    objective = Objective(design, loss, Targets(y, weights, None), no_penalty, no_penalty, n_threads)
+    coefficients, starts = design.spread(np.zeros((1, width + 1))), range(0, n_rows, batch_size)
+    no_guard = {"curvature": 0, "max_step": 0, "shared_norm": 0}
+    StochasticPass(objective, no_guard, batch_size, False).descend(
+        coefficients, np.arange(n_rows), np.full(len(starts), 0.002)
+    )
+
+    expected, with_ones = np.zeros(width + 1), np.column_stack([X, np.ones(n_rows)])
+    for batch in (slice(start, start + batch_size) for start in starts):
+        errors = weights[batch] * (with_ones[batch] @ expected - y[batch])
+        expected -= 0.002 * errors @ with_ones[batch] / len(errors)
+    assert_close(coefficients[0, design.places], expected)
+
+
 @layouts
 def test_a_batch_too_large_to_keep_is_read_again(layout):
     rng, n_rows, batch_size, sizes = np.random.default_rng(0), 90, 70, [0.002, 0.001]
