@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from boostcore.runtime.pool cimport Job
 from boostcore.runtime.sums cimport Reducer
@@ -36,12 +36,13 @@ cdef inline double in_bin(const double* cumulative, Py_ssize_t bin) noexcept nog
 
 
 cdef struct Tally:
-    # One thread's sums of a tile, of which the last `n_in_cells` rows are still in the cells.
+    # One thread's sums of a tile, some of which are still in the cells.
     Tile tile
     word_t* cells
     double* sums
-    row_t n_in_cells
-    bint fresh               # whether nothing has been flushed yet
+    row_t n_rows
+    row_t room               # for more rows, even if they all fell in one cell
+    uint32_t flushed         # a bit for each lane that has been flushed
 
 
 cdef class HistogramBuilder(Job):
@@ -64,4 +65,6 @@ cdef class HistogramBuilder(Job):
     cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil
     cdef void add_to_cells(self, row_t page_start, row_t place, row_t count, Tally* tally) noexcept nogil
-    cdef void flush(self, Tally* tally, bint last) noexcept nogil
+    cdef void make_room(self, Tally* tally) noexcept nogil
+    cdef void finish(self, Tally* tally) noexcept nogil
+    cdef void flush(self, Tally* tally, Py_ssize_t lane) noexcept nogil

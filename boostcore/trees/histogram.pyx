@@ -29,6 +29,8 @@ cdef enum:
     STRIP_ROWS = 512
     MOST_STRIPS = 64
     UNROLLED = 16
+    # A lane is flushed once a cell has this many rows, a power of two. With even bins that is seldom.
+    CROWDED = 512
     # 32 kB, the first-level cache of most processors.
     CACHED_WORDS = 4096
     GRADIENT_SHIFT = FIELD_BITS + COUNT_BITS
@@ -74,7 +76,7 @@ cdef class HistogramBuilder(Job):
         cdef Py_ssize_t turn, band, strip, n_strips = self.n_bands * self.n_strips
         cdef Tile tile = self.bins.tile(part // self.n_slices, part % self.n_slices, self.n_slices)
         cdef double* sums = &self.reducer.parts[own_band - 1, 0] if own_band else self.histogram
-        cdef Tally tally = Tally(tile, &self.cells[thread, 0], sums, 0, True)
+        cdef Tally tally = Tally(tile, &self.cells[thread, 0], sums, 0, FLUSH_ROWS, 0)
         for turn in range(self.n_bands):
             band = (own_band + turn) % self.n_bands
             while True:
@@ -82,13 +84,13 @@ cdef class HistogramBuilder(Job):
                 if strip >= (band + 1) * self.n_strips:
                     break
                 self.add_rows(self.leaf, self.n_rows * strip // n_strips, self.n_rows * (strip + 1) // n_strips, &tally)
-        self.flush(&tally, True)
+        self.finish(&tally)
 
     cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil:
         """Set one tile's lanes of the histogram, on this thread."""
-        cdef Tally tally = Tally(tile, &self.cells[thread, 0], histogram, 0, True)
+        cdef Tally tally = Tally(tile, &self.cells[thread, 0], histogram, 0, FLUSH_ROWS, 0)
         self.add_rows(leaf, 0, n_rows, &tally)
-        self.flush(&tally, True)
+        self.finish(&tally)
 
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil:
         """Add the leaf's rows `first` to `stop`, counted through the pages."""
@@ -100,9 +102,9 @@ cdef class HistogramBuilder(Job):
             place_stop = page_start + min(<row_t>span.stop, span.start + stop - passed)
             passed += span.stop - span.start
             while place < place_stop:
-                if tally.n_in_cells == FLUSH_ROWS:
-                    self.flush(tally, False)
-                count = min(place_stop - place, FLUSH_ROWS - tally.n_in_cells)
+                if tally.room == 0:
+                    self.make_room(tally)
+                count = min(place_stop - place, tally.room)
                 self.add_to_cells(page_start, place, count, tally)
                 place += count
 
@@ -123,18 +125,45 @@ cdef class HistogramBuilder(Job):
                 accumulate(<packed_t>0, rows, stop_lane - lane, tally.cells + lane * LANE_CELLS)
             else:
                 accumulate(<wide_t>0, rows, stop_lane - lane, tally.cells + 2 * lane * LANE_CELLS)
-        tally.n_in_cells += count
+        tally.n_rows += count
+        tally.room -= count
 
-    cdef void flush(self, Tally* tally, bint last) noexcept nogil:
-        cdef Py_ssize_t lane
-        cdef ColumnSums target
+    cdef void make_room(self, Tally* tally) noexcept nogil:
+        cdef Py_ssize_t lane, n_bins
         for lane in range(tally.tile.width):
-            target = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane)
+            n_bins = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane).length
             if self.partition.sample.packed:
-                empty_cells(<packed_t>0, tally.cells + lane * LANE_CELLS, target, tally.fresh, last)
+                if is_crowded(<packed_t>0, tally.cells + lane * LANE_CELLS, n_bins):
+                    self.flush(tally, lane)
+            elif is_crowded(<wide_t>0, tally.cells + 2 * lane * LANE_CELLS, n_bins):
+                self.flush(tally, lane)
+        tally.room = FLUSH_ROWS - (CROWDED - 1)
+
+    cdef void finish(self, Tally* tally) noexcept nogil:
+        """Empty the cells, and leave the sums cumulative."""
+        cdef Py_ssize_t lane
+        cdef ColumnSums sums
+        for lane in range(tally.tile.width):
+            sums = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane)
+            if tally.n_rows > FLUSH_ROWS:
+                self.flush(tally, lane)
+                make_cumulative(sums)
+                continue
+            # One word can hold all the rows, and running sums are several times faster on words.
+            if self.partition.sample.packed:
+                running_words(tally.cells + lane * LANE_CELLS, sums.length)
             else:
-                empty_cells(<wide_t>0, tally.cells + 2 * lane * LANE_CELLS, target, tally.fresh, last)
-        tally.n_in_cells, tally.fresh = 0, False
+                running_pairs(tally.cells + 2 * lane * LANE_CELLS, sums.length)
+            self.flush(tally, lane)
+
+    cdef void flush(self, Tally* tally, Py_ssize_t lane) noexcept nogil:
+        cdef ColumnSums sums = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane)
+        cdef bint fresh = not (tally.flushed >> lane) & 1
+        if self.partition.sample.packed:
+            empty_cells(<packed_t>0, tally.cells + lane * LANE_CELLS, sums, fresh)
+        else:
+            empty_cells(<wide_t>0, tally.cells + 2 * lane * LANE_CELLS, sums, fresh)
+        tally.flushed |= 1U << lane
 
     def build_leaf(self, node_t leaf, row_t n_rows):
         """Return a leaf's histogram, for tests and benchmarks: for each lane, three rows of cumulative sums."""
@@ -147,14 +176,17 @@ cdef class HistogramBuilder(Job):
 cdef void accumulate(layout_t layout, Rows rows, Py_ssize_t width, word_t* cells) noexcept nogil:
     """Add each row's words to the cell of its bin, in every lane. `layout` only names the type."""
     cdef const bin_t* bins
+    cdef const bin_t* next_bins = rows.bins + rows.rows[0] * rows.stride
     cdef word_t first, second = 0
     cdef row_t i
     for i in range(min(<row_t>LOOK_AHEAD, rows.count)):
         fetch_row(&rows, i, width)
     for i in range(rows.count):
+        # Found a row early, since some processors start no load until they know where every earlier store goes.
+        bins, next_bins = next_bins, rows.bins + rows.rows[i + 1] * rows.stride
         if i + LOOK_AHEAD < rows.count:
             fetch_row(&rows, i + LOOK_AHEAD, width)
-        bins, first = rows.bins + rows.rows[i] * rows.stride, rows.first_words[i]
+        first = rows.first_words[i]
         if layout_t is wide_t:
             second = rows.second_words[i]
         add_row(layout, bins, 0, width, first, second, cells)
@@ -181,17 +213,19 @@ cdef inline void add_row(
             add_pair(cells + 2 * lane * LANE_CELLS + 2 * <Py_ssize_t>bins[lane], first, second)
 
 
-cdef inline void empty_cells(layout_t layout, word_t* cells, ColumnSums sums, bint fresh, bint last) noexcept nogil:
-    """Move one lane's cells into its sums, which they replace if `fresh`. The `last` leaves the sums cumulative."""
+cdef inline bint is_crowded(layout_t layout, const word_t* cells, Py_ssize_t n_bins) noexcept nogil:
+    cdef word_t counts = 0
+    cdef Py_ssize_t bin
+    for bin in range(n_bins):
+        counts |= cells[bin] if layout_t is packed_t else cells[2 * bin + 1]
+    return counts & FLUSH_ROWS >= CROWDED
+
+
+cdef inline void empty_cells(layout_t layout, word_t* cells, ColumnSums sums, bint fresh) noexcept nogil:
+    """Move one lane's cells into its sums, which they replace if `fresh`."""
     cdef word_t low_word
     cdef int64_t gradient, hessian
     cdef Py_ssize_t bin
-    if fresh and last:
-        # Several times faster on the words than on the three runs of doubles.
-        if layout_t is packed_t:
-            running_words(cells, sums.length)
-        else:
-            running_pairs(cells, sums.length)
     for bin in range(sums.length):
         if layout_t is packed_t:
             low_word = cells[bin]
@@ -205,5 +239,3 @@ cdef inline void empty_cells(layout_t layout, word_t* cells, ColumnSums sums, bi
         sums.gradients[bin] = exact_double(gradient) + (0.0 if fresh else sums.gradients[bin])
         sums.hessians[bin] = exact_double(hessian) + (0.0 if fresh else sums.hessians[bin])
         sums.counts[bin] = exact_double(low_word & FLUSH_ROWS) + (0.0 if fresh else sums.counts[bin])
-    if last and not fresh:
-        make_cumulative(sums)
