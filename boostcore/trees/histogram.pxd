@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t, uint32_t
 
 from boostcore.runtime.pool cimport Job
 from boostcore.runtime.sums cimport Reducer
-from boostcore.runtime.widths cimport node_t, row_t, word_t
+from boostcore.runtime.widths cimport bin_t, node_t, page_row_t, row_t, word_t
 from boostcore.trees.bins cimport Bins, Tile
 from boostcore.trees.partition cimport Partition
 
@@ -35,6 +35,15 @@ cdef inline double in_bin(const double* cumulative, Py_ssize_t bin) noexcept nog
     return cumulative[bin] - cumulative[bin - 1] if bin else cumulative[0]
 
 
+cdef struct Rows:
+    const bin_t* bins        # of the page's first row
+    Py_ssize_t stride
+    const page_row_t* rows
+    const word_t* first_words
+    const word_t* second_words
+    row_t count
+
+
 cdef struct Tally:
     # One thread's sums of a tile, some of which are still in the cells.
     Tile tile
@@ -64,7 +73,9 @@ cdef class HistogramBuilder(Job):
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
     cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil
-    cdef void add_to_cells(self, row_t page_start, row_t place, row_t count, Tally* tally) noexcept nogil
+    cdef Rows rows_at(self, row_t page, row_t place, row_t count, Tile tile) noexcept nogil
+    cdef Rows rows_after(self, node_t leaf, row_t page, row_t place, Tile tile) noexcept nogil
+    cdef void add_to_cells(self, Rows rows, Rows coming, Tally* tally) noexcept nogil
     cdef void make_room(self, Tally* tally) noexcept nogil
     cdef void finish(self, Tally* tally) noexcept nogil
     cdef void flush(self, Tally* tally, Py_ssize_t lane) noexcept nogil

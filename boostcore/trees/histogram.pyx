@@ -12,7 +12,7 @@ from boostcore.runtime.memory import aligned_zeros
 from libc.stdint cimport int64_t
 
 from boostcore.runtime.elementary cimport exact_double
-from boostcore.runtime.machine cimport atomic_increment, prefetch
+from boostcore.runtime.machine cimport atomic_increment, prefetch, prefetch_far
 from boostcore.runtime.pool cimport Job, parallel_for
 from boostcore.runtime.sums cimport Reducer
 from boostcore.runtime.vectors cimport add_pair, running_pairs, running_words
@@ -34,14 +34,6 @@ cdef enum:
     # 32 kB, the first-level cache of most processors.
     CACHED_WORDS = 4096
     GRADIENT_SHIFT = FIELD_BITS + COUNT_BITS
-
-cdef struct Rows:
-    const bin_t* bins        # of the page's first row
-    Py_ssize_t stride
-    const page_row_t* rows
-    const word_t* first_words
-    const word_t* second_words
-    row_t count
 
 ctypedef char packed_t
 ctypedef short wide_t
@@ -95,6 +87,7 @@ cdef class HistogramBuilder(Job):
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil:
         """Add the leaf's rows `first` to `stop`, counted through the pages."""
         cdef Span span
+        cdef Rows rows
         cdef row_t page, page_start, place, place_stop, count, passed = 0
         for page in range(self.bins.n_pages):
             span, page_start = self.partition.spans[leaf, page], page * self.bins.page_rows
@@ -105,28 +98,45 @@ cdef class HistogramBuilder(Job):
                 if tally.room == 0:
                     self.make_room(tally)
                 count = min(place_stop - place, tally.room)
-                self.add_to_cells(page_start, place, count, tally)
+                rows = self.rows_at(page, place, count, tally.tile)
+                self.add_to_cells(rows, self.rows_after(leaf, page, place + count, tally.tile), tally)
                 place += count
 
-    cdef void add_to_cells(self, row_t page_start, row_t place, row_t count, Tally* tally) noexcept nogil:
-        """Add rows of one page. Each pass over them serves as many lanes as have room in the nearest cache."""
+    cdef Rows rows_at(self, row_t page, row_t place, row_t count, Tile tile) noexcept nogil:
+        return Rows(
+            tile.bins + page * self.bins.page_rows * tile.stride, tile.stride, &self.partition.sample.rows[place],
+            &self.partition.sample.words[0, place], &self.partition.sample.words[1, place], count,
+        )
+
+    cdef Rows rows_after(self, node_t leaf, row_t page, row_t place, Tile tile) noexcept nogil:
+        """The leaf's rows from `place` to the end of their page, or else those of the next page."""
+        cdef row_t count = page * self.bins.page_rows + self.partition.spans[leaf, page].stop - place
+        if count or page + 1 == self.bins.n_pages:
+            return self.rows_at(page, place if count else 0, count, tile)
+        cdef Span span = self.partition.spans[leaf, page + 1]
+        return self.rows_at(page + 1, (page + 1) * self.bins.page_rows + span.start, span.stop - span.start, tile)
+
+    cdef void add_to_cells(self, Rows rows, Rows coming, Tally* tally) noexcept nogil:
+        """Add rows of one page. Each pass over them serves as many lanes as have room in the nearest cache.
+
+        The last pass finds its own rows in the cache, so it asks for the `coming` ones.
+        """
         cdef Tile tile = tally.tile
-        cdef Py_ssize_t cell_words = 1 if self.partition.sample.packed else 2, number, lane, stop_lane
+        cdef Py_ssize_t cell_words = 1 if self.partition.sample.packed else 2, number, lane = 0, width
         cdef const Py_ssize_t* bin_starts = &self.bins.bin_starts[tile.first_lane]
         cdef Py_ssize_t n_passes = divide_up((bin_starts[tile.width] - bin_starts[0]) * cell_words, CACHED_WORDS)
-        cdef Rows rows = Rows(
-            NULL, tile.stride, &self.partition.sample.rows[place], &self.partition.sample.words[0, place],
-            &self.partition.sample.words[1, place], count,
-        )
+        cdef row_t n_coming = coming.count
         for number in range(n_passes):
-            lane, stop_lane = tile.width * number // n_passes, tile.width * (number + 1) // n_passes
-            rows.bins = tile.bins + page_start * tile.stride + lane
+            width = tile.width * (number + 1) // n_passes - lane
+            coming.count = n_coming if number == n_passes - 1 else 0
             if self.partition.sample.packed:
-                accumulate(<packed_t>0, rows, stop_lane - lane, tally.cells + lane * LANE_CELLS)
+                accumulate(<packed_t>0, rows, coming, width, tally.cells + lane * LANE_CELLS)
             else:
-                accumulate(<wide_t>0, rows, stop_lane - lane, tally.cells + 2 * lane * LANE_CELLS)
-        tally.n_rows += count
-        tally.room -= count
+                accumulate(<wide_t>0, rows, coming, width, tally.cells + 2 * lane * LANE_CELLS)
+            rows.bins += width
+            lane += width
+        tally.n_rows += rows.count
+        tally.room -= rows.count
 
     cdef void make_room(self, Tally* tally) noexcept nogil:
         cdef Py_ssize_t lane, n_bins
@@ -173,7 +183,7 @@ cdef class HistogramBuilder(Job):
         return [sums.reshape(3, -1) for sums in lanes]
 
 
-cdef void accumulate(layout_t layout, Rows rows, Py_ssize_t width, word_t* cells) noexcept nogil:
+cdef void accumulate(layout_t layout, Rows rows, Rows coming, Py_ssize_t width, word_t* cells) noexcept nogil:
     """Add each row's words to the cell of its bin, in every lane. `layout` only names the type."""
     cdef const bin_t* bins
     cdef const bin_t* next_bins = rows.bins + rows.rows[0] * rows.stride
@@ -186,6 +196,8 @@ cdef void accumulate(layout_t layout, Rows rows, Py_ssize_t width, word_t* cells
         bins, next_bins = next_bins, rows.bins + rows.rows[i + 1] * rows.stride
         if i + LOOK_AHEAD < rows.count:
             fetch_row(&rows, i + LOOK_AHEAD, width)
+        if i < coming.count:
+            prefetch_far(coming.bins + coming.rows[i] * rows.stride)
         first = rows.first_words[i]
         if layout_t is wide_t:
             second = rows.second_words[i]
