@@ -131,7 +131,7 @@ class Leader(Team):
         self._client, self._futures, self._was_direct = client, actors, client.direct_to_workers
         self._announcements: list[Any] = []
         self._reports = [collections.deque[Any]() for _ in actors]
-        self._actors: list[distributed.Actor] = []
+        self._exchanges: list[Callable[[bytes, int], Any]] = []
         self.n_round_trips = self.n_bytes = 0
 
     def __enter__(self) -> "Leader":
@@ -142,7 +142,7 @@ class Leader(Team):
 
     def __exit__(self, *exception: object) -> None:
         """Free the workers' pages."""
-        self._actors.clear()
+        self._exchanges.clear()
         self._client.direct_to_workers = self._was_direct
         self._client.cancel(list(self._futures.values()))
 
@@ -166,12 +166,13 @@ class Leader(Team):
                 raise reports[0].error
 
     async def _call_actors(self, announcements: bytes) -> list[_Parcel]:
-        if not self._actors:
+        if not self._exchanges:
             with self._client.as_current():
-                self._actors = await self._while_workers_last(list(self._futures.values()))
+                actors = await self._while_workers_last(list(self._futures.values()))
+            self._exchanges = [actor.exchange for actor in actors]
         try:
             return await self._while_workers_last(
-                [actor.exchange(announcements, self.n_round_trips) for actor in self._actors]
+                [exchange(announcements, self.n_round_trips) for exchange in self._exchanges]
             )
         except (OSError, RuntimeError, ValueError) as error:  # whichever way Dask finds out
             raise WorkerLostError from error

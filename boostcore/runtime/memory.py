@@ -21,6 +21,25 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return buffer[start : start + n_bytes].view(dtype).reshape(shape)
 
 
+class Reused:
+    """Memory for one array at a time. Dask's workers return freed memory at once, and fresh pages are slow."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._room = np.empty(0, dtype)
+
+    def array(self, *shape: int) -> np.ndarray:
+        """Return an array with any contents, which takes the place of the last."""
+        size = math.prod(shape)
+        if size > len(self._room):
+            self._room = np.empty(with_slack(size), self._room.dtype)
+        return self._room[:size].reshape(shape)
+
+
+def with_slack(size: int) -> int:
+    """Room for a size that varies a little from one use to the next."""
+    return size + size // 16
+
+
 def contiguous(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     """Return a caller's array as compiled loops may read it. A view of a buffer can be contiguous but not aligned."""
     array = np.ascontiguousarray(array, dtype)

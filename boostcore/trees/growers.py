@@ -8,6 +8,7 @@ import numpy as np
 
 from boostcore.runtime import team
 from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.runtime.memory import Reused, with_slack
 from boostcore.trees.bins import Bins
 from boostcore.trees.constraints import Constraints
 from boostcore.trees.gradient_splitter import GradientSplitter
@@ -116,15 +117,13 @@ class _GatheringGrower:
     ) -> None:
         self._own_bins, self._own_sample, self._n_threads = bins, sample, n_threads
         self._penalties, self._settings = penalties, settings
-        self._drawn_bins = np.empty(0, np.uint8)
+        self._drawn_bins, self._drawn_words = Reused(np.uint8), Reused(np.uint64)
         self._make_room(0)
 
     def __call__(self, tree_number: int) -> Grown:
         n_columns, n_rows = self._own_bins.n_columns, self._own_sample.n_rows
-        if len(self._drawn_bins) < n_columns * n_rows:
-            self._drawn_bins = np.empty(n_columns * _with_slack(n_rows), np.uint8)
-        bins = self._drawn_bins[: n_columns * n_rows].reshape(n_columns, n_rows)
-        words = np.empty((1 if self._own_sample.packed else 2, n_rows), np.uint64)
+        bins = self._drawn_bins.array(n_columns, n_rows)
+        words = self._drawn_words.array(1 if self._own_sample.packed else 2, n_rows)
         self._own_sample.copy_drawn(bins, words)
         return team.decide(lambda parts: self._grow_on(parts, tree_number), (bins, words))
 
@@ -132,7 +131,7 @@ class _GatheringGrower:
         words = np.hstack([words for _, words in parts])
         n_rows = words.shape[1]
         if n_rows > self._bins.n_rows:
-            self._make_room(_with_slack(n_rows))
+            self._make_room(with_slack(n_rows))
         for position, column in enumerate(self._bins.whole_columns()):
             np.concatenate([bins[position] for bins, _ in parts], out=column[:n_rows])
         self._bins.refill(n_rows, self._n_threads)
@@ -144,11 +143,6 @@ class _GatheringGrower:
         self._sample = Sample(self._bins)
         with team.alone():
             self._grow = make_grower(self._bins, self._sample, self._penalties, self._settings, self._n_threads)
-
-
-def _with_slack(n_rows: int) -> int:
-    """Samples vary in size, and fresh memory for each would cost more than filling it."""
-    return n_rows + n_rows // 16
 
 
 def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:

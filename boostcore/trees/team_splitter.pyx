@@ -10,6 +10,7 @@ import bisect
 import numpy as np
 
 from boostcore.runtime import team
+from boostcore.runtime.memory import Reused
 
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
@@ -163,8 +164,8 @@ cdef double* first_of(double[::1] histogram) noexcept:
 
 
 cdef add_up(parts):
-    total = parts[0].astype(np.float64)
-    for part in parts[1:]:
+    total = np.add(parts[0], parts[1] if len(parts) > 1 else 0, dtype=np.float64)
+    for part in parts[2:]:
         total += part
     return total
 
@@ -174,10 +175,12 @@ cdef class SummingMember:
 
     cdef Partition partition
     cdef HistogramBuilder builder
+    cdef object wide, narrow
 
     def __init__(self, Sample sample, node_t max_leaves, int n_threads):
         self.partition = Partition(sample, 2 * max_leaves, n_threads)
         self.builder = HistogramBuilder(self.partition, n_threads)
+        self.wide, self.narrow = Reused(np.float64), Reused(np.int32)
 
     def serve(self):
         """Sum the sample as it was last drawn, and then what the leader orders, until its tree is grown."""
@@ -201,7 +204,8 @@ cdef class SummingMember:
         return n_rows
 
     cdef histograms_of(self, list parts):
-        cdef double[:, ::1] histograms = np.empty((len(parts), self.builder.length))
+        sums = self.wide.array(len(parts), self.builder.length)
+        cdef double[:, ::1] histograms = sums
         cdef row_t i, n_rows
         cdef node_t part
         for i, part in enumerate(parts):
@@ -209,5 +213,8 @@ cdef class SummingMember:
             with nogil:
                 self.builder.build(part, n_rows, &histograms[i, 0])
         # Below the top of a tree, the sums fit in half the bytes.
-        sums = histograms.base
-        return sums.astype(np.int32) if max(sums.max(), -sums.min()) < 2 ** 31 else sums
+        if max(sums.max(), -sums.min()) >= 2 ** 31:
+            return sums
+        halved = self.narrow.array(len(parts), self.builder.length)
+        np.copyto(halved, sums, "unsafe")
+        return halved
