@@ -4,8 +4,8 @@ A row is first copied into slots, one for each feature and way of sending its mi
 integer that sorts as the number does, with a missing value first or last. The categories' slots come last, and hold
 codes. The rows of a group lie side by side in each slot, and walk side by side, so that their loads overlap.
 
-A node is two words. The first is its threshold's key, or where its set of categories starts. The second has its left
-child's number above its slot. A leaf reads slot 0, whose key is the least, and goes left to itself, so a walk may
+A node is two words. The first is its threshold's key, or where its set of categories starts. The second has its slot
+above its left child's number. A leaf reads slot 0, whose key is the least, and goes left to itself, so a walk may
 take more steps than it needs. Walking waits on the caches, so words are narrow where float32 decides as float64 would.
 """
 
@@ -30,8 +30,8 @@ cdef enum:
     BATCH = 256            # walks whose stragglers are finished together
     STEPS_AT_ONCE = 4
     SPAN_BYTES = 4194304   # the most keys that a thread keeps while it takes one tree after another
-    NARROW_SLOT_BITS = 12
-    WIDE_SLOT_BITS = 32
+    NARROW_CHILD_BITS = 20
+    WIDE_CHILD_BITS = 32
     SEVERAL = 0x7FFFFFFF   # A leaf's first word is the only part of its value that is not 0, or this.
 
 cdef enum SlotKind:
@@ -61,15 +61,21 @@ cdef inline void fill_slot(Py_ssize_t kind, const double* values, row_t n_rows, 
 
 
 cdef inline size_t slot_of(const word* nodes, size_t at) noexcept nogil:
-    return nodes[2 * at + 1] & ((<word>1 << (NARROW_SLOT_BITS if word is uint32_t else WIDE_SLOT_BITS)) - 1)
+    return nodes[2 * at + 1] >> (NARROW_CHILD_BITS if word is uint32_t else WIDE_CHILD_BITS)
 
 
 cdef inline size_t step(const word* nodes, size_t at, const word* keys, Sets categories) noexcept nogil:
-    cdef size_t left = nodes[2 * at + 1] >> (NARROW_SLOT_BITS if word is uint32_t else WIDE_SLOT_BITS)
-    cdef size_t slot = slot_of(nodes, at)
-    if categories and slot >= categories.first_slot:
-        return left + (not has_bit(categories.sets + nodes[2 * at], keys[slot]))
-    return left + (nodes[2 * at] < keys[slot])
+    cdef uint64_t both
+    cdef size_t left, slot
+    if word is uint32_t:
+        # A key above the threshold, when added to its complement, carries into the child's number.
+        both = (<const uint64_t*>nodes)[at]
+        return (both + keys[both >> (32 + NARROW_CHILD_BITS)]) >> 32 & ((1 << NARROW_CHILD_BITS) - 1)
+    else:
+        left, slot = <uint32_t>nodes[2 * at + 1], slot_of(nodes, at)
+        if categories and slot >= categories.first_slot:
+            return left + (not has_bit(categories.sets + nodes[2 * at], keys[slot]))
+        return left + (nodes[2 * at] < keys[slot])
 
 
 cdef inline void set_out(
@@ -180,15 +186,15 @@ cdef class Walker:
         numbers, nonzero, sizes = np.arange(len(splits)), trees.value != 0, np.diff(trees.tree_starts)
         parts = nonzero.argmax(axis=1)
         self.only_values = trees.value[numbers, parts]
-        fits = self.n_slots * GROUP <= 1 << NARROW_SLOT_BITS and sizes.max(initial=0) <= 1 << (32 - NARROW_SLOT_BITS)
+        fits = self.n_slots * GROUP <= 1 << (32 - NARROW_CHILD_BITS) and sizes.max(initial=0) <= 1 << NARROW_CHILD_BITS
         self.is_narrow = fits and not has_sets and float32_decides(trees.threshold[splits])
         nodes = np.zeros((len(splits), 2), np.uint32 if self.is_narrow else np.uint64)
         nodes[:, 0] = np.where(nonzero.sum(axis=1) > 1, SEVERAL, parts)
-        nodes[splits, 0] = keys_of(trees.threshold[splits], self.is_narrow)
+        nodes[splits, 0] = threshold_words(trees.threshold[splits], self.is_narrow)
         nodes[splits & by_set, 0] = trees.category_set[splits & by_set]
         left = np.where(splits, trees.left, numbers - np.repeat(trees.tree_starts[:trees.n_trees], sizes))
-        slot_bits = NARROW_SLOT_BITS if self.is_narrow else WIDE_SLOT_BITS
-        nodes[:, 1] = left << slot_bits | splits * np.searchsorted(slots, uses) * GROUP
+        child_bits = NARROW_CHILD_BITS if self.is_narrow else WIDE_CHILD_BITS
+        nodes[:, 1] = splits * np.searchsorted(slots, uses) * GROUP << child_bits | left
         self.nodes = nodes.ravel().view(np.uint8)
 
     cdef void walk(self, Py_ssize_t tree, const word* keys, row_t n_rows, size_t* leaves) noexcept nogil:
@@ -273,11 +279,11 @@ cdef bint float32_decides(thresholds) except -1:
     return (is_last | (thresholds == np.inf)).all()
 
 
-cdef keys_of(const double[::1] values, bint narrow):
+cdef threshold_words(const double[::1] values, bint narrow):
     cdef uint64_t[::1] keys = np.empty(values.shape[0], np.uint64)
     cdef Py_ssize_t i
     for i in range(values.shape[0]):
-        keys[i] = key_of[uint32_t](values[i], 0) if narrow else key_of[uint64_t](values[i], 0)
+        keys[i] = <uint32_t>~key_of[uint32_t](values[i], 0) if narrow else key_of[uint64_t](values[i], 0)
     return np.asarray(keys)
 
 
@@ -298,7 +304,7 @@ cdef class WalkJob(RowJob):
         cdef Py_ssize_t n_nodes = self.walker.tree_starts[self.stop_tree] - self.walker.tree_starts[self.first_tree]
         cdef Py_ssize_t row_bytes = n_slots * (4 if self.walker.is_narrow else 8)
         cdef row_t n_rows = self.cells.n_rows, longest = max(SPAN_BYTES // row_bytes, 1)
-        cdef row_t wanted = min(longest, n_nodes // 64, n_rows // (4 * n_threads)) if n_trees > 1 else 0
+        cdef row_t wanted = min(longest, n_nodes // 16, n_rows // (2 * n_threads)) if n_trees > 1 else 0
         self.bundle = max(wanted // BLOCK_ROWS, 1)
         self.span = self.bundle * BLOCK_ROWS if wanted >= BLOCK_ROWS else min(<row_t>BATCH, longest, n_rows)
         self.keys = np.zeros((n_threads, divide_up(self.span, GROUP) * GROUP * row_bytes), np.uint8)

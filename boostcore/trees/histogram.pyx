@@ -16,7 +16,7 @@ from boostcore.runtime.machine cimport atomic_increment, prefetch, prefetch_far
 from boostcore.runtime.pool cimport Job, parallel_for
 from boostcore.runtime.sums cimport Reducer
 from boostcore.runtime.vectors cimport add_pair, running_pairs, running_words
-from boostcore.runtime.widths cimport BIN_LIMIT, TILE_LANES, bin_t, divide_up, node_t, page_row_t, row_t, word_t
+from boostcore.runtime.widths cimport BIN_LIMIT, TILE_LANES, bin_t, divide_up, node_t, row_t, word_t
 from boostcore.trees.bins cimport Tile
 from boostcore.trees.partition cimport Partition, Span
 from boostcore.trees.sample cimport COUNT_BITS, FIELD_BITS, FLUSH_ROWS, LOOK_AHEAD
