@@ -110,11 +110,12 @@ cdef class HistogramBuilder(Job):
 
     cdef Rows rows_after(self, node_t leaf, row_t page, row_t place, Tile tile) noexcept nogil:
         """The leaf's rows from `place` to the end of their page, or else those of the next page."""
-        cdef row_t count = page * self.bins.page_rows + self.partition.spans[leaf, page].stop - place
-        if count or page + 1 == self.bins.n_pages:
-            return self.rows_at(page, place if count else 0, count, tile)
-        cdef Span span = self.partition.spans[leaf, page + 1]
-        return self.rows_at(page + 1, (page + 1) * self.bins.page_rows + span.start, span.stop - span.start, tile)
+        cdef row_t stop = page * self.bins.page_rows + self.partition.spans[leaf, page].stop
+        if place == stop and page + 1 < self.bins.n_pages:
+            page += 1
+            place = page * self.bins.page_rows + self.partition.spans[leaf, page].start
+            stop = page * self.bins.page_rows + self.partition.spans[leaf, page].stop
+        return self.rows_at(page, place if place < stop else 0, stop - place, tile)
 
     cdef void add_to_cells(self, Rows rows, Rows coming, Tally* tally) noexcept nogil:
         """Add rows of one page. Each pass over them serves as many lanes as have room in the nearest cache.

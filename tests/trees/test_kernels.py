@@ -72,6 +72,23 @@ def test_packed_cells_do_not_overflow_when_every_row_is_the_largest_in_one_bin(s
     assert sums[:, 1].tolist() == [sign * 8191 * n_rows, 16383 * n_rows, n_rows]
 
 
+@pytest.mark.parametrize("n_rows", [9_000, 20_000])
+def test_a_cell_that_was_not_yet_crowded_has_room_for_all_the_rows_that_follow(n_rows):
+    """Each column starts with even bins and a different number of rows in bin 1, which then gets every row."""
+    head_starts = range(496, 528)
+    columns = [np.ones(n_rows, np.uint8) for _ in head_starts]
+    for column, n_ahead in zip(columns, head_starts, strict=True):
+        column[n_ahead:4095] = 2 + np.arange(4095 - n_ahead) % 254
+    sample = Sample(Bins(BinTable.of(columns), [256] * 32, [False] * 32, 1))
+    sample.draw(Gradients(np.full(n_rows, -3.0), np.ones(n_rows)), 1.0, 0, 1)
+    partition = Partition(sample, 1, 1)
+    partition.start_tree()
+    row = [-3 * sample.gradient_scale, sample.hessian_scale, 1]
+    assert sample.packed == (n_rows == 20_000)
+    for sums, column in zip(HistogramBuilder(partition, 1).build_leaf(0, n_rows), columns, strict=True):
+        np.testing.assert_array_equal(sums, np.outer(np.round(row), np.bincount(column, minlength=256).cumsum()))
+
+
 @given(seed=seeds, n_bins=st.integers(2, 256), categorical=st.booleans(), penalty=st.sampled_from([0, 40]))
 def test_the_best_split_equals_its_twin(seed, n_bins, categorical, penalty):
     rng = np.random.default_rng(seed)
