@@ -11,12 +11,12 @@ from boostcore.runtime.memory import aligned_zeros
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from boostcore.runtime.machine cimport prefetch_far
+from boostcore.runtime.machine cimport prefetch_bytes
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport divide_up, row_t
 
 cdef enum:
-    CACHE_LINE = 64
+    FETCHED_BYTES = 1024     # Past the start of a long row, the processor follows by itself.
     MOST_PARTS = 64
     PART_NANOSECONDS = 100000
 
@@ -111,12 +111,12 @@ cdef class Design:
     cdef void prefetch_row(self, row_t number) noexcept nogil:
         cdef Py_ssize_t start, count
         if self.column_stride == self.matrix_itemsize:
-            prefetch_bytes(self.matrix + number * self.row_stride, self.n_matrix_columns * self.matrix_itemsize)
+            prefetch_start(self.matrix + number * self.row_stride, self.n_matrix_columns * self.matrix_itemsize)
         if self.longest_row:
             start = self.row_starts[number]
             count = self.row_starts[number + 1] - start
-            prefetch_bytes(self.indices + start * self.index_itemsize, count * self.index_itemsize)
-            prefetch_bytes(self.entries + start * self.entry_itemsize, count * self.entry_itemsize)
+            prefetch_start(self.indices + start * self.index_itemsize, count * self.index_itemsize)
+            prefetch_start(self.entries + start * self.entry_itemsize, count * self.entry_itemsize)
 
 
 cdef inline void standardise(
@@ -143,11 +143,8 @@ cdef inline void widen_values(const real_t* entries, Py_ssize_t count, double* v
         values[i] = entries[i]
 
 
-cdef inline void prefetch_bytes(const char* first, Py_ssize_t length) noexcept nogil:
-    # Past the first lines of a long row, the processor follows by itself.
-    cdef Py_ssize_t line, lead = <uintptr_t>first % CACHE_LINE
-    for line in range(min(divide_up(lead + length, CACHE_LINE), 16) if length else 0):
-        prefetch_far(first + line * CACHE_LINE)
+cdef inline void prefetch_start(const char* first, Py_ssize_t length) noexcept nogil:
+    prefetch_bytes(first, min(length, <Py_ssize_t>FETCHED_BYTES))
 
 
 cdef class RowRoom:

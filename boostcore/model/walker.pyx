@@ -18,6 +18,7 @@ from libc.string cimport memcpy
 
 from boostcore.data.cells cimport Cells
 from boostcore.model.routing cimport LEAF
+from boostcore.runtime.machine cimport CACHE_LINE, prefetch_bytes
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up, has_bit, node_t, row_t
 
@@ -29,6 +30,7 @@ cdef enum:
     GROUP = 8              # as many walks as the registers hold
     BATCH = 256            # walks whose stragglers are finished together
     STEPS_AT_ONCE = 4
+    GROUPS_AHEAD = 4
     SPAN_BYTES = 4194304   # the most keys that a thread keeps while it takes one tree after another
     NARROW_CHILD_BITS = 20
     WIDE_CHILD_BITS = 32
@@ -128,7 +130,12 @@ cdef inline void walk_batch(
 ) noexcept nogil:
     cdef const word* row_keys[BATCH]
     cdef row_t group, i
+    cdef size_t group_bytes = n_slots * GROUP * sizeof(word)
+    # Walks read their keys in no order that the processor can foresee, and of a wide row they read only a few.
+    cdef bint fetch_keys = group_bytes <= <size_t>depth * GROUP * CACHE_LINE // 4
     for group in range(divide_up(n_rows, GROUP)):
+        if fetch_keys:
+            prefetch_bytes(<const char*>keys + GROUPS_AHEAD * group_bytes, group_bytes)
         set_out(nodes, keys, categories, depth, ends + group * GROUP)
         for i in range(GROUP):
             row_keys[group * GROUP + i] = keys + i
@@ -205,6 +212,14 @@ cdef class Walker:
             walk_batch(nodes, keys, self.n_slots, &self.categories, self.usual_depths[tree], n_rows, leaves)
         else:
             walk_batch(nodes, keys, self.n_slots, NULL, self.usual_depths[tree], n_rows, leaves)
+
+    cdef void prefetch_tree(self, Py_ssize_t tree, row_t n_rows) noexcept nogil:
+        """Reading a tree from end to end is quicker than meeting its nodes one by one, if most will be met."""
+        cdef Py_ssize_t root = self.tree_starts[tree], n_nodes = self.tree_starts[tree + 1] - root
+        cdef Py_ssize_t node_bytes = 2 * (sizeof(uint32_t) if self.is_narrow else sizeof(uint64_t))
+        if n_nodes <= 4 * n_rows:
+            prefetch_bytes(&self.nodes[root * node_bytes], n_nodes * node_bytes)
+            prefetch_bytes(&self.only_values[root], n_nodes * sizeof(double))
 
     cdef inline void add_leaf(self, size_t leaf, double* scores, Py_ssize_t stride) noexcept nogil:
         """Most leaves of a forest hold one class, so their rows of `values` need not be fetched."""
@@ -329,6 +344,8 @@ cdef void walk_span(WalkJob job, row_t start, row_t n_rows, word* keys) noexcept
     cdef Py_ssize_t tree, batch
     cdef row_t first, count
     for tree in range(job.first_tree, job.stop_tree):
+        if n_rows > BATCH:
+            job.walker.prefetch_tree(tree, n_rows)
         for batch in range(divide_up(n_rows, BATCH)):
             first = batch * BATCH
             count = min(<row_t>BATCH, n_rows - first)

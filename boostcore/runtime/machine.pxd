@@ -1,4 +1,7 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uintptr_t
+
+cdef enum:
+    CACHE_LINE = 64
 
 
 cdef extern from "machine.h" nogil:
@@ -19,3 +22,9 @@ cdef extern from "machine.h" nogil:
     # Doubles that are not negative are ordered as their bits are, and an integer maximum vectorises.
     int64_t bits_of "bc_bits_of"(double value)
     double double_of "bc_double_of"(int64_t bits)
+
+
+cdef inline void prefetch_bytes(const void* first, size_t length) noexcept nogil:
+    cdef uintptr_t line, start = <uintptr_t>first
+    for line in range(start // CACHE_LINE, (start + length + CACHE_LINE - 1) // CACHE_LINE if length else 0):
+        prefetch_far(<const void*>(line * CACHE_LINE))
