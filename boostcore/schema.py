@@ -115,21 +115,30 @@ class Schema:
     """The features in order. Unless `named`, their names were made up and columns are matched by position.
 
     `offset` is the name of the column that holds the offset, True if that is passed beside the table, or False.
-    Only a model from LightGBM or XGBoost has a `dialect`.
+    Only a model from LightGBM or XGBoost has a `dialect`. A sparse matrix may have millions of columns, so a feature of
+    numbers is kept as its name alone, and `non_numbers` has the others by position.
     """
 
-    features: tuple[Feature, ...]
+    names: tuple[str, ...]
+    non_numbers: dict[int, Feature]
     named: bool
     offset: str | bool = False
     dialect: Dialect | None = None
 
+    @classmethod
+    def of(
+        cls, features: Sequence[Feature], named: bool, offset: str | bool = False, dialect: Dialect | None = None
+    ) -> Schema:
+        non_numbers = {position: each for position, each in enumerate(features) if each.kind is not Kind.NUMBER}
+        return cls(tuple(each.name for each in features), non_numbers, named, offset, dialect)
+
     @functools.cached_property
-    def names(self) -> tuple[str, ...]:
-        return tuple(feature.name for feature in self.features)
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(self.non_numbers.get(position) or Feature(name) for position, name in enumerate(self.names))
 
     @functools.cached_property
     def all_numbers(self) -> bool:
-        return all(feature.kind is Kind.NUMBER for feature in self.features)
+        return not self.non_numbers
 
     def to_json(self) -> dict[str, Any]:
         features = [[feature.name, feature.kind.value, list(feature.categories)] for feature in self.features]
@@ -150,7 +159,7 @@ class Schema:
         offset, dialect = stored["offset"], Dialect.from_json(stored["dialect"]) if "dialect" in stored else None
         if dialect is not None:
             dialect.validate(features)
-        return cls(features, bool(stored["named"]), offset if isinstance(offset, str) else bool(offset), dialect)
+        return cls.of(features, bool(stored["named"]), offset if isinstance(offset, str) else bool(offset), dialect)
 
 
 def _are_distinct_categories(values: tuple[Any, ...]) -> bool:

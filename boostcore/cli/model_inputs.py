@@ -21,9 +21,9 @@ def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict
     names = [spelt.get(name, name) for name in schema.names]
     if not schema.named and not set(names) <= set(files.names):
         names = [name for name in files.names if name not in others]
-        if len(names) != len(schema.features):
+        if len(names) != len(schema.names):
             raise ValueError(
-                f"The model's {len(schema.features)} features have no names, and are matched by position, but "
+                f"The model's {len(schema.names)} features have no names, and are matched by position, but "
                 f"{files.paths[0]} has {len(names)}: {listed(names)}."
             )
         if files.are_csv and all(name.lstrip("+-")[:1].isdigit() for name in names) and not _count_up(names):

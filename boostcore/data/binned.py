@@ -70,7 +70,7 @@ class Binning:
         return self.schema == other.schema and all(np.array_equal(*pair) for pair in pairs)
 
     def apply(self, table: Table, n_threads: int) -> BinTable:
-        features = range(len(self.schema.features))
+        features = range(len(self.schema.names))
         if self.max_bins is None:
             return BinTable.of(parallel_map(lambda position: self._rank(table, position), features, n_threads))
         parts, ordered = encode_table(table, self.schema), np.array(list(self.thresholds), np.intp)

@@ -21,7 +21,7 @@ def match_columns(table: Table, schema: Schema) -> Sequence[int]:
         position_of = respell({name: position for position, name in enumerate(table.names)}, schema)
         _require_names(schema, position_of, "X")
         return [position_of[name] for name in schema.names]
-    require_width(table, len(schema.features))
+    require_width(table, len(schema.names))
     return range(table.n_columns)
 
 
@@ -83,7 +83,7 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
     given = row
     if type(row) is not np.ndarray or row.ndim != 1:
         row = _row_values(row, schema)
-    if len(row) != len(schema.features):
+    if len(row) != len(schema.names):
         raise _wrong_shape(schema, (len(row),))
     if schema.dialect is not None:
         return _encode_in_dialect(row, schema, named=hasattr(given, "keys"))
@@ -117,7 +117,7 @@ def _row_values(row: Any, schema: Schema) -> list[Any]:
 
 def _wrong_shape(schema: Schema, shape: tuple[int, ...]) -> ValueError:
     advice = " For a table, even of one row, use predict." * (len(shape) == 2)
-    return ValueError(f"The row must be {len(schema.features)} values on one axis, not of shape {shape}.{advice}")
+    return ValueError(f"The row must be {len(schema.names)} values on one axis, not of shape {shape}.{advice}")
 
 
 def _require_names(schema: Schema, present: Mapping[str, Any], holder: str) -> None:

@@ -64,14 +64,14 @@ class Expansion:
     def is_plain(self) -> np.ndarray:
         """Whether each feature is one column as it stands. Those come first."""
         if self.schema.all_numbers:
-            return np.full(len(self.schema.features), self.spline is None)
+            return np.full(len(self.schema.names), self.spline is None)
         return np.array([each.kind is not Kind.CATEGORY and self.spline is None for each in self.schema.features])
 
     @functools.cached_property
     def sizes(self) -> np.ndarray:
         per_number = 1 if self.spline is None else self.spline.n_basis
         if self.schema.all_numbers:
-            return np.full(len(self.schema.features), per_number)
+            return np.full(len(self.schema.names), per_number)
         return np.array([len(f.categories) if f.kind is Kind.CATEGORY else per_number for f in self.schema.features])
 
     @functools.cached_property

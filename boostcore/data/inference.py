@@ -20,18 +20,17 @@ def infer_schema(table: Table, categorical: frozenset[int], max_categories: int,
         raise ValueError(f"X has no rows (shape=(0, {table.n_columns})), and training needs at least one.")
     if table.n_columns == 0:
         raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
-    names = table.all_names()
-    features = list(map(Feature, names))
+    names, non_numbers = table.all_names(), {}
     # A sparse matrix of numbers need not be read column by column, empty cells and all, to find numbers.
     only_numbers = isinstance(table, SparseTable) and fits_float64(table.canonical.data)
     for position in sorted(categorical) if only_numbers else range(table.n_columns):
         column, name = table.column(position), names[position]
         kind = Kind.CATEGORY if position in categorical else infer_kind(column, name)
         if kind is Kind.CATEGORY:
-            features[position] = Feature(name, kind, most_frequent(count_categories(column), max_categories))
+            non_numbers[position] = Feature(name, kind, most_frequent(count_categories(column), max_categories))
         elif kind is not Kind.NUMBER:
-            features[position] = Feature(name, kind)
-    return Schema(tuple(features), table.names is not None, offset)
+            non_numbers[position] = Feature(name, kind)
+    return Schema(tuple(names), non_numbers, table.names is not None, offset)
 
 
 def find_columns(names: Sequence[str], wanted: Iterable[Any] | None, parameter: str) -> frozenset[int]:

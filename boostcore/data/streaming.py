@@ -73,7 +73,7 @@ def bin_tables(binning: Binning, tables: Iterable[Table], n_rows: int, n_threads
     bins, start = iter(empty_bins(len(binning.thresholds), n_rows)), 0
     columns = [
         next(bins) if position in binning.thresholds else np.empty(n_rows, np.uint16)
-        for position in range(len(binning.schema.features))
+        for position in range(len(binning.schema.names))
     ]
     with spilling(None):
         for table in tables:

@@ -82,7 +82,7 @@ class Survey:
         found = parallel_map(
             lambda position: choose_thresholds(self._values[0][position], max_bins), ordered, n_threads
         )
-        schema = Schema(features, self._form.named, self._form.offset_source)
+        schema = Schema.of(features, self._form.named, self._form.offset_source)
         return Binning(schema, max_bins, dict(zip(ordered, found, strict=True)))
 
     def _add_column(self, position: int, column: Column, sampled_rows: np.ndarray) -> np.ndarray:

@@ -103,7 +103,7 @@ def dialect_schema(names: Sequence[str], named: bool, trees: Sequence[ForeignTre
     missing = {position: dialect.missing[position] for position in used if position in dialect.missing}
     dialect = dataclasses.replace(dialect, used=used, missing=missing)
     dialect.validate(tuple(features))
-    return Schema(tuple(features), named, dialect=dialect)
+    return Schema.of(features, named, dialect=dialect)
 
 
 def assemble(ensemble: Ensemble, schema: Schema) -> Model:

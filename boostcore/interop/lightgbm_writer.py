@@ -82,10 +82,10 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
         "num_class": len(start),
         "num_tree_per_iteration": len(start),
         "label_index": 0,
-        "max_feature_idx": len(schema.features) - 1,
+        "max_feature_idx": len(schema.names) - 1,
         **({"objective": objective} if objective else {}),
         "feature_names": schema.names,
-        "feature_infos": [_feature_info(listed.get(position)) for position in range(len(schema.features))],
+        "feature_infos": [_feature_info(listed.get(position)) for position in range(len(schema.names))],
         "tree_sizes": [len(block) for block in blocks],
     }
     text = f"tree\n{_lines(header)}\n{''.join(blocks)}end of trees\n\n"

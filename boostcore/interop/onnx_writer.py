@@ -72,7 +72,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
 
 def _feature_matrix(graph: Graph, schema: Schema) -> str:
     if schema.all_numbers:
-        return graph.add_input(graph.unused_name("X"), np.float64, ["rows", len(schema.features)])
+        return graph.add_input(graph.unused_name("X"), np.float64, ["rows", len(schema.names)])
     return graph.apply("Concat", *(_encoded_column(graph, feature) for feature in schema.features), axis=1)
 
 

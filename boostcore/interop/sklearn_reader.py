@@ -80,7 +80,7 @@ def _read_schema(estimator: Any) -> Schema:
         for position, labels in zip(np.flatnonzero(estimator.is_categorical_), lists, strict=True):
             name = features[position].name
             features[position] = Feature(name, Kind.CATEGORY, _read_categories(labels, name))
-    return Schema(tuple(features), named)
+    return Schema.of(features, named)
 
 
 def _read_categories(labels: np.ndarray, name: str) -> tuple[Category, ...]:

@@ -27,7 +27,7 @@ from boostcore.linear.stochastic import StochasticPass
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
 from boostcore.losses.loss import Loss
 from boostcore.runtime.threads import count_threads
-from boostcore.schema import Feature, Schema
+from boostcore.schema import Schema
 
 _UNGUARDED = {"curvature": 0.0, "max_step": np.inf, "shared_norm": 0.0}
 
@@ -167,7 +167,7 @@ def componentwise_step(
     # The loops square each cell.
     sizes = np.maximum(X.max(axis=0), -X.min(axis=0)).astype(np.float64)
     require_within("The largest size in each column of X, unless 0,", sizes[sizes > 0], 1 / LARGEST, LARGEST)
-    lines = Expansion(Schema((Feature(""),) * X.shape[1], named=False))
+    lines = Expansion(Schema(("",) * X.shape[1], non_numbers={}, named=False))
     learners = BaseLearners(design, lines, weights, df=1.0, differences=0, n_threads=n_threads)
     step = learners.best_step(transposed_product(design, (weights * residuals)[None], n_threads))
     return int(step.columns[0]), float(step.coefficients[0, 0])

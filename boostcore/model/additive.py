@@ -148,7 +148,7 @@ class Additive:
         expansion = Expansion(schema)
         if (stored := archive.header["spline"]) is not None:
             spline, ranges = Spline(int(stored["n_knots"]), int(stored["degree"])), archive.array("ranges", np.float64)
-            sound = ranges.shape == (len(schema.features), 2) and np.isfinite(ranges).all()
+            sound = ranges.shape == (len(schema.names), 2) and np.isfinite(ranges).all()
             require(sound and 0 <= spline.n_knots <= MAX_KNOTS and 0 <= spline.degree <= MAX_DEGREE, "its splines")
             expansion = Expansion(schema, spline, ranges)
         body = cls(expansion, **{name: archive.array(name, dtype) for name, dtype in cls.TYPES.items()})

@@ -29,7 +29,7 @@ class TreeExplainer:
     def shap_values(self, table: Table, n_threads: int) -> np.ndarray:
         """Return them shaped (rows, features, outputs)."""
         cells = Cells(encode_table(table, self._schema))
-        values = np.zeros((table.n_rows, len(self._schema.features), len(self.expected_scores)))
+        values = np.zeros((table.n_rows, len(self._schema.names), len(self.expected_scores)))
         self._shap.add_values(cells, values, n_threads)
         if self._divisor > 1:
             values /= self._divisor

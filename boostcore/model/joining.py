@@ -23,7 +23,7 @@ def joint_schema(earlier: Schema, later: Schema) -> Schema:
     for feature in features:
         if len(feature.categories) > MAX_CATEGORIES:
             raise ValueError(f"Column {feature.name!r} would have more than {MAX_CATEGORIES} categories in all.")
-    return Schema(features, earlier.named, later.offset)
+    return Schema.of(features, earlier.named, later.offset)
 
 
 def join(parts: list[tuple[Trees, Schema]], schema: Schema) -> Trees:

@@ -103,7 +103,7 @@ class Trees:
         starts, sizes = self.tree_starts, np.diff(self.tree_starts)
         in_range = len(starts) > 0 and starts[0] == 0 and starts.min() == 0 and starts[-1] == starts.max() == n_nodes
         require(in_range and (sizes > 0).all() and self.n_trees % self.trees_per_round == 0, "the trees' sizes")
-        require(((self.feature >= LEAF) & (self.feature < len(schema.features))).all(), "a node's feature")
+        require(((self.feature >= LEAF) & (self.feature < len(schema.names))).all(), "a node's feature")
         require(self.pooling == "sum" or (self.pooling in ("mean", "median") and self.n_trees > 0), "the pooling")
         n_weights = self.n_trees if self.pooling == "median" else 0
         weighted = len(self.tree_weights) == n_weights and (self.tree_weights >= 0).all()

@@ -39,8 +39,8 @@ def model_of(tree, n_features, categorical=()):
         weight=weights,
     )
     as_categories = Kind.CATEGORY, tuple(range(1, N_CATEGORIES + 1))
-    features = (Feature(f"x{at}", *as_categories * (at in categorical)) for at in range(n_features))
-    schema = Schema(tuple(features), named=False)
+    features = [Feature(f"x{at}", *as_categories * (at in categorical)) for at in range(n_features)]
+    schema = Schema.of(features, named=False)
     trees.validate(schema)
     return Model(schema=schema, body=TreePredictor(trees, schema), link="identity", classes=None, params={}, history={})
 
