@@ -27,6 +27,8 @@ cdef class Cells:
     cdef list arrays
     cdef bytearray storage
     cdef ColumnView* columns
+    cdef Py_ssize_t row_bytes    # if each row follows the last in memory, and otherwise 0
+    cdef void prefetch_rows(self, row_t start, row_t stop) noexcept nogil
     cdef void read(self, Py_ssize_t column, row_t start, row_t n_rows, double* values) noexcept nogil
     cdef bint read_singles(self, Py_ssize_t column, row_t start, row_t n_rows, float* values) noexcept nogil
     cdef ColumnView stored_between(self, Py_ssize_t column, row_t start, row_t stop) noexcept nogil

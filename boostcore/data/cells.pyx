@@ -8,6 +8,7 @@ from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuff
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from boostcore.runtime.machine cimport prefetch_bytes
 from boostcore.runtime.widths cimport row_t
 
 ctypedef fused cell_t:
@@ -49,6 +50,8 @@ cdef class Cells:
             else:
                 self.add_sparse(part, self.columns + n_seen)
             n_seen += width
+        if len(parts) == 1 and isinstance(self.arrays[0], np.ndarray) and self.arrays[0].flags.c_contiguous:
+            self.row_bytes = self.arrays[0].strides[0]
 
     cdef void add_array(self, array, ColumnView* columns):
         cdef Py_buffer view
@@ -85,6 +88,11 @@ cdef class Cells:
         view.rows += skipped
         view.n_stored = first_from(view.rows, min(view.n_stored - skipped, stop - start), stop)
         return view
+
+    cdef void prefetch_rows(self, row_t start, row_t stop) noexcept nogil:
+        """Reading a column of such rows leaps through memory, where this lets the processor stream."""
+        if self.row_bytes and stop <= self.n_rows:
+            prefetch_bytes(self.columns[0].first + start * self.row_bytes, (stop - start) * self.row_bytes)
 
     cdef void read(self, Py_ssize_t column, row_t start, row_t n_rows, double* values) noexcept nogil:
         cdef ColumnView view = self.columns[column]

@@ -359,9 +359,13 @@ cdef void read_batch(WalkJob job, row_t start, row_t n_rows, word* keys) noexcep
     cdef double values[BATCH]
     cdef word column[BATCH]
     cdef Py_ssize_t row, group, slot, n_slots = job.walker.n_slots, n_groups = divide_up(n_rows, GROUP)
+    cdef row_t stop = start + n_rows
+    cdef bint fetch_next = job.cells.n_columns <= 4 * n_slots
     for row in range(n_rows, n_groups * GROUP):
         column[row] = 0  # The rows that fill up the last group walk too.
     for slot in range(1, n_slots):
+        if fetch_next:
+            job.cells.prefetch_rows(stop + n_rows * (slot - 1) // (n_slots - 1), stop + n_rows * slot // (n_slots - 1))
         if job.walker.slot_features[slot] != job.walker.slot_features[slot - 1]:
             job.cells.read(job.walker.slot_features[slot], start, n_rows, values)
         fill_slot(job.walker.slot_kinds[slot], values, n_rows, &column[0])
