@@ -19,15 +19,12 @@ from typing import Any
 
 import cloudpickle
 import distributed
+import numpy as np
 
+from boostcore.dask.actor_calls import ActorCalls
 from boostcore.runtime.team import Team, joining
 
-_POLL_SECONDS = 0.5
 _LEAST_OUTSIDE_BYTES = 2**16
-
-
-class WorkerLostError(RuntimeError):
-    """A worker went away, and its rows with it."""
 
 
 @dataclass(frozen=True)
@@ -36,21 +33,24 @@ class _Failure:
 
 
 class _Parcel:
-    """Pickled values. Their large arrays stay outside the pickle, so that Dask sends them without a copy."""
+    """Pickled values. Their large arrays stay outside the pickle, so that Dask sends them without a copy.
+
+    They are kept as arrays, since the scheduler speaks a protocol of pickle that has no bare buffers.
+    """
 
     def __init__(self, values: list[Any], dumps: Callable[..., bytes] = pickle.dumps) -> None:
-        self._buffers: list[pickle.PickleBuffer] = []
+        self._buffers: list[np.ndarray] = []
         self._pickled = dumps(values, protocol=5, buffer_callback=self._keeps_inside)
 
     def __len__(self) -> int:
-        return len(self._pickled) + sum(memoryview(buffer).nbytes for buffer in self._buffers)
+        return len(self._pickled) + sum(buffer.nbytes for buffer in self._buffers)
 
     def open(self) -> list[Any]:
         return list(pickle.loads(self._pickled, buffers=self._buffers))
 
     def _keeps_inside(self, buffer: pickle.PickleBuffer) -> bool:
         is_small = buffer.raw().nbytes < _LEAST_OUTSIDE_BYTES
-        self._buffers += [] if is_small else [buffer]
+        self._buffers += [] if is_small else [np.frombuffer(buffer.raw(), np.uint8)]
         return is_small
 
 
@@ -128,23 +128,16 @@ class Leader(Team):
     """`actors` are the futures of `MemberActor`s, by their workers' addresses. Use it in a `with` statement."""
 
     def __init__(self, client: distributed.Client, actors: Mapping[str, distributed.Future]) -> None:
-        self._client, self._futures, self._was_direct = client, actors, client.direct_to_workers
+        self._members = ActorCalls(client, actors, MemberActor.exchange.__name__)
         self._announcements: list[Any] = []
         self._reports = [collections.deque[Any]() for _ in actors]
-        self._exchanges: list[Callable[[bytes, int], Any]] = []
         self.n_round_trips = self.n_bytes = 0
 
     def __enter__(self) -> "Leader":
-        # Dask calls actors through the scheduler unless told that the workers can be reached, as local ones can.
-        if self._was_direct is None and isinstance(self._client.cluster, distributed.LocalCluster):
-            self._client.direct_to_workers = True
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Free the workers' pages."""
-        self._exchanges.clear()
-        self._client.direct_to_workers = self._was_direct
-        self._client.cancel(list(self._futures.values()))
+        self._members.close()
 
     def announce(self, value: Any) -> Any:
         self._announcements.append(value)
@@ -157,31 +150,10 @@ class Leader(Team):
 
     def _exchange(self) -> None:
         announcements, self._announcements = pickle.dumps(self._announcements, protocol=5), []
-        replies = self._client.sync(self._call_actors, announcements)
+        replies = self._members.call(announcements)
         self.n_round_trips += 1
         for reply, reports in zip(replies, self._reports, strict=True):
             self.n_bytes += len(announcements) + len(reply)
             reports.extend(reply.open())
             if isinstance(reports[0], _Failure):
                 raise reports[0].error
-
-    async def _call_actors(self, announcements: bytes) -> list[_Parcel]:
-        if not self._exchanges:
-            with self._client.as_current():
-                actors = await self._while_workers_last(list(self._futures.values()))
-            self._exchanges = [actor.exchange for actor in actors]
-        try:
-            return await self._while_workers_last(
-                [exchange(announcements, self.n_round_trips) for exchange in self._exchanges]
-            )
-        except (OSError, RuntimeError, ValueError) as error:  # whichever way Dask finds out
-            raise WorkerLostError from error
-
-    async def _while_workers_last(self, awaitables: list[Any]) -> list[Any]:
-        """Dask would wait for ever for a lost worker to come back."""
-        results = asyncio.gather(*awaitables)
-        while not (await asyncio.wait([results], timeout=_POLL_SECONDS))[0]:
-            if self._futures.keys() - (await self._client.nthreads()).keys():
-                results.cancel()
-                raise WorkerLostError
-        return results.result()

@@ -10,7 +10,8 @@ from typing import Any
 import dask
 import distributed
 
-from boostcore.dask.cluster_team import Leader, MemberActor, WorkerLostError
+from boostcore.dask.actor_calls import WorkerLostError
+from boostcore.dask.cluster_team import Leader, MemberActor
 from boostcore.dask.partitions import Partition, compute_partitions, place_partitions, team_dataset
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.ensembles.parameters import TrainingParameters
@@ -150,4 +151,5 @@ def _save_progress(latest: list[Progress], path: str | os.PathLike[str] | None) 
         return "No further round was finished, so call train again as before."
     path = path or os.path.join(tempfile.mkdtemp(prefix="boostcore-"), "checkpoint.boostcore")
     latest[0].model.save(path)
-    return f"{latest[0].round} rounds are saved. Call train again with checkpoint_path={os.fspath(path)!r} to go on."
+    saved = f"The fit is saved up to round {latest[0].round}."
+    return f"{saved} Call train again with checkpoint_path={os.fspath(path)!r} to go on."

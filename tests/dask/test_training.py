@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import pickle
@@ -23,9 +24,10 @@ X, EXTRAS = mixed_table(3000)
 EDGES = [0, 0, 1, 700, 700, 1900, 2990, 3000]
 
 
-def start_cluster(n_workers, processes):
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50, "threads_per_worker": 1}
-    return distributed.LocalCluster(n_workers=n_workers, processes=processes, protocol="tcp://", **options)
+def start_cluster(n_workers, processes, protocol="tcp://"):
+    options = {"dashboard_address": "127.0.0.1:0", "silence_logs": 50, "threads_per_worker": 1}
+    options |= {"host": "127.0.0.1"} if protocol == "tcp://" else {}
+    return distributed.LocalCluster(n_workers=n_workers, processes=processes, protocol=protocol, **options)
 
 
 @pytest.fixture(scope="module")
@@ -163,20 +165,67 @@ def test_predictions_equal_those_of_one_process(client, output):
     assert np.array_equal(client.compute(lazy).result(), model.predict(X, output=output, offset=EXTRAS["offset"]))
 
 
-def test_a_killed_worker_leaves_a_checkpoint_from_which_the_same_model_follows():
-    rows = np.random.default_rng(0).normal(size=(4000, 3))
-    y, params = rows[:, 0] * rows[:, 1], {"loss": "squared_error", "n_estimators": 8, "subsample": 0.7}
-    chunked = dask.array.from_array(rows, chunks=(500, 3)), dask.array.from_array(y, chunks=500)
-    with start_cluster(2, processes=True) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+def chunked_problem(**more):
+    # Wide enough that histograms and drawn rows travel outside their pickles.
+    rows = np.random.default_rng(0).normal(size=(4000, 100))
+    y, params = rows[:, 0] * rows[:, 1], {"loss": "squared_error", "n_estimators": 8, "subsample": 0.7} | more
+    chunked = dask.array.from_array(rows, chunks=(500, 100)), dask.array.from_array(y, chunks=500)
+    return chunked, params, boostcore.train(Dataset(rows, y), **params)
+
+
+@pytest.mark.parametrize("direct", [True, False])
+@pytest.mark.parametrize("protocol", ["tcp://", "inproc://"])
+def test_the_way_that_messages_take_does_not_change_the_model(protocol, direct):
+    with (
+        start_cluster(2, processes=False, protocol=protocol) as cluster,
+        distributed.Client(cluster, set_as_default=False, direct_to_workers=direct) as client,
+    ):
+        for split_subsample in (1.0, 0.9):
+            chunked, params, expected = chunked_problem(split_subsample=split_subsample, n_estimators=2)
+            assert_same(boostcore.dask.train(client, *chunked, **params), expected)
+        assert (cluster.scheduler.counters["op"].components[0]["proxy"] == 0) == direct
+
+
+def worker_with_an_actor(client):
+    processes = client.run(lambda dask_worker: os.getpid() if dask_worker.state.actors else None)
+    return next((address, process) for address, process in processes.items() if process)
+
+
+@pytest.mark.parametrize("direct", [True, False])
+def test_a_killed_worker_leaves_a_checkpoint_from_which_the_same_model_follows(direct):
+    chunked, params, expected = chunked_problem()
+    with (
+        start_cluster(2, processes=True) as cluster,
+        distributed.Client(cluster, set_as_default=False, direct_to_workers=direct) as client,
+    ):
 
         def kill(progress):
             if progress.round == 5:
-                holders = client.run(lambda dask_worker: os.getpid() if dask_worker.state.actors else None)
-                os.kill(max(filter(None, holders.values())), signal.SIGKILL)
+                os.kill(worker_with_an_actor(client)[1], signal.SIGKILL)
 
-        with pytest.raises(RuntimeError, match=r"was lost\. 5 rounds are saved") as failure:
+        with pytest.raises(RuntimeError, match=r"was lost\. The fit is saved up to round 5\.") as failure:
             boostcore.dask.train(client, *chunked, callbacks=[kill], **params)
         checkpoint = re.search(r"checkpoint_path='(.*)'", str(failure.value))[1]
         resumed = boostcore.dask.train(client, *chunked, checkpoint_path=checkpoint, **params)
     os.remove(checkpoint)
-    assert_same(resumed, boostcore.train(Dataset(rows, y), **params))
+    assert_same(resumed, expected)
+
+
+@pytest.mark.parametrize("direct", [True, False])
+def test_a_frozen_worker_ends_the_fit_once_the_scheduler_gives_it_up(direct):
+    chunked, params, _ = chunked_problem()
+    with (
+        start_cluster(2, processes=True) as cluster,
+        distributed.Client(cluster, set_as_default=False, direct_to_workers=direct) as client,
+        contextlib.ExitStack() as afterwards,
+    ):
+
+        def freeze(progress):
+            address, process = worker_with_an_actor(client)
+            os.kill(process, signal.SIGSTOP)
+            afterwards.callback(os.kill, process, signal.SIGKILL)
+            client.sync(cluster.scheduler.remove_worker, address, stimulus_id="frozen", close=False)
+
+        with pytest.raises(RuntimeError, match=r"was lost\. The fit is saved up to round 1\.") as failure:
+            boostcore.dask.train(client, *chunked, callbacks=[freeze], **params)
+    os.remove(re.search(r"checkpoint_path='(.*)'", str(failure.value))[1])
