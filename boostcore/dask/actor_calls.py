@@ -5,7 +5,8 @@ to connections that stay open, which spares each a task, a future and a visit to
 """
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+import concurrent.futures
+from collections.abc import Mapping
 from typing import Any
 
 import distributed
@@ -13,6 +14,7 @@ from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
 
 _POLL_SECONDS = 0.5
+_MOST_INLINE_BYTES = 2**16
 
 
 class WorkerLostError(RuntimeError):
@@ -24,39 +26,45 @@ class ActorCalls:
 
     def __init__(self, client: distributed.Client, actors: Mapping[str, distributed.Future], method: str) -> None:
         self._client, self._actors, self._method = client, actors, method
+        self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
         self._connections: list[Comm] = []
         self.n_calls = 0
 
     def call(self, argument: bytes) -> list[Any]:
         """Return every actor's result."""
-        results: list[Any] = self._client.sync(self._call, argument)
+        replies = asyncio.run_coroutine_threadsafe(self._call(argument), self._loop)
+        try:
+            # Dask would wait for ever for a lost worker to come back.
+            while not concurrent.futures.wait([replies], _POLL_SECONDS).done:
+                if self._actors.keys() - self._client.nthreads().keys():
+                    raise WorkerLostError
+        finally:
+            replies.cancel()
         self.n_calls += 1
-        return results
+        return replies.result()
 
     def close(self) -> None:
         """Drop the actors, and all that they hold."""
-        self._client.sync(self._disconnect)
+        for connection in self._connections:
+            self._loop.call_soon_threadsafe(connection.abort)
         self._client.cancel(list(self._actors.values()))
 
     async def _call(self, argument: bytes) -> list[Any]:
         if self.n_calls == 0:
             with self._client.as_current():
-                await self._while_workers_last(asyncio.gather(*self._actors.values()))
-        message = {"op": "actor_execute", "function": self._method, "args": [to_serialize(argument), self.n_calls]}
+                await asyncio.gather(*self._actors.values())
+        packed = argument if len(argument) <= _MOST_INLINE_BYTES else to_serialize(argument)
+        message = {"op": "actor_execute", "function": self._method, "args": [packed, self.n_calls]}
         messages = {address: message | {"actor": actor.key} for address, actor in self._actors.items()}
         send = self._send_directly if self._reaches_workers() else self._send_through_scheduler
         try:
-            replies = await self._while_workers_last(send(messages))
+            replies = await send(messages)
         except (OSError, KeyError) as error:  # a broken connection, or a restarted worker that knows no such actor
             raise WorkerLostError from error
         for reply in replies:
             if reply["status"] != "OK":
                 raise WorkerLostError(reply.get("exception_text") or reply["exception"])
         return [reply["result"] for reply in replies]
-
-    async def _disconnect(self) -> None:
-        for connection in self._connections:
-            connection.abort()
 
     def _reaches_workers(self) -> bool:
         told = self._client.direct_to_workers
@@ -74,12 +82,3 @@ class ActorCalls:
     async def _send_through_scheduler(self, messages: dict[str, Any]) -> list[Any]:
         proxy = self._client.scheduler.proxy
         return await asyncio.gather(*(proxy(worker=address, msg=message) for address, message in messages.items()))
-
-    async def _while_workers_last(self, work: Awaitable[list[Any]]) -> list[Any]:
-        """Dask would wait for ever for a lost worker to come back."""
-        task = asyncio.ensure_future(work)
-        while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
-            if self._actors.keys() - (await self._client.nthreads()).keys():
-                task.cancel()
-                raise WorkerLostError
-        return task.result()
