@@ -59,7 +59,7 @@ class ActorCalls:
         send = self._send_directly if self._reaches_workers() else self._send_through_scheduler
         try:
             replies = await send(messages)
-        except (OSError, KeyError) as error:  # a broken connection, or a restarted worker that knows no such actor
+        except Exception as error:  # the scheduler gives no type to the error of a restarted worker
             raise WorkerLostError from error
         for reply in replies:
             if reply["status"] != "OK":

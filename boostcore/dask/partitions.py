@@ -45,6 +45,13 @@ def row_blocks(collection: Any, name: str) -> list[Any]:
     return list(collection.to_delayed())
 
 
+def check_client(client: Any) -> None:
+    if not isinstance(client, distributed.Client):
+        raise TypeError(f"client must be a distributed.Client, not a {type(client).__name__}.")
+    if client.asynchronous:
+        raise ValueError("client must wait for its results. Make one without asynchronous=True.")
+
+
 def compute_partitions(client: distributed.Client, X: Any, **per_row: Any) -> list[distributed.Future]:
     """Start to make a `Partition` of each of X's, with the matching rows of y, the weights and the offset."""
     if not dask.is_dask_collection(per_row["y"]):

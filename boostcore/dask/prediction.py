@@ -7,7 +7,7 @@ import dask.array
 import distributed
 import numpy as np
 
-from boostcore.dask.partitions import cut_like, row_blocks
+from boostcore.dask.partitions import check_client, cut_like, row_blocks
 from boostcore.model.model import Model
 
 
@@ -39,6 +39,7 @@ def predict(
     ...     boostcore.dask.predict(client, model, dask.array.eye(2)[:, :1], output="label").compute().tolist()
     ['yes', 'no']
     """
+    check_client(client)
     if not isinstance(model, Model):
         raise TypeError(
             f"model must be a boostcore.Model, such as an estimator's model_, not a {type(model).__name__}."

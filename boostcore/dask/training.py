@@ -12,7 +12,7 @@ import distributed
 
 from boostcore.dask.actor_calls import WorkerLostError
 from boostcore.dask.cluster_team import Leader, MemberActor
-from boostcore.dask.partitions import Partition, compute_partitions, place_partitions, team_dataset
+from boostcore.dask.partitions import Partition, check_client, compute_partitions, place_partitions, team_dataset
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.ensembles.parameters import TrainingParameters
 from boostcore.ensembles.rounds import Callback, Progress
@@ -72,6 +72,7 @@ def train(
     ...     boostcore.dask.train(client, X, X[:, 0] > 50, loss="log_loss", n_estimators=3)
     <Model of 3 rounds on 1 feature>
     """
+    check_client(client)
     if loss == "lambdarank" or "query_id" in params:
         raise ValueError("Ranking does not run on Dask. Use boostcore.train, with Dataset.from_batches if need be.")
     params |= {"loss": loss}

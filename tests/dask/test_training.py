@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import itertools
 import os
@@ -155,6 +156,19 @@ def test_a_mistake_in_one_partition_is_reported_as_in_one_process(client):
         boostcore.dask.train(client, spread(client, X), spread(client, y), loss="lambdarank")
     with pytest.raises(TypeError, match="X must be a Dask array, frame or series, not a DataFrame"):
         boostcore.dask.train(client, X, spread(client, y), loss="huber")
+
+
+def test_only_a_client_that_waits_is_taken(client):
+    rows = dask.array.ones((4, 2))
+
+    async def train_asynchronously():
+        async with distributed.Client(client.scheduler.address, asynchronous=True, set_as_default=False) as other:
+            boostcore.dask.train(other, rows, rows[:, 0], loss="huber")
+
+    with pytest.raises(ValueError, match="without asynchronous=True"):
+        asyncio.run(train_asynchronously())
+    with pytest.raises(TypeError, match=r"client must be a distributed\.Client, not a LocalCluster"):
+        boostcore.dask.predict(client.cluster, None, rows)
 
 
 @pytest.mark.parametrize("output", ["response", "label", "leaf"])
