@@ -17,8 +17,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         return np.zeros(shape, dtype)
     # NumPy asks the kernel for huge pages on large buffers.
     buffer = np.zeros(n_bytes + CACHE_LINE, np.uint8)
-    start = -buffer.__array_interface__["data"][0] % CACHE_LINE
-    return buffer[start : start + n_bytes].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, buffer, offset=-buffer.ctypes.data % CACHE_LINE)
 
 
 class Reused:

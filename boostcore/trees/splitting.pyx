@@ -23,6 +23,12 @@ cdef double SCREEN_SLACK = 2.0 ** -36
 # Rounding to integers must not fail a leaf whose hessian is exactly at the limit.
 cdef double HESSIAN_SLACK = 1 - 1e-6
 
+cdef enum:
+    PROBED_EVERY = 16    # bins
+
+cdef struct Stretch:
+    Py_ssize_t first, stop
+
 cdef struct Cut:
     double gain
     int last_left
@@ -36,7 +42,18 @@ cdef Penalties in_units(Penalties penalties, double gradient_scale, double hessi
     return penalties
 
 
-cdef inline bint may_reach(ColumnSums sums, Sums skipped, Penalties penalties, double score) noexcept nogil:
+cdef inline Stretch bins_between(ColumnSums sums, double least, double most) noexcept nogil:
+    """Cover the bins whose running count is within the bounds. In a small leaf, cuts at the others are not allowed."""
+    cdef Py_ssize_t probe, n_below = 0, n_not_above = 0
+    for probe in range(1, sums.length // PROBED_EVERY + 1):
+        n_below += sums.counts[probe * PROBED_EVERY - 1] < least
+        n_not_above += sums.counts[probe * PROBED_EVERY - 1] <= most
+    return Stretch(n_below * PROBED_EVERY, min((n_not_above + 1) * PROBED_EVERY, sums.length))
+
+
+cdef inline bint may_reach(
+    ColumnSums sums, Stretch bins, Sums skipped, Penalties penalties, double score
+) noexcept nogil:
     """Whether some cut might score as much. This is twice as fast as `best_cut`, and most columns fail it."""
     cdef Py_ssize_t bin, last = sums.length - 1
     cdef double gradient = sums.gradients[last], hessian = sums.hessians[last]
@@ -44,7 +61,7 @@ cdef inline bint may_reach(ColumnSums sums, Sums skipped, Penalties penalties, d
     cdef double left, right, left_weight, right_weight, excess
     cdef int64_t signs = -1
     score *= 1 - SCREEN_SLACK
-    for bin in range(sums.length):
+    for bin in range(bins.first, bins.stop):
         left = sums.gradients[bin] - skipped.gradient
         right = gradient - left
         left_weight = sums.hessians[bin] - skipped.hessian
@@ -54,6 +71,23 @@ cdef inline bint may_reach(ColumnSums sums, Sums skipped, Penalties penalties, d
     return signs >= 0
 
 
+cdef inline int64_t score_cuts(
+    ColumnSums sums, Stretch bins, Sums skipped, Sums whole, double min_left, int direction, Penalties penalties,
+    double* scores,
+) noexcept nogil:
+    """Return the bits of the best score."""
+    cdef Sums left
+    cdef Py_ssize_t bin
+    cdef int64_t top = 0
+    for bin in range(bins.first, bins.stop):
+        left.gradient = sums.gradients[bin] - skipped.gradient
+        left.hessian = sums.hessians[bin] - skipped.hessian
+        left.count = sums.counts[bin] - skipped.count
+        scores[bin] = cut_score(left, whole, min_left, direction, &penalties)
+        top = max(top, bits_of(scores[bin]))
+    return top
+
+
 cdef Cut best_cut(
     ColumnSums sums, bint skip_first, double min_left, int direction, Penalties penalties, double to_beat
 ) noexcept nogil:
@@ -61,23 +95,23 @@ cdef Cut best_cut(
 
     Return the first of the best, or a gain of 0 if that is below `to_beat`.
     """
-    cdef Py_ssize_t bin, last = sums.length - 1
-    cdef Sums left, whole = Sums(sums.gradients[last], sums.hessians[last], sums.counts[last])
+    cdef Py_ssize_t last = sums.length - 1
+    cdef Sums whole = Sums(sums.gradients[last], sums.hessians[last], sums.counts[last])
     cdef Sums skipped = Sums(sums.gradients[0], sums.hessians[0], sums.counts[0]) if skip_first else Sums(0, 0, 0)
     cdef double parent_score = score_of(whole.gradient, whole.hessian, &penalties)
     cdef double scores[BIN_LIMIT]
-    cdef int64_t top = 0
-    if to_beat and not may_reach(sums, skipped, penalties, parent_score + to_beat):
+    cdef int64_t top
+    cdef Stretch bins = bins_between(sums, skipped.count + min_left, skipped.count + whole.count - penalties.min_rows)
+    if to_beat and not may_reach(sums, bins, skipped, penalties, parent_score + to_beat):
         return Cut(0, 0)
-    for bin in range(sums.length):
-        left.gradient = sums.gradients[bin] - skipped.gradient
-        left.hessian = sums.hessians[bin] - skipped.hessian
-        left.count = sums.counts[bin] - skipped.count
-        scores[bin] = cut_score(left, whole, min_left, direction, &penalties)
-        top = max(top, bits_of(scores[bin]))
+    # Two copies of the loop, so that the usual one spends nothing on directions.
+    if direction:
+        top = score_cuts(sums, bins, skipped, whole, min_left, direction, penalties, scores)
+    else:
+        top = score_cuts(sums, bins, skipped, whole, min_left, 0, penalties, scores)
 
-    cdef Cut cut = Cut(double_of(top) - parent_score, 0)
-    if cut.gain <= rounding_of(parent_score) or cut.gain < to_beat:
+    cdef Cut cut = Cut(double_of(top) - parent_score, bins.first)
+    if top == 0 or cut.gain <= rounding_of(parent_score) or cut.gain < to_beat:
         return Cut(0, 0)
     while bits_of(scores[cut.last_left]) != top:
         cut.last_left += 1

@@ -104,6 +104,17 @@ def test_the_best_split_equals_its_twin(seed, n_bins, categorical, penalty):
     assert (rule["column"], left_bins(rule, n_bins)) == (expected.column, expected.left_bins)
 
 
+@pytest.mark.parametrize("min_rows", [1, 14, 15, 16, 17, 31, 32, 33, 127])
+@pytest.mark.parametrize("outlier_first", [True, False])
+def test_the_last_cut_that_min_rows_allows_is_still_found(min_rows, outlier_first):
+    """With a row in each real bin and one outlier at an end, the best cut leaves it in the smallest leaf allowed."""
+    histogram = np.zeros((1, 3, 256))
+    histogram[0, 1:, 1:], histogram[0, 0, 1 if outlier_first else 255] = 1, 1000
+    gain, rule = best_split(histogram, np.zeros(1, np.uint8), vars(trees.Penalties(min_rows, 0, 0, 0)))
+    assert rule["bin"] == (min_rows if outlier_first else 255 - min_rows)
+    assert gain == pytest.approx(1000**2 / min_rows - 1000**2 / 255)
+
+
 @given(seed=seeds, n_rows=st.integers(1, 1200), n_leaves=st.sampled_from([1, 2, 31, 256, 257]))
 def test_routing_sums_and_scores_equal_their_twins(seed, n_rows, n_leaves):
     rng = np.random.default_rng(seed)
