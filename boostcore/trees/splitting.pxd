@@ -48,7 +48,8 @@ cdef inline double cut_score(
     cdef double rise = copysign(left, part.gradient) * right_weight - copysign(right, rest) * left_weight
     cdef bint allowed = (
         (part.count >= min_left) & (whole.count - part.count >= penalties.min_rows)
-        & (min(part.hessian, whole.hessian - part.hessian) >= penalties.min_hessian) & ((direction == 0) | (direction * rise >= 0))
+        & (min(part.hessian, whole.hessian - part.hessian) >= penalties.min_hessian)
+        & ((direction == 0) | (direction * rise >= 0))
     )
     return score if allowed else 0.0
 
