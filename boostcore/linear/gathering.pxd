@@ -26,7 +26,8 @@ cdef class Gathered:
     cdef double[::1] values
     cdef int64_t[::1] places
 
-    cdef void gather(self, row_t first, row_t stop) noexcept nogil
+    cdef void gather(self, row_t first, row_t stop, row_t next_first) noexcept nogil
+    cdef inline row_t row_ahead(self, row_t position, row_t stop, row_t next_first) noexcept nogil
 
     cdef inline Row room(self, row_t slot, row_t first_cell) noexcept nogil:
         return Row(&self.dense[slot, 0], &self.places[first_cell], &self.values[first_cell], self.design.n_dense, 0)

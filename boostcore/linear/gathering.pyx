@@ -30,8 +30,12 @@ cdef class Gathered:
         self.values, self.places = np.empty(n_cells), np.empty(n_cells, np.int64)
         self.spare.row = self.room(n_rows, 0)
 
-    cdef void gather(self, row_t first, row_t stop) noexcept nogil:
-        cdef row_t position, last = self.order.shape[0] - 1, longest = self.design.longest_row
+    cdef inline row_t row_ahead(self, row_t position, row_t stop, row_t next_first) noexcept nogil:
+        return self.order[min(position if position < stop else position - stop + next_first, self.order.shape[0] - 1)]
+
+    cdef void gather(self, row_t first, row_t stop, row_t next_first) noexcept nogil:
+        """`next_first` is where this thread will probably gather next, so that those rows are asked for in time."""
+        cdef row_t position, longest = self.design.longest_row
         cdef row_t n_cells = longest  # the spare row's
         cdef Example* example
         cdef Example* previous = NULL
@@ -41,8 +45,8 @@ cdef class Gathered:
         position = first
         while position < stop and n_cells + longest < self.values.shape[0]:
             if longest:
-                prefetch_far(&self.design.row_starts[self.order[min(position + STARTS_AHEAD, last)]])
-            self.design.prefetch_row(self.order[min(position + CELLS_AHEAD, last)])
+                prefetch_far(&self.design.row_starts[self.row_ahead(position + STARTS_AHEAD, stop, next_first)])
+            self.design.prefetch_row(self.row_ahead(position + CELLS_AHEAD, stop, next_first))
             example = self.examples + (position - first)
             example.row = self.room(position - first, n_cells)
             self.design.load(example.number, &example.row)

@@ -64,6 +64,7 @@ cdef class StochasticPass(RelayJob):
     cdef double[:, ::1] moves               # by row of the batch and output
 
     cdef row_t n_rows, leg_rows
+    cdef int n_runners
     cdef list gathered                      # by thread
     cdef void* gathered_by[MOST_RUNNERS]
     cdef const double[::1] step_sizes
@@ -92,7 +93,7 @@ cdef class StochasticPass(RelayJob):
         self.l1_paid, self.late_changes = aligned_zeros((2, len(coefficients), coefficients.shape[1]), np.float64)
         self.settled_at, self.travelled, self.n_steps = np.zeros(coefficients.shape[1]), 0, 0
         n_legs = divide_up(self.n_rows, self.leg_rows)
-        n_threads = min(self.objective.n_threads, MOST_RUNNERS, n_legs)
+        n_threads = self.n_runners = min(self.objective.n_threads, MOST_RUNNERS, n_legs)
         self.gathered = [Gathered(self.objective, order, min(self.leg_rows, self.n_rows)) for _ in range(n_threads)]
         for thread, gathered in enumerate(self.gathered):
             self.gathered_by[thread] = <void*>gathered
@@ -102,7 +103,8 @@ cdef class StochasticPass(RelayJob):
         return np.subtract(coefficients, np.divide(self.late_changes, self.n_steps)) if self.averaging else None
 
     cdef void prepare(self, Py_ssize_t leg, int thread) noexcept nogil:
-        (<Gathered>self.gathered_by[thread]).gather(leg * self.leg_rows, min((leg + 1) * self.leg_rows, self.n_rows))
+        cdef row_t first = leg * self.leg_rows, next_first = first + self.n_runners * self.leg_rows
+        (<Gathered>self.gathered_by[thread]).gather(first, min(first + self.leg_rows, self.n_rows), next_first)
 
     cdef void finish(self, Py_ssize_t leg, int thread) noexcept nogil:
         cdef row_t position
