@@ -18,6 +18,8 @@ static inline int bc_replace(int64_t *place, int64_t expected, int64_t value) {
 #define bc_prefetch(address) __builtin_prefetch(address)
 /* Into the second-level cache, which can wait for many more lines at once than the first. */
 #define bc_prefetch_far(address) __builtin_prefetch(address, 0, 2)
+/* GCC takes a function that only prefetches for one that does nothing, and drops the calls to it. */
+#define bc_keep_calls() __asm__ volatile("")
 
 /* __builtin_cpu_supports also asks XGETBV whether the operating system saves the wide registers. */
 #if defined(__x86_64__)

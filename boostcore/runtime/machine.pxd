@@ -14,6 +14,7 @@ cdef extern from "machine.h" nogil:
 
     void prefetch "bc_prefetch"(const void* address)
     void prefetch_far "bc_prefetch_far"(const void* address)
+    void keep_calls "bc_keep_calls"()
     int lowest_bit "bc_lowest_bit"(unsigned long long word)
     void pause "bc_pause"()
     bint has_avx2 "bc_has_avx2"()
@@ -26,5 +27,6 @@ cdef extern from "machine.h" nogil:
 
 cdef inline void prefetch_bytes(const void* first, size_t length) noexcept nogil:
     cdef uintptr_t line, start = <uintptr_t>first
+    keep_calls()
     for line in range(start // CACHE_LINE, (start + length + CACHE_LINE - 1) // CACHE_LINE if length else 0):
         prefetch_far(<const void*>(line * CACHE_LINE))
