@@ -53,7 +53,7 @@ class Archive:
         # The end comes first, so that a large foreign file is refused without being read.
         file.seek(max(self._size - _SEAL_LENGTH, 0))
         if not (seal := file.read()).startswith(_SEAL) or len(seal) < _SEAL_LENGTH:
-            raise ValueError("it is cut short, or was not saved by boostcore")
+            raise ValueError("it was not saved by boostcore, or is cut short")
         if _digest_before_end(file) != seal[len(_SEAL) :]:
             raise ValueError("its checksum does not match, so it was altered or damaged")
         self._zipped = zipfile.ZipFile(file)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"runtime", "losses", "schema", "archive", "atomic", "phrases", "validators", "limits", "extras"},
+    {"runtime", "losses", "schema", "archive", "atomic", "phrases", "hints", "validators", "limits", "extras"},
     {"data", "model"},
     {"trees", "linear"},
     {"ensembles"},

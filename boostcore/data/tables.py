@@ -247,6 +247,6 @@ def _require_two_axes(X: Any) -> Any:
         raise ValueError(
             f"X must be a table of rows and columns, but has the shape {X.shape}. Reshape your data with "
             "reshape(-1, 1) if it is one column, or with reshape(1, -1) if it is one row. From a frame, take "
-            "frame[[name]] or frame[row : row + 1]."
+            "frame[[name]] or frame[row : row + 1]. Model.predict_row takes one row as it is."
         )
     return X

@@ -16,6 +16,7 @@ from boostcore.data.tables import Table, as_array, read_table
 from boostcore.data.targets import find_classes, find_labels
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.estimators.parameter_names import NamingEstimator
+from boostcore.hints import pointing_to
 from boostcore.model.model import Model
 from boostcore.model.outputs import for_every_class
 from boostcore.model.predictor import TreePredictor
@@ -41,6 +42,7 @@ class TableEstimator(NamingEstimator):
         return table
 
 
+@pointing_to(**{name: f"model_.{name} after fitting" for name in ("save", "shap_values", "predict_row", "importances")})
 class ModelEstimator(TableEstimator):
     model_: Model
     n_jobs: Any

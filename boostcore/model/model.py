@@ -18,6 +18,7 @@ from boostcore.data.inference import find_columns
 from boostcore.data.offsets import offsets_to_predict_with
 from boostcore.data.tables import read_table
 from boostcore.data.targets import check_target, class_positions, numeric_target, read_vector
+from boostcore.hints import pointing_to
 from boostcore.model import conformal
 from boostcore.model.additive import Additive
 from boostcore.model.description import node_table, tree_text
@@ -36,6 +37,12 @@ _check_output = one_of("response", "raw", "label", "leaf")
 _check_row_output = one_of("response", "raw", "label")
 
 
+@pointing_to(
+    predict_proba='predict, which gives probabilities, or labels with output="label"',
+    decision_function='predict with output="raw"',
+    feature_importances_="importances()",
+    score='a metric on what predict gives, with output="label" for classes',
+)
 class Model:
     """A fitted model, from `train`, `load` or an estimator's `model_`.
 

@@ -42,7 +42,7 @@ def test_a_cut_or_altered_file_and_a_model_are_errors(path):
     whole = path.read_bytes()
     for content in [*(whole[: len(whole) * tenth // 10] for tenth in range(10)), whole.replace(b"x1", b"y1")]:
         path.write_bytes(content)
-        with pytest.raises(ValueError, match=r"data is not a usable boostcore dataset: (it is cut|its checksum)"):
+        with pytest.raises(ValueError, match=r"data is not a usable boostcore dataset: (.*cut short|its checksum)"):
             Dataset.load(path)
     boostcore.train(Dataset(SPARSE, SIGNAL), loss="log_loss", n_estimators=1).save(path)
     with pytest.raises(ValueError, match="it holds a boostcore model"):
