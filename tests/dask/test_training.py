@@ -179,6 +179,15 @@ def test_predictions_equal_those_of_one_process(client, output):
     assert np.array_equal(client.compute(lazy).result(), model.predict(X, output=output, offset=EXTRAS["offset"]))
 
 
+@contextlib.contextmanager
+def two_workers(direct, processes=True, protocol="tcp://"):
+    with (
+        start_cluster(2, processes, protocol) as cluster,
+        distributed.Client(cluster, set_as_default=False, direct_to_workers=direct) as client,
+    ):
+        yield client
+
+
 def chunked_problem(**more):
     # Wide enough that histograms and drawn rows travel outside their pickles.
     rows = np.random.default_rng(0).normal(size=(4000, 100))
@@ -190,14 +199,11 @@ def chunked_problem(**more):
 @pytest.mark.parametrize("direct", [True, False])
 @pytest.mark.parametrize("protocol", ["tcp://", "inproc://"])
 def test_the_way_that_messages_take_does_not_change_the_model(protocol, direct):
-    with (
-        start_cluster(2, processes=False, protocol=protocol) as cluster,
-        distributed.Client(cluster, set_as_default=False, direct_to_workers=direct) as client,
-    ):
+    with two_workers(direct, processes=False, protocol=protocol) as client:
         for split_subsample in (1.0, 0.9):
             chunked, params, expected = chunked_problem(split_subsample=split_subsample, n_estimators=2)
             assert_same(boostcore.dask.train(client, *chunked, **params), expected)
-        assert (cluster.scheduler.counters["op"].components[0]["proxy"] == 0) == direct
+        assert (client.cluster.scheduler.counters["op"].components[0]["proxy"] == 0) == direct
 
 
 def worker_with_an_actor(client):
@@ -208,10 +214,7 @@ def worker_with_an_actor(client):
 @pytest.mark.parametrize("direct", [True, False])
 def test_a_killed_worker_leaves_a_checkpoint_from_which_the_same_model_follows(direct):
     chunked, params, expected = chunked_problem()
-    with (
-        start_cluster(2, processes=True) as cluster,
-        distributed.Client(cluster, set_as_default=False, direct_to_workers=direct) as client,
-    ):
+    with two_workers(direct) as client:
 
         def kill(progress):
             if progress.round == 5:
@@ -228,17 +231,13 @@ def test_a_killed_worker_leaves_a_checkpoint_from_which_the_same_model_follows(d
 @pytest.mark.parametrize("direct", [True, False])
 def test_a_frozen_worker_ends_the_fit_once_the_scheduler_gives_it_up(direct):
     chunked, params, _ = chunked_problem()
-    with (
-        start_cluster(2, processes=True) as cluster,
-        distributed.Client(cluster, set_as_default=False, direct_to_workers=direct) as client,
-        contextlib.ExitStack() as afterwards,
-    ):
+    with two_workers(direct) as client, contextlib.ExitStack() as afterwards:
 
         def freeze(progress):
             address, process = worker_with_an_actor(client)
             os.kill(process, signal.SIGSTOP)
             afterwards.callback(os.kill, process, signal.SIGKILL)
-            client.sync(cluster.scheduler.remove_worker, address, stimulus_id="frozen", close=False)
+            client.sync(client.cluster.scheduler.remove_worker, address, stimulus_id="frozen", close=False)
 
         with pytest.raises(RuntimeError, match=r"was lost\. The fit is saved up to round 1\.") as failure:
             boostcore.dask.train(client, *chunked, callbacks=[freeze], **params)
