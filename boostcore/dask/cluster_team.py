@@ -8,7 +8,9 @@ latter, so a round trip is spent only where one side really waits for the other.
 import asyncio
 import collections
 import concurrent.futures
+import contextlib
 import functools
+import os
 import pickle
 import queue
 import threading
@@ -69,6 +71,7 @@ class _Member(Team):
 
     def run(self, work: Callable[[], Any]) -> None:
         try:
+            _wake_without_preempting()
             self._take_call()
             with joining(self):
                 work()
@@ -92,9 +95,17 @@ class _Member(Team):
     def _take_call(self) -> None:
         if (call := self.calls.get()) is None:
             raise _Dismissed
+        # A client on this machine may have been pushed off this core before it could call the other members.
+        os.sched_yield()
         self._reply = call[1]
         self._reply.set_running_or_notify_cancel()
         self._unread.extend(pickle.loads(call[0]))
+
+
+def _wake_without_preempting() -> None:
+    """Ask Linux to let the threads that pass messages finish before this one computes. Its priority stays the same."""
+    with contextlib.suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _pickled_failure(error: BaseException) -> _Parcel:

@@ -10,6 +10,8 @@ cdef enum:
     # gradient alone in its first word, and the hessian above the count in its second.
     COUNT_BITS = 12
     FIELD_BITS = 26
+    # What one row may add to a field.
+    ROW_BITS = FIELD_BITS - COUNT_BITS
     # More rows than this in one cell would carry from one field into the next.
     FLUSH_ROWS = (1 << COUNT_BITS) - 1
     # The rows may be read this far past their end, to prefetch.

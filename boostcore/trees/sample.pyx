@@ -21,7 +21,6 @@ from boostcore.trees.bins cimport Bins, gather
 from boostcore.trees.gradients cimport Gradients, hessian_units, in_bag, number_of
 
 cdef enum:
-    ROW_BITS = FIELD_BITS - COUNT_BITS
     # Packed words are a third faster than wide pairs. They are used where there are rows enough to average their
     # rounding out, and no outlier takes the bits that the other rows need.
     FEWEST_PACKED_ROWS = 10000

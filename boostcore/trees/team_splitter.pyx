@@ -20,7 +20,7 @@ from boostcore.runtime.widths cimport node_t, row_t
 from boostcore.trees.growth cimport Leaf, Splitter
 from boostcore.trees.histogram cimport HistogramBuilder
 from boostcore.trees.partition cimport Partition
-from boostcore.trees.sample cimport Sample
+from boostcore.trees.sample cimport ROW_BITS, Sample
 from boostcore.trees.search cimport SplitSearch
 from boostcore.trees.searched cimport Searched
 from boostcore.trees.splitting cimport Penalties, in_units
@@ -127,8 +127,8 @@ cdef class LeadingSplitter(Splitter):
             rule_bytes = (<char*>&each.leaf.split.rule)[:sizeof(BinnedNode)]
             orders.append((rule_bytes, each.part, each.right_part, smaller_part))
         team.announce(orders)
-        for each, histogram in zip(parents, add_up(team.report(None)[1:])):
-            each.smaller_histogram, n_left = histogram, each.leaf.split.n_left
+        for each, parts in zip(parents, zip(*team.report(None)[1:])):
+            each.smaller_histogram, n_left = add_up(parts), each.leaf.split.n_left
             # Features are drawn by the node's number, which is not known ahead.
             if self.search.features.takes_all:
                 self.search_children(each, self.child(each, n_left), self.child(each, each.leaf.n_rows - n_left))
@@ -175,12 +175,12 @@ cdef class SummingMember:
 
     cdef Partition partition
     cdef HistogramBuilder builder
-    cdef object wide, narrow
+    cdef object sums, wide, narrow
 
     def __init__(self, Sample sample, node_t max_leaves, int n_threads):
         self.partition = Partition(sample, 2 * max_leaves, n_threads)
         self.builder = HistogramBuilder(self.partition, n_threads)
-        self.wide, self.narrow = Reused(np.float64), Reused(np.int32)
+        self.sums, self.wide, self.narrow = np.empty(self.builder.length), Reused(np.float64), Reused(np.int32)
 
     def serve(self):
         """Sum the sample as it was last drawn, and then what the leader orders, until its tree is grown."""
@@ -204,17 +204,15 @@ cdef class SummingMember:
         return n_rows
 
     cdef histograms_of(self, list parts):
-        sums = self.wide.array(len(parts), self.builder.length)
-        cdef double[:, ::1] histograms = sums
-        cdef row_t i, n_rows
+        cdef row_t n_rows
         cdef node_t part
-        for i, part in enumerate(parts):
-            n_rows = self.size_of(part)
-            with nogil:
-                self.builder.build(part, n_rows, &histograms[i, 0])
+        cdef double* sums = first_of(self.sums)
+        sizes = [self.size_of(part) for part in parts]
         # Below the top of a tree, the sums fit in half the bytes.
-        if max(sums.max(), -sums.min()) >= 2 ** 31:
-            return sums
-        halved = self.narrow.array(len(parts), self.builder.length)
-        np.copyto(halved, sums, "unsafe")
-        return halved
+        is_narrow = self.partition.sample.packed and max(sizes) < 1 << (31 - ROW_BITS)
+        histograms = (self.narrow if is_narrow else self.wide).array(len(parts), self.builder.length)
+        for histogram, part, n_rows in zip(histograms, parts, sizes):
+            with nogil:
+                self.builder.build(part, n_rows, sums)
+            np.copyto(histogram, self.sums, "unsafe")
+        return histograms
