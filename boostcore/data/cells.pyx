@@ -5,7 +5,7 @@ import numpy as np
 from boostcore.runtime.memory import contiguous
 
 from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, intptr_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from boostcore.runtime.machine cimport prefetch_bytes
@@ -89,6 +89,22 @@ cdef class Cells:
         view.n_stored = first_from(view.rows, min(view.n_stored - skipped, stop - start), stop)
         return view
 
+    cdef bint find_grid(self, Grid* grid) noexcept nogil:
+        """Set `grid` if the cells form one, as those of a matrix of floats do, and return whether they do."""
+        cdef ColumnView view, first = self.columns[0]
+        cdef Py_ssize_t column, size = sizeof(float) if first.cell_type == FLOAT32 else sizeof(double)
+        cdef Py_ssize_t gap = <intptr_t>self.columns[self.n_columns > 1].first - <intptr_t>first.first
+        if first.cell_type not in (FLOAT64, FLOAT32) or (<intptr_t>first.first | first.stride | gap) % size:
+            return False
+        for column in range(self.n_columns):
+            view = self.columns[column]
+            if view.rows != NULL or view.cell_type != first.cell_type or view.stride != first.stride:
+                return False
+            if <intptr_t>view.first - <intptr_t>first.first != column * gap:
+                return False
+        grid[0] = Grid(first.first, first.stride // size, gap // size, first.cell_type == FLOAT32)
+        return True
+
     cdef void prefetch_rows(self, row_t start, row_t stop) noexcept nogil:
         """Reading a column of such rows leaps through memory, where this lets the processor stream."""
         if self.row_bytes and stop <= self.n_rows:
@@ -139,6 +155,11 @@ cdef class Cells:
 cdef inline void widen(cell_t cell, ColumnView view, row_t n_rows, double* values) noexcept nogil:
     # `cell` names the type. memcpy, because a field of a structured array need not be aligned.
     cdef row_t row
+    if view.stride == sizeof(cell_t):  # a copy of the loop that the compiler can vectorise
+        for row in range(n_rows):
+            memcpy(&cell, view.first + row * sizeof(cell_t), sizeof(cell_t))
+            values[row] = <double>cell
+        return
     for row in range(n_rows):
         memcpy(&cell, view.first + row * view.stride, sizeof(cell_t))
         values[row] = <double>cell

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, plain_value
-from boostcore.data.tables import FrameTable, MatrixTable, SparseTable, Table
+from boostcore.data.tables import MatrixTable, PandasTable, SparseTable, Table
 from boostcore.schema import MISSING_CODE, NUMBER_LIMIT, Category, Feature, Kind, Library, Schema
 
 
@@ -116,18 +116,9 @@ class DialectReader:
         return self._pandas_categories(feature) or self._table.column(self._positions[feature])
 
     def _pandas_categories(self, feature: int) -> Levels | None:
-        """A pandas categorical, with all of its categories in their own order."""
-        if not isinstance(self._table, FrameTable) or not self._table._frame.implementation.is_pandas_like():
-            return None
-        if self._table._plain_numbers.are_plain[self._positions[feature]]:
-            return None
-        if feature not in self._categoricals:
-            values = self._table._frame.to_native()[self._table._labels[self._positions[feature]]].array
-            is_categorical = values.dtype.name == "category"
-            self._categoricals[feature] = (
-                Levels(values.codes, values.categories.tolist(), categorical=True) if is_categorical else None
-            )
-        return self._categoricals[feature]
+        if isinstance(self._table, PandasTable) and feature not in self._categoricals:
+            self._categoricals[feature] = self._table.categorical(self._positions[feature])
+        return self._categoricals.get(feature)
 
     def _holds_labels(self, feature: int) -> bool:
         if isinstance(self._table, SparseTable):

@@ -35,8 +35,8 @@ def encode_table(table: Table, schema: Schema) -> list[Any]:
     positions = match_columns(table, schema)
     if schema.dialect is not None and needs_translating(table, schema):
         return DialectReader(table, positions, schema, encode_column).parts()
-    if schema.all_numbers and table.numeric_matrix is not None:
-        return [table.numeric_matrix]
+    if schema.all_numbers and (arrays := table.plain_numbers(positions)) is not None:
+        return arrays
     if schema.all_numbers and isinstance(table, SparseTable):
         return [table.by_column]
     parts = []

@@ -43,25 +43,6 @@ def as_series(container: Any) -> nw.Series[Any] | None:
     return series
 
 
-class PlainNumbers:
-    """The columns that a pandas frame keeps as NumPy numbers, without the cost of wrapping each in narwhals."""
-
-    def __init__(self, frame: nw.DataFrame[Any]) -> None:
-        self._native, self._labels, self._matrix = frame.to_native(), frame.columns, None
-        dtypes = self._native.dtypes.tolist() if frame.implementation.is_pandas() else [None] * len(self._labels)
-        self.are_plain = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
-        if all(self.are_plain) and len(set(dtypes)) == 1:
-            # If one row comes without a copy, the frame is a single array.
-            head = self._native.iloc[:1]
-            if np.may_share_memory(head.to_numpy(), head.to_numpy()):
-                self._matrix = self._native.to_numpy()
-
-    def column(self, position: int) -> np.ndarray:
-        if self._matrix is not None:
-            return self._matrix[:, position]
-        return self._native[self._labels[position]].to_numpy()
-
-
 def read_series(series: nw.Series[Any], name: str) -> Column:
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum, nw.String):

@@ -9,15 +9,12 @@ import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from boostcore.data.columns import Column, Numbers, read_array
+from boostcore.data.columns import Column, Levels, Numbers, read_array
 from boostcore.limits import MAX_LISTED_ROWS, check_shape, require_at_most
-
-if TYPE_CHECKING:
-    from boostcore.data.frames import PlainNumbers
 
 
 class Table(ABC):
@@ -37,6 +34,13 @@ class Table(ABC):
     def numeric_matrix(self) -> np.ndarray | None:
         """The whole table as one array of plain numbers, if that is what it is."""
         return None
+
+    def plain_numbers(self, positions: Sequence[int]) -> list[np.ndarray] | None:
+        """Arrays that hold these columns side by side, if the table keeps them all as plain numbers.
+
+        A table without names is only ever asked for all of its columns.
+        """
+        return None if self.numeric_matrix is None else [self.numeric_matrix]
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
@@ -101,6 +105,8 @@ class NamedArraysTable(Table):
 
 
 class FrameTable(Table):
+    """A frame that narwhals has wrapped."""
+
     def __init__(self, frame: Any) -> None:
         self._frame = frame
         self._labels = frame.columns
@@ -111,18 +117,57 @@ class FrameTable(Table):
 
         return FrameTable(frame_rows(self._frame, rows))
 
-    @functools.cached_property
-    def _plain_numbers(self) -> PlainNumbers:
-        from boostcore.data.frames import PlainNumbers
-
-        return PlainNumbers(self._frame)
-
     def _read(self, position: int) -> Column:
-        if self._plain_numbers.are_plain[position]:
-            return Numbers(self._plain_numbers.column(position))
         from boostcore.data.frames import read_series
 
         return read_series(self._frame.get_column(self._labels[position]), self.name(position))
+
+
+class PandasTable(Table):
+    """Reads plain numbers itself, since wrapping them in narwhals would take longer than a small model's prediction."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self._labels, self._dtypes = frame, frame.columns.tolist(), frame.dtypes.tolist()
+        self._are_plain = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in self._dtypes]
+        super().__init__(len(frame), len(self._labels), self._labels)
+
+    def plain_numbers(self, positions: Sequence[int]) -> list[np.ndarray] | None:
+        if not all(self._are_plain[position] for position in positions):
+            return None
+        if (whole := self._single_array) is None:
+            return [self._frame[self._labels[position]].values for position in positions]
+        is_all = len(positions) == self.n_columns and list(positions) == sorted(positions)
+        return [whole] if is_all else [whole[:, position] for position in positions]
+
+    def take(self, rows: np.ndarray) -> Table:
+        from boostcore.data.frames import as_frame, frame_rows
+
+        frame: Any = as_frame(self._frame)
+        return PandasTable(frame_rows(frame, rows).to_native())
+
+    def categorical(self, position: int) -> Levels | None:
+        """A column of pandas' own categorical type, with all of its categories in their order."""
+        if self._are_plain[position] or self._dtypes[position].name != "category":
+            return None
+        values = self._frame[self._labels[position]].array
+        return Levels(values.codes, values.categories.tolist(), categorical=True)
+
+    @functools.cached_property
+    def _single_array(self) -> np.ndarray | None:
+        """The array that holds all of the columns, if there is one."""
+        if not all(self._are_plain) or len(set(self._dtypes)) > 1:
+            return None
+        # If one row comes without a copy, so does the whole.
+        head = self._frame.iloc[:1]
+        return self._frame.to_numpy() if np.may_share_memory(head.to_numpy(), head.to_numpy()) else None
+
+    def _read(self, position: int) -> Column:
+        if (arrays := self.plain_numbers([position])) is not None:
+            return Numbers(arrays[0].reshape(self.n_rows))
+        from boostcore.data.frames import as_series, read_series
+
+        series: Any = as_series(self._frame[self._labels[position]])
+        return read_series(series, self.name(position))
 
 
 class SparseTable(Table):
@@ -192,6 +237,8 @@ def read_table(X: Any) -> Table:
         return NamedArraysTable({name: _as_array_or_series(values) for name, values in X.items()})
     if _is_sparse(X):
         return SparseTable(_require_two_axes(X))
+    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
+        return PandasTable(X)
     if not isinstance(X, np.ndarray | list | tuple):
         from boostcore.data.frames import as_frame
 

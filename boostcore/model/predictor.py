@@ -34,6 +34,7 @@ class TreePredictor:
         self.trees, self._schema = trees, schema
         self._all_are_small = np.diff(trees.tree_starts).max(initial=0) < 2 * MAX_ROUTED_LEAVES
         self.n_outputs, self.n_rounds = len(trees.start), trees.n_trees // trees.trees_per_round
+        self._is_forest = trees.pooling == "mean" and trees.trees_per_round == 1 and not trees.start.any()
         self.fewest_rounds = 0 if trees.pooling == "sum" else 1
 
     def first_rounds(self, n_rounds: int) -> "TreePredictor":
@@ -66,12 +67,13 @@ class TreePredictor:
         if self.trees.pooling == "median":
             return self._medians(table, n_rounds, n_threads)
         cells, trees = self._cells(table), range(n_rounds * self.trees.trees_per_round)
-        # A forest's shares of the classes are added row by row, which is also how they are returned.
-        by_row = self.trees.pooling == "mean" and self.trees.trees_per_round == 1 and not self._by_blocks(cells, trees)
-        sums = np.zeros((self.n_outputs, table.n_rows), order="F" if by_row else "C")
-        if self.trees.start.any():
+        if self._is_forest and not self._by_blocks(cells, trees):
+            # Its shares of the classes are added row by row, which is also how they are returned.
+            sums = self.walker.sum_by_row(cells, trees, n_threads)
+        else:
+            sums = np.empty((self.n_outputs, table.n_rows))
             sums[:] = self.trees.start[:, None]
-        self._add(cells, trees, sums, n_threads)
+            self._add(cells, trees, sums, n_threads)
         if self.trees.pooling == "mean" and n_rounds > 1:
             sums /= n_rounds
         return sums

@@ -2,48 +2,47 @@
 
 A row is first copied into slots, one for each feature and way of sending its missing values. A slot holds a key: an
 integer that sorts as the number does, with a missing value first or last. The categories' slots come last, and hold
-codes. The rows of a group lie side by side in each slot, and walk side by side, so that their loads overlap.
+codes. Slot 0, which the leaves read, holds the least key. The rows of a group lie side by side in each slot. Walking
+waits on the caches, so keys are narrow where float32 decides as float64 would.
 
-A node is two words. The first is its threshold's key, or where its set of categories starts. The second has its slot
-above its left child's number. A leaf reads slot 0, whose key is the least, and goes left to itself, so a walk may
-take more steps than it needs. Walking waits on the caches, so words are narrow where float32 decides as float64 would.
+A single tree reads too few keys to repay the copy, so it walks on a matrix of floats where that lies.
 """
 
 import numpy as np
 
 cimport cython
+from cython cimport floating
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from boostcore.data.cells cimport Cells
+from boostcore.data.cells cimport Cells, Grid
 from boostcore.model.routing cimport LEAF
-from boostcore.runtime.machine cimport CACHE_LINE, prefetch_bytes
+from boostcore.model.walking cimport (
+    BATCH,
+    GROUP,
+    NARROW_CHILD_BITS,
+    WIDE_CHILD_BITS,
+    Categories,
+    Layout,
+    walk_batch,
+    walk_row,
+)
+from boostcore.runtime.machine cimport prefetch_bytes
 from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up, has_bit, node_t, row_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up, node_t, row_t
 
 ctypedef fused word:
     uint32_t
     uint64_t
 
 cdef enum:
-    GROUP = 8              # as many walks as the registers hold
-    BATCH = 256            # walks whose stragglers are finished together
-    STEPS_AT_ONCE = 4
-    GROUPS_AHEAD = 4
+    PIECE = 128            # rows whose cells stay in the nearest cache while their columns are read
     SPAN_BYTES = 4194304   # the most keys that a thread keeps while it takes one tree after another
-    NARROW_CHILD_BITS = 20
-    WIDE_CHILD_BITS = 32
     SEVERAL = 0x7FFFFFFF   # A leaf's first word is the only part of its value that is not 0, or this.
 
 cdef enum SlotKind:
     MISSING_RIGHT, MISSING_LEFT, CATEGORY
-
-cdef struct Categories:
-    size_t first_slot      # times GROUP, or 0 if there is none
-    const uint8_t* sets
-
-ctypedef const Categories* Sets    # NULL for a model of numbers alone
 
 
 cdef inline word key_of(double value, word missing) noexcept nogil:
@@ -52,7 +51,8 @@ cdef inline word key_of(double value, word missing) noexcept nogil:
     cdef double double_ = value + 0.0
     cdef word bits, top = 8 * sizeof(word) - 1
     memcpy(&bits, <void*>&single if word is uint32_t else <void*>&double_, sizeof(word))
-    return bits ^ (-(bits >> top) | <word>1 << top) if value == value else missing
+    cdef bint is_number = single == single if word is uint32_t else value == value
+    return bits ^ (-(bits >> top) | <word>1 << top) if is_number else missing
 
 
 cdef inline void fill_slot(Py_ssize_t kind, const double* values, row_t n_rows, word* keys) noexcept nogil:
@@ -62,115 +62,14 @@ cdef inline void fill_slot(Py_ssize_t kind, const double* values, row_t n_rows, 
         keys[row] = <word><int32_t>values[row] if kind == CATEGORY else key_of(values[row], missing)
 
 
-cdef inline size_t slot_of(const word* nodes, size_t at) noexcept nogil:
-    return nodes[2 * at + 1] >> (NARROW_CHILD_BITS if word is uint32_t else WIDE_CHILD_BITS)
-
-
-cdef inline size_t step(const word* nodes, size_t at, const word* keys, Sets categories) noexcept nogil:
-    cdef uint64_t both
-    cdef size_t left, slot
-    if word is uint32_t:
-        # A key above the threshold, when added to its complement, carries into the child's number.
-        both = (<const uint64_t*>nodes)[at]
-        return (both + keys[both >> (32 + NARROW_CHILD_BITS)]) >> 32 & ((1 << NARROW_CHILD_BITS) - 1)
-    else:
-        left, slot = <uint32_t>nodes[2 * at + 1], slot_of(nodes, at)
-        if categories and slot >= categories.first_slot:
-            return left + (not has_bit(categories.sets + nodes[2 * at], keys[slot]))
-        return left + (nodes[2 * at] < keys[slot])
-
-
-cdef inline void set_out(
-    const word* nodes, const word* keys, Sets categories, int n_steps, size_t* ends
-) noexcept nogil:
-    """Take one group of rows from the root, without asking whether any has arrived."""
-    cdef size_t at[GROUP]
-    cdef int i, _step
-    for i in range(GROUP):
-        at[i] = 0
-    for _step in range(n_steps):
-        for i in range(GROUP):
-            at[i] = step(nodes, at[i], keys + i, categories)
-    for i in range(GROUP):
-        ends[i] = at[i]
-
-
-cdef inline void finish(
-    const word* nodes, const word** keys, Sets categories, row_t n_walks, size_t* ends
-) noexcept nogil:
-    """Take walks from `ends` to their leaves, a few steps at a time, dropping those that have arrived."""
-    cdef size_t at[GROUP]
-    cdef const word* group_keys[GROUP]
-    cdef int32_t going[BATCH + GROUP]
-    cdef Py_ssize_t i, walk, group, _step, n_going = 0
-    for i in range(n_walks):
-        going[n_going] = i
-        n_going += slot_of(nodes, ends[i]) != 0
-    while n_going:
-        n_walks, n_going = n_going, 0
-        for i in range(GROUP):
-            going[n_walks + i] = going[n_walks - 1]
-        for group in range(divide_up(n_walks, GROUP)):
-            for i in range(GROUP):
-                walk = going[group * GROUP + i]
-                at[i], group_keys[i] = ends[walk], keys[walk]
-            for _step in range(STEPS_AT_ONCE):
-                for i in range(GROUP):
-                    at[i] = step(nodes, at[i], group_keys[i], categories)
-            for i in range(GROUP):
-                ends[going[group * GROUP + i]] = at[i]
-        for i in range(n_walks):
-            walk = going[i]
-            going[n_going] = walk
-            n_going += slot_of(nodes, ends[walk]) != 0
-
-
-cdef inline void walk_batch(
-    const word* nodes, const word* keys, size_t n_slots, Sets categories, int depth, row_t n_rows, size_t* ends
-) noexcept nogil:
-    cdef const word* row_keys[BATCH]
-    cdef row_t group, i
-    cdef size_t group_bytes = n_slots * GROUP * sizeof(word)
-    # Walks read their keys in no order that the processor can foresee, and of a wide row they read only a few.
-    cdef bint fetch_keys = group_bytes <= <size_t>depth * GROUP * CACHE_LINE // 4
-    for group in range(divide_up(n_rows, GROUP)):
-        if fetch_keys:
-            prefetch_bytes(<const char*>keys + GROUPS_AHEAD * group_bytes, group_bytes)
-        set_out(nodes, keys, categories, depth, ends + group * GROUP)
-        for i in range(GROUP):
-            row_keys[group * GROUP + i] = keys + i
-        keys += n_slots * GROUP
-    finish(nodes, &row_keys[0], categories, n_rows, ends)
-
-
-cdef inline void walk_row(
-    const word* nodes, const Py_ssize_t* roots, const word* keys, Sets categories, row_t n_going, size_t* ends
-) noexcept nogil:
-    """Take one row down at most a batch of trees."""
-    cdef int32_t going[BATCH]
-    cdef const word* tree
-    cdef Py_ssize_t i, walk, n_walks, _step
-    for i in range(n_going):
-        going[i], ends[i] = i, 0
-    while n_going:
-        n_walks, n_going = n_going, 0
-        for i in range(n_walks):
-            walk = going[i]
-            tree = nodes + 2 * roots[walk]
-            for _step in range(3):
-                ends[walk] = step(tree, ends[walk], keys, categories)
-        for i in range(n_walks):
-            walk = going[i]
-            going[n_going] = walk
-            n_going += slot_of(nodes, roots[walk] + ends[walk]) != 0
-
-
 @cython.final
 cdef class Walker:
     """Takes validated `Trees`."""
 
     cdef readonly bint is_narrow
-    cdef const uint8_t[::1] nodes, category_sets
+    cdef const uint64_t[::1] nodes, grid_nodes
+    cdef bint walks_grids
+    cdef const uint8_t[::1] category_sets
     cdef const Py_ssize_t[::1] tree_starts, slot_features, slot_kinds
     cdef const int32_t[::1] usual_depths
     cdef Py_ssize_t n_slots
@@ -202,29 +101,44 @@ cdef class Walker:
         left = np.where(splits, trees.left, numbers - np.repeat(trees.tree_starts[:trees.n_trees], sizes))
         child_bits = NARROW_CHILD_BITS if self.is_narrow else WIDE_CHILD_BITS
         nodes[:, 1] = splits * np.searchsorted(slots, uses) * GROUP << child_bits | left
-        self.nodes = nodes.ravel().view(np.uint8)
+        self.nodes = nodes.ravel().view(np.uint64)
+        self.walks_grids = trees.n_trees == 1 and splits.any() and not has_sets
+        if self.walks_grids:
+            columns = splits * trees.feature.astype(np.int64) << 1 | (trees.missing_left | ~splits)
+            thresholds = np.where(splits, trees.threshold, np.inf).view(np.int64)
+            self.grid_nodes = np.column_stack([thresholds, columns << WIDE_CHILD_BITS | left]).ravel().view(np.uint64)
+
+    cdef inline const uint64_t* root_of(self, Py_ssize_t tree) noexcept nogil:
+        return &self.nodes[self.tree_starts[tree] * (1 if self.is_narrow else 2)]
 
     cdef void walk(self, Py_ssize_t tree, const word* keys, row_t n_rows, size_t* leaves) noexcept nogil:
         """Find the leaves of at most a batch of rows."""
-        cdef const word* nodes = <const word*>&self.nodes[0] + 2 * self.tree_starts[tree]
+        cdef const uint64_t* nodes = self.root_of(tree)
+        cdef Layout layout = Layout(1, 1, self.n_slots * GROUP, self.n_slots * GROUP * sizeof(word))
         # Two copies of the loops, so that a model of numbers alone never asks what a node holds.
         if word is uint64_t and self.categories.first_slot:
-            walk_batch(nodes, keys, self.n_slots, &self.categories, self.usual_depths[tree], n_rows, leaves)
+            walk_batch(nodes, keys, layout, &self.categories, self.usual_depths[tree], n_rows, leaves)
         else:
-            walk_batch(nodes, keys, self.n_slots, NULL, self.usual_depths[tree], n_rows, leaves)
+            walk_batch(nodes, keys, layout, NULL, self.usual_depths[tree], n_rows, leaves)
+
+    cdef void walk_grid(self, const floating* row, Grid grid, row_t n_rows, size_t* leaves) noexcept nogil:
+        """The same for the only tree, on the caller's own cells."""
+        cdef size_t group_bytes = GROUP * grid.row_step * sizeof(floating) if grid.column_step == 1 else 0
+        cdef Layout layout = Layout(grid.row_step, grid.column_step, GROUP * grid.row_step, group_bytes)
+        walk_batch(&self.grid_nodes[0], row, layout, NULL, self.usual_depths[0], n_rows, leaves)
 
     cdef void prefetch_tree(self, Py_ssize_t tree, row_t n_rows) noexcept nogil:
         """Reading a tree from end to end is quicker than meeting its nodes one by one, if most will be met."""
         cdef Py_ssize_t root = self.tree_starts[tree], n_nodes = self.tree_starts[tree + 1] - root
         cdef Py_ssize_t node_bytes = 2 * (sizeof(uint32_t) if self.is_narrow else sizeof(uint64_t))
         if n_nodes <= 4 * n_rows:
-            prefetch_bytes(&self.nodes[root * node_bytes], n_nodes * node_bytes)
+            prefetch_bytes(self.root_of(tree), n_nodes * node_bytes)
             prefetch_bytes(&self.only_values[root], n_nodes * sizeof(double))
 
     cdef inline void add_leaf(self, size_t leaf, double* scores, Py_ssize_t stride) noexcept nogil:
         """Most leaves of a forest hold one class, so their rows of `values` need not be fetched."""
-        cdef const uint8_t* nodes = &self.nodes[0]
-        cdef Py_ssize_t part = (<uint32_t*>nodes)[2 * leaf] if self.is_narrow else (<uint64_t*>nodes)[2 * leaf]
+        cdef const uint64_t* nodes = &self.nodes[0]
+        cdef Py_ssize_t part = (<uint32_t*>nodes)[2 * leaf] if self.is_narrow else nodes[2 * leaf]
         if part == SEVERAL:
             for part in range(self.values.shape[1]):
                 scores[part * stride] += self.values[leaf, part]
@@ -253,9 +167,9 @@ cdef class Walker:
         for batch in range(divide_up(n_trees, BATCH)):
             roots, n_walks = &self.tree_starts[batch * BATCH], min(<Py_ssize_t>BATCH, n_trees - batch * BATCH)
             if word is uint64_t and self.categories.first_slot:
-                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, &self.categories, n_walks, leaves)
+                walk_row(&self.nodes[0], roots, <const word*>keys, &self.categories, n_walks, leaves)
             else:
-                walk_row(<const word*>&self.nodes[0], roots, <const word*>keys, NULL, n_walks, &leaves[0])
+                walk_row(&self.nodes[0], roots, <const word*>keys, NULL, n_walks, &leaves[0])
             if n_outputs == 1:
                 total = scores[0]  # in a register
                 for i in range(n_walks):
@@ -271,6 +185,14 @@ cdef class Walker:
         cdef ScoreJob job = ScoreJob(self, cells, trees)
         job.scores = scores
         job.walk(n_threads)
+
+    def sum_by_row(self, Cells cells, trees, int n_threads):
+        """Return the sums of trees that each have every output, with a row's outputs side by side in memory."""
+        cdef ScoreJob job = ScoreJob(self, cells, trees)
+        sums = np.empty((self.values.shape[1], cells.n_rows), order="F")
+        job.scores, job.clears = sums, True
+        job.walk(n_threads)
+        return sums
 
     def find_leaves(self, Cells cells, trees, node_t[:, :] leaves, int n_threads):
         """Fill `leaves`, which is shaped (rows, trees), with the node that each row ends in."""
@@ -310,12 +232,16 @@ cdef class WalkJob(RowJob):
     cdef Py_ssize_t first_tree, stop_tree
     cdef row_t span, bundle          # A block may be too short, so what RowJob deals out as a row is a bundle.
     cdef uint8_t[:, ::1] keys        # by thread, then by group, slot and row
+    cdef Grid grid
 
     def __init__(self, Walker walker, Cells cells, trees):
         self.walker, self.cells, self.first_tree, self.stop_tree = walker, cells, trees.start, trees.stop
 
     cdef int walk(self, int n_threads) except -1:
         cdef Py_ssize_t n_trees = self.stop_tree - self.first_tree, n_slots = self.walker.n_slots
+        if n_trees and self.walker.walks_grids and self.cells.find_grid(&self.grid):
+            self.bundle, self.span = 1, BATCH
+            return self.run_over(self.cells.n_rows, 20.0, n_threads)
         cdef Py_ssize_t n_nodes = self.walker.tree_starts[self.stop_tree] - self.walker.tree_starts[self.first_tree]
         cdef Py_ssize_t row_bytes = n_slots * (4 if self.walker.is_narrow else 8)
         cdef row_t n_rows = self.cells.n_rows, longest = max(SPAN_BYTES // row_bytes, 1)
@@ -329,11 +255,27 @@ cdef class WalkJob(RowJob):
         cdef row_t stop = min((start + n_rows) * self.bundle, self.cells.n_rows)
         start *= self.bundle
         while start < stop:
-            if self.walker.is_narrow:
-                walk_span(self, start, min(self.span, stop - start), <uint32_t*>&self.keys[thread, 0])
+            n_rows = min(self.span, stop - start)
+            self.begin(start, n_rows)
+            if self.grid.first != NULL:
+                self.walk_on_grid(start, n_rows)
+            elif self.walker.is_narrow:
+                walk_span(self, start, n_rows, <uint32_t*>&self.keys[thread, 0])
             else:
-                walk_span(self, start, min(self.span, stop - start), <uint64_t*>&self.keys[thread, 0])
-            start += self.span
+                walk_span(self, start, n_rows, <uint64_t*>&self.keys[thread, 0])
+            start += n_rows
+
+    cdef void walk_on_grid(self, row_t start, row_t n_rows) noexcept nogil:
+        cdef size_t leaves[BATCH]
+        cdef Py_ssize_t skipped = start * self.grid.row_step
+        if self.grid.is_single:
+            self.walker.walk_grid(<const float*>self.grid.first + skipped, self.grid, n_rows, &leaves[0])
+        else:
+            self.walker.walk_grid(<const double*>self.grid.first + skipped, self.grid, n_rows, &leaves[0])
+        self.arrive(0, leaves, start, n_rows)
+
+    cdef void begin(self, row_t start, row_t n_rows) noexcept nogil:
+        pass
 
     cdef void arrive(self, Py_ssize_t tree, const size_t* leaves, row_t start, row_t n_rows) noexcept nogil:
         pass
@@ -356,25 +298,40 @@ cdef void walk_span(WalkJob job, row_t start, row_t n_rows, word* keys) noexcept
 
 
 cdef void read_batch(WalkJob job, row_t start, row_t n_rows, word* keys) noexcept nogil:
-    cdef double values[BATCH]
-    cdef word column[BATCH]
+    cdef row_t piece, first
+    for piece in range(divide_up(n_rows, PIECE)):
+        first = piece * PIECE
+        read_piece(job, start + first, min(<row_t>PIECE, n_rows - first), keys + first * job.walker.n_slots)
+
+
+cdef inline void read_piece(WalkJob job, row_t start, row_t n_rows, word* keys) noexcept nogil:
+    cdef double values[PIECE]
+    cdef word column[PIECE]
+    cdef const Py_ssize_t* features = &job.walker.slot_features[0]
+    cdef const Py_ssize_t* kinds = &job.walker.slot_kinds[0]
     cdef Py_ssize_t row, group, slot, n_slots = job.walker.n_slots, n_groups = divide_up(n_rows, GROUP)
-    cdef row_t stop = start + n_rows
+    cdef row_t stop = start + n_rows, share = divide_up(n_rows, max(n_slots - 1, 1))
     cdef bint fetch_next = job.cells.n_columns <= 4 * n_slots
-    for row in range(n_rows, n_groups * GROUP):
-        column[row] = 0  # The rows that fill up the last group walk too.
     for slot in range(1, n_slots):
         if fetch_next:
-            job.cells.prefetch_rows(stop + n_rows * (slot - 1) // (n_slots - 1), stop + n_rows * slot // (n_slots - 1))
-        if job.walker.slot_features[slot] != job.walker.slot_features[slot - 1]:
-            job.cells.read(job.walker.slot_features[slot], start, n_rows, values)
-        fill_slot(job.walker.slot_kinds[slot], values, n_rows, &column[0])
+            job.cells.prefetch_rows(stop + share * (slot - 1), stop + share * slot)
+        if features[slot] == features[slot - 1] and kinds[slot] == MISSING_LEFT:
+            for row in range(n_rows):
+                column[row] = 0 if column[row] == <word>-1 else column[row]
+        else:
+            job.cells.read(features[slot], start, n_rows, values)
+            fill_slot(kinds[slot], values, n_rows, &column[0])
         for group in range(n_groups):
             memcpy(keys + (group * n_slots + slot) * GROUP, column + group * GROUP, GROUP * sizeof(word))
 
 
 cdef class ScoreJob(WalkJob):
     cdef double[:, :] scores
+    cdef bint clears
+
+    cdef void begin(self, row_t start, row_t n_rows) noexcept nogil:
+        if self.clears:
+            memset(&self.scores[0, start], 0, n_rows * self.scores.shape[0] * sizeof(double))
 
     cdef void arrive(self, Py_ssize_t tree, const size_t* leaves, row_t start, row_t n_rows) noexcept nogil:
         cdef Py_ssize_t row, output = tree * self.walker.values.shape[1] % self.scores.shape[0]

@@ -15,6 +15,7 @@ static inline int bc_replace(int64_t *place, int64_t expected, int64_t value) {
 }
 
 #define bc_lowest_bit(word) __builtin_ctzll(word)
+#define bc_is_rare(condition) __builtin_expect_with_probability(condition, 0, 0.999)
 #define bc_prefetch(address) __builtin_prefetch(address)
 /* Into the second-level cache, which can wait for many more lines at once than the first. */
 #define bc_prefetch_far(address) __builtin_prefetch(address, 0, 2)

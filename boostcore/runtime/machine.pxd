@@ -16,6 +16,7 @@ cdef extern from "machine.h" nogil:
     void prefetch_far "bc_prefetch_far"(const void* address)
     void keep_calls "bc_keep_calls"()
     int lowest_bit "bc_lowest_bit"(unsigned long long word)
+    bint is_rare "bc_is_rare"(bint condition)
     void pause "bc_pause"()
     bint has_avx2 "bc_has_avx2"()
     bint has_avx512 "bc_has_avx512"()

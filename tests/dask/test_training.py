@@ -91,6 +91,16 @@ def test_arrays_of_many_rows_on_disk_give_the_same_model(client, params, tmp_pat
     assert_same(model, boostcore.train(Dataset(rows, y), **params))
 
 
+@pytest.mark.parametrize("n_rows", [2**17 - 1, 2**17 + 9])
+def test_a_workers_sums_are_exact_on_both_sides_of_32_bits(client, n_rows):
+    """Under squared error every row has the largest hessian, so the second root's sum is just past 2**31."""
+    x = np.random.default_rng(0).normal(size=(n_rows, 1))
+    y, params = np.sin(x[:, 0]), {"loss": "squared_error", "n_estimators": 2, "split_subsample": 1.0}
+    params |= {"learning_rate": 0.1, "growth": "best_first"}
+    model = boostcore.dask.train(client, *(dask.array.from_array(each, chunks=-1) for each in (x, y)), **params)
+    assert_same(model, boostcore.train(Dataset(x, y), **params))
+
+
 def test_a_sample_too_large_to_gather_is_summed_to_the_same_model(client, monkeypatch):
     monkeypatch.setattr(growers, "MOST_GATHERED_ROWS", 0)
     params = {"loss": "squared_error", "n_estimators": 3, "split_subsample": 0.5}

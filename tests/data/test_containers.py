@@ -99,7 +99,7 @@ def test_columns_are_matched_by_name_and_extra_ones_are_ignored(make):
         ([[1, 2], [3]], "rows of X"),
         ({"a": y, "b": y[1:]}, "equally long"),
         ({"a": [1, "one"] * 45}, "'a' mixes"),
-        (pd.DataFrame(X, columns=list("aab")), "'a' 2 times"),
+        (pd.DataFrame(X, columns=list("aab")), "more than one column named 'a'"),
         (pl.DataFrame({"a": [[1]] * 90}), "'a' holds List"),
         (pl.LazyFrame(COLUMNS), "Collect it"),
     ],

@@ -24,3 +24,16 @@ def test_columns_keep_their_values_and_are_not_copied(frame):
         values, expected = table.column(position).values, frame.iloc[:, position].to_numpy()
         np.testing.assert_array_equal(values, expected, strict=True)
         assert np.shares_memory(values, expected)
+
+
+@pytest.mark.parametrize("positions", [[0, 1, 2], [2, 0, 1], [0, 2], [1]])
+@pytest.mark.parametrize("types", [{}, {1: np.int8}])
+def test_several_columns_come_in_the_order_asked_for(positions, types):
+    parts = read_table(pd.DataFrame(MATRIX).astype(types) if types else pd.DataFrame(MATRIX)).plain_numbers(positions)
+    np.testing.assert_array_equal(np.column_stack(parts), MATRIX[:, positions])
+
+
+def test_a_column_of_another_type_matters_only_if_it_is_asked_for():
+    table = read_table(pd.DataFrame({"a": [1.5, 2.5], "b": pd.array([1, None], "Int64")}))
+    assert table.plain_numbers([0, 1]) is None
+    np.testing.assert_array_equal(table.plain_numbers([0]), [[1.5, 2.5]])

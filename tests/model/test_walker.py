@@ -48,10 +48,46 @@ def test_each_width_compares_as_float64_does(forest, toward):
     assert walker.is_narrow == (toward is None)
     leaves = np.empty((len(X), trees.n_trees), np.int32)
     walker.find_leaves(Cells([X]), range(trees.n_trees), leaves, 1)
+    assert_array_equal(leaves, leaves_by_numpy(trees, X))
 
-    roots, expected = trees.tree_starts[:-1], np.zeros_like(leaves)
+
+def unaligned(X):
+    records = np.zeros(len(X), [("flag", np.uint8), ("cells", X.dtype, X.shape[1:])])
+    records["cells"] = X
+    return [records["cells"]]
+
+
+LAYOUTS = {
+    "by row": lambda X: [X],
+    "by column": lambda X: [np.asfortranarray(X)],
+    "backwards": lambda X: [X[::-1, ::-1].copy()[::-1, ::-1]],
+    "spaced": lambda X: [X.repeat(2, axis=0).repeat(3, axis=1)[::2, ::3]],
+    "one row repeated": lambda X: [np.broadcast_to(X[0], X.shape)],
+    "columns of one matrix": lambda X: list(X.T),
+    "columns out of order": lambda X: [X[:, 1], X[:, 0], X[:, 2]],
+    "mixed widths": lambda X: [X[:, :2], X[:, 2].astype(np.float64)],
+    "unaligned": unaligned,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n_rows", [1, 7, 8, 263, 4500])
+def test_a_single_tree_reads_cells_in_any_layout(forest, layout, dtype, n_rows):
+    trees = from_sklearn(forest.estimators_[0])._trees
+    X = rows_near_thresholds(trees, n_rows).astype(dtype)
+    X[3::50, 0], X[4::50, 1], X[5::50, 2] = np.inf, -np.inf, -np.nan
+    parts, walker, leaves = LAYOUTS[layout](X), Walker(trees), np.empty((n_rows, 1), np.int32)
+    expected = leaves_by_numpy(trees, np.column_stack(parts).astype(np.float64))
+    walker.find_leaves(Cells(parts), range(1), leaves, 2)
+    assert_array_equal(leaves, expected)
+    assert_array_equal(walker.sum_by_row(Cells(parts), range(1), 2).T, trees.value[expected[:, 0]])
+
+
+def leaves_by_numpy(trees, X):
+    roots, expected = trees.tree_starts[:-1], np.zeros((len(X), trees.n_trees), np.int32)
     while (splits := trees.feature[nodes := roots + expected] >= 0).any():
         values = np.take_along_axis(X, trees.feature[nodes], axis=1)
         goes_left = np.where(np.isnan(values), trees.missing_left[nodes] == 1, values <= trees.threshold[nodes])
         expected = np.where(splits, trees.left[nodes] + ~goes_left, expected)
-    assert_array_equal(leaves, expected)
+    return expected
