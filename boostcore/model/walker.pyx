@@ -69,7 +69,7 @@ cdef class Walker:
     cdef readonly bint is_narrow
     cdef const uint64_t[::1] nodes, grid_nodes
     cdef bint walks_grids
-    cdef const uint8_t[::1] category_sets
+    cdef const uint8_t[::1] category_sets, missing_right
     cdef const Py_ssize_t[::1] tree_starts, slot_features, slot_kinds
     cdef const int32_t[::1] usual_depths
     cdef Py_ssize_t n_slots
@@ -104,7 +104,8 @@ cdef class Walker:
         self.nodes = nodes.ravel().view(np.uint64)
         self.walks_grids = trees.n_trees == 1 and splits.any() and not has_sets
         if self.walks_grids:
-            columns = splits * trees.feature.astype(np.int64) << 1 | (trees.missing_left | ~splits)
+            columns = splits * trees.feature.astype(np.int64)
+            self.missing_right = (splits & (trees.missing_left == 0)).view(np.uint8)
             thresholds = np.where(splits, trees.threshold, np.inf).view(np.int64)
             self.grid_nodes = np.column_stack([thresholds, columns << WIDE_CHILD_BITS | left]).ravel().view(np.uint64)
 
@@ -114,7 +115,7 @@ cdef class Walker:
     cdef void walk(self, Py_ssize_t tree, const word* keys, row_t n_rows, size_t* leaves) noexcept nogil:
         """Find the leaves of at most a batch of rows."""
         cdef const uint64_t* nodes = self.root_of(tree)
-        cdef Layout layout = Layout(1, 1, self.n_slots * GROUP, self.n_slots * GROUP * sizeof(word))
+        cdef Layout layout = Layout(1, 1, self.n_slots * GROUP, self.n_slots * GROUP * sizeof(word), NULL)
         # Two copies of the loops, so that a model of numbers alone never asks what a node holds.
         if word is uint64_t and self.categories.first_slot:
             walk_batch(nodes, keys, layout, &self.categories, self.usual_depths[tree], n_rows, leaves)
@@ -123,9 +124,13 @@ cdef class Walker:
 
     cdef void walk_grid(self, const floating* row, Grid grid, row_t n_rows, size_t* leaves) noexcept nogil:
         """The same for the only tree, on the caller's own cells."""
-        cdef size_t group_bytes = GROUP * grid.row_step * sizeof(floating) if grid.column_step == 1 else 0
-        cdef Layout layout = Layout(grid.row_step, grid.column_step, GROUP * grid.row_step, group_bytes)
-        walk_batch(&self.grid_nodes[0], row, layout, NULL, self.usual_depths[0], n_rows, leaves)
+        cdef Layout layout = Layout(grid.row_step, grid.column_step, GROUP * grid.row_step, 0, &self.missing_right[0])
+        # Two copies of the loops, so that adjacent columns cost no multiplication.
+        if layout.column_step == 1:
+            layout.group_bytes = layout.group_step * sizeof(floating)
+            walk_batch(&self.grid_nodes[0], row, layout, NULL, self.usual_depths[0], n_rows, leaves)
+        else:
+            walk_batch(&self.grid_nodes[0], row, layout, NULL, self.usual_depths[0], n_rows, leaves)
 
     cdef void prefetch_tree(self, Py_ssize_t tree, row_t n_rows) noexcept nogil:
         """Reading a tree from end to end is quicker than meeting its nodes one by one, if most will be met."""

@@ -1,8 +1,8 @@
 # The steps from a tree's root to its leaves. The rows of a group walk side by side, so that their loads overlap.
 #
 # A node is two words, as wide as a key, or of 64 bits for floats. The first is its threshold, or where its set of
-# categories starts. The second has its slot above its left child's number. For floats the slot is twice the column,
-# plus 1 if missing values go left. A leaf goes left to itself, so a walk may take more steps than it needs.
+# categories starts. The second has its slot above its left child's number. For floats the slot is a column.
+# A leaf goes left to itself, so a walk may take more steps than it needs.
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
@@ -33,10 +33,11 @@ cdef struct Layout:
     # In keys, from one row of a group, one column of floats, or one group to the next.
     Py_ssize_t row_step, column_step, group_step
     size_t group_bytes     # if a group's keys are adjacent, and otherwise 0
+    const uint8_t* missing_right    # for floats, by node
 
 
 cdef inline size_t step(
-    const uint64_t* nodes, size_t at, const key* keys, Py_ssize_t column_step, Sets categories
+    const uint64_t* nodes, size_t at, const key* keys, Layout layout, Sets categories
 ) noexcept nogil:
     cdef size_t left, slot
     cdef double value
@@ -44,16 +45,16 @@ cdef inline size_t step(
         # A key above the threshold, when added to its complement, carries into the child's number.
         return (nodes[at] + keys[nodes[at] >> (32 + NARROW_CHILD_BITS)]) >> 32 & ((1 << NARROW_CHILD_BITS) - 1)
     else:
-        left, slot = <uint32_t>nodes[2 * at + 1], nodes[2 * at + 1] >> WIDE_CHILD_BITS
+        left, slot = (<const uint32_t*>nodes)[4 * at + 2], (<const uint32_t*>nodes)[4 * at + 3]
         if key is uint64_t:
             if categories and slot >= categories.first_slot:
                 return left + (not has_bit(categories.sets + nodes[2 * at], keys[slot]))
             return left + (nodes[2 * at] < keys[slot])
         else:
-            value = keys[<Py_ssize_t>(slot >> 1) * column_step]
+            value = keys[<Py_ssize_t>slot * layout.column_step]
             if is_rare(value != value):
-                return left + (not slot & 1)
-            return left + (not value <= double_of(nodes[2 * at]))
+                return left + layout.missing_right[at]
+            return left + (value > double_of(nodes[2 * at]))
 
 
 cdef inline bint is_split(const uint64_t* nodes, size_t at, const key* keys) noexcept nogil:
@@ -74,7 +75,7 @@ cdef inline void set_out(
         at[i] = 0
     for _step in range(n_steps):
         for i in range(GROUP):
-            at[i] = step(nodes, at[i], keys + i * layout.row_step, layout.column_step, categories)
+            at[i] = step(nodes, at[i], keys + i * layout.row_step, layout, categories)
     for i in range(GROUP):
         ends[i] = at[i]
 
@@ -100,7 +101,7 @@ cdef inline void finish(
                 at[i], group_keys[i] = ends[walk], keys[walk]
             for _step in range(STEPS_AT_ONCE):
                 for i in range(GROUP):
-                    at[i] = step(nodes, at[i], group_keys[i], layout.column_step, categories)
+                    at[i] = step(nodes, at[i], group_keys[i], layout, categories)
             for i in range(GROUP):
                 ends[going[group * GROUP + i]] = at[i]
         for i in range(n_walks):
@@ -133,6 +134,7 @@ cdef inline void walk_row(
 ) noexcept nogil:
     """Take one row down at most a batch of trees."""
     cdef int32_t going[BATCH]
+    cdef Layout unused = Layout(1, 1, 0, 0, NULL)
     cdef Py_ssize_t i, walk, n_walks, _step, node_length = 1 if key is uint32_t else 2
     for i in range(n_going):
         going[i], ends[i] = i, 0
@@ -141,7 +143,7 @@ cdef inline void walk_row(
         for i in range(n_walks):
             walk = going[i]
             for _step in range(3):
-                ends[walk] = step(nodes + node_length * roots[walk], ends[walk], keys, 1, categories)
+                ends[walk] = step(nodes + node_length * roots[walk], ends[walk], keys, unused, categories)
         for i in range(n_walks):
             walk = going[i]
             going[n_going] = walk
