@@ -81,6 +81,12 @@ def run_rounds(
     def model_after(number: int) -> Model:
         return ensemble.model(number, {name: values[:number] for name, values in history.items()})
 
+    def wishes_to_stop(watchers: list[Callback], number: int, metrics: dict[str, float]) -> bool:
+        progress = Progress(number, MappingProxyType(metrics), functools.partial(model_after, number))
+        with team.alone():
+            wishes = [bool(watcher(progress)) for watcher in watchers]  # so that all see the last round too
+        return any(wishes)
+
     with _progress_bar(n_rounds - n_finished) if verbose else contextlib.nullcontext(None) as bar:
         watchers = [watcher for watcher in (stopping, bar, *callbacks) if watcher is not None]
         while n_finished < n_rounds:
@@ -89,11 +95,7 @@ def run_rounds(
                 values = history.setdefault(name, [])
                 values += [math.nan] * (n_finished - len(values)) + [metrics.get(name, math.nan)]
             n_finished += 1
-            progress = Progress(n_finished, MappingProxyType(metrics), functools.partial(model_after, n_finished))
-            with team.alone():
-                # A list, so that every callback sees the last round too.
-                wishes_to_stop = [bool(watcher(progress)) for watcher in watchers]
-            if team.announce(any(wishes_to_stop)):
+            if team.announce(bool(watchers) and wishes_to_stop(watchers, n_finished, metrics)):
                 break
     return ensemble.model((stopping and stopping.best_round) or n_finished, history)
 

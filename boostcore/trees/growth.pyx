@@ -60,7 +60,7 @@ cdef class Grower:
                     work = 0
                     with gil:
                         check_interrupt()
-        return self.node_array[:2 * self.n_leaves - 1].copy(), np.array(self.gains[:2 * self.n_leaves - 1])
+        return self.node_array[:2 * self.n_leaves - 1].copy(), self.gains.base[:2 * self.n_leaves - 1].copy()
 
     cdef void split_leaf(self, Splitter splitter, node_t number) noexcept nogil:
         cdef Leaf parent = self.leaves[number]

@@ -51,9 +51,7 @@ class TreeLearner:
         sample_key = stream_key(seed, Purpose.SPLIT_SAMPLE, tree_number)
         sample.draw(gradients, self._settings.split_subsample, sample_key, self.n_threads)
         grown = self._grow_sample(tree_number)
-        with np.errstate(over="ignore"):  # a diverging fit is reported when its gradients overflow
-            gains = grown.gains * sample.hessian_scale / sample.gradient_scale / sample.gradient_scale
-        return grown._replace(gains=gains)
+        return Grown(grown.nodes, sample.unscaled(grown.gains), grown.partition)
 
 
 def _without_nodes(

@@ -7,11 +7,11 @@ from boostcore.runtime.memory import aligned_zeros
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-from boostcore.model.routing cimport BinnedNode, bins_from, goes_left
+from boostcore.model.routing cimport BinnedNode, bins_from
 from boostcore.runtime.machine cimport prefetch
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_both, separate_words, test_bits
-from boostcore.runtime.widths cimport BLOCK_ROWS, SET_BYTES, bin_t, node_t, page_row_t, row_t, set_bit, word_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, MISSING_BIN, SET_BYTES, bin_t, node_t, page_row_t, row_t, word_t
 from boostcore.trees.bins cimport gather
 from boostcore.trees.sample cimport Sample
 
@@ -35,12 +35,8 @@ cdef class Partition(Job):
 
     cdef void split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil:
         """Move those of the leaf's `n_rows` that do not go left to `new_leaf`."""
-        cdef Py_ssize_t bin
         self.leaf, self.new_leaf, self.column = leaf, new_leaf, rule.column
-        memset(self.staying_bins, 0, SET_BYTES)
-        for bin in range(self.sample.bins.n_bins[rule.column]):
-            if goes_left(rule, bin):
-                set_bit(self.staying_bins, bin)
+        list_left_bins(rule, self.staying_bins)
         parallel_for(self, self.spans.shape[1], threads_worth_using(2.0 * n_rows, self.n_threads))
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
@@ -107,6 +103,17 @@ cdef class Partition(Job):
             page_start, span = page * self.sample.bins.page_rows, self.spans[leaf, page]
             pages.append(np.array(self.sample.rows[page_start + span.start:page_start + span.stop], int) + page_start)
         return np.concatenate(pages)
+
+
+cdef inline void list_left_bins(const BinnedNode* rule, uint8_t* bins) noexcept nogil:
+    if rule.is_set:
+        memcpy(bins, rule.members, SET_BYTES)
+        return
+    memset(bins, 0, SET_BYTES)
+    memset(bins, 0xFF, rule.bin // 8)
+    bins[rule.bin // 8] = (2 << rule.bin % 8) - 1
+    if not rule.missing_left:
+        bins[0] &= ~(1 << MISSING_BIN)
 
 
 cdef class LeafWriter(Job):

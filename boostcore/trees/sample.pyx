@@ -63,6 +63,15 @@ cdef class Sample(Job):
             parallel_for(self, self.bins.n_pages, threads_worth_using(0.5 * self.bins.n_rows, n_threads))
         self.n_rows = sum(self.page_sizes)
 
+    def unscaled(self, const double[::1] gains):
+        """Return gains in the gradients' own units. Overflow is silent, since a diverging fit is reported later."""
+        result = np.empty(gains.shape[0])
+        cdef double[::1] found = result
+        cdef Py_ssize_t node
+        for node in range(gains.shape[0]):
+            found[node] = gains[node] * self.hessian_scale / self.gradient_scale / self.gradient_scale
+        return result
+
     def copy_drawn(self, bin_t[:, ::1] bins, word_t[:, ::1] words):
         """Fill a row of `bins` for each column, all of which must be whole, and a row of `words` for each plane."""
         cdef row_t page, page_start, count, line, n_seen = 0

@@ -34,6 +34,18 @@ def left_bins(node, n_bins):
     return frozenset(range(1 - int(node["missing_left"]), node["bin"] + 1))
 
 
+@pytest.mark.parametrize("missing_left", [False, True])
+def test_a_partition_keeps_the_bins_up_to_any_threshold(missing_left):
+    sample = Sample(Bins(BinTable.of([np.arange(256, dtype=np.uint8)]), [256], [False], 1))
+    partition, node = Partition(sample, 2, 1), np.zeros(1, BINNED_NODE)
+    for last_left in range(256):
+        sample.draw(Gradients(np.ones(256), np.ones(256)), 1.0, 0, 1)
+        partition.start_tree()
+        node["bin"], node["missing_left"] = last_left, missing_left
+        partition.split_leaf(node, 0, 1)
+        assert partition.rows_of(0).tolist() == list(range(0 if missing_left else 1, last_left + 1))
+
+
 @pytest.mark.parametrize(
     ("n_rows", "n_columns", "rate", "n_threads"),
     [(1, 1, 1.0, 1), (700, 70, 1.0, 3), (9000, 17, 0.4, 2), (13_000, 9, 1.0, 3), (70_000, 2, 0.3, 1)],
