@@ -28,6 +28,40 @@ static inline void bc_running_pairs(uint64_t *words, int64_t count) {
         for (int j = 0; j < 4; j++) pairs[i + j] = sum += pairs[i + j];
 }
 
+#if defined(__AVX2__)
+/* Four integers below 2**51 in size, as doubles: AVX2 has no instruction for it. */
+static inline __m256d bc_exact_doubles(__m256i integers) {
+    const __m256d rounder = _mm256_set1_pd(0x1.8p52);
+    return _mm256_sub_pd(_mm256_castsi256_pd(_mm256_add_epi64(integers, _mm256_castpd_si256(rounder))), rounder);
+}
+#endif
+
+/* Clear `count` pairs, a multiple of four, and write their running sums as three runs of doubles: the first words, and
+   the second words above and below `low_bits`. */
+static inline void bc_drain_pairs(uint64_t *words, int64_t count, int low_bits, double *firsts, double *highs,
+                                  double *lows) {
+    const uint64_t low_mask = (1ULL << low_bits) - 1;
+    bc_pair sum = {0, 0}, *pairs = (bc_pair *)words;
+#if defined(__AVX2__)
+    for (int64_t i = 0; i < count; i += 4) {
+        __m128i sums[4];
+        for (int j = 0; j < 4; j++) sums[j] = (__m128i)(sum += pairs[i + j]);
+        for (int j = 0; j < 4; j += 2) _mm256_storeu_si256((__m256i *)(pairs + i + j), _mm256_setzero_si256());
+        const __m256i even = _mm256_set_m128i(sums[2], sums[0]), odd = _mm256_set_m128i(sums[3], sums[1]);
+        const __m256i second = _mm256_unpackhi_epi64(even, odd);
+        _mm256_storeu_pd(firsts + i, bc_exact_doubles(_mm256_unpacklo_epi64(even, odd)));
+        _mm256_storeu_pd(highs + i, bc_exact_doubles(_mm256_srli_epi64(second, low_bits)));
+        _mm256_storeu_pd(lows + i, bc_exact_doubles(_mm256_and_si256(second, _mm256_set1_epi64x(low_mask))));
+    }
+#else
+    for (int64_t i = 0; i < count; i++) {
+        sum += pairs[i];
+        pairs[i] = (bc_pair){0, 0};
+        firsts[i] = (int64_t)sum[0], highs[i] = (int64_t)(sum[1] >> low_bits), lows[i] = (int64_t)(sum[1] & low_mask);
+    }
+#endif
+}
+
 /* Four integers that one or two instructions add. */
 typedef int64_t bc_quad __attribute__((vector_size(32), aligned(8), may_alias));
 

@@ -5,6 +5,9 @@ cdef extern from "vectors.h" nogil:
     void add_pair "bc_add_pair"(uint64_t* cell, uint64_t first, uint64_t second)
     void running_words "bc_running_words"(uint64_t* words, int64_t count)
     void running_pairs "bc_running_pairs"(uint64_t* words, int64_t count)
+    void drain_pairs "bc_drain_pairs"(
+        uint64_t* words, int64_t count, int low_bits, double* firsts, double* highs, double* lows
+    )
     void add_quad "bc_add_quad"(int64_t* cell, const int64_t* addend)
     void add_looked_up "bc_add_looked_up"(
         const double* table, int64_t length, const int32_t* places, int64_t count, double* sums

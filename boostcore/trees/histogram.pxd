@@ -71,11 +71,12 @@ cdef class HistogramBuilder(Job):
 
     cdef int count_bands(self, row_t n_rows) noexcept nogil
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
-    cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil
+    cdef Tally tally_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil
     cdef Rows rows_at(self, row_t page, row_t place, row_t count, Tile tile) noexcept nogil
     cdef Rows rows_after(self, node_t leaf, row_t page, row_t place, Tile tile) noexcept nogil
     cdef void add_to_cells(self, Rows rows, Rows coming, Tally* tally) noexcept nogil
     cdef void make_room(self, Tally* tally) noexcept nogil
     cdef void finish(self, Tally* tally) noexcept nogil
+    cdef void finish_lane(self, Tally* tally, Py_ssize_t lane) noexcept nogil
     cdef void flush(self, Tally* tally, Py_ssize_t lane) noexcept nogil

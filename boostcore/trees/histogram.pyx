@@ -15,7 +15,7 @@ from boostcore.runtime.elementary cimport exact_double
 from boostcore.runtime.machine cimport atomic_increment, prefetch, prefetch_far
 from boostcore.runtime.pool cimport Job, parallel_for
 from boostcore.runtime.sums cimport Reducer
-from boostcore.runtime.vectors cimport add_pair, running_pairs, running_words
+from boostcore.runtime.vectors cimport add_pair, drain_pairs, running_words
 from boostcore.runtime.widths cimport BIN_LIMIT, TILE_LANES, bin_t, divide_up, node_t, row_t, word_t
 from boostcore.trees.bins cimport Tile
 from boostcore.trees.partition cimport Partition, Span
@@ -78,11 +78,11 @@ cdef class HistogramBuilder(Job):
                 self.add_rows(self.leaf, self.n_rows * strip // n_strips, self.n_rows * (strip + 1) // n_strips, &tally)
         self.finish(&tally)
 
-    cdef void build_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil:
-        """Set one tile's lanes of the histogram, on this thread."""
+    cdef Tally tally_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil:
+        """Add up one tile's lanes on this thread, which must finish them all before it starts another tally."""
         cdef Tally tally = Tally(tile, &self.cells[thread, 0], histogram, 0, FLUSH_ROWS, 0)
         self.add_rows(leaf, 0, n_rows, &tally)
-        self.finish(&tally)
+        return tally
 
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil:
         """Add the leaf's rows `first` to `stop`, counted through the pages."""
@@ -151,21 +151,24 @@ cdef class HistogramBuilder(Job):
         tally.room = FLUSH_ROWS - (CROWDED - 1)
 
     cdef void finish(self, Tally* tally) noexcept nogil:
-        """Empty the cells, and leave the sums cumulative."""
         cdef Py_ssize_t lane
-        cdef ColumnSums sums
         for lane in range(tally.tile.width):
-            sums = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane)
-            if tally.n_rows > FLUSH_ROWS:
-                self.flush(tally, lane)
-                make_cumulative(sums)
-                continue
-            # One word can hold all the rows, and running sums are several times faster on words.
-            if self.partition.sample.packed:
-                running_words(tally.cells + lane * LANE_CELLS, sums.length)
-            else:
-                running_pairs(tally.cells + 2 * lane * LANE_CELLS, sums.length)
+            self.finish_lane(tally, lane)
+
+    cdef void finish_lane(self, Tally* tally, Py_ssize_t lane) noexcept nogil:
+        """Empty a lane's cells, and leave its sums cumulative."""
+        cdef ColumnSums sums = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane)
+        if tally.n_rows > FLUSH_ROWS:
             self.flush(tally, lane)
+            make_cumulative(sums)
+        # One word can hold all the rows, and running sums are several times faster on words.
+        elif self.partition.sample.packed:
+            running_words(tally.cells + lane * LANE_CELLS, sums.length)
+            self.flush(tally, lane)
+        else:
+            drain_pairs(
+                tally.cells + 2 * lane * LANE_CELLS, sums.length, COUNT_BITS, sums.gradients, sums.hessians, sums.counts
+            )
 
     cdef void flush(self, Tally* tally, Py_ssize_t lane) noexcept nogil:
         cdef ColumnSums sums = lane_sums(self.bins, tally.sums, tally.tile.first_lane + lane)

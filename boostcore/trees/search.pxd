@@ -4,7 +4,7 @@ from boostcore.runtime.pool cimport Job
 from boostcore.trees.bins cimport Bins, Tile
 from boostcore.trees.feature_draw cimport FeatureDraw
 from boostcore.trees.growth cimport Leaf, Split
-from boostcore.trees.histogram cimport HistogramBuilder
+from boostcore.trees.histogram cimport HistogramBuilder, Tally
 from boostcore.trees.searched cimport Query, Searched
 from boostcore.trees.sparse_search cimport SparseSearch
 
@@ -27,3 +27,4 @@ cdef class SplitSearch(Job):
     cdef void follow_split(self, int column, const Leaf* left, const Leaf* right) noexcept nogil
     cdef void draw_features(self, const Leaf* leaf, uint8_t* allowed) noexcept nogil
     cdef void search_tile(self, Tile tile, int thread, Split* best) noexcept nogil
+    cdef Tally tally_side(self, const Searched* side, Tile tile, int thread) noexcept nogil

@@ -1,6 +1,6 @@
 """Sums and searches every column for the best split of a root or of two siblings.
 
-One task builds, subtracts and scans the same lanes, so that their sums stay in its cache.
+One task finishes, subtracts and scans a lane before the next, so that its sums stay in the first-level cache.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from boostcore.runtime.widths cimport divide_up
 from boostcore.trees.bins cimport Tile
 from boostcore.trees.feature_draw cimport FeatureDraw
 from boostcore.trees.growth cimport Leaf, Split
-from boostcore.trees.histogram cimport ColumnSums, HistogramBuilder, lane_sums
+from boostcore.trees.histogram cimport ColumnSums, HistogramBuilder, Tally, lane_sums
 from boostcore.trees.partition cimport Partition
 from boostcore.trees.searched cimport Searched
 from boostcore.trees.sparse_search cimport Cell, SparseSearch
@@ -55,7 +55,7 @@ cdef class SplitSearch(Job):
             searched.allowed = &self.allowed[side, 0]
             if not self.features.takes_all:
                 self.draw_features(searched.leaf, &self.allowed[side, 0])
-            if not (searched.is_parents or searched.has_lanes):
+            if lacks_lanes(searched):
                 nanoseconds += per_row * searched.leaf.n_rows
                 searched.has_lanes = self.builder.count_bands(searched.leaf.n_rows) > 1
                 if searched.has_lanes:
@@ -94,12 +94,15 @@ cdef class SplitSearch(Job):
         cdef Py_ssize_t lane, column, n_whole = self.bins.lane_columns.shape[0]
         cdef ColumnSums sums[2]
         cdef int side, n_bins
-        for side in range(self.query.n_sides):
-            if not (sides[side].is_parents or sides[side].has_lanes):
-                self.builder.build_tile(
-                    sides[side].leaf.number, sides[side].leaf.n_rows, tile, thread, sides[side].histogram
-                )
+        cdef Tally tally
+        if self.query.n_sides > 1 and lacks_lanes(&sides[1]):
+            tally = self.tally_side(&sides[1], tile, thread)
+            self.builder.finish(&tally)
+        if lacks_lanes(&sides[0]):
+            tally = self.tally_side(&sides[0], tile, thread)
         for lane in range(tile.first_lane, tile.first_lane + tile.width):
+            if lacks_lanes(&sides[0]):
+                self.builder.finish_lane(&tally, lane - tile.first_lane)
             if lane >= n_whole:
                 self.sparse.search(lane - n_whole, &self.query, best)
                 continue
@@ -117,6 +120,13 @@ cdef class SplitSearch(Job):
                     split_ordered(
                         sums[side], column, n_bins, self.directions[column], &self.query.penalties, &best[side]
                     )
+
+    cdef Tally tally_side(self, const Searched* side, Tile tile, int thread) noexcept nogil:
+        return self.builder.tally_tile(side.leaf.number, side.leaf.n_rows, tile, thread, side.histogram)
+
+
+cdef inline bint lacks_lanes(const Searched* side) noexcept nogil:
+    return not (side.is_parents or side.has_lanes)
 
 
 cdef inline void subtract(ColumnSums parent, ColumnSums child) noexcept nogil:
