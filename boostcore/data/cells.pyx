@@ -50,8 +50,8 @@ cdef class Cells:
             else:
                 self.add_sparse(part, self.columns + n_seen)
             n_seen += width
-        if len(parts) == 1 and isinstance(self.arrays[0], np.ndarray) and self.arrays[0].flags.c_contiguous:
-            self.row_bytes = self.arrays[0].strides[0]
+        if self.n_columns and isinstance(self.arrays[0], np.ndarray):
+            self.row_bytes = adjacent_row_bytes(self.columns, self.n_columns, self.arrays[0].itemsize)
 
     cdef void add_array(self, array, ColumnView* columns):
         cdef Py_buffer view
@@ -150,6 +150,15 @@ cdef class Cells:
         for row in range(n_rows):
             memcpy(&values[row], view.first + (start + row) * view.stride, sizeof(float))
         return True
+
+
+cdef Py_ssize_t adjacent_row_bytes(const ColumnView* columns, Py_ssize_t n_columns, Py_ssize_t size) noexcept:
+    """The length of a row if the columns make up a matrix in row order, as those of a frame may, and otherwise 0."""
+    cdef Py_ssize_t column, row_bytes = n_columns * size
+    for column in range(n_columns):
+        if columns[column].stride != row_bytes or columns[column].first != columns[0].first + column * size:
+            return 0
+    return row_bytes
 
 
 cdef inline void widen(cell_t cell, ColumnView view, row_t n_rows, double* values) noexcept nogil:

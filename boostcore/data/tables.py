@@ -68,8 +68,7 @@ class MatrixTable(Table):
 
     @property
     def numeric_matrix(self) -> np.ndarray | None:
-        plain = self._matrix.dtype.kind in "biuf" and not isinstance(self._matrix, np.ma.MaskedArray)
-        return self._matrix if plain else None
+        return self._matrix if _are_plain_numbers(self._matrix) else None
 
     def take(self, rows: np.ndarray) -> Table:
         return MatrixTable(self._matrix[rows])
@@ -127,17 +126,17 @@ class PandasTable(Table):
     """Reads plain numbers itself, since wrapping them in narwhals would take longer than a small model's prediction."""
 
     def __init__(self, frame: Any) -> None:
-        self._frame, self._labels, self._dtypes = frame, frame.columns.tolist(), frame.dtypes.tolist()
-        self._are_plain = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in self._dtypes]
+        self._frame, self._labels = frame, frame.columns.tolist()
         super().__init__(len(frame), len(self._labels), self._labels)
+        # Far quicker than making a series of each column, but private to pandas, so it may not last.
+        if hasattr(frame, "_iter_column_arrays"):
+            self._arrays = list(frame._iter_column_arrays())
+        else:
+            self._arrays = [series.values for _, series in frame.items()]
 
     def plain_numbers(self, positions: Sequence[int]) -> list[np.ndarray] | None:
-        if not all(self._are_plain[position] for position in positions):
-            return None
-        if (whole := self._single_array) is None:
-            return [self._frame[self._labels[position]].values for position in positions]
-        is_all = len(positions) == self.n_columns and list(positions) == sorted(positions)
-        return [whole] if is_all else [whole[:, position] for position in positions]
+        arrays = [self._arrays[position] for position in positions]
+        return arrays if all(map(_are_plain_numbers, arrays)) else None
 
     def take(self, rows: np.ndarray) -> Table:
         from boostcore.data.frames import as_frame, frame_rows
@@ -147,23 +146,13 @@ class PandasTable(Table):
 
     def categorical(self, position: int) -> Levels | None:
         """A column of pandas' own categorical type, with all of its categories in their order."""
-        if self._are_plain[position] or self._dtypes[position].name != "category":
+        if not isinstance(array := self._arrays[position], sys.modules["pandas"].Categorical):
             return None
-        values = self._frame[self._labels[position]].array
-        return Levels(values.codes, values.categories.tolist(), categorical=True)
-
-    @functools.cached_property
-    def _single_array(self) -> np.ndarray | None:
-        """The array that holds all of the columns, if there is one."""
-        if not all(self._are_plain) or len(set(self._dtypes)) > 1:
-            return None
-        # If one row comes without a copy, so does the whole.
-        head = self._frame.iloc[:1]
-        return self._frame.to_numpy() if np.may_share_memory(head.to_numpy(), head.to_numpy()) else None
+        return Levels(array.codes, array.categories.tolist(), categorical=True)
 
     def _read(self, position: int) -> Column:
-        if (arrays := self.plain_numbers([position])) is not None:
-            return Numbers(arrays[0].reshape(self.n_rows))
+        if _are_plain_numbers(self._arrays[position]):
+            return Numbers(self._arrays[position])
         from boostcore.data.frames import as_series, read_series
 
         series: Any = as_series(self._frame[self._labels[position]])
@@ -280,6 +269,10 @@ def _as_array_or_series(values: Any) -> Any:
         if (series := as_series(values)) is not None:
             return series
     return as_array(values)
+
+
+def _are_plain_numbers(array: Any) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype.kind in "biuf" and not isinstance(array, np.ma.MaskedArray)
 
 
 def _is_sparse(X: Any) -> bool:

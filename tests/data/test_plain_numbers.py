@@ -9,6 +9,12 @@ from boostcore.data.tables import read_table
 MATRIX = np.arange(12.0).reshape(4, 3)
 
 
+@pytest.fixture(autouse=True, params=["private", "public"])
+def way_to_the_columns(request, monkeypatch):
+    if request.param == "public":
+        monkeypatch.delattr(pd.DataFrame, "_iter_column_arrays", raising=False)
+
+
 @pytest.mark.parametrize(
     "frame",
     [
@@ -37,3 +43,17 @@ def test_a_column_of_another_type_matters_only_if_it_is_asked_for():
     table = read_table(pd.DataFrame({"a": [1.5, 2.5], "b": pd.array([1, None], "Int64")}))
     assert table.plain_numbers([0, 1]) is None
     np.testing.assert_array_equal(table.plain_numbers([0]), [[1.5, 2.5]])
+
+
+def test_a_categorical_column_keeps_its_unused_categories_and_their_order():
+    table = read_table(pd.DataFrame({"a": [1.5, 2.5], "b": pd.Categorical(["x", None], ["z", "x"])}))
+    levels = table.categorical(1)
+    assert (levels.positions.tolist(), levels.levels) == ([1, -1], ["z", "x"])
+    assert table.categorical(0) is None
+
+
+def test_columns_stay_in_place_when_one_is_later_taken_from_the_frame():
+    frame = pd.DataFrame(MATRIX, columns=list("abc"))
+    table = read_table(frame)
+    frame.pop("a")
+    np.testing.assert_array_equal(table.column(1).values, MATRIX[:, 1])
