@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
@@ -39,6 +40,19 @@ class Feature:
     @functools.cached_property
     def codes(self) -> dict[Category, int]:
         return {category: code for code, category in enumerate(self.categories, start=1)}
+
+    def lookalike(self, text: str) -> str | None:
+        """Return a category that is this text but for its case, spaces or Unicode form."""
+        return self._by_folded_text.get(tidied(text).casefold())
+
+    @functools.cached_property
+    def _by_folded_text(self) -> dict[str, str]:
+        return {tidied(category).casefold(): category for category in self.categories if isinstance(category, str)}
+
+
+def tidied(text: str) -> str:
+    """Return the text without the differences that cannot be seen: in its spaces, and in how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 class Library(StrEnum):

@@ -1,6 +1,5 @@
 """Finds a model's columns in files, and reads them as the types that it was trained on."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ from boostcore.data.dialects import respell
 from boostcore.data.files import Batch, Files
 from boostcore.model.model import Model
 from boostcore.phrases import listed
-from boostcore.schema import Feature, Kind, Schema, category_order
+from boostcore.schema import Feature, Kind, Schema, category_order, tidied
 
 
 def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict[str, Wanted]:
@@ -62,20 +61,16 @@ class SchemaReader:
         self._known: dict[str, dict[str, str]] = {}
         for name, feature in zip(wanted, schema.features, strict=True) if files.are_csv else ():
             if texts := [category for category in feature.categories if isinstance(category, str)]:
-                self._known[name] = {_plain(text): text for text in texts} | {text: text for text in texts}
+                self._known[name] = {tidied(text): text for text in texts} | {text: text for text in texts}
 
     def __iter__(self) -> Iterator[Batch]:
         for values, written in self._rows:
             for name, known in self._known.items():
                 cells = written[name].unique().drop_null()
-                meant = [known.get(cell, known.get(_plain(cell), cell.strip() or None)) for cell in cells.to_pylist()]
+                meant = [known.get(cell, known.get(tidied(cell), cell.strip() or None)) for cell in cells.to_pylist()]
                 column = pc.take(pa.array(meant, pa.string()), pc.index_in(written[name], cells))
                 values = values.set_column(values.column_names.index(name), name, column)
             yield Batch(values, written)
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def offset_column(model: Model, given: str | None) -> str | None:

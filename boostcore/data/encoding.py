@@ -1,7 +1,8 @@
 """Matches a table to a schema, and gives each feature as numbers: its values, or its categories' codes."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from boostcore.data.tables import SparseTable, Table, read_table
 from boostcore.phrases import listed
 from boostcore.runtime.memory import contiguous
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
+
+# A column of ids has millions of unseen values, and a change of spelling shows in the first few.
+_MOST_UNSEEN_CHECKED = 1000
 
 
 def match_columns(table: Table, schema: Schema) -> Sequence[int]:
@@ -58,6 +62,7 @@ def encode_column(column: Column, feature: Feature) -> np.ndarray:
     used = [level if count else None for level, count in zip(column.levels, level_counts(column), strict=True)]
     encoded = [encode_value(level, feature) for level in used]
     if feature.kind is Kind.CATEGORY:
+        _warn_of_lookalike((level for level, code in zip(used, encoded, strict=True) if code == MISSING_CODE), feature)
         return column.spread(encoded, MISSING_CODE, np.uint16)
     return column.spread(encoded, np.nan, np.float64)
 
@@ -74,8 +79,19 @@ def encode_value(value: Any, feature: Feature) -> float:
     if feature.categories and all(
         isinstance(feature.categories[end], str) != isinstance(plain, str) for end in (0, -1)
     ):
-        raise _wrong_kind(feature, repr(value))
+        raise _wrong_kind(feature, f"{'the text' if isinstance(plain, str) else 'the number'} {plain!r}")
     return feature.codes.get(plain, MISSING_CODE)
+
+
+def _warn_of_lookalike(unseen: Iterable[Any], feature: Feature) -> None:
+    for text in itertools.islice(unseen, _MOST_UNSEEN_CHECKED):
+        if isinstance(text, str) and (known := feature.lookalike(text)) is not None:
+            warnings.warn(
+                f"Column {feature.name!r} holds {str(text)!r}, which counts as missing, since the model only knows "
+                f"{known!r}. If they are the same category, spell them alike.",
+                stacklevel=2,
+            )
+            return
 
 
 def encode_row(row: Any, schema: Schema) -> np.ndarray:
@@ -89,7 +105,12 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
         return _encode_in_dialect(row, schema, named=hasattr(given, "keys"))
     if type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers:
         return contiguous(row, np.float64)
-    return np.array([encode_value(*pair) for pair in zip(row, schema.features, strict=True)], np.float64)
+    encoded = []
+    for value, feature in zip(row, schema.features, strict=True):
+        encoded.append(encode_value(value, feature))
+        if feature.categories and encoded[-1] == MISSING_CODE:
+            _warn_of_lookalike([value], feature)
+    return np.array(encoded, np.float64)
 
 
 def _encode_in_dialect(row: Any, schema: Schema, named: bool) -> np.ndarray:

@@ -91,6 +91,15 @@ def test_a_category_is_known_despite_its_spaces_and_the_form_of_its_accents(hous
     assert len(set(model.predict(towns))) == 6
 
 
+def test_python_warns_of_the_spaces_that_the_command_dropped_in_training(houses, command):
+    Path("sales.csv").write_text("kind,price\n" + "WD ,100.5\nNew,0.5\n" * 100)
+    command("train sales.csv --target price --loss squared_error --output model --set learning_rate=1")
+    model = boostcore.load("model")
+    assert model.predict({"kind": ["WD"]}) == pytest.approx([100.5], abs=0.1)
+    with pytest.warns(UserWarning, match="holds 'WD ', which counts as missing, since the model only knows 'WD'"):
+        model.predict({"kind": ["WD "]})
+
+
 def test_text_cannot_become_a_formula(trained, command):
     notes = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t1", "-5", 'a "b"\r\nc', "a;=1"]
     trained[:9].assign(**{"=note, long": notes}).to_parquet("notes.parquet")

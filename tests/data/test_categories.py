@@ -96,3 +96,25 @@ def test_max_categories_keeps_the_most_frequent():
 def test_text_in_place_of_numbers_or_the_reverse_is_an_error(trained, given):
     with pytest.raises(TypeError, match=r"Column 'a' held .* but now holds"):
         fit({"a": trained}).predict({"a": given})
+
+
+def test_the_error_says_that_a_code_has_become_a_number():
+    with pytest.raises(TypeError, match="such as '0' in training, but now holds the number 1"):
+        fit({"a": ["0", "1"] * 100}).predict({"a": np.array([1])})
+
+
+@pytest.mark.parametrize("given", ["St Agn\u00e8s ", "ST AGN\u00c8S", "St\u00a0Agn\u00e8s", "St Agne\u0300s"])
+def test_another_spelling_of_a_category_is_missing_with_a_warning(given):
+    model = fit({"a": ["St Agn\u00e8s", "d", "f", None, "g"] * 40})
+    message = "Column 'a' holds .*, which counts as missing, since the model only knows 'St Agn\u00e8s'"
+    with pytest.warns(UserWarning, match=message) as caught:
+        assert_allclose(model.predict({"a": ["new", given, given + " ", "d"]}), [5, 5, 5, 7], atol=1e-4)
+    assert len(caught) == 1
+    with pytest.warns(UserWarning, match=message):
+        assert model.predict_row({"a": given}) == pytest.approx(5, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_new_category_and_spellings_that_were_both_seen_give_no_warning():
+    model = fit({"a": ["b", "B", "b ", None, "g"] * 40})
+    assert_allclose(model.predict({"a": ["b", "B", "b ", "new"]}), [1, 7, 3, 5], atol=1e-4)
