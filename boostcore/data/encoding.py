@@ -88,7 +88,7 @@ def _warn_of_lookalike(unseen: Iterable[Any], feature: Feature) -> None:
         if isinstance(text, str) and (known := feature.lookalike(text)) is not None:
             warnings.warn(
                 f"Column {feature.name!r} holds {str(text)!r}, which counts as missing, since the model only knows "
-                f"{known!r}. If they are the same category, spell them alike.",
+                f"{known!r}. If they are one category, give them the same case, spaces and Unicode form.",
                 stacklevel=2,
             )
             return

@@ -91,6 +91,7 @@ def test_categories_are_matched_by_value_from_any_container(learner):
 
 @each_learner()
 @pytest.mark.parametrize("missing", [None, "f"])
+@pytest.mark.filterwarnings("ignore:Column 'word' holds .* which counts as missing")
 def test_an_unseen_category_goes_the_way_of_a_missing_one(learner, missing):
     predict = learner.fit({"word": [missing if word is None else word for word in WORDS]}, learner.y)
     assert_same(predict({"word": ["c", "B", "e\u0301", "b "]}), predict({"word": [None] * 4}))
