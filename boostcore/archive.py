@@ -45,7 +45,7 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 class Archive:
-    """An open archive of the given `format`, whose checksum holds. Its contents are for the caller to validate."""
+    """An open archive of the given `format`, up to `version`, whose checksum holds. The caller validates the rest."""
 
     def __init__(self, file: IO[bytes], format: str, version: int) -> None:
         self._size = file.seek(0, os.SEEK_END)
@@ -70,9 +70,9 @@ class Archive:
         self.header: dict[str, Any] = json.loads(self._zipped.read("header.json"))
         if self.header["format"] != format:
             raise ValueError(f"it holds a {self.header['format']}")
-        if self.header["version"] != version:
-            found = self.header["version"]
-            raise ValueError(f"its format version is {found}, and this boostcore reads {version}. Upgrade")
+        self.version = self.header["version"]
+        if self.version not in range(1, version + 1):
+            raise ValueError(f"its format version is {self.version}, and this boostcore reads up to {version}. Upgrade")
 
     def __contains__(self, name: str) -> bool:
         return name in self.header["shapes"]

@@ -10,7 +10,7 @@ def mixed_table(n_rows, seed=0):
         "size": np.where(rng.random(n_rows) < 0.1, np.nan, rng.normal(size=n_rows)),
         "count": rng.poisson(3, n_rows),
         "colour": rng.choice(["red", "green", "blue", None], n_rows),
-        "shop": [f"s{code}" for code in rng.zipf(1.3, n_rows) % 300],
+        "shop": [f"s{code}" for code in rng.zipf(1.3, n_rows) % 900],
         "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, n_rows), "D"),
         "late": np.where(np.arange(n_rows) < n_rows // 2, np.nan, rng.random(n_rows)).astype(np.float32),
     })  # fmt: skip
@@ -42,10 +42,12 @@ FITS = {
     "sampled stopping": ("flag", {}, {"loss": "log_loss", "split_subsample": 0.5, "metrics": ["auc"], **STOPPING}),
     "folds": ("number", {"sample_weight": "weight"}, {"loss": "squared_error", "cv": 3, **STOPPING}),
     "symmetric": ("label", {"offset": "offset"}, {"loss": "log_loss", "growth": "symmetric"}),
+    "piloted": ("number", {}, {"loss": "squared_error", "growth": "auto", "learning_rate": "auto"}),
     "poisson": ("amount", {"offset": "offset", "sample_weight": "weight"}, {"loss": "poisson", "max_bins": 20}),
     "quantiles": ("amount", {}, {"loss": "quantile", "quantile": [0.1, 0.5], "n_estimators": 2}),
     "absolute": ("number", {"sample_weight": "weight"}, {"loss": "absolute_error", "subsample": 0.8}),
     "huber": ("number", {"sample_weight": "weight"}, {"loss": "huber", "monotonic_cst": {"size": 1}}),
+    "tweedie": ("amount", {"sample_weight": "weight"}, {"loss": "tweedie"}),
     "line search": ("flag", {}, {"loss": "exponential", "leaf_update": "line_search", "n_estimators": 2}),
     "hinge": ("flag", {}, {"loss": "hinge", "max_depth": 3, "max_categories": 40, "metrics": ["accuracy"]}),
     "custom": ("flag", {}, {"loss": logistic, "categorical_features": ["count"], "min_samples_leaf": 200}),
@@ -55,4 +57,8 @@ BINNING = ("max_bins", "max_categories", "categorical_features")
 
 def split_parameters(params):
     """Return those of the Dataset, and those of the fit."""
-    return {name: params[name] for name in BINNING if name in params}, {"n_estimators": 4} | params
+    return {name: params[name] for name in BINNING if name in params}, {
+        "n_estimators": 4,
+        "learning_rate": 0.3,
+        "growth": "best_first",
+    } | params

@@ -89,8 +89,8 @@ def test_patience_without_early_stopping_warns():
 @pytest.mark.parametrize("loss", ["absolute_error", "quantile"])
 def test_componentwise_steps_too_small_for_the_target_warn_of_a_rate_that_works(loss):
     with pytest.warns(UserWarning, match="hardly moves") as caught:
-        ComponentwiseRegressor(loss=loss).fit(X, PRICES)
-    rate = float(str(caught[0].message).rpartition("=")[2].rstrip("."))
+        ComponentwiseRegressor(loss=loss, n_estimators=100).fit(X, PRICES)
+    rate = float(str(caught[0].message).partition("Try learning_rate=")[2].partition(",")[0])
     with warnings.catch_warnings(action="error"):
         assert ComponentwiseRegressor(loss=loss, learning_rate=rate).fit(X, PRICES).score(X, PRICES) > 0.95
 

@@ -23,6 +23,7 @@ from boostcore.data.csv_types import Wanted
 from boostcore.data.dataset import Dataset
 from boostcore.data.files import Files, Reader, Roles, find_files, training_features
 from boostcore.ensembles.declaring import check_parameters
+from boostcore.ensembles.held_out import copies_among
 from boostcore.ensembles.parameters import TrainingParameters, check_metrics
 from boostcore.ensembles.training import train
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
@@ -50,7 +51,7 @@ def run(arguments: Namespace) -> None:
         trained_on = f"the {counted(len(data), 'row')}, less those that early stopping held out"
     tell(f"Saved {arguments.output}: {counted(model.n_rounds, 'round')}, trained on {trained_on}.")
     if validation_tables is None:
-        _report_on_trial(job, len(data))
+        _report_on_trial(job, len(data), _copies(data))
     else:
         n_rows, metrics = job.measure(model, validation_tables())
         chose = ", which also chose the number of rounds" * model.params["early_stopping"]
@@ -142,14 +143,23 @@ class Job:
         return self.roles.split(table.select([*self.features, *self.roles.names]))
 
 
-def _report_on_trial(job: Job, n_rows: int) -> None:
+def _copies(data: Dataset) -> np.ndarray | None:
+    """Return a number for each of the files' rows, which copies share. The rows of no weight share one too."""
+    if (copies := copies_among(data._rows)) is None or data._kept is None:
+        return copies
+    numbers = np.full(len(data), -1)
+    numbers[data._kept] = copies
+    return numbers
+
+
+def _report_on_trial(job: Job, n_rows: int, copies: np.ndarray | None) -> None:
     """The saved model has seen every row, so a second fit with the same settings is measured in its place."""
     if job.earlier is not None:
         tell("No held-out metrics, since init_model may have seen these rows. Give --validation.")
         return
     tell("Fitting again on part of the rows, to measure on the rest. --validation would save this step.")
     label = None if job.task.classes is None else job.roles.target
-    split = split_sample(job.training_tables(), n_rows, job.held_together, label)
+    split = split_sample(job.training_tables(), n_rows, job.held_together, label, copies)
     try:
         with warnings.catch_warnings(action="ignore"):  # They were given for the whole of the data.
             data = job.dataset(lambda: split.training)

@@ -18,27 +18,38 @@ class Split:
     held: list[pa.Table]
 
 
-def split_sample(tables: Iterable[pa.Table], n_rows: int, group: str | None, label: str | None) -> Split:
+def split_sample(
+    tables: Iterable[pa.Table], n_rows: int, group: str | None, label: str | None, copies: np.ndarray | None
+) -> Split:
     """Draw the rows, or whole groups, from all of the data, and no more of them than memory easily holds.
 
+    Without a column `group`, the rows that share a number in `copies` are the groups.
     The first row of each class in the column `label` is trained on, so that no held-out row is of an unknown one.
     """
     split = Split([], [])
     classes: set[object] = set()
     draw_of: dict[object, float] = {}
+    n_passed = 0
     for number, table in enumerate(tables):
         share = min(MOST_ROWS / n_rows, MOST_CELLS / (n_rows * table.num_columns), 1)
         draws = uniforms(stream_key(0, Purpose.VALIDATION, 1 + number), len(table))
         firsts = [] if label is None else _first_rows(table[label], classes)
         draws[firsts] = 0
-        if group is not None:
-            groups = table[group].to_pylist()
+        if group is not None or copies is not None:
+            groups = _groups_of(table, group, copies, n_passed)
             draw_of |= {groups[row]: 0.0 for row in firsts if groups[row] not in draw_of}
             draws = np.array([draw_of.setdefault(*pair) for pair in zip(groups, draws.tolist(), strict=True)])
+        n_passed += len(table)
         is_training = draws < share * (1 - HELD_SHARE)
         split.training.append(table.filter(is_training))
         split.held.append(table.filter(~is_training & (draws < share)))
     return split
+
+
+def _groups_of(table: pa.Table, group: str | None, copies: np.ndarray | None, first_row: int) -> list[object]:
+    if group is None and copies is not None:
+        return copies[first_row : first_row + len(table)].tolist()
+    return table[group].to_pylist()
 
 
 def _first_rows(labels: pa.ChunkedArray, seen: set[object]) -> list[int]:

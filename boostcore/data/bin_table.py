@@ -54,7 +54,10 @@ class BinTable:
         return float(stored + sum(n_rows - team.total(counts).max() for counts in by_bin)) / (n_rows * self.n_columns)
 
     def with_dense(self, columns: Mapping[int, np.ndarray]) -> BinTable:
-        return dataclasses.replace(self, dense={**self.dense, **columns})
+        """Return the table with these whole columns in place of its own, or after them."""
+        n_added = max(max(columns, default=0) + 1 - self.n_columns, 0)
+        starts, zero_bins = np.pad(self.starts, (0, n_added), "edge"), np.pad(self.zero_bins, (0, n_added))
+        return dataclasses.replace(self, dense={**self.dense, **columns}, starts=starts, zero_bins=zero_bins)
 
     def with_sparse(self, zero_bins: Mapping[int, int]) -> BinTable:
         """Return the table with some whole columns stored as their cells outside a given bin."""

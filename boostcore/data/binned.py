@@ -11,6 +11,7 @@ from boostcore.data.bin_table import BinTable
 from boostcore.data.binning import MAX_BINS, Binner, empty_bins
 from boostcore.data.cells import Cells
 from boostcore.data.encoding import encode_column, encode_table
+from boostcore.data.extremes import extreme_values, extremes_of
 from boostcore.data.tables import SparseTable, Table
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.limits import MAX_CATEGORIES
@@ -33,7 +34,8 @@ MOST_SPARSE_SHARE = 0.25
 class Binning:
     """How to bin a table: the schema, and the thresholds of each feature that is not categorical.
 
-    Where `max_bins` is None every distinct value has a bin, and `exact_values` lists them.
+    Where `max_bins` is None every distinct value has a bin, and `exact_values` lists them. That, and more bins
+    than fit in a byte, are for weighted trees alone.
     """
 
     schema: Schema
@@ -43,23 +45,27 @@ class Binning:
 
     @classmethod
     def learn(cls, table: Table, schema: Schema, max_bins: int | None, n_threads: int) -> Binning:
-        """Choose thresholds for the table that `schema` was inferred from. Unless exact, they come from a sample."""
+        """Choose thresholds for the table that `schema` was inferred from.
+
+        Unless exact, they come from a sample of the rows, and from each column's extreme values among them all.
+        """
         ordered = [position for position, feature in enumerate(schema.features) if feature.kind is not Kind.CATEGORY]
         if max_bins is None:
             values = {position: _distinct(_values(table, schema, position)) for position in ordered}
             thresholds = {position: choose_thresholds(each, len(each) + 1) for position, each in values.items()}
             return cls(schema, None, thresholds, {position: each for position, each in values.items() if len(each)})
         rows = threshold_sample(Share(table.n_rows))
+        extremes = {} if rows is None else find_extremes(table, schema, ordered, n_threads)
         # Rows of a matrix are fetched once for all columns, instead of once for each.
         if rows is not None and (table.numeric_matrix is not None or isinstance(table, SparseTable)):
             table, rows = table.take(rows), None
 
         def thresholds_of(position: int) -> np.ndarray:
             if isinstance(table, SparseTable):
-                start, stop = table.by_column.indptr[position : position + 2].tolist()
-                return choose_thresholds(table.by_column.data[start:stop], max_bins, table.n_rows - (stop - start))
+                sampled = _stored_values(table, position)
+                return thresholds_from_sample(sampled, extremes.get(position), max_bins, table.n_rows - len(sampled))
             values = _values(table, schema, position)
-            return choose_thresholds(values if rows is None else values[rows], max_bins)
+            return thresholds_from_sample(values if rows is None else values[rows], extremes.get(position), max_bins)
 
         n_values = table.by_column.nnz / table.n_columns if isinstance(table, SparseTable) else table.n_rows
         found = parallel_map(thresholds_of, ordered, n_threads if n_values > 10_000 else 1)
@@ -71,7 +77,7 @@ class Binning:
 
     def apply(self, table: Table, n_threads: int) -> BinTable:
         features = range(len(self.schema.names))
-        if self.max_bins is None:
+        if self.max_bins is None or self.max_bins > MAX_BINS:
             return BinTable.of(parallel_map(lambda position: self._rank(table, position), features, n_threads))
         parts, ordered = encode_table(table, self.schema), np.array(list(self.thresholds), np.intp)
         stays_sparse = np.zeros(len(features), bool)
@@ -109,6 +115,37 @@ class Binning:
         ranks[order] = np.searchsorted(self.thresholds[position], values[order]) + 1
         ranks[np.isnan(values)] = 0
         return ranks
+
+
+def find_extremes(table: Table, schema: Schema, positions: list[int], n_threads: int) -> dict[int, np.ndarray]:
+    if not positions:
+        return {}
+    if not isinstance(table, SparseTable):
+        parts = encode_table(table, schema) if schema.all_numbers else [_values(table, schema, p) for p in positions]
+        found = extreme_values(Cells(parts), n_threads)
+        return dict(zip(positions, found, strict=True))
+    extremes = {}
+    for position in positions:
+        stored = _stored_values(table, position)
+        extremes[position] = extremes_of(stored if len(stored) == table.n_rows else np.append(stored, 0))
+    return extremes
+
+
+def thresholds_from_sample(
+    sampled: np.ndarray, extremes: np.ndarray | None, max_bins: int, n_zeros: int = 0
+) -> np.ndarray:
+    """Each extreme value that the sample lacks joins it as one row. `n_zeros` more sampled rows hold 0."""
+    if extremes is None or len(extremes) == 0:
+        return choose_thresholds(sampled, max_bins, n_zeros)
+    middle = len(extremes) // 2
+    at_the_ends = sampled[(sampled <= extremes[max(middle - 1, 0)]) | (sampled >= extremes[middle])]
+    missed = np.setdiff1d(extremes, np.append(at_the_ends, [0] * bool(n_zeros)))
+    return choose_thresholds(np.append(sampled, missed), max_bins, n_zeros)
+
+
+def _stored_values(table: SparseTable, position: int) -> np.ndarray:
+    start, stop = table.by_column.indptr[position : position + 2].tolist()
+    return table.by_column.data[start:stop]
 
 
 def _values(table: Table, schema: Schema, position: int) -> np.ndarray:

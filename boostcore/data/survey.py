@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.batches import Batch, Form
-from boostcore.data.binned import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning
+from boostcore.data.binned import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning, thresholds_from_sample
+from boostcore.data.cells import Cells
 from boostcore.data.columns import Column, Numbers, as_levels, level_counts
 from boostcore.data.encoding import encode_column
+from boostcore.data.extremes import extreme_values, extremes_of
 from boostcore.data.inference import count_categories, find_columns, has_floats, infer_kind, most_frequent
-from boostcore.data.thresholds import choose_thresholds
 from boostcore.limits import MAX_COUNTED_CATEGORIES
 from boostcore.runtime.hashing import uniforms_at
 from boostcore.runtime.pool import parallel_map
@@ -31,6 +32,7 @@ class ColumnSurvey:
     has_values: bool = False
     counts: Counter[Category] = field(default_factory=Counter)
     floats_seen: bool = False
+    extremes: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def absorb(self, other: ColumnSurvey, name: str) -> None:
         if self.has_values and other.has_values and self.kind is not other.kind:
@@ -39,6 +41,7 @@ class ColumnSurvey:
             self.kind, self.has_values = other.kind, other.has_values
         self.counts.update(other.counts)
         self.floats_seen |= other.floats_seen
+        self.extremes = extremes_of(np.append(self.extremes, other.extremes))
         _require_countable(len(self.counts), name)
 
 
@@ -79,9 +82,11 @@ class Survey:
             for name, column in zip(self._form.names, self._columns, strict=True)
         )
         ordered = [position for position, feature in enumerate(features) if feature.kind is not Kind.CATEGORY]
-        found = parallel_map(
-            lambda position: choose_thresholds(self._values[0][position], max_bins), ordered, n_threads
-        )
+
+        def thresholds_of(position: int) -> np.ndarray:
+            return thresholds_from_sample(self._values[0][position], self._columns[position].extremes, max_bins)
+
+        found = parallel_map(thresholds_of, ordered, n_threads)
         schema = Schema.of(features, self._form.named, self._form.offset_source)
         return Binning(schema, max_bins, dict(zip(ordered, found, strict=True)))
 
@@ -89,17 +94,18 @@ class Survey:
         """Return the sampled values, which for categories mean nothing."""
         name = self._form.names[position]
         kind = Kind.CATEGORY if position in self._categorical else infer_kind(column, name)
-        counts = Counter[Category]()
-        if kind is Kind.CATEGORY:
-            column = as_levels(column)
-            # Already here, since counting so many would take seconds.
-            used = set(itertools.compress(column.levels, level_counts(column).tolist()))
-            _require_countable(len(used) - (None in used), name)
-            counts = count_categories(column)
+        if kind is not Kind.CATEGORY:
+            values = encode_column(column, Feature(name, kind))
+            (extremes,) = extreme_values(Cells([values]), 1)
+            self._columns[position].absorb(ColumnSurvey(kind, _has_values(column), extremes=extremes), name)
+            return values[sampled_rows]
+        column = as_levels(column)
+        # Already here, since counting so many would take seconds.
+        used = set(itertools.compress(column.levels, level_counts(column).tolist()))
+        _require_countable(len(used) - (None in used), name)
+        counts = count_categories(column)
         self._columns[position].absorb(ColumnSurvey(kind, _has_values(column), counts, has_floats(counts)), name)
-        if kind is Kind.CATEGORY:
-            return np.zeros(len(sampled_rows), bool)
-        return encode_column(column, Feature(name, kind))[sampled_rows]
+        return np.zeros(len(sampled_rows), bool)
 
     @property
     def _sample_rate(self) -> float:

@@ -5,6 +5,7 @@ a column of probabilities for each class. The *second level* is what combines th
 """
 
 import inspect
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -19,6 +20,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from boostcore.data.columns import factorize
+from boostcore.data.copies import find_copies_in_table
+from boostcore.data.inference import infer_schema
+from boostcore.data.tables import read_table
 from boostcore.data.targets import (
     check_target,
     class_positions,
@@ -28,6 +32,7 @@ from boostcore.data.targets import (
     relative_weights,
 )
 from boostcore.ensembles.containers import take_rows
+from boostcore.limits import MAX_CATEGORIES
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -74,7 +79,7 @@ def draw_splits(cv: Any, rows: BlendRows, groups: Any, stratify: bool, seed: int
     """Return the positions in `rows` to train on and to hold out, for each fold that has both."""
     groups = None if groups is None else read_vector(groups, "groups", rows.n_given)[rows.numbers]
     if isinstance(cv, int):
-        splits = _shuffled_folds(cv, rows.y, groups, stratify, seed)
+        splits = _shuffled_folds(cv, rows.y, _copies(rows) if groups is None else groups, stratify, seed)
     elif hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
         X = np.empty((len(rows.y), 0)) if isinstance(rows.X, Mapping) else rows.X
         splits = list(cv.split(X, rows.y, groups))
@@ -90,6 +95,17 @@ def draw_splits(cv: Any, rows: BlendRows, groups: Any, stratify: bool, seed: int
     if any(np.isin(held_out, train).any() for train, held_out in splits):
         raise ValueError("A split of cv holds out rows that it also trains on, which would reward memorising them.")
     return splits
+
+
+def _copies(rows: BlendRows) -> np.ndarray | None:
+    """Members may take what we cannot read as a table, such as documents, and then no copies are known."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they are of how our own learners would read it
+            table = read_table(rows.X)
+            schema = infer_schema(table, frozenset(), MAX_CATEGORIES)
+    except (TypeError, ValueError):
+        return None
+    return find_copies_in_table(table, schema, rows.y, n_threads=1)
 
 
 def _shuffled_folds(n_folds: int, y: np.ndarray, groups: np.ndarray | None, stratify: bool, seed: int) -> list[Split]:

@@ -1,6 +1,5 @@
 """Gradient boosting: each round fits one tree for each output to the gradient of the loss, and steps along it."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +8,10 @@ import numpy as np
 
 from boostcore.data.binned import Binning
 from boostcore.data.rows import Rows
-from boostcore.ensembles.continuing import last_data, mark_data
+from boostcore.ensembles.continuing import digest_training, last_data, mark_data
 from boostcore.ensembles.parameters import BoostingParameters, count_features
 from boostcore.ensembles.rounds import History
-from boostcore.ensembles.scored_rows import ScoredRows, within_bounds
+from boostcore.ensembles.scored_rows import ScoredRows
 from boostcore.losses.loss import Loss
 from boostcore.losses.metrics import Metric
 from boostcore.model.joining import join, joint_schema
@@ -23,13 +22,14 @@ from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
-from boostcore.trees.categories import max_set_categories
+from boostcore.trees.assembly import assemble, disassemble
 from boostcore.trees.constraints import Constraints
-from boostcore.trees.features import OutputColumns, Ranking, TreeFeatures
+from boostcore.trees.features import OutputColumns, TreeFeatures
 from boostcore.trees.gradients import Gradients
 from boostcore.trees.growers import TreeSettings
 from boostcore.trees.learner import TreeLearner
 from boostcore.trees.refit import Routes
+from boostcore.trees.target_statistics import TargetStatistics
 from boostcore.trees.tree import BinnedTree
 
 _ROWS_PER_SHARING_THREAD = 2**15
@@ -67,9 +67,11 @@ class GradientBoosting:
         self._training = ScoredRows(problem.training, problem.loss, init, self._n_threads)
         self._gradients, self._hessians = aligned_zeros((2, *self._training.scores.shape), np.float64)
         self._set_derivatives(self._training.scores)
-        most_in_sets = max_set_categories(problem.n_rows, params.growth == "symmetric")
-        ranking = Ranking(self._gradients, self._hessians, problem.training.share, params.random_state, most_in_sets)
-        self._features = TreeFeatures(problem.binning, problem.training.columns, ranking, self._n_threads)
+        share, seed = problem.training.share, params.random_state
+        statistics = TargetStatistics(self._gradients, self._hessians, share, seed, out_of_fold=True)
+        self._features = TreeFeatures(problem.binning, problem.training.columns, statistics, self._n_threads)
+        by_feature = params.monotonic_cst
+        self._directions = None if by_feature is None else [by_feature[each] for each in self._features.feature_of]
         self._learners = self._make_learners()
         self._last_fitted: dict[int | None, Gradients] = {}
         self._trees: list[BinnedTree] = []
@@ -93,7 +95,7 @@ class GradientBoosting:
         earlier, schema = self._problem.earlier, self._problem.binning.schema
         n_earlier, per_round = 0 if earlier is None else earlier.n_rounds, self._trees_per_round
         start, new_trees = self._training.start, self._trees[: max(n_rounds - n_earlier, 0) * per_round]
-        trees = self._features.assemble(start, new_trees, len(start) // per_round, n_earlier * per_round)
+        trees = assemble(self._features, start, new_trees, len(start) // per_round, n_earlier * per_round)
         if earlier is not None:
             parts = [(earlier._trees, earlier._schema), (trees, schema)]
             schema = joint_schema(earlier._schema, schema)
@@ -109,9 +111,7 @@ class GradientBoosting:
         """All of a team's members must ask together the first time."""
         # Not a cached_property, whose lock in Python 3.11 would stop members that share a process.
         if self._digest is None:
-            rows = self._problem.training
-            per_row = [rows.target, rows.weights, rows.offsets, rows.queries]
-            self._digest = self._features.fingerprint(per_row, rows.share, self._n_threads)
+            self._digest = digest_training(self._features, self._problem.training, self._n_threads)
         return self._digest
 
     def _take_up(self, earlier: Model) -> None:
@@ -126,11 +126,11 @@ class GradientBoosting:
         if self.n_foreign:
             self._restart_from_earlier_scores()
         if self.n_foreign < earlier.n_rounds:
-            # Through the bins, since training rows meet many-valued categories by out-of-fold tables.
+            # Through the bins, since a Dataset may no longer have its values.
             learner, columns = self._learners[0]
-            trees = self._features.as_binned(join([(earlier._trees, earlier._schema)], self._problem.binning.schema))
+            trees = join([(earlier._trees, earlier._schema)], self._problem.binning.schema)
             first = self.n_foreign * self._trees_per_round
-            for number, (nodes, values) in enumerate(itertools.islice(trees, first, None), start=first):
+            for number, (nodes, values) in enumerate(disassemble(self._features, trees, first), start=first):
                 _add_tree(self._training, learner.routes, columns, number, nodes, values)
                 self._score_validation(number, nodes, values)
 
@@ -151,8 +151,10 @@ class GradientBoosting:
         has_few_rows = self._problem.n_rows < _ROWS_PER_SHARING_THREAD * self._n_threads
         n_learners = min(self._trees_per_round, team.side_by_side(self._n_threads)) if has_few_rows else 1
         n_threads = self._n_threads // n_learners
-        tables = self._features.training_rows(n_learners, n_threads)
-        return [(TreeLearner(bins, self._tree_settings(), n_threads), columns) for bins, columns in tables]
+        return [
+            (TreeLearner(searched, followed, self._tree_settings(), n_threads), columns)
+            for searched, followed, columns in self._features.training_rows(n_learners, n_threads)
+        ]
 
     def _fit_trees(self, round_number: int, sums: np.ndarray) -> list[BinnedTree]:
         """Fit a tree for each output, and add its values for the training rows to `sums`."""
@@ -163,17 +165,20 @@ class GradientBoosting:
             columns.select(output)
             gradients = self._gradients_of(output, round_number, learner.n_threads)
             tree = learner.fit_tree(gradients, round_number * len(sums) + output)
-            tree = self._with_best_leaves(tree, learner.routes, output, round_number)
-            tree = within_bounds(tree, self._params.monotonic_cst)
+            tree = self._with_final_leaves(tree, learner.routes, output, round_number)
             learner.routes.add_values(tree.values, sums[output])
             idle.append((learner, columns))
             return tree
 
         return parallel_map(fit_tree, range(len(sums)), len(idle))
 
-    def _with_best_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
-        return self._training.with_exact_leaves(
-            tree, output, self._params.learning_rate, lambda: (routes.nodes(), self._in_bag(round_number))
+    def _with_final_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
+        return self._training.with_final_leaves(
+            tree,
+            output,
+            self._params.learning_rate,
+            self._directions,
+            lambda: (routes.nodes(), self._in_bag(round_number)),
         )
 
     def _bag_key(self, round_number: int) -> int:
@@ -214,6 +219,7 @@ class GradientBoosting:
 
     def _tree_settings(self) -> TreeSettings:
         problem, params = self._problem, self._params
+        n_features = count_features(params.max_features, problem.training.columns.n_columns)
         return TreeSettings(
             max_leaves=params.max_leaf_nodes,
             max_depth=params.max_depth,
@@ -221,14 +227,16 @@ class GradientBoosting:
             min_hessian=params.min_hessian_leaf,
             l1=params.l1_regularization,
             l2=params.l2_regularization,
-            n_features=count_features(params.max_features, problem.training.columns.n_columns),
+            n_features=self._features.count_columns(n_features),
             split_subsample=params.split_subsample,
             learning_rate=params.learning_rate,
             max_step=problem.loss.max_step,
             seed=params.random_state,
-            constraints=Constraints(params.monotonic_cst, params.interaction_cst),
+            constraints=self._features.constraints(Constraints(params.monotonic_cst, params.interaction_cst)),
             symmetric=params.growth == "symmetric",
             split_noise=params.split_noise,
+            category_penalty=params.category_penalty,
+            out_of_fold_columns=self._features.out_of_fold_columns,
         )
 
 

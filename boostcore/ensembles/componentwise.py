@@ -1,7 +1,9 @@
 """Component-wise boosting: each step refits the negative gradient with the one feature that fits it best."""
 
 import dataclasses
+import itertools
 import math
+import numbers
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from boostcore import validators as accept
+from boostcore.data.copies import find_copies_in_table
 from boostcore.data.expansion import Expansion
 from boostcore.data.precision import LARGEST_EXACT_INTEGER
 from boostcore.data.rows import Labelled
 from boostcore.data.splines import Spline
 from boostcore.data.targets import find_classes
-from boostcore.ensembles.declaring import parameter
-from boostcore.ensembles.folds import check_cv, make_folds
+from boostcore.ensembles.declaring import AUTO, parameter
+from boostcore.ensembles.folds import Fold, check_cv, make_folds
 from boostcore.ensembles.linear_rows import LinearTask
 from boostcore.ensembles.parameters import CommonParameters, init_parameter, starting_scores
 from boostcore.limits import MAX_DEGREE, MAX_KNOTS
@@ -34,14 +37,31 @@ _MOST_AIC_COLUMNS = 2000
 # How many times its starting loss a fit may end at. Under a loss with a kink, steps of a fixed size swing about.
 _MOST_FINAL_EXCESS = 2.0
 
+_MOST_AUTO_STEPS, _MOST_AIC_STEPS, _UNVALIDATED_STEPS = 2000, 1000, 100
+_FEWEST_VALIDATED_ROWS, _ROWS_FOR_ONE_FOLD = 20, 100_000
+# Automatic steps end once this many, or a quarter of them all, have hardly lowered the held-out loss.
+_PATIENCE, _LEAST_PROGRESS = 50, 2e-4
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ComponentwiseParameters(CommonParameters):
     base_learner: Any = parameter(
         "linear", accept.one_of("linear", "spline"), 'What fits a numeric feature: a line, or a penalised "spline".'
     )
-    n_estimators: Any = parameter(100, accept.whole_number(1), "The steps, or under `stopping` the most.")
-    learning_rate: Any = parameter(0.1, accept.positive_number(), "The share of its fit that each step takes.")
+    n_estimators: Any = parameter(
+        "auto", accept.whole_number(1, also=AUTO), 'The steps, or under `stopping` the most. "auto" chooses by `cv`.'
+    )
+    learning_rate: Any = parameter(
+        "auto",
+        accept.positive_number(also=AUTO),
+        'The share of its fit that each step takes. "auto" is 0.1, or 0.5 under a line search.',
+    )
+    step_length: Any = parameter(
+        "auto",
+        accept.one_of("auto", "gradient", "line_search"),
+        'Whether a step is as long as its fit to the "gradient", as in mboost, or as a "line_search" finds, which '
+        'suits any unit of y. "auto" is the search, unless `n_estimators`, `learning_rate` or "aic" is given.',
+    )
     center: Any = parameter(True, accept.flag(), "Whether lines are fitted to features less their means.")
     init: Any = init_parameter()
     stopping: Any = parameter(
@@ -62,6 +82,10 @@ class Componentwise:
     def __init__(self, given: Labelled, weights: np.ndarray | None, params: Any) -> None:
         self._params, self._n_threads = params, count_threads(params.n_jobs)
         self.task = LinearTask.learn(dataclasses.replace(given, weights=weights), params)
+        _resolve_step_length(params)
+        self._table, self._loss = given.table, self.task.loss
+        if params.step_length == "line_search":
+            self._loss = self._loss.for_boosting()
         self._expansion = Expansion(self.task.schema)
         if params.base_learner == "spline":
             self._expansion = Expansion.with_splines(given.table, self.task.schema, _spline(params))
@@ -86,6 +110,8 @@ class Componentwise:
     def fit(self, groups: Any = None) -> Model:
         if self._params.stopping == "aic" and self._params.loss != "squared_error":
             raise ValueError(f'stopping="aic" needs squared error, not {self._params.loss}. Use stopping="cv".')
+        if self._params.stopping == "aic" and self._params.step_length == "line_search":
+            raise ValueError('stopping="aic" counts degrees of freedom only for step_length="gradient".')
         try:
             with np.errstate(over="raise", invalid="raise"):
                 return self._fit(groups)
@@ -100,32 +126,44 @@ class Componentwise:
     def _warn_if_out_of_reach(self, mean_loss: float) -> None:
         """These losses' gradients are at most 1 in any unit of y, so each step moves the fit by at most the rate."""
         rate, loss = self._params.learning_rate, self._params.loss
-        if loss in ("absolute_error", "quantile") and rate * self._params.n_estimators < mean_loss / 10:
+        is_bounded = loss in ("absolute_error", "quantile") and self._params.step_length == "gradient"
+        if is_bounded and rate * self._params.n_estimators < mean_loss / 10:
             warnings.warn(
                 f"Under {loss} loss a step is in the unit of y, so at learning_rate={rate} the model hardly moves. "
-                f"Try learning_rate={mean_loss / 10:.2g}.",
+                f'Try learning_rate={mean_loss / 10:.2g}, or step_length="line_search".',
                 stacklevel=2,
             )
 
     def _fit(self, groups: Any) -> Model:
+        params, history = self._params, {}
+        if params.n_estimators == "auto" and params.stopping == "aic":
+            params.n_estimators = _MOST_AIC_STEPS
+        elif params.n_estimators == "auto" and np.count_nonzero(self._rows.weights) < _FEWEST_VALIDATED_ROWS:
+            params.n_estimators = _UNVALIDATED_STEPS
+        n_kept = params.n_estimators
+        if params.n_estimators == "auto" or params.stopping == "cv":
+            held_out = self._cross_validate(groups)
+            history["cv_loss"], n_kept = held_out[1:].tolist(), int(held_out.argmin())
+        if params.n_estimators == "auto":
+            params.n_estimators = len(held_out) - 1 if params.stopping == "cv" else max(n_kept, 1)
+            n_kept = n_kept if params.stopping == "cv" else params.n_estimators
+
         start, learners, residuals = self._set_up(self._rows)
         gram = GramCache(self._design, self._rows.weights, self._n_threads)
         tracked: Residuals = residuals
-        if self._params.loss == "squared_error" and self._expansion.sizes.max() <= _MOST_GRAM_COLUMNS:
+        is_linear = params.loss == "squared_error" and params.step_length == "gradient"
+        if is_linear and self._expansion.sizes.max() <= _MOST_GRAM_COLUMNS:
             tracked = GramResiduals(residuals, gram, learners)
         steps, losses = [], [tracked.total_loss]
-        for step in self._steps(learners, tracked):
+        for step in itertools.islice(self._steps(learners, tracked), params.n_estimators):
             steps.append(step)
             losses.append(tracked.total_loss)
         risks = self._risks(np.array(losses))
 
-        history, n_kept = {"risk": risks[1:].tolist()}, len(steps)
-        if self._params.stopping == "aic":
+        history = {"risk": risks[1:].tolist()} | history
+        if params.stopping == "aic":
             history["aic"] = corrected_aic(risks[1:], self._traces(steps, learners, gram), self._rows.weights.sum())
             n_kept = int(np.argmin(history["aic"])) + 1
-        elif self._params.stopping == "cv":
-            held_out = self._cross_validate(groups)
-            history["cv_loss"], n_kept = held_out[1:].tolist(), int(held_out.argmin())
         if losses[n_kept] > _MOST_FINAL_EXCESS * losses[0]:
             raise self._overshot()
         self._warn_if_out_of_reach(risks[0] / self._rows.weights.sum())
@@ -142,7 +180,7 @@ class Componentwise:
         return self.task.model(body.first_rounds(n_kept), self._params, history)
 
     def _set_up(self, rows: Targets) -> tuple[np.ndarray, BaseLearners, RowResiduals]:
-        params, loss = self._params, self.task.loss
+        params, loss = self._params, self._loss
         start = starting_scores(params.init, loss, rows.targets, rows.weights, rows.offsets)
         learners = BaseLearners(
             self._design, self._expansion, rows.weights, params.df, params.differences, self._n_threads
@@ -150,13 +188,20 @@ class Componentwise:
         return start, learners, RowResiduals(self._design, loss, rows, start, self._n_threads)
 
     def _steps(self, learners: BaseLearners, residuals: Residuals) -> Iterator[Step]:
-        """A gradient's size is no guide to a curved loss's best step, so there the rate halves until the loss falls."""
+        """Take steps without end.
+
+        A gradient's size is no guide to a curved loss's best step. So without a search, the rate halves there until the
+        loss falls.
+        """
         # A perfect start leaves only rounding to fit.
         rate = self._params.learning_rate if residuals.total_loss else 0.0
         must_fall = self.task.loss.smooth and self._params.loss != "squared_error"
-        for _ in range(self._params.n_estimators):
+        while True:
             feature, columns, coefficients = learners.best_step(residuals.correlations)
-            if must_fall and isinstance(residuals, RowResiduals):
+            if self._params.step_length == "line_search" and isinstance(residuals, RowResiduals):
+                coefficients = coefficients * residuals.best_length(columns, coefficients)
+                residuals.advance(columns, rate * coefficients)
+            elif must_fall and isinstance(residuals, RowResiduals):
                 while not residuals.advance_downhill(columns, rate * coefficients):
                     rate /= 2
             else:
@@ -186,21 +231,39 @@ class Componentwise:
         return np.array(traces)
 
     def _cross_validate(self, groups: Any) -> np.ndarray:
-        """The mean held-out loss before the first step and after each. A fold hides rows by giving them no weight."""
-        rows, n_rows = self._rows, self._design.n_rows
-        by_class = self.task.classes is not None
-        losses, weight = np.zeros(self._params.n_estimators + 1), 0.0
+        """The mean held-out loss before the first step and after each, until it levels off if the steps are "auto"."""
+        is_auto, folds = self._params.n_estimators == "auto", self._folds(groups)
+        weight = math.fsum(self._rows.weights[test].sum() for _, test in folds)
+        losses: list[float] = []
+        for by_fold in zip(*map(self._held_out_losses, folds), strict=True):
+            losses.append(sum(by_fold) * self._loss.metric_factor / weight)
+            if len(losses) > (_MOST_AUTO_STEPS if is_auto else self._params.n_estimators):
+                break
+            if is_auto and _has_levelled_off(losses):
+                break
+        return np.array(losses)
+
+    def _folds(self, groups: Any) -> list[Fold]:
         # Only rows with a weight are shared out, so that no side of a fold is left without any.
-        kept, cv, seed = np.flatnonzero(rows.weights), self._params.cv, self._params.random_state
-        cv = 5 if cv is None else cv
-        for fold in make_folds(cv, rows.targets[kept], groups, seed, kept=kept, n_given=n_rows, by_class=by_class):
-            training, test = (rows.weights * np.bincount(kept[part], minlength=n_rows) for part in fold)
-            _, learners, residuals = self._set_up(dataclasses.replace(rows, weights=training))
-            losses += [residuals.loss_under(test)] + [
-                residuals.loss_under(test) for _ in self._steps(learners, residuals)
-            ]
-            weight += test.sum()
-        return losses * self.task.loss.metric_factor / weight
+        params, rows, kept = self._params, self._rows, np.flatnonzero(self._rows.weights)
+        cv, copies, targets = 5 if params.cv is None else params.cv, None, rows.targets[kept]
+        if groups is None and isinstance(cv, numbers.Integral):
+            table = self._table if len(kept) == self._table.n_rows else self._table.take(kept)
+            copies = find_copies_in_table(table, self.task.schema, targets, self._n_threads)
+        n_given, by_class = self._design.n_rows, self.task.classes is not None
+        folds = make_folds(
+            cv, targets, groups, params.random_state, kept=kept, n_given=n_given, by_class=by_class, copies=copies
+        )
+        is_one_enough = params.stopping is None and isinstance(cv, numbers.Integral) and len(kept) >= _ROWS_FOR_ONE_FOLD
+        return [(kept[training], kept[test]) for training, test in folds[: 1 if is_one_enough else None]]
+
+    def _held_out_losses(self, fold: Fold) -> Iterator[float]:
+        """A fold hides rows by giving them no weight."""
+        training, test = (self._rows.weights * np.bincount(part, minlength=self._design.n_rows) for part in fold)
+        _, learners, residuals = self._set_up(dataclasses.replace(self._rows, weights=training))
+        yield residuals.loss_under(test)
+        for _ in self._steps(learners, residuals):
+            yield residuals.loss_under(test)
 
 
 def corrected_aic(squared_errors: np.ndarray, traces: np.ndarray, n_rows: float) -> list[float]:
@@ -209,6 +272,23 @@ def corrected_aic(squared_errors: np.ndarray, traces: np.ndarray, n_rows: float)
         math.log(max(error / n_rows, 1e-300)) + (n_rows + df) / (n_rows - df - 2) if df + 2 < n_rows else math.inf
         for error, df in zip(squared_errors.tolist(), traces.tolist(), strict=True)
     ]
+
+
+def _resolve_step_length(params: Any) -> None:
+    if params.step_length == "auto":
+        is_free = params.n_estimators == params.learning_rate == "auto" and params.stopping != "aic"
+        params.step_length = "line_search" if is_free else "gradient"
+    if params.learning_rate == "auto":
+        params.learning_rate = 0.5 if params.step_length == "line_search" else 0.1
+
+
+def _has_levelled_off(losses: list[float]) -> bool:
+    n_recent = max(_PATIENCE, len(losses) // 4)
+    if len(losses) <= n_recent:
+        return False
+    earlier, recent = min(losses[:-n_recent]), min(losses[-n_recent:])
+    # Against the present loss alone, a target without noise would never be done.
+    return earlier - recent <= _LEAST_PROGRESS * math.sqrt(abs(losses[0] * recent))
 
 
 def _spline(params: Any) -> Spline:

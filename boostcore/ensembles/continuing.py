@@ -1,16 +1,25 @@
 """Going on from an earlier model: its parameters, and checkpoints."""
 
+import hashlib
 import os
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from boostcore.data.cells import Cells
+from boostcore.data.digest import digest_rows
+from boostcore.data.rows import Rows
+from boostcore.data.targets import relative_weights
 from boostcore.ensembles.declaring import is_auto, model_shaping
-from boostcore.ensembles.parameters import TrainingParameters
+from boostcore.ensembles.parameters import TrainingParameters, starting_scores
 from boostcore.ensembles.rounds import Callback, Progress
 from boostcore.losses.loss import Loss
 from boostcore.model.model import Model
+from boostcore.model.predictor import FIRST_FORMAT_MARK
+from boostcore.runtime import team
+from boostcore.trees.features import TreeFeatures
 from boostcore.validators import whole_number
 
 # These belong to one call or to its Dataset.
@@ -47,6 +56,25 @@ def planned_rounds(earlier: Model) -> int:
     return int(max(whole_number(0)("The model's n_estimators", planned), earlier.n_rounds))
 
 
+def digest_training(features: TreeFeatures, rows: Rows, n_threads: int) -> str:
+    """Return a digest of the rows' bins, of what else is known of each row, and of how the bins were made."""
+    columns, per_row = features.columns, [rows.target, rows.weights, rows.offsets, rows.queries]
+    whole = Cells([*columns.dense.values(), *(each.T for each in per_row if each is not None)])
+    own_sum = digest_rows(whole, 0 if rows.share.numbers is None else rows.share.numbers, n_threads)
+    described = (
+        features.binning.schema.to_json(),
+        [each is None for each in per_row],
+        team.decide(sum, own_sum) % 2**64,
+    )
+    digest = hashlib.sha256(repr(described).encode())
+    sparse = [columns.starts, columns.rows, columns.bins, columns.zero_bins]
+    digest.update(repr([zlib.crc32(np.ascontiguousarray(each).data) for each in sparse]).encode())
+    grouped = [column for column in features.category_columns.values() if not column.keeps_codes]
+    for array in [*features.binning.thresholds.values(), *(each for column in grouped for each in column.groupings)]:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
 def mark_data(digest: str, n_foreign: int) -> str:
     """Return the fingerprint of a model that was fitted to the data of `digest` after `n_foreign` rounds on others."""
     return f"{digest}@{n_foreign}" if n_foreign else digest
@@ -55,7 +83,23 @@ def mark_data(digest: str, n_foreign: int) -> str:
 def last_data(model: Model) -> tuple[str, int]:
     """Undo `mark_data`."""
     digest, _, n_foreign = (model._predictor.fingerprint or "").partition("@")
-    return digest, min(int(n_foreign or 0), model.n_rounds)
+    return digest.removeprefix(FIRST_FORMAT_MARK), min(int(n_foreign or 0), model.n_rounds)
+
+
+def is_of_first_format(model: Model) -> bool:
+    """Whether it comes from a file of version 1, and so may have another fingerprint on the same data."""
+    return (model._predictor.fingerprint or "").startswith(FIRST_FORMAT_MARK)
+
+
+def may_be_of_rows(checkpoint: Model, rows: Rows, loss: Loss) -> bool:
+    """Whether a checkpoint of the first format starts where a fit on these rows would, which is all that it tells."""
+    if not is_of_first_format(checkpoint):
+        return False
+    if last_data(checkpoint)[1] or checkpoint.params.get("early_stopping"):  # its start came from other rows
+        return True
+    weights = relative_weights(rows.weights)
+    start = starting_scores(checkpoint.params.get("init"), loss, rows.target, weights, rows.offsets)
+    return np.array_equal(start, checkpoint._trees.start)
 
 
 def goes_on_from(later: Model, earlier: Model) -> bool:

@@ -16,28 +16,35 @@ from boostcore.trees.level import MAX_SYMMETRIC_DEPTH
 
 PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
 MOST_ROUNDS = 10_000
+FULL_CATEGORY_PENALTY = 1.0
 # Fewer rows than this cannot spare any to choose by.
 FEWEST_TUNED_ROWS = 50
 
+_LEAST_HESSIAN = 1e-3
 _SAMPLED_ROWS_PER_LEAF = 5000
 _SYMMETRIC_SAMPLE_SCALE = 25_000
 _FEWEST_SPARSE_COLUMNS, _MOST_SPARSE_SHARE = 200, 0.05
 
 
 def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParameters:
-    """Replace each "auto" by a value. `early_stopping` must be settled already.
+    """Replace each "auto" by a value that suits the data and whatever else is given. `early_stopping` must be settled.
 
-    Where a pilot is to choose the number of rounds, that stays "auto", and so may the learning rate.
+    Where pilots are to choose the number of rounds or the learning rate, those stay "auto", and so does
+    `category_penalty`.
     """
     params, n_rows = copy.copy(given), problem.n_rows
-    if callable(given.loss) and given.n_estimators == "auto" and not given.metrics:
+    can_be_scored = not callable(given.loss) or bool(given.metrics)
+    if given.n_estimators == "auto" and not can_be_scored:
         raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
-    tuned = given.n_estimators == "auto" and n_rows >= FEWEST_TUNED_ROWS and problem.earlier is None
-    if given.early_stopping:
-        _choose(params, n_estimators=MOST_ROUNDS, learning_rate=0.05 if tuned and n_rows < 100_000 else PLAIN_RATE)
-    if not tuned:
+    tuned = n_rows >= FEWEST_TUNED_ROWS
+    if given.early_stopping and given.n_estimators == "auto":
+        _choose(params, n_estimators=MOST_ROUNDS, learning_rate=stopping_rate(n_rows))
+    if not (tuned and can_be_scored and problem.earlier is None):
         _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
+    if "auto" not in (params.n_estimators, params.learning_rate):
+        _choose(params, category_penalty=FULL_CATEGORY_PENALTY)
     _choose(params, n_iter_no_change=50 if tuned else 20, subsample=1.0)
+    _choose(params, min_hessian_leaf=_LEAST_HESSIAN * _hessian_unit(problem))
     wants_noise = given.split_noise not in ("auto", 0)
     if params.growth == "auto":
         symmetric = wants_noise or (tuned and _suits_symmetric_trees(params, problem))
@@ -50,11 +57,17 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
     if tuned or params.growth == "symmetric":
         n_columns = problem.training.columns.n_columns
         _choose(params, l2_regularization=_ridge(problem), max_features=0.7 if n_columns > 3 else 1.0)
-    _choose(params, max_leaf_nodes=31, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
+    _choose(params, max_leaf_nodes=31 if params.max_depth is None else None)
+    _choose(params, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
     _choose(params, l2_regularization=0.0, max_features=1.0)
     if params.split_subsample == "auto":
         params.split_subsample = _split_subsample(params, problem)
     return params
+
+
+def stopping_rate(n_rows: int) -> float:
+    """The learning rate of a fit whose rounds are chosen as it goes."""
+    return 0.05 if FEWEST_TUNED_ROWS <= n_rows < 100_000 else PLAIN_RATE
 
 
 def _choose(params: TrainingParameters, **values: Any) -> None:
@@ -76,21 +89,25 @@ def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:
     n_rows, loss = problem.n_rows, problem.loss
     depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link == "softmax" else 4), 8)
+    # A leaf that no penalty shrinks, as none does an exact one, needs rows of its own.
+    is_shrunk = params.l2_regularization != 0 and not isinstance(loss, Quantile | Huber)
     _choose(
         params,
         max_leaf_nodes=2 ** (params.max_depth or depth),
-        # An exact leaf is not shrunk by the penalty, so it needs rows of its own.
-        min_samples_leaf=min(max(n_rows // 50, 1), 20) if isinstance(loss, Quantile | Huber) else 1,
+        min_samples_leaf=1 if is_shrunk else min(max(n_rows // 50, 1), 20),
         split_noise=1.0,
     )
 
 
 def _ridge(problem: Problem) -> float:
-    """Many classes share the hessian out between them, and under a log link it grows with the target."""
+    """Many classes share the hessian out between them."""
     loss = problem.loss
-    if loss.link == "log":
-        return 1.5 * summarise(_start(problem)[1, 0]).total / problem.n_rows
-    return 1.5 / max(loss.n_outputs - 1, 1) if loss.link == "softmax" else 1.5
+    return 1.5 / max(loss.n_outputs - 1, 1) if loss.link == "softmax" else 1.5 * _hessian_unit(problem)
+
+
+def _hessian_unit(problem: Problem) -> float:
+    """Under a log link a row's hessian follows the unit of the target, and so must whatever is set against it."""
+    return summarise(_start(problem)[1, 0]).total / problem.n_rows if problem.loss.link == "log" else 1.0
 
 
 def _split_subsample(params: TrainingParameters, problem: Problem) -> float:

@@ -32,17 +32,20 @@ def make_folds(
     kept: np.ndarray | None = None,
     n_given: int | None = None,
     by_class: bool = False,
+    copies: np.ndarray | None = None,
 ) -> list[Fold]:
     """Return folds of the rows that `target` covers, which are the rows `kept` of the caller's `n_given`.
 
-    A number of folds shuffles the rows, keeps groups whole, and otherwise spreads each class evenly.
+    A number of folds shuffles the rows and keeps groups whole. Without groups, it keeps rows together that share a
+    number in `copies`, and spreads each class evenly.
     """
     n_given = n_given or len(target)
     kept = np.arange(n_given) if kept is None else kept
     groups = None if groups is None else read_vector(groups, "groups", n_given)
     if isinstance(cv, numbers.Integral):
-        units = np.arange(len(target)) if groups is None else group_numbers(groups[kept], "groups")
-        strata = target if by_class and groups is None else np.zeros(units.max() + 1)
+        units = copies if groups is None else group_numbers(groups[kept], "groups")
+        units = np.arange(len(target)) if units is None else units
+        strata = class_of_units(units, target) if by_class and groups is None else np.zeros(units.max() + 1)
         return _shuffled_folds(int(cv), units, strata, seed)
 
     given_target = np.full(n_given, target[0])
@@ -58,6 +61,11 @@ def make_folds(
     if not folds or not all(len(training) and len(test) for training, test in folds):
         raise ValueError("cv must give at least one split, each with training rows and test rows that have a weight.")
     return folds
+
+
+def class_of_units(unit_of_row: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the class of each unit's first row. The units must be numbered from 0 without a gap."""
+    return target[np.unique(unit_of_row, return_index=True)[1]].astype(np.intp)
 
 
 def _shuffled_folds(n_folds: int, unit_of_row: np.ndarray, strata: np.ndarray, seed: int) -> list[Fold]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from boostcore.data.copies import find_copies
 from boostcore.data.dataset import Dataset
 from boostcore.data.offsets import offset_or_column
 from boostcore.data.rows import Labelled, Rows
@@ -16,7 +17,7 @@ from boostcore.data.targets import (
     group_numbers,
     read_vector,
 )
-from boostcore.ensembles.folds import Fold, make_folds
+from boostcore.ensembles.folds import Fold, class_of_units, make_folds
 from boostcore.ensembles.task import Task
 from boostcore.losses.selection import select
 from boostcore.model.model import Model
@@ -26,25 +27,29 @@ from boostcore.runtime.threads import count_threads
 from boostcore.validators import prefixing_errors
 
 
-def split_rows(
-    data: Dataset, validation: Any, groups: Any, task: Task, params: Any, earlier: Model | None
-) -> tuple[Rows, Rows | None]:
-    """Return the encoded training rows, and the validation rows: those given, or those that `params` hold out."""
+class Division(NamedTuple):
+    """The encoded rows to train and to validate on, and the group or query of each of the team's training rows."""
+
+    training: Rows
+    validation: Rows | None
+    groups: np.ndarray | None
+
+
+def split_rows(data: Dataset, validation: Any, groups: Any, task: Task, params: Any, earlier: Model | None) -> Division:
+    """The validation rows are those given, or those that `params` hold out. Under `cv` there are none."""
     n_threads = count_threads(params.n_jobs)
     rows = task.encode(_with_scores(data._rows, data._values, earlier, n_threads))
+    groups = _row_groups(data, rows, groups)
     if validation is not None:
         if params.cv is not None:
             raise ValueError("Give validation data or cv, not both.")
         with prefixing_errors("In the validation data"):
-            return rows, task.encode(_read_validation(validation, data, earlier, n_threads))
-    if not params.early_stopping:
-        return rows, None
-    if params.cv is None:
-        is_held = _hold_out(data, rows, groups, task, params)
-        return rows.where(~is_held), rows.where(is_held)
-    # The last split of a forward-in-time splitter trains on the most rows.
-    training, held = team.announce(dataset_folds(params.cv, data, rows, groups, task, params.random_state)[-1])
-    return rows.take(training), rows.take(held)
+            return Division(rows, task.encode(_read_validation(validation, data, earlier, n_threads)), groups)
+    if not params.early_stopping or params.cv is not None:
+        return Division(rows, None, groups)
+    is_held = _hold_out(rows, groups, task, params)
+    training_groups = None if groups is None else groups[~rows.share.whole(is_held)]
+    return Division(rows.where(~is_held), rows.where(is_held), training_groups)
 
 
 def dataset_folds(cv: Any, data: Dataset, rows: Rows, groups: Any, task: Task, seed: int) -> list[Fold]:
@@ -53,12 +58,17 @@ def dataset_folds(cv: Any, data: Dataset, rows: Rows, groups: Any, task: Task, s
         groups = np.zeros(len(data), np.intp)
         groups[slice(None) if data._kept is None else data._kept] = rows.queries
     target, kept = rows.share.whole(rows.target), _kept_rows(data)
-    folds = make_folds(cv, target, groups, seed, kept=kept, n_given=len(data), by_class=task.classes is not None)
+    by_class, copies = task.classes is not None, copies_among(rows) if groups is None else None
+    folds = make_folds(cv, target, groups, seed, kept=kept, n_given=len(data), by_class=by_class, copies=copies)
     if (queries := rows.queries) is not None and any(
         np.isin(queries[test], queries[rest]).any() for rest, test in folds
     ):
         raise ValueError("cv puts rows of one query on both sides. Use a number of folds, or a splitter of groups.")
     return folds
+
+
+def copies_among(rows: Rows) -> np.ndarray | None:
+    return find_copies(rows.columns, rows.target, rows.share)
 
 
 def _kept_rows(data: Dataset) -> np.ndarray | None:
@@ -100,7 +110,7 @@ def _read_validation(validation: Any, data: Dataset, earlier: Model | None, n_th
     return rows
 
 
-def row_groups(data: Dataset, rows: Rows, groups: Any) -> np.ndarray | None:
+def _row_groups(data: Dataset, rows: Rows, groups: Any) -> np.ndarray | None:
     """Return the number of each row's group, or else of its query."""
     if groups is None:
         return rows.queries
@@ -108,17 +118,20 @@ def row_groups(data: Dataset, rows: Rows, groups: Any) -> np.ndarray | None:
     return group_numbers(read_vector(groups, "groups", len(data))[slice(None) if kept is None else kept], "groups")
 
 
-def _hold_out(data: Dataset, rows: Rows, groups: Any, task: Task, params: Any) -> np.ndarray:
+def _hold_out(rows: Rows, groups: np.ndarray | None, task: Task, params: Any) -> np.ndarray:
     """Return a mask of whole groups or queries, or else of a fraction of each class, which keeps a training row."""
-    key, units = stream_key(params.random_state, Purpose.VALIDATION, 0), row_groups(data, rows, groups)
-    if units is None:
-        strata = np.zeros(len(rows), np.intp) if task.classes is None else rows.target.astype(np.intp)
-        n_strata = 1 if task.classes is None else len(task.classes)
-        return _lowest_draws(rows.share.uniforms(key), strata, n_strata, params.validation_fraction, "rows")
-    distinct, unit_of_row = np.unique(units, return_inverse=True)
-    with team.alone():  # every member knows all the groups
-        draws, strata = uniforms(key, len(distinct)), np.zeros(len(distinct), np.intp)
-        is_held = _lowest_draws(draws, strata, 1, params.validation_fraction, "groups")[unit_of_row]
+    key, fraction = stream_key(params.random_state, Purpose.VALIDATION, 0), params.validation_fraction
+    strata = np.zeros(len(rows), np.intp) if task.classes is None else rows.target.astype(np.intp)
+    n_strata = 1 if task.classes is None else len(task.classes)
+    if groups is not None:
+        distinct, unit_of_row = np.unique(groups, return_inverse=True)
+        strata, n_strata, name = np.zeros(len(distinct), np.intp), 1, "groups"
+    elif (copies := copies_among(rows)) is not None:
+        unit_of_row, strata, name = copies, class_of_units(copies, rows.share.whole(strata)), "different rows"
+    else:
+        return _lowest_draws(rows.share.uniforms(key), strata, n_strata, fraction, "rows")
+    with team.alone():  # every member knows all the units
+        is_held = _lowest_draws(uniforms(key, len(strata)), strata, n_strata, fraction, name)[unit_of_row]
     return is_held if rows.share.numbers is None else is_held[rows.share.numbers]
 
 

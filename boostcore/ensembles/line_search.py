@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from boostcore.ensembles.boosting import GradientBoosting
+from boostcore.ensembles.scored_rows import within_bounds
 from boostcore.losses.minimising import minimise_along
 from boostcore.runtime import team
 from boostcore.runtime.sums import summarise
@@ -26,12 +27,13 @@ class LineSearchBoosting(GradientBoosting):
         trees = self._fit_trees(number, direction)
         step_size = self._best_step(direction, number)
         factor = self._params.learning_rate * step_size
-        rows.scores += direction * factor
-        self._keep([dataclasses.replace(tree, values=tree.values * factor) for tree in trees], number)
+        shift = rows.shift_to_total(direction[0] * factor) if rows.loss.loses_the_total else 0.0
+        rows.scores += direction * factor + shift
+        self._keep([dataclasses.replace(tree, values=tree.values * factor + shift) for tree in trees], number)
         return self._metrics() | {"step_size": step_size}
 
-    def _with_best_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
-        return tree
+    def _with_final_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
+        return within_bounds(tree, self._directions)
 
     def _best_step(self, direction: np.ndarray, round_number: int) -> float:
         if not (largest := team.largest(np.abs(direction).max(initial=0))):

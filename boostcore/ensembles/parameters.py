@@ -161,13 +161,13 @@ class BoostingParameters(CommonParameters):
     n_estimators: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
-        'Rounds of boosting, or under early stopping the most. "auto" chooses by validation, and tunes the other '
-        '"auto" values for accuracy. With a number they give plain boosting. `params_` shows what was chosen.',
+        'Rounds of boosting, or under early stopping the most. "auto" chooses by validation. `params_` shows what '
+        'each "auto" came to.',
     )
     learning_rate: Any = parameter(
         "auto",
         accept.positive_number(also=AUTO),
-        "The share of its best step that a leaf takes; 0.1 in plain boosting.",
+        'The share of its best step that a leaf takes. "auto" suits it to the data and to `n_estimators`.',
     )
     leaf_update: Any = parameter(
         "newton",
@@ -185,28 +185,39 @@ class BoostingParameters(CommonParameters):
         accept.non_negative_number(also=AUTO),
         "The noise in a symmetric tree's choice of feature, in units of what a split gains by chance.",
     )
+    category_penalty: Any = parameter(
+        "auto",
+        accept.non_negative_number(also=AUTO),
+        'What a split into two sets of categories must gain, in units of what the best sets gain by chance. "auto" is '
+        "1, or less where validation finds that better.",
+    )
     max_leaf_nodes: Any = parameter(
-        "auto", accept.whole_number(2, also=("auto", None)), "The most leaves in a tree, or None; 31 in plain boosting."
+        "auto",
+        accept.whole_number(2, also=("auto", None)),
+        'The most leaves in a tree, or None. "auto" follows `max_depth`, or else the rows.',
     )
     max_depth: Any = parameter(None, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
     min_samples_leaf: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
-        "The fewest rows in a leaf, whatever their weights; in plain boosting 20, or a twentieth of the rows if less.",
+        "The fewest rows in a leaf, whatever their weights.",
     )
     min_hessian_leaf: Any = parameter(
-        1e-3, accept.non_negative_number(), "The least sum of hessians in a leaf, with weights scaled to a mean of 1."
+        "auto",
+        accept.non_negative_number(also=AUTO),
+        'The least sum of hessians in a leaf, with weights scaled to a mean of 1. "auto" is 0.001, which under a log '
+        "link is multiplied by the mean hessian.",
     )
     l1_regularization: Any = parameter(0.0, accept.non_negative_number(), "The penalty on the size of a leaf's step.")
     l2_regularization: Any = parameter(
         "auto",
         accept.non_negative_number(also=AUTO),
-        "The penalty on half the square of a leaf's step; 0 in plain boosting.",
+        "The penalty on half the square of a leaf's step.",
     )
     max_features: Any = parameter(
         "auto",
         accept.count_or_fraction(also=("auto", "sqrt", "log2", None)),
-        'Features drawn for each split: a count, a fraction, "sqrt" or "log2". None, as in plain boosting, is all.',
+        'Features drawn for each split: a count, a fraction, "sqrt" or "log2". None is all.',
     )
     subsample: Any = parameter(
         "auto",
@@ -240,18 +251,22 @@ class BoostingParameters(CommonParameters):
         "auto",
         accept.flag(also=AUTO),
         "Whether to stop once the first metric no longer improves, and keep the best round. "
-        '"auto" does so with validation data, or with `cv` and no set `n_estimators`. True holds rows out if need be.',
+        '"auto" does so with validation data. True holds rows out if need be, or leaves the choice to `cv`.',
     )
     validation_fraction: Any = parameter(
         0.1, accept.fraction(whole_allowed=False), "The fraction of the rows, and of each class, to hold out."
     )
     cv: Any = parameter(
-        None, check_cv, "A splitter whose last split replaces the random one of early stopping.", shapes_model=False
+        None,
+        check_cv,
+        "A number of folds, a splitter or a list of splits. They score each round, and choose the rounds and the rate "
+        "unless those are given. The fit then uses all of the rows.",
+        shapes_model=False,
     )
     n_iter_no_change: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
-        "Rounds without a new best after which to stop: 50, or 20 in plain boosting.",
+        "Rounds without a new best after which to stop: 50, or 20 on fewer than 50 rows.",
     )
     max_time: Any = parameter(
         None, accept.positive_number(also=(None,)), "Seconds after which no more rounds start.", shapes_model=False

@@ -1,20 +1,26 @@
-"""Chooses the number of rounds and the learning rate, from short fits in long steps.
+"""Chooses the number of rounds and the learning rate, from fits that are scored on held-out rows.
 
-What a table needs is a distance: the learning rate times the rounds. Pilots find it on held-out rows. The real fit
-then covers it on all of the rows, in many shorter steps.
+What a table needs is a distance: the learning rate times the rounds. Pilots find it in a few long steps. The real fit
+then covers it on all of the rows, in as many steps as it was given, or else in many short ones. Under `cv` the rounds
+are chosen by whole fits at the real rate instead.
 """
 
 import dataclasses
+import functools
 import math
 import time
+from collections.abc import Callable
 
 import numpy as np
 
+from boostcore.data.rows import Rows
 from boostcore.data.targets import relative_weights
 from boostcore.ensembles.boosting import GradientBoosting, Problem
-from boostcore.ensembles.defaults import MOST_ROUNDS, PLAIN_RATE, PLAIN_ROUNDS
-from boostcore.ensembles.folds import make_folds
+from boostcore.ensembles.defaults import FULL_CATEGORY_PENALTY, MOST_ROUNDS, PLAIN_RATE, PLAIN_ROUNDS
+from boostcore.ensembles.folds import Fold, make_folds
+from boostcore.ensembles.held_out import copies_among
 from boostcore.ensembles.parameters import TrainingParameters, starting_scores
+from boostcore.ensembles.rounds import History
 from boostcore.ensembles.variants import make_ensemble
 from boostcore.losses.metrics import Metric
 from boostcore.runtime import team
@@ -25,74 +31,170 @@ from boostcore.runtime.threads import count_threads
 N_FOLDS = 5
 PILOT_RATE = 0.25
 MOST_PILOT_ROUNDS = 150
+# However few rounds are given. Longer steps lose more than the distance that they cover gains.
+LONGEST_RATE = 0.5
 ROUNDS_AT_ONCE = 10
 _MANY_ROWS = 100_000
+LIGHT_CATEGORY_PENALTY = 0.25
+# With fewer categories, or more rows for each, the penalty makes too little difference to try two.
+_FEWEST_PENALISED_CATEGORIES, _MOST_PENALISED_ROWS = 8, 200
+
+# The rows to train on, and those to score.
+HoldOut = tuple[Rows, Rows]
 
 
-def choose_rounds(
-    problem: Problem, params: TrainingParameters, metric: Metric, groups: np.ndarray | None, deadline: float
-) -> tuple[int, float]:
-    """Return `n_estimators` and `learning_rate`. Both the pilots and the real fit are to end by the deadline."""
+def hold_outs_of(rows: Rows, folds: list[Fold]) -> list[HoldOut]:
+    return [(rows.take(rest), rows.take(held)) for rest, held in folds]
+
+
+def pilot_hold_outs(problem: Problem, groups: np.ndarray | None, seed: int) -> list[HoldOut]:
+    """Return more of them for fewer rows, and none where there are too few groups to divide."""
+    rows = problem.training
+    copies = copies_among(rows) if groups is None else None
+    units = copies if groups is None else groups
+    if units is None and problem.n_rows >= _MANY_ROWS:
+        # With so many rows, chance spreads the classes evenly enough, and no process needs all of their labels.
+        is_held = rows.share.uniforms(stream_key(seed, Purpose.CROSS_VALIDATION, 0)) < 1 / N_FOLDS
+        return [(rows.where(~is_held), rows.where(is_held))]
+    if units is not None and len(np.unique(units)) < N_FOLDS:
+        return []
+    target, by_class = rows.share.whole(rows.target), bool(problem.n_classes)
+    folds = make_folds(N_FOLDS, target, groups, seed, by_class=by_class, copies=copies)
+    return hold_outs_of(rows, folds[: 4 if problem.n_rows < 2500 else 2 if problem.n_rows < _MANY_ROWS else 1])
+
+
+def ask_pilots(
+    problem: Problem, params: TrainingParameters, metric: Metric, hold_outs: list[HoldOut], deadline: float
+) -> TrainingParameters:
+    """Settle `n_estimators` and `learning_rate`, at most one of which is given, and `category_penalty`.
+
+    Both the pilots and the real fit are to end by the deadline.
+    """
+    given_rounds = None if params.n_estimators == "auto" else params.n_estimators
     given_rate = None if params.learning_rate == "auto" else params.learning_rate
-    if groups is not None and len(np.unique(groups)) < N_FOLDS:
-        return PLAIN_ROUNDS, given_rate or PLAIN_RATE
-    pilot_rate = max(PILOT_RATE, given_rate or 0)
-    pilots = _make_pilots(problem, dataclasses.replace(params, learning_rate=pilot_rate), groups)
-    # A user's function may not be safe to call from two threads.
-    n_threads = 1 if callable(params.loss) else team.side_by_side(count_threads(params.n_jobs))
-    started = time.monotonic()
-    losses = _fly(pilots, metric, n_threads, started + (deadline - started) / 4)
-    best_round = int(np.argmin(losses)) + 1
-    if given_rate is not None and given_rate >= PILOT_RATE and best_round < 0.8 * len(losses):
-        return best_round, given_rate
+    if not hold_outs:
+        n_rounds, rate = given_rounds or PLAIN_ROUNDS, given_rate or PLAIN_RATE
+        penalty = _penalties_to_try(problem, params)[0]
+        return dataclasses.replace(params, n_estimators=n_rounds, learning_rate=rate, category_penalty=penalty)
+    pilot_rate, started = max(PILOT_RATE, given_rate or 0), time.monotonic()
+    # No need to look further than the given rounds can reach.
+    most_rounds = min(math.ceil(LONGEST_RATE * (given_rounds or MOST_ROUNDS) / pilot_rate), MOST_PILOT_ROUNDS)
+    curves = {}
+    for penalty in _penalties_to_try(problem, params):
+        own_params = dataclasses.replace(params, learning_rate=pilot_rate, category_penalty=penalty)
+        curves[penalty] = _Pilots(problem, own_params, hold_outs, [metric]).run(
+            lambda best: min(1.5 * (best - 1) + ROUNDS_AT_ONCE, most_rounds), started + (deadline - started) / 4
+        )
+    penalty = min(curves, key=lambda each: curves[each].best_loss)
+    curve = curves[penalty]
+    has_turned = curve.best_round < 0.8 * curve.n_rounds
 
     # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
-    distance = pilot_rate * (best_round * (1.1 if problem.n_classes else 2.0) + 5)
-    distance *= 1.5 if best_round >= 0.8 * len(losses) else 1.0
-    # Longer steps cost less accuracy than stopping short of the distance would.
-    affordable_rounds = len(losses) * (deadline - time.monotonic()) / max(time.monotonic() - started, 1e-9)
-    hurried_rate = min(distance / max(affordable_rounds, 1), PILOT_RATE)
-    rate = given_rate or max(math.sqrt(distance) / 110, team.announce(hurried_rate))
-    return min(math.ceil(distance / rate), MOST_ROUNDS), rate
-
-
-def _make_pilots(problem: Problem, params: TrainingParameters, groups: np.ndarray | None) -> list[GradientBoosting]:
-    rows = problem.training
-    n_pilots = 4 if problem.n_rows < 2500 else 2 if problem.n_rows < _MANY_ROWS else 1
-    if groups is None and problem.n_rows >= _MANY_ROWS:
-        # With so many rows, chance spreads the classes evenly enough, and no process needs all of their labels.
-        is_held = rows.share.uniforms(stream_key(params.random_state, Purpose.CROSS_VALIDATION, 0)) < 1 / N_FOLDS
-        splits = [(rows.where(~is_held), rows.where(is_held))]
+    distance = pilot_rate * (curve.best_round * (1.1 if problem.n_classes else 2.0) + 5) * (1.0 if has_turned else 1.5)
+    if given_rounds is not None:
+        n_rounds, rate = given_rounds, min(distance / given_rounds, LONGEST_RATE)
+    elif given_rate is not None and given_rate >= PILOT_RATE and has_turned:
+        n_rounds, rate = curve.best_round, given_rate
     else:
-        target = rows.share.whole(rows.target)
-        folds = make_folds(N_FOLDS, target, groups, params.random_state, by_class=bool(problem.n_classes))
-        splits = [(rows.take(rest), rows.take(held)) for rest, held in folds[:n_pilots]]
-    # From the start of all the rows, since a fold may lack a class or hold only zeros.
-    start = starting_scores(params.init, problem.loss, rows.target, relative_weights(rows.weights), rows.offsets)
-    params = dataclasses.replace(params, init=start, n_jobs=max(count_threads(params.n_jobs) // n_pilots, 1))
-    return [
-        make_ensemble(dataclasses.replace(problem, training=rest, validation=held, metrics=[]), params)
-        for rest, held in splits
-    ]
+        # Longer steps cost less accuracy than stopping short of the distance would.
+        seconds_per_round = max(time.monotonic() - started, 1e-9) / sum(each.n_rounds for each in curves.values())
+        hurried_rate = min(distance / max((deadline - time.monotonic()) / seconds_per_round, 1), PILOT_RATE)
+        rate = given_rate or max(math.sqrt(distance) / 110, team.announce(hurried_rate))
+        n_rounds = min(math.ceil(distance / rate), MOST_ROUNDS)
+    return dataclasses.replace(params, n_estimators=n_rounds, learning_rate=rate, category_penalty=penalty)
 
 
-def _fly(pilots: list[GradientBoosting], metric: Metric, n_threads: int, deadline: float) -> np.ndarray:
-    """Return the held-out loss after each round, summed over the pilots, until it has clearly turned."""
-    sign, losses = -1 if metric.higher_is_better else 1, np.empty(0)
+def _penalties_to_try(problem: Problem, params: TrainingParameters) -> list[float]:
+    """The full penalty takes all that is left of the target for noise. In a panel, much of that is still signal."""
+    if params.category_penalty != "auto":
+        return [params.category_penalty]
+    n_categories = max((len(each.categories) for each in problem.binning.schema.non_numbers.values()), default=0)
+    matters = n_categories > _FEWEST_PENALISED_CATEGORIES and problem.n_rows < _MOST_PENALISED_ROWS * n_categories
+    return [FULL_CATEGORY_PENALTY, LIGHT_CATEGORY_PENALTY] if matters else [FULL_CATEGORY_PENALTY]
 
-    def next_losses(pilot: GradientBoosting) -> list[float]:
-        assert pilot.validation is not None
-        found = []
-        for number in range(len(losses), len(losses) + ROUNDS_AT_ONCE):
+
+def cross_validated_rounds(
+    problem: Problem, params: TrainingParameters, hold_outs: list[HoldOut], deadline: float
+) -> tuple[int, History]:
+    """Return the number of rounds, and each metric's mean over the folds after each.
+
+    Under `early_stopping` that number is the best by the first metric, and otherwise it is `n_estimators`.
+    """
+    folds = _Pilots(problem, params, hold_outs, problem.metrics)
+    n_earlier, started = 0 if problem.earlier is None else problem.earlier.n_rounds, time.monotonic()
+    most_rounds = params.n_estimators - n_earlier
+    # The real fit needs about as long as one fold.
+    own_deadline = started + (deadline - started) * len(hold_outs) / (len(hold_outs) + 1.5)
+    patience = params.n_iter_no_change if params.early_stopping else most_rounds
+    curves = folds.run(lambda best: min(best + patience, most_rounds), own_deadline)
+    history = {
+        f"validation_{metric.name}": [math.nan] * n_earlier + [means[place] for means in curves.means]
+        for place, metric in enumerate(problem.metrics)
+    }
+    return n_earlier + curves.best_round if params.early_stopping else params.n_estimators, history
+
+
+@dataclasses.dataclass(frozen=True)
+class Curves:
+    """By round and metric, the mean over the hold-outs. The first metric, times `sign`, is the loss."""
+
+    means: list[list[float]]
+    sign: int
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.means)
+
+    @property
+    def best_round(self) -> int:
+        """Counted from 1. It is 0 before any round."""
+        return self._losses().index(self.best_loss) + 1 if self.means else 0
+
+    @property
+    def best_loss(self) -> float:
+        return min(self._losses())
+
+    def _losses(self) -> list[float]:
+        return [math.inf if math.isnan(first) else self.sign * first for first, *_ in self.means]
+
+
+class _Pilots:
+    """A fit on each hold-out, all in step."""
+
+    def __init__(
+        self, problem: Problem, params: TrainingParameters, hold_outs: list[HoldOut], metrics: list[Metric]
+    ) -> None:
+        rows, n_threads = problem.training, count_threads(params.n_jobs)
+        # From the start of all the rows, since a fold may lack a class or hold only zeros.
+        start = starting_scores(params.init, problem.loss, rows.target, relative_weights(rows.weights), rows.offsets)
+        # A user's function may not be safe to call from two threads.
+        has_functions = any(map(callable, [params.loss, *params.metrics]))
+        self._n_side_by_side = 1 if has_functions else min(team.side_by_side(n_threads), len(hold_outs))
+        params = dataclasses.replace(params, init=start, n_jobs=n_threads // self._n_side_by_side)
+        self._fits = [
+            make_ensemble(dataclasses.replace(problem, training=rest, validation=held, metrics=[]), params)
+            for rest, held in hold_outs
+        ]
+        self._metrics, self._n_earlier = metrics, 0 if problem.earlier is None else problem.earlier.n_rounds
+
+    def run(self, wanted_rounds: Callable[[int], float], deadline: float) -> Curves:
+        """Go on until there are as many rounds as are wanted, given the best one so far, or until the deadline."""
+        curves = Curves([], -1 if self._metrics[0].higher_is_better else 1)
+        while (n_more := min(math.ceil(wanted_rounds(curves.best_round)) - curves.n_rounds, ROUNDS_AT_ONCE)) > 0:
+            numbers = range(curves.n_rounds, curves.n_rounds + n_more)
+            advance = functools.partial(self._advance, numbers=numbers, deadline=deadline)
+            for by_fit in zip(*parallel_map(advance, self._fits, self._n_side_by_side), strict=False):
+                curves.means.append([sum(values) / len(values) for values in zip(*by_fit, strict=True)])
+            if curves.n_rounds < numbers.stop:
+                break
+        return curves
+
+    def _advance(self, fit: GradientBoosting, numbers: range, deadline: float) -> list[list[float]]:
+        assert fit.validation is not None
+        by_round = []
+        for number in numbers:
             if number and team.announce(time.monotonic() > deadline):
                 break
-            pilot.add_round(number)
-            found.append(sign * metric.of(pilot.validation))
-        return found
-
-    while not len(losses) or len(losses) < min(1.5 * np.argmin(losses) + ROUNDS_AT_ONCE, MOST_PILOT_ROUNDS):
-        by_round = list(zip(*parallel_map(next_losses, pilots, min(n_threads, len(pilots))), strict=False))
-        losses = np.append(losses, [math.inf if math.isnan(total) else total for total in map(sum, by_round)])
-        if len(by_round) < ROUNDS_AT_ONCE:
-            break
-    return losses
+            fit.add_round(self._n_earlier + number)
+            by_round.append([metric.of(fit.validation) for metric in self._metrics])
+        return by_round

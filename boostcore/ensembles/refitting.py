@@ -11,13 +11,13 @@ from boostcore.data.rows import Labelled, Rows
 from boostcore.ensembles.continuing import require_same_response, stored_parameters
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.ensembles.parameters import TrainingParameters
-from boostcore.ensembles.scored_rows import ScoredRows, within_bounds
+from boostcore.ensembles.scored_rows import ScoredRows
 from boostcore.ensembles.task import Task, weigh_classes
 from boostcore.ensembles.training import make_tree_loss
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
+from boostcore.model.compilation import restate_over_bytes
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
-from boostcore.model.routing import BINNED_NODE
 from boostcore.runtime.sums import sum_by_group
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.constraints import Constraints
@@ -65,7 +65,7 @@ def refit(
     is_resolved = "auto" not in (params.learning_rate, params.l2_regularization)
     if not is_resolved or (params.loss in CLASSIFICATION_LOSSES) != (classes is not None):
         raise ValueError("The model's params are not those that a fit records, so it cannot be refitted.")
-    directions = Constraints.read(params.monotonic_cst, None, model._schema).directions
+    by_feature = Constraints.read(params.monotonic_cst, None, model._schema).directions
     task = Task(classes, None if classes is None else weigh_classes(params.class_weight, classes, plain))
     rows: Rows = task.encode(plain)
     loss = make_tree_loss(params, None if classes is None else len(classes), rows)
@@ -73,19 +73,19 @@ def refit(
     scored = ScoredRows(rows, loss, params.init, n_threads)
 
     old = model._trees
+    nodes, feature_of_column, _ = restate_over_bytes(old, model._schema)
+    directions = None if by_feature is None else [by_feature[feature] for feature in feature_of_column]
     values, n_rows, weights = np.empty_like(old.value), np.empty_like(old.n_rows), np.zeros_like(old.weight)
     gradients, hessians = np.empty((2, *scored.scores.shape))
     for number in range(old.n_trees):
         first_output, own = number % old.trees_per_round, slice(*old.tree_starts[number : number + 2])
         if first_output == 0:
             scored.derivatives(scored.scores, gradients, hessians)
-        nodes = np.zeros(own.stop - own.start, BINNED_NODE)
-        nodes["column"], nodes["left"] = old.feature[own], old.left[own]
         node_of_row = model._predictor.leaves(given.table, range(number, number + 1), n_threads)[:, 0].astype(np.intp)
         for output, own_values in enumerate(values[own].T, start=first_output):
-            tree = _newton_tree(nodes, node_of_row, gradients[output], hessians[output], params, scored.loss.max_step)
-            tree = scored.with_exact_leaves(tree, output, params.learning_rate, lambda: (node_of_row, True))  # noqa: B023
-            own_values[:], n_rows[own] = within_bounds(tree, directions).values, tree.n_rows
+            tree = _newton_tree(nodes[own], node_of_row, gradients[output], hessians[output], params, loss.max_step)
+            tree = scored.with_final_leaves(tree, output, params.learning_rate, directions, lambda: (node_of_row, True))  # noqa: B023
+            own_values[:], n_rows[own] = tree.values, tree.n_rows
             weights[own] += tree.weights
             scored.scores[output] += own_values[node_of_row]
 

@@ -10,12 +10,18 @@ from boostcore.data.rows import Rows
 from boostcore.data.targets import relative_weights
 from boostcore.ensembles.parameters import starting_scores
 from boostcore.losses.loss import Loss
+from boostcore.losses.minimising import weighted_mean
 from boostcore.losses.ranking import LambdaRank
 from boostcore.losses.regression import Huber, Quantile
 from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.portable import portable_exp, portable_log
 from boostcore.trees.exact_leaves import minimise_by_node
-from boostcore.trees.leaf_values import average_upwards, bound_monotonically
+from boostcore.trees.leaf_values import average_upwards
+from boostcore.trees.monotone import make_monotone
 from boostcore.trees.tree import BinnedTree
+
+# Returns each row's node, and whether it is in the bag.
+FindNodes = Callable[[], tuple[np.ndarray, Any]]
 
 
 class ScoredRows:
@@ -28,6 +34,7 @@ class ScoredRows:
         loss.check_rows(self.targets, rows.offsets)
         self.start = starting_scores(init, loss, self.targets, self.weights, rows.offsets)
         self.scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)
+        self._mean_target: float | None = None
         self.restart_from(self.start[:, None])
 
     def restart_from(self, scores: np.ndarray) -> None:
@@ -36,13 +43,26 @@ class ScoredRows:
     def derivatives(self, scores: np.ndarray, gradients: np.ndarray, hessians: np.ndarray) -> None:
         self.loss.derivatives(self.targets, scores, self.weights, gradients, hessians, self.n_threads)
 
-    def with_exact_leaves(
-        self, tree: BinnedTree, output: int, learning_rate: float, find_nodes: Callable[[], tuple[np.ndarray, Any]]
+    def with_final_leaves(
+        self, tree: BinnedTree, output: int, learning_rate: float, directions: list[int] | None, find_nodes: FindNodes
     ) -> BinnedTree:
-        """Where the loss has no useful curvature, set each leaf by the exact minimiser for its residuals.
+        """Take a tree whose leaves hold Newton steps, and give them what the loss and the constraints call for."""
+        tree = within_bounds(self._with_exact_leaves(tree, output, learning_rate, find_nodes), directions)
+        if not self.loss.loses_the_total:
+            return tree
+        return dataclasses.replace(tree, values=tree.values + self.shift_to_total(tree.values.take(find_nodes()[0])))
 
-        `find_nodes` returns each row's node, and whether it is in the bag.
-        """
+    def shift_to_total(self, steps: np.ndarray) -> float:
+        """Return what to add to these steps, under a log link, for the predictions to add up to the targets."""
+        if self._mean_target is None:
+            self._mean_target = weighted_mean(self.targets, self.weights)
+        predicted = weighted_mean(portable_exp(self.scores[0] + steps), self.weights)
+        return float(portable_log(self._mean_target / predicted)) if self._mean_target else 0.0
+
+    def _with_exact_leaves(
+        self, tree: BinnedTree, output: int, learning_rate: float, find_nodes: FindNodes
+    ) -> BinnedTree:
+        """Where the loss has no useful curvature, set each leaf by the exact minimiser for its residuals."""
         if not isinstance(self.loss, Quantile | Huber):
             return tree
         level, delta = (0.5, self.loss.delta) if isinstance(self.loss, Huber) else (self.loss.levels[output], 0.0)
@@ -55,9 +75,9 @@ class ScoredRows:
 
 
 def within_bounds(tree: BinnedTree, directions: list[int] | None) -> BinnedTree:
-    """Apply monotone constraints. This comes last, so that they hold whatever set the leaves."""
+    """Apply monotone constraints. This comes after the leaves are set, so that they hold whatever set them."""
     if directions is None:
         return tree
-    values = tree.values.copy()
-    bound_monotonically(tree.nodes, values, np.array(directions, np.int8))
+    values = make_monotone(tree.nodes, tree.values, tree.weights, np.array(directions, np.int8))
+    average_upwards(tree.nodes, values, tree.weights)
     return dataclasses.replace(tree, values=values)

@@ -6,6 +6,7 @@ fit its own noise with them, and a round searches once however many classes ther
 
 import dataclasses
 import functools
+import math
 
 import numpy as np
 
@@ -23,6 +24,9 @@ class SharedTreeBoosting(GradientBoosting):
         (learner, columns), n_outputs = self._learners[0], len(sums)
         columns.select(round_number % n_outputs)
         mix = 2 * uniforms(stream_key(self._params.random_state, Purpose.CLASS_MIX, round_number), n_outputs) - 1
+        # Splits on the round's target statistics must rise, so the class that they are of must count for the mix and
+        # not against it. The classes' gradients add up to 0, so only its distance from the mean weight matters.
+        mix *= 1 if mix[round_number % n_outputs] >= math.fsum(mix) / n_outputs else -1
         # Class by class, since NumPy's own order of adding depends on the number of rows.
         gradients = functools.reduce(np.add, map(np.multiply, mix, self._gradients))
         mixed = self._in_round(None, gradients, functools.reduce(np.add, self._hessians), round_number, self._n_threads)

@@ -19,17 +19,19 @@ from boostcore.ensembles.boosting import Problem
 from boostcore.ensembles.continuing import (
     checkpointer,
     goes_on_from,
+    is_of_first_format,
     last_data,
+    may_be_of_rows,
     planned_rounds,
     require_same_response,
     reused_parameters,
 )
 from boostcore.ensembles.declaring import check_parameters, model_shaping
-from boostcore.ensembles.defaults import resolve_auto
-from boostcore.ensembles.held_out import row_groups, split_rows
+from boostcore.ensembles.defaults import PLAIN_RATE, resolve_auto, stopping_rate
+from boostcore.ensembles.held_out import dataset_folds, split_rows
 from boostcore.ensembles.parameters import TrainingParameters, resolve_loss, warn_of_unused_settings
-from boostcore.ensembles.pilot import choose_rounds
-from boostcore.ensembles.rounds import Callback, EarlyStopping, Progress, run_rounds
+from boostcore.ensembles.pilot import ask_pilots, cross_validated_rounds, hold_outs_of, pilot_hold_outs
+from boostcore.ensembles.rounds import Callback, EarlyStopping, History, Progress, run_rounds
 from boostcore.ensembles.task import Task, find_task
 from boostcore.ensembles.variants import make_ensemble
 from boostcore.losses.catalogue import automatic_huber_delta
@@ -89,7 +91,8 @@ def train(
 class Request:
     """What a fit takes besides parameters. Under `counts_earlier`, `n_estimators` includes the earlier rounds.
 
-    `classes` are those of a larger table, which the training rows need not all hold.
+    Under `may_go_on`, later fits are expected to add rounds. `classes` are those of a larger table, which the training
+    rows need not all hold.
     """
 
     validation: Any = None
@@ -97,6 +100,7 @@ class Request:
     callbacks: Iterable[Callback] = ()
     earlier: Model | None = None
     counts_earlier: bool = False
+    may_go_on: bool = False
     classify: bool = False
     classes: np.ndarray | None = None
     started: float = field(default_factory=time.monotonic)
@@ -109,6 +113,7 @@ class Training:
         if not isinstance(data, Dataset):
             raise TypeError(f"Training takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
         self._request, self._callbacks, self._cache_dir = request, check_callbacks(request.callbacks), data._cache_dir
+        self._cv_history: History = {}
         with spilling(self._cache_dir):
             self._prepare(data, params, request)
 
@@ -125,31 +130,30 @@ class Training:
         self._earlier = earlier = saved or request.earlier
         params = params if earlier is None else reused_parameters(earlier, params)
         given = check_parameters(TrainingParameters, dict(params) | data._binning_parameters(params))
-        if given.early_stopping == "auto":
-            given.early_stopping = request.validation is not None or (
-                given.cv is not None and given.n_estimators == "auto"
-            )
-            if not given.early_stopping and "auto" not in (asked.n_iter_no_change, asked.n_estimators):
-                warnings.warn("n_iter_no_change has no effect without early_stopping=True.", stacklevel=2)
+        _settle_early_stopping(given, asked, request, saved)
         if earlier is not None:
             joint_schema(earlier._schema, data._binning.schema)
 
         task = find_task(data, given, request.classify, request.classes if earlier is None else earlier.classes)
         # A checkpoint's own rounds are replayed through the bins, so only those before them score the raw values.
-        self._scored = earlier.truncate(last_data(earlier)[1]) if earlier is not None and resuming else earlier
-        training, validation = split_rows(data, request.validation, request.groups, task, given, self._scored)
+        is_replayed = saved is not None and not is_of_first_format(saved)
+        self._scored = saved.truncate(last_data(saved)[1]) if saved is not None and is_replayed else earlier
+        training, validation, self._groups = split_rows(
+            data, request.validation, request.groups, task, given, self._scored
+        )
         self.params = given
         problem = self._set_up(data, task, training, validation)
         adds_rounds = request.earlier is not None and not request.counts_earlier
         if earlier is not None and given.n_estimators == "auto" and not (adds_rounds or given.early_stopping):
             given.n_estimators = planned_rounds(earlier)
         self.params = resolve_auto(given, problem)
-        if self.params.n_estimators == "auto":
-            self.params.n_estimators, self.params.learning_rate = self._ask_pilots(data, problem)
         if request.earlier is not None and adds_rounds:
             self.params.n_estimators += request.earlier.n_rounds
+        self._choose_rounds(data, task, problem)
         self.ensemble = make_ensemble(problem, self.params)
-        if resuming and not self.ensemble.on_same_data:
+        if saved is not None and not (
+            self.ensemble.on_same_data or may_be_of_rows(saved, problem.training, problem.loss)
+        ):
             raise ValueError(
                 f"The checkpoint {checkpoint} is of a fit on other data. Delete it, or choose another path."
             )
@@ -192,7 +196,8 @@ class Training:
         params.monotonic_cst, params.interaction_cst = constraints.directions, constraints.groups
         if (n_classes or 0) > 2 and any(constraints.directions or ()):
             raise ValueError("monotonic_cst needs two classes: with more, no score moves one probability alone.")
-        self.metrics = _make_metrics(params, loss, n_classes, training, watched=validation is not None)
+        watched = validation is not None or params.cv is not None
+        self.metrics = _make_metrics(params, loss, n_classes, training, watched)
 
         make_model = functools.partial(self._make_model, task, loss)
         n_scored = 0 if self._scored is None else self._scored.n_rounds
@@ -200,13 +205,32 @@ class Training:
             loss, n_classes, data._binning, training, validation, self.metrics, make_model, self._earlier, n_scored
         )
 
-    def _ask_pilots(self, data: Dataset, problem: Problem) -> tuple[int, float]:
+    def _choose_rounds(self, data: Dataset, task: Task, problem: Problem) -> None:
+        """Settle what is left of `n_estimators` and `learning_rate` on held-out rows: those of `cv`, if it is given."""
         params, rows, request = self.params, problem.training, self._request
-        # By the loss itself, so that what is only recorded does not shape the model.
-        watched = params if callable(params.loss) else dataclasses.replace(params, metrics=[])
-        metric = _make_metrics(watched, problem.loss, problem.n_classes, rows, watched=True)[0]
+        needs_pilots = "auto" in (params.n_estimators, params.learning_rate)
+        has_given_rounds_only = params.n_estimators != "auto" and params.learning_rate == "auto"
+        needs_cv = params.cv is not None
+        if not (needs_pilots or needs_cv):
+            return
         deadline = request.started + (params.max_time or math.inf)
-        return choose_rounds(problem, params, metric, row_groups(data, rows, request.groups), deadline)
+        if params.cv is None:
+            hold_outs = pilot_hold_outs(problem, self._groups, params.random_state)
+        else:
+            folds = dataset_folds(params.cv, data, rows, request.groups, task, params.random_state)
+            hold_outs = hold_outs_of(rows, team.announce(folds))
+        if needs_pilots:
+            # By the loss itself, so that what is only recorded does not shape the model.
+            watched = params if callable(params.loss) else dataclasses.replace(params, metrics=[])
+            metric = _make_metrics(watched, problem.loss, problem.n_classes, rows, watched=True)[0]
+            self.params = params = ask_pilots(problem, params, metric, hold_outs, deadline)
+            if params.early_stopping:  # the rounds are then only the most, and need not all be used
+                params.learning_rate = max(params.learning_rate, stopping_rate(problem.n_rows))
+            if request.may_go_on and has_given_rounds_only:  # the rate must also suit the rounds that are to come
+                params.learning_rate = min(params.learning_rate, PLAIN_RATE)
+        if needs_cv and problem.metrics:
+            params.n_estimators, self._cv_history = cross_validated_rounds(problem, params, hold_outs, deadline)
+            params.early_stopping = False
 
     def _make_model(self, task: Task, loss: Loss, **parts: Any) -> Model:
         params = self.params
@@ -215,14 +239,31 @@ class Training:
             # In the order of the classes, since JSON's keys can only be text.
             recorded["class_weight"] = task.class_weights.tolist()
         classes = None if task.classes is None else storable_classes(task.classes)
+        parts["history"] = parts["history"] | self._cv_history
         return Model(link=loss.link, classes=classes, params=recorded, **parts)
+
+
+def _settle_early_stopping(
+    params: TrainingParameters, asked: TrainingParameters, request: Request, checkpoint: Model | None
+) -> None:
+    """Replace its "auto". Under `cv` it is the folds that may stop early, and the real fit takes their rounds."""
+    if params.cv is not None and request.validation is None:
+        params.early_stopping = params.early_stopping is True or params.n_estimators == "auto"
+        if checkpoint is not None and not checkpoint.params.get("early_stopping"):
+            # Its rounds were chosen before it was first saved.
+            params.n_estimators = "auto" if params.early_stopping else params.n_estimators
+            params.early_stopping, params.cv = False, None
+    elif params.early_stopping == "auto":
+        params.early_stopping = request.validation is not None
+        if not params.early_stopping and "auto" not in (asked.n_iter_no_change, asked.n_estimators):
+            warnings.warn("n_iter_no_change has no effect without early_stopping=True.", stacklevel=2)
 
 
 def make_tree_loss(params: Any, n_classes: int | None, rows: Rows) -> Loss:
     if callable(params.loss):
         return CustomLoss(params.loss, n_classes)
     if params.loss != "lambdarank":
-        return resolve_loss(params, n_classes, rows.target, rows.weights)
+        return resolve_loss(params, n_classes, rows.target, rows.weights).for_boosting()
     if rows.queries is None:
         raise ValueError("Ranking needs query_id, which says which rows compete with one another.")
     return LambdaRank(rows.queries)

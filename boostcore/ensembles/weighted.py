@@ -24,14 +24,18 @@ from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.share import Share
 from boostcore.runtime.sums import summarise
 from boostcore.runtime.threads import count_threads
-from boostcore.trees.categories import MAX_SET_CATEGORIES
-from boostcore.trees.features import Ranking, TreeFeatures
+from boostcore.trees.assembly import assemble
+from boostcore.trees.categories import FEW_CATEGORIES
+from boostcore.trees.features import TreeFeatures
 from boostcore.trees.impurity import Criterion
 from boostcore.trees.ranks import Ranks
+from boostcore.trees.target_statistics import TargetStatistics
 from boostcore.trees.tree import BinnedTree
 from boostcore.trees.weighted_learner import WeightedLearner, WeightedSettings
 
 MOST_EXACT_ROWS = 20_000
+# More than the values that an exact search meets, so that one more row loses nothing.
+MAX_FINE_BINS = MAX_BINS * 128
 CLASS_CRITERIA = ("gini", "entropy", "error")
 
 
@@ -48,8 +52,9 @@ class WeightedTreeParameters(CommonParameters):
     )
     max_bins: Any = parameter(
         "auto",
-        accept.whole_number(2, MAX_BINS, also=(*AUTO, None)),
-        'The most bins for a feature\'s values, or None for exact splits. "auto" is exact up to 20,000 rows, then 255.',
+        accept.whole_number(2, MAX_FINE_BINS, also=(*AUTO, None)),
+        f"The most bins for a feature's values, up to {MAX_FINE_BINS:,}, or None for exact splits. "
+        '"auto" is exact up to 20,000 rows. Above that it is the most, but 255 for the weak trees of AdaBoost.',
     )
 
 
@@ -80,22 +85,25 @@ class WeightedRows:
 class TreeTable:
     """The rows' features, ordered or binned once for any number of trees. `params` must be checked."""
 
-    def __init__(self, rows: WeightedRows, params: WeightedTreeParameters) -> None:
+    def __init__(self, rows: WeightedRows, params: WeightedTreeParameters, auto_bins: int = MAX_FINE_BINS) -> None:
         self.rows, self.params, self.n_threads = rows, params, count_threads(params.n_jobs)
         table = rows.given.table
         check_dense_cells(table.n_rows, table.n_columns)
         if params.max_bins == "auto":
-            params.max_bins = None if table.n_rows <= MOST_EXACT_ROWS else MAX_BINS
+            params.max_bins = None if table.n_rows <= MOST_EXACT_ROWS else auto_bins
         categorical = find_columns(table.all_names(), params.categorical_features, "categorical_features")
         self._schema = infer_schema(table, categorical, params.max_categories)
         binning = Binning.learn(table, self._schema, params.max_bins, self.n_threads)
         residuals = (summarise(rows.targets * rows.weights).total / table.n_rows - rows.targets) * rows.weights
-        # Sets of categories that average under two rows, such as names, would fit any target and hide every feature.
-        most_in_sets = min(max(table.n_rows // 2, MAX_SET_CATEGORIES), MAX_BINS)
-        ranking = Ranking(residuals[None], rows.weights[None], Share(len(residuals)), params.random_state, most_in_sets)
-        self._features = features = TreeFeatures(binning, binning.apply(table, self.n_threads), ranking, self.n_threads)
-        columns = [features.columns.column(position) for position in range(table.n_columns)]
-        self.ranks = Ranks(columns, features.n_bins, features.is_set, binning.exact_values)
+        share, seed = Share(table.n_rows), params.random_state
+        statistics = TargetStatistics(residuals[None], rows.weights[None], share, seed, out_of_fold=False)
+        bins = binning.apply(table, self.n_threads)
+        self._features = features = TreeFeatures(binning, bins, statistics, self.n_threads)
+        columns = [features.columns.column(position) for position in range(features.columns.n_columns)]
+        # A few categories are split exactly as in C&RT. The price comes in gradually, so that one more is no cliff.
+        n_categories = np.array([len(feature.categories) for feature in self._schema.features])[features.feature_of]
+        price_factors = np.clip(n_categories / FEW_CATEGORIES - 1, 0, 1)
+        self.ranks = Ranks(columns, features.n_bins, features.is_set, binning.exact_values, price_factors)
 
     def learner(self, n_threads: int, max_features: Any = None) -> WeightedLearner:
         settings = WeightedSettings(
@@ -103,7 +111,7 @@ class TreeTable:
             max_leaves=self.params.max_leaf_nodes,
             max_depth=self.params.max_depth,
             min_rows=self.params.min_samples_leaf,
-            n_features=count_features(max_features, self.ranks.n_columns),
+            n_features=self._features.count_columns(count_features(max_features, len(self._schema.names))),
             ccp_alpha=self.params.ccp_alpha,
             seed=self.params.random_state,
         )
@@ -114,7 +122,9 @@ class TreeTable:
         n_outputs = self.rows.n_classes if self.rows.n_classes > 2 else 1
         return Model(
             schema=self._schema,
-            body=TreePredictor(self._features.assemble(np.zeros(n_outputs), trees, n_outputs, **pooling), self._schema),
+            body=TreePredictor(
+                assemble(self._features, np.zeros(n_outputs), trees, n_outputs, **pooling), self._schema
+            ),
             link=link,
             classes=None if self.rows.classes is None else storable_classes(self.rows.classes),
             params=model_shaping(self.params),

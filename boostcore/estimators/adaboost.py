@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from boostcore import validators as accept
+from boostcore.data.binning import MAX_BINS
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
 from boostcore.ensembles.containers import training_columns
@@ -35,7 +36,7 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
         rows = WeightedRows(X, flat_target(y), sample_weight, is_classifier(self))
         boosting = self._boosting(rows, params)
         if params.estimator is None:
-            table = TreeTable(rows, params)
+            table = TreeTable(rows, params, auto_bins=MAX_BINS)
             boosting.fit(tree_learner(table))
             self._adopt(boosting.model(table), rows.given.target)
         else:
@@ -104,7 +105,7 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
 @document_parameters
 @dataclass(kw_only=True, repr=False, eq=False)
 class AdaBoostClassifier(_AdaBoost, StagedClassifier):
-    """AdaBoost for two or more classes, by default over the stumps of least weighted error.
+    """AdaBoost for two or more classes. For two, it is by default over the stumps of least weighted error.
 
     Parameters
     ----------
@@ -127,7 +128,12 @@ class AdaBoostClassifier(_AdaBoost, StagedClassifier):
     [0.25, 0.167, 0.2]
     """
 
-    max_depth: Any = parameter(1, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
+    max_depth: Any = parameter(
+        "auto",
+        accept.whole_number(1, also=("auto", None)),
+        'The most splits from root to leaf. "auto" is the least that gives every class a leaf: 1, a stump, for two. '
+        "It sets no limit beside `max_leaf_nodes`.",
+    )
     criterion: Any = parameter(
         "auto",
         accept.one_of("auto", *CLASS_CRITERIA),
@@ -140,6 +146,9 @@ class AdaBoostClassifier(_AdaBoost, StagedClassifier):
         return vote_margins(votes, class_positions(read_vector(y, "y", len(votes)), self.classes_))
 
     def _boosting(self, rows: WeightedRows, params: Any) -> AdaBoost:
+        if params.max_depth == "auto":
+            # A stump votes for two classes at most. With more, the rest stay wrong until they hold all the weight.
+            params.max_depth = None if params.max_leaf_nodes else (rows.n_classes - 1).bit_length()
         if params.criterion == "auto":
             params.criterion = "error" if params.max_depth == 1 or params.max_leaf_nodes == 2 else "gini"
         return ClassAdaBoost(rows, params)

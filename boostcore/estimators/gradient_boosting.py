@@ -62,8 +62,11 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
             As for `boostcore.train`.
         """
         params = dict(vars(self._checked_parameters()))
-        earlier = getattr(self, "model_", None) if params.pop("warm_start") else None
-        request = Request(None, groups, callbacks, earlier, counts_earlier=True, classify=is_classifier(self))
+        warm_start = params.pop("warm_start")
+        earlier = getattr(self, "model_", None) if warm_start else None
+        request = Request(
+            None, groups, callbacks, earlier, counts_earlier=True, may_go_on=warm_start, classify=is_classifier(self)
+        )
         validation = (X_val, y_val, sample_weight_val, offset_val, query_id_val)
         if any(part is not None for part in validation):
             if X_val is None or y_val is None:

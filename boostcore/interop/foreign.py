@@ -135,7 +135,7 @@ def assemble(ensemble: Ensemble, schema: Schema) -> Model:
     nodes: dict[str, Any] = {
         name: np.concatenate([part[name] for part in parts] or [np.empty((0, 1) if name == "value" else 0)])
         for name in Trees.NODE_TYPES
-        if name != "category_set"
+        if name not in ("category_set", "grouping")
     }
     require(((nodes["n_rows"] >= 0) & (nodes["n_rows"] < 2**63)).all(), "a node's count of rows")
     nodes["category_set"], category_sets = store_once(sets, tree_starts[-1])

@@ -10,7 +10,7 @@ import numpy as np
 
 from boostcore.atomic import write_atomically
 from boostcore.interop.exportable import require_exportable
-from boostcore.interop.scalar_trees import ScalarTree, goes_left, scalar_trees
+from boostcore.interop.scalar_trees import ScalarTree, scalar_trees
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import LEAF, NO_SET, Trees
@@ -162,7 +162,7 @@ def _tree_fields(
     left, right = tree.left.copy(), tree.right.copy()
     decisions, bitsets = _NAN_IS_MISSING + _MISSING_LEFT * trees.missing_left[splits], list[np.ndarray]()
     for split in np.flatnonzero(trees.category_set[splits] != NO_SET):
-        members = goes_left(trees, splits[split], len(schema.features[features[split]].categories))
+        members = trees.codes_going_left(splits[split], len(schema.features[features[split]].categories))
         # LightGBM always sends a missing or unseen category right.
         if members[MISSING_CODE]:
             members, left[split], right[split] = ~members, right[split], left[split]

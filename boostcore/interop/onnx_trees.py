@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.interop.onnx_graph import Graph
-from boostcore.interop.scalar_trees import ScalarTree, goes_left, scalar_trees
+from boostcore.interop.scalar_trees import ScalarTree, scalar_trees
 from boostcore.model.trees import NO_SET, Trees
 from boostcore.schema import Kind, Schema
 
@@ -98,12 +98,14 @@ def _positions(children: np.ndarray, renumbered: np.ndarray) -> list[int]:
 
 def _smaller_sides(trees: Trees, schema: Schema, nodes: np.ndarray) -> list[tuple[np.ndarray, bool]]:
     """Return, for each split, the codes on its side with fewer, ended by NaN, and whether that side is the right."""
-    keys = list(zip(trees.feature[nodes].tolist(), trees.category_set[nodes].tolist(), strict=True))
+    keys = list(
+        zip(*(each[nodes].tolist() for each in (trees.feature, trees.grouping, trees.category_set)), strict=True)
+    )
     sides = {}
-    for (position, offset), node in dict(zip(keys, nodes, strict=True)).items():
-        members = goes_left(trees, node, len(schema.features[position].categories))
+    for key, node in dict(zip(keys, nodes, strict=True)).items():
+        members = trees.codes_going_left(node, len(schema.features[trees.feature[node]].categories))
         is_right = bool(members.mean() > 0.5)
         # A set may not be empty, so it then holds a code that never occurs.
         codes = np.flatnonzero(members != is_right).tolist() or [len(members)]
-        sides[position, offset] = np.array([*codes, np.nan]), is_right
+        sides[key] = np.array([*codes, np.nan]), is_right
     return [sides[key] for key in keys]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore.model.trees import LEAF, Trees, set_bytes
+from boostcore.model.trees import LEAF, Trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +32,6 @@ def scalar_trees(trees: Trees) -> tuple[np.ndarray, list[ScalarTree]]:
         )
     divisor = trees.n_trees // trees.trees_per_round if trees.pooling == "mean" else 1
     return trees.start / divisor, list(_split_by_output(trees, divisor))
-
-
-def goes_left(trees: Trees, node: int, n_categories: int) -> np.ndarray:
-    """Return whether a split by category sends each code left, the missing one first."""
-    members = trees.category_sets[trees.category_set[node] :][: set_bytes(n_categories)]
-    return np.unpackbits(members, count=n_categories + 1, bitorder="little").view(bool)
 
 
 def _split_by_output(trees: Trees, divisor: int) -> Iterator[ScalarTree]:

@@ -10,9 +10,13 @@ from boostcore.data.products import add_column, product, transposed_product, wei
 from boostcore.linear.base_learners import BaseLearners
 from boostcore.linear.problem import Targets
 from boostcore.losses.loss import Loss
+from boostcore.losses.minimising import minimise_along
+from boostcore.runtime.sums import summarise
 
 # One pass over the rows gives about this many Gram columns for the price of two.
 _GRAM_COLUMNS_PER_PASS = 12
+# Where a feature separates the classes the loss has no minimum, so a search ends at this many of its largest steps.
+_LONGEST_STEPS = 10
 
 
 class Residuals(Protocol):
@@ -33,16 +37,35 @@ class RowResiduals:
         self._design, self._loss, self._rows, self._n_threads = design, loss, rows, n_threads
         self.scores = start[:, None] + (np.zeros(design.n_rows) if rows.offsets is None else rows.offsets)
         self._derivatives = np.empty((2, *self.scores.shape))
+        self._last_length = 0.0
         self._refresh()
 
     def advance(self, columns: np.ndarray, steps: np.ndarray) -> None:
-        if len(columns) == 1 and columns[0] < self._design.n_matrix_columns:
-            add_column(self._design, columns[0], steps[:, 0].copy(), self.scores, self._n_threads)
-        else:
-            coefficients = np.zeros_like(self.correlations)
-            coefficients[:, columns] = steps
-            self.scores += product(self._design, coefficients, self._n_threads)
+        self._add(columns, steps, self.scores)
         self._refresh()
+
+    def best_length(self, columns: np.ndarray, steps: np.ndarray) -> float:
+        """Return roughly the multiple of a step that lowers the loss most."""
+        direction = np.zeros_like(self.scores)
+        self._add(columns, steps, direction)
+        if not (largest := float(np.abs(direction).max())):
+            return 0.0
+        direction /= largest
+        # The search starts where the last one ended, and the first where the loss's typical curvature suggests.
+        guess = largest * (self._last_length or 1 / self._loss.curvature(self._rows.targets, self._rows.weights))
+        gradients, hessians = np.empty_like(self._derivatives)
+
+        def slope_at(multiple: float) -> float:
+            if multiple:
+                scores = self.scores + multiple * guess * direction
+                self._loss.derivatives(
+                    self._rows.targets, scores, self._rows.weights, gradients, hessians, self._n_threads
+                )
+            return summarise(((gradients if multiple else self._derivatives[0]) * direction).ravel()).total
+
+        longest = min(_LONGEST_STEPS * self._loss.max_step / guess, 1e150)
+        self._last_length = minimise_along(slope_at, longest, precision=0.1) * guess / largest
+        return self._last_length
 
     def advance_downhill(self, columns: np.ndarray, steps: np.ndarray) -> bool:
         """Take the step and return True, unless it would raise the loss by more than rounding."""
@@ -56,6 +79,14 @@ class RowResiduals:
 
     def loss_under(self, weights: np.ndarray) -> float:
         return self._loss.mean(self._rows.targets, self.scores, weights, self._n_threads) * len(weights)
+
+    def _add(self, columns: np.ndarray, steps: np.ndarray, scores: np.ndarray) -> None:
+        if len(columns) == 1 and columns[0] < self._design.n_matrix_columns:
+            add_column(self._design, columns[0], steps[:, 0].copy(), scores, self._n_threads)
+        else:
+            coefficients = np.zeros_like(self.correlations)
+            coefficients[:, columns] = steps
+            scores += product(self._design, coefficients, self._n_threads)
 
     def _refresh(self) -> None:
         gradients, hessians = self._derivatives

@@ -11,17 +11,30 @@ from boostcore.runtime.widths cimport row_t
 
 
 cdef class Tweedie(Loss):
-    """Half the Tweedie deviance, of a `power` from 1 (Poisson) to 2 (gamma)."""
+    """Half the Tweedie deviance, of a `power` from 1 (Poisson) to 2 (gamma).
+
+    Under `expected_hessian` the hessian is its mean over the targets that the score predicts, as in Fisher scoring.
+    """
 
     cdef readonly double power
+    cdef bint expected_hessian
 
     link = "log"
     metric_factor = 2.0
     # A leaf of zeros, or one far below its targets, has a Newton step without limit.
     max_step = 1.0
 
-    def __init__(self, double power):
-        self.power = power
+    def __init__(self, double power, expected_hessian=False):
+        self.power, self.expected_hessian = power, expected_hessian
+
+    @property
+    def loses_the_total(self):
+        # Above a power of 1, a row's error counts for less the higher its prediction is.
+        return self.power > 1
+
+    def for_boosting(self):
+        # By the true hessian, a leaf of zeros would step down by 1 / (2 − power), and one with a claim hardly up.
+        return Tweedie(self.power, True)
 
     @property
     def name(self):
@@ -47,7 +60,7 @@ cdef class Tweedie(Loss):
             observed = block.targets[row] * (1.0 if one == 0 else exp(one * block.scores[row]))
             expected = 1.0 if two == 0 else exp(two * block.scores[row])
             gradients[row] = expected - observed
-            hessians[row] = two * expected - one * observed
+            hessians[row] = expected if self.expected_hessian else two * expected - one * observed
 
     def check_targets(self, targets):
         wrong = targets <= 0 if self.power == 2 else targets < 0

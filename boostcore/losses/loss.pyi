@@ -7,6 +7,8 @@ class Loss:
     n_outputs: int
     smooth: bool
     metric_factor: float
+    loses_the_total: bool
+    def for_boosting(self) -> Loss: ...
     def best_constant(
         self, targets: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray | None = None
     ) -> np.ndarray: ...

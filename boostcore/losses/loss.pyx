@@ -17,6 +17,8 @@ cdef class Loss:
     max_step = float("inf")
     # Whether the gradient is continuous.
     smooth = True
+    # Whether a model that minimises the loss predicts less in all than the targets add up to, once it fits any noise.
+    loses_the_total = False
     # From the mean loss to the metric of the same name, as scikit-learn defines it.
     metric_factor = 1.0
 
@@ -39,6 +41,10 @@ cdef class Loss:
     def curvature(self, targets, weights):
         """Return a typical second derivative, or what stands in for one, from which descent chooses its step."""
         return 1.0
+
+    def for_boosting(self):
+        """Return the same loss, with the derivatives that serve best where they are summed over a leaf."""
+        return self
 
     def check_targets(self, targets):
         pass

@@ -9,6 +9,7 @@ from boostcore.runtime import team
 from boostcore.runtime.sums import summarise
 
 _RELATIVE_PRECISION = 1e-12
+_SHORTEST_STEP = 1e-170
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray | None) -> float:
@@ -34,12 +35,12 @@ def weighted_quantile(values: np.ndarray, weights: np.ndarray | None, level: flo
     return float(lower + (upper - lower) / 2 + 0.0)
 
 
-def minimise_along(slope_at: Callable[[float], float], longest: float) -> float:
+def minimise_along(slope_at: Callable[[float], float], longest: float, precision: float = _RELATIVE_PRECISION) -> float:
     """Return where the slope of a convex function crosses zero, between 0 and `longest`."""
     low, low_slope = 0.0, slope_at(0.0)
     if low_slope >= 0:
         return 0.0
-    flat = -low_slope * _RELATIVE_PRECISION
+    flat = -low_slope * precision
     high = min(1.0, longest)
     while (high_slope := slope_at(high)) < -flat:
         if high == longest:
@@ -48,7 +49,10 @@ def minimise_along(slope_at: Callable[[float], float], longest: float) -> float:
 
     # False position, where the slope at an end that stays is halved so that both ends close in (the Illinois rule).
     step, slope = high, high_slope
-    while abs(slope) > flat and high - low > _RELATIVE_PRECISION * high:
+    while abs(slope) > flat and high - low > precision * high:
+        # At a kink the slope jumps from below zero to above it. If that is at 0, no bracket is ever narrow enough.
+        if high < _SHORTEST_STEP:
+            return 0.0
         was_high = slope > 0
         step = low + (high - low) * min(max(low_slope / (low_slope - high_slope), 1e-3), 1 - 1e-3)
         if (slope := slope_at(step)) > 0:

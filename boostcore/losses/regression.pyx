@@ -34,15 +34,21 @@ cdef class SquaredError(Loss):
 
 
 cdef class Quantile(Loss):
-    """The pinball loss, with one score for each of the `levels`, averaged over them as a metric."""
+    """The pinball loss, with one score for each of the `levels`, averaged over them as a metric.
+
+    Where a target equals its score, any gradient from −level to 1 − level is right. It is −level, as in mboost, or
+    under `ties_are_neutral` 0.
+    """
 
     cdef const double[::1] level_view
     cdef readonly object levels
+    cdef bint ties_are_neutral
 
     name = "quantile"
     smooth = False
 
-    def __init__(self, levels):
+    def __init__(self, levels, ties_are_neutral=False):
+        self.ties_are_neutral = ties_are_neutral
         self.level_view = self.levels = np.array(levels, np.float64, ndmin=1)
         self.n_outputs = len(self.levels)
 
@@ -65,12 +71,14 @@ cdef class Quantile(Loss):
 
     cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
         cdef row_t row, output, place
-        cdef double level
+        cdef double level, residual, at_tie
         for output in range(self.n_outputs):
             level = self.level_view[output]
+            at_tie = 0 if self.ties_are_neutral else -level
             for row in range(block.n_rows):
                 place = output * block.stride + row
-                gradients[place] = -level if block.targets[row] >= block.scores[place] else 1 - level
+                residual = block.targets[row] - block.scores[place]
+                gradients[place] = -level if residual > 0 else 1 - level if residual < 0 else at_tie
                 hessians[place] = 1.0
 
     def best_constant(self, targets, weights, offsets=None):
@@ -81,6 +89,10 @@ cdef class Quantile(Loss):
 
     def curvature(self, targets, weights):
         return 0.4 / spread(targets, weights)
+
+    def for_boosting(self):
+        # Counts that are mostly 0 start at 0, and would otherwise all have one gradient, whatever their targets.
+        return Quantile(self.levels, True)
 
 
 cdef class AbsoluteError(Quantile):
@@ -107,6 +119,9 @@ cdef class AbsoluteError(Quantile):
 
     def curvature(self, targets, weights):
         return 0.8 / spread(targets, weights)
+
+    def for_boosting(self):
+        return self
 
 
 cdef class Huber(Loss):

@@ -5,7 +5,7 @@ import numpy as np
 from boostcore.data.binning import MAX_BINS, Binner
 from boostcore.model.block_predictor import BlockPredictor
 from boostcore.model.routing import BINNED_NODE, Router
-from boostcore.model.trees import LEAF, Trees, set_bytes
+from boostcore.model.trees import GROUP_SET_BYTES, LEAF, NO_GROUPING, Trees, set_bytes
 from boostcore.schema import Kind, Schema
 
 _THRESHOLDS_PER_COLUMN = MAX_BINS - 1
@@ -14,19 +14,30 @@ _BYTES_WITH_BIT = np.packbits(np.arange(256) >> np.arange(8)[:, None] & 1, axis=
 
 
 def compile_block_predictor(trees: Trees, schema: Schema) -> BlockPredictor:
+    nodes, sources, rules = restate_over_bytes(trees, schema)
+    return BlockPredictor(Binner(sources, rules), Router(nodes, trees.tree_starts), trees.value)
+
+
+def restate_over_bytes(trees: Trees, schema: Schema) -> tuple[np.ndarray, list[int], list[np.ndarray]]:
+    """Return binned nodes, and for each of their columns its feature and the rule that makes its bins."""
     nodes = np.zeros(len(trees.feature), BINNED_NODE)
     nodes["column"], nodes["left"], nodes["missing_left"] = LEAF, trees.left, trees.missing_left
     sources: list[int] = []
     rules: list[np.ndarray] = []
     for feature, users in group_by_feature(trees.feature):
-        if schema.features[feature].kind is Kind.CATEGORY:
-            columns, new_rules = _restate_sets(trees, nodes, users, len(schema.features[feature].categories))
-        else:
-            columns, new_rules = _restate_thresholds(trees, nodes, users)
-        nodes["column"][users] = len(rules) + columns
-        sources += [feature] * len(new_rules)
-        rules += new_rules
-    return BlockPredictor(Binner(sources, rules), Router(nodes, trees.tree_starts), trees.value)
+        n_categories = len(schema.features[feature].categories)
+        for grouping in np.unique(trees.grouping[users]).tolist():
+            alike = users[trees.grouping[users] == grouping]
+            if grouping != NO_GROUPING:
+                columns, new_rules = _restate_groups(trees, nodes, alike, n_categories)
+            elif schema.features[feature].kind is Kind.CATEGORY:
+                columns, new_rules = _restate_sets(trees, nodes, alike, n_categories)
+            else:
+                columns, new_rules = _restate_thresholds(trees, nodes, alike)
+            nodes["column"][alike] = len(rules) + columns
+            sources += [feature] * len(new_rules)
+            rules += new_rules
+    return nodes, sources, rules
 
 
 def group_by_feature(features: np.ndarray) -> list[tuple[int, np.ndarray]]:
@@ -43,6 +54,15 @@ def _restate_thresholds(trees: Trees, nodes: np.ndarray, users: np.ndarray) -> t
     columns, places = np.divmod(ranks, _THRESHOLDS_PER_COLUMN)
     nodes["bin"][users] = places + 1
     return columns, np.split(thresholds, range(_THRESHOLDS_PER_COLUMN, len(thresholds), _THRESHOLDS_PER_COLUMN))
+
+
+def _restate_groups(
+    trees: Trees, nodes: np.ndarray, users: np.ndarray, n_categories: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The groups of the nodes' one grouping are the bins."""
+    nodes["is_set"][users] = True
+    nodes["members"][users] = trees.category_sets[trees.category_set[users, None] + np.arange(GROUP_SET_BYTES)]
+    return np.zeros_like(users), [trees.groupings[trees.grouping[users[0]] :][: n_categories + 1]]
 
 
 def _restate_sets(

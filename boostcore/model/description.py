@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostcore.model.trees import LEAF, NO_SET, Trees, set_bytes
+from boostcore.model.trees import LEAF, NO_SET, Trees
 from boostcore.schema import Category, Feature, Kind, Schema
 
 
@@ -70,6 +70,5 @@ def _condition(trees: Trees, node: int, feature: Feature) -> str:
 
 
 def _left_categories(trees: Trees, node: int, feature: Feature) -> tuple[Category, ...]:
-    members = trees.category_sets[trees.category_set[node] :][: set_bytes(len(feature.categories))]
-    bits = np.unpackbits(members, bitorder="little")[1 : len(feature.categories) + 1]
-    return tuple(feature.categories[position] for position in np.flatnonzero(bits))
+    goes_left = trees.codes_going_left(node, len(feature.categories))[1:]
+    return tuple(feature.categories[position] for position in np.flatnonzero(goes_left))

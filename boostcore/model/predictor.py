@@ -22,6 +22,9 @@ from boostcore.validators import require
 # Below this, a block costs what a full one would, and compiling for it may never pay.
 _FEWEST_BLOCK_ROWS = 64
 _MEDIAN_BATCH_CELLS = 2**20
+# Starts the fingerprint of a model from a file of version 1. Its bins were chosen by other rules than today's, so the
+# same table may now have another fingerprint.
+FIRST_FORMAT_MARK = "v1_"
 
 
 class TreePredictor:
@@ -47,11 +50,14 @@ class TreePredictor:
 
     @classmethod
     def restore(cls, archive: Archive, schema: Schema) -> "TreePredictor":
-        arrays = {name: archive.array(name, dtype) for name, dtype in Trees.TYPES.items()}
+        absent = ("grouping", "groupings") if archive.version == 1 else ()
+        arrays = {name: archive.array(name, dtype) for name, dtype in Trees.TYPES.items() if name not in absent}
         trees = Trees(pooling=archive.header["pooling"], **arrays)
         trees.validate(schema)
         fingerprint = archive.header["fingerprint"]
         require(fingerprint is None or re.fullmatch(r"\w+(@[0-9]{1,10})?", fingerprint) is not None, "its fingerprint")
+        if fingerprint is not None and archive.version == 1:
+            fingerprint = FIRST_FORMAT_MARK + fingerprint
         return cls(trees, schema, fingerprint)
 
     @functools.cached_property

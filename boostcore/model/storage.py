@@ -14,7 +14,7 @@ from boostcore.schema import Schema
 from boostcore.validators import require
 
 FORMAT = "boostcore model"
-VERSION = 1
+VERSION = 2
 _MOST_PARAMETER_LEVELS = 8
 _BODIES: dict[str, Any] = {body.KIND: body for body in (TreePredictor, Additive)}
 

@@ -53,7 +53,7 @@ cdef struct Node:
     double threshold
     double share            # of the branch into this node, times those of the branches above on the same feature
     int32_t slot            # the feature's place among those in use, or LEAF
-    int32_t category_set
+    int32_t category_set, grouping
     node_t left, parent
     node_t earlier          # where the nearest branch above on this split's feature leads, or NO_NODE
     int32_t depth
@@ -74,6 +74,7 @@ cdef struct Walk:
     const Node* nodes
     const double* values
     const uint8_t* category_sets
+    const uint8_t* groupings
     const quad_t* chances
     row_t n_rows
     Level* levels
@@ -92,7 +93,7 @@ cdef class TreeShap:
     cdef Node[::1] nodes
     cdef double[:, ::1] values                  # by part and node. NaN above leaves that differ
     cdef const Py_ssize_t[::1] tree_starts, slot_features
-    cdef const uint8_t[::1] category_sets
+    cdef const uint8_t[::1] category_sets, groupings
     cdef Py_ssize_t[::1] n_walks                # by tree
     cdef const Py_ssize_t[::1] first_points     # by tree
     cdef const double[:, ::1] rules             # the points, and their weights
@@ -103,9 +104,10 @@ cdef class TreeShap:
         self.slot_features = features = np.unique(trees.feature[splits]).astype(np.intp)
         self.nodes = nodes = np.zeros(len(splits), NODE)
         nodes["slot"] = np.where(splits, np.searchsorted(features, trees.feature), LEAF)
-        for name in ("threshold", "category_set", "left", "missing_left"):
+        for name in ("threshold", "category_set", "grouping", "left", "missing_left"):
             nodes[name] = getattr(trees, name)
-        self.tree_starts, self.category_sets = trees.tree_starts.astype(np.intp), trees.category_sets
+        self.tree_starts = trees.tree_starts.astype(np.intp)
+        self.category_sets, self.groupings = trees.category_sets, trees.groupings
         self.values, self.n_walks = trees.value.T.copy(), np.empty(trees.n_trees, np.intp)
         self.means = np.empty((trees.n_trees, self.values.shape[0]))
 
@@ -212,10 +214,14 @@ cdef inline void find_ways(const Walk* walk, const Node* node) noexcept nogil:
     cdef const double* column = walk.columns + <Py_ssize_t>node.slot * ROWS
     cdef const uint8_t* earlier_ways
     cdef uint8_t ways[ROWS]
-    cdef uint8_t earlier_side
+    cdef uint8_t earlier_side, group
     cdef double threshold = node.threshold
     cdef row_t row
-    if node.category_set >= 0:
+    if node.grouping >= 0:
+        for row in range(ROWS):
+            group = walk.groupings[node.grouping + <Py_ssize_t>column[row]]
+            ways[row] = not has_bit(walk.category_sets + node.category_set, group)
+    elif node.category_set >= 0:
         for row in range(ROWS):
             ways[row] = not has_bit(walk.category_sets + node.category_set, <Py_ssize_t>column[row])
     elif node.missing_left:
@@ -308,7 +314,7 @@ cdef class ShapJob(Job):
         cdef Walk walk
         walk.n_rows, walk.levels = min(<row_t>ROWS, self.cells.n_rows - start), <Level*>&self.levels[thread, 0]
         with cython.boundscheck(False):  # a model may have no sets, or no splits at all
-            walk.category_sets = &self.shap.category_sets[0]
+            walk.category_sets, walk.groupings = &self.shap.category_sets[0], &self.shap.groupings[0]
             walk.columns, walk.sums = &self.columns[thread, 0, 0], <quad_t*>&self.sums[thread, 0, 0]
         memset(walk.sums, 0, n_slots * ROWS * sizeof(quad_t))
         for slot in range(n_slots):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from boostcore.schema import Kind, Schema
 from boostcore.validators import require
 
 LEAF = -1
-NO_SET = -1
+NO_SET = NO_GROUPING = -1
+# A group is numbered in one byte, and a set of groups has a bit for each.
+GROUP_SET_BYTES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,9 @@ class Trees:
     Tree t has the nodes from `tree_starts[t]` to `tree_starts[t + 1]`, numbered from 0. A node's children come
     after it, and the right one is `left + 1`. A number goes left if it is at most `threshold`, and a missing one if
     `missing_left`. A category goes left if its code's bit is set, in the bytes of `category_sets` from `category_set`.
-    Such a node's `threshold` is the last bin that went left in training, which only resuming needs.
+
+    A set with a bit for each of thousands of categories would make every node large. So a node may have a `grouping`:
+    the place in `groupings` of a table, shared with other nodes, that gives each code a group. Its set is of groups.
 
     `value` has a row for each node. With one column, the trees of a round take the outputs in turn.
 
@@ -45,6 +49,8 @@ class Trees:
     weight: np.ndarray
     pooling: str = "sum"
     tree_weights: np.ndarray = dataclasses.field(default_factory=lambda: np.empty(0))
+    groupings: np.ndarray = dataclasses.field(default_factory=lambda: np.empty(0))
+    grouping: np.ndarray = dataclasses.field(default_factory=lambda: np.empty(0))
 
     NODE_TYPES: ClassVar = {
         "feature": np.int32,
@@ -52,6 +58,7 @@ class Trees:
         "threshold": np.float64,
         "missing_left": np.uint8,
         "category_set": np.int32,
+        "grouping": np.int32,
         "value": np.float64,
         "gain": np.float64,
         "n_rows": np.int64,
@@ -61,10 +68,13 @@ class Trees:
         "start": np.float64,
         "tree_starts": np.int64,
         "category_sets": np.uint8,
+        "groupings": np.uint8,
         "tree_weights": np.float64,
     } | NODE_TYPES
 
     def __post_init__(self) -> None:
+        if len(self.grouping) == 0:
+            object.__setattr__(self, "grouping", np.full(len(self.feature), NO_GROUPING))
         for name, dtype in self.TYPES.items():
             object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name), dtype)))
 
@@ -79,17 +89,22 @@ class Trees:
     def first_rounds(self, n_rounds: int) -> Trees:
         tree_starts = self.tree_starts[: n_rounds * self.trees_per_round + 1]
         nodes = {name: getattr(self, name)[: tree_starts[-1]] for name in self.NODE_TYPES}
-        # Sets are stored in the order of their first use.
-        later = self.category_set[tree_starts[-1] :]
-        unused = later[later > nodes["category_set"].max(initial=NO_SET)]
-        category_sets = self.category_sets[: unused.min(initial=len(self.category_sets))]
         return dataclasses.replace(
             self,
             tree_starts=tree_starts,
-            category_sets=category_sets,
+            category_sets=_used_by_first_nodes(self.category_sets, self.category_set, tree_starts[-1]),
+            groupings=_used_by_first_nodes(self.groupings, self.grouping, tree_starts[-1]),
             tree_weights=self.tree_weights[:n_rounds],
             **nodes,
         )
+
+    def codes_going_left(self, node: int, n_categories: int) -> np.ndarray:
+        """Return whether a split by category sends each code left, the missing one first."""
+        members = self.category_sets[self.category_set[node] :]
+        if self.grouping[node] == NO_GROUPING:
+            return np.unpackbits(members[: set_bytes(n_categories)], count=n_categories + 1, bitorder="little") == 1
+        group_of_code = self.groupings[self.grouping[node] :][: n_categories + 1]
+        return np.unpackbits(members[:GROUP_SET_BYTES], bitorder="little")[group_of_code] == 1
 
     def validate(self, schema: Schema) -> None:
         """Raise ValueError unless the unchecked loops that predict can follow every node safely."""
@@ -116,24 +131,39 @@ class Trees:
         n_parents = np.bincount(np.concatenate([left, left + 1, starts[:-1]]), minlength=n_nodes)
         require((n_parents == 1).all(), "a node's parent")
 
-        n_bytes = np.array([set_bytes(len(f.categories)) * (f.kind is Kind.CATEGORY) for f in schema.features])
-        needed, offset = n_bytes[self.feature[splits]], self.category_set[splits]
-        inside = (offset >= 0) & (offset + needed <= len(self.category_sets))
-        require(np.where(needed > 0, inside, offset == NO_SET).all(), "a set of categories")
-        require((self.category_set[self.feature == LEAF] == NO_SET).all(), "a leaf's set of categories")
-        # Sets that overlapped could unpack to thousands of times the file's size.
-        spans = np.unique(np.column_stack([offset, offset + needed])[needed > 0], axis=0)
-        require(((spans[1:, 0] == spans[:-1, 0]) | (spans[1:, 0] >= spans[:-1, 1])).all(), "the sets of categories")
         require(not np.isnan(self.threshold[splits]).any() and (self.missing_left <= 1).all(), "a threshold")
 
+        # The last entry is for the leaves.
+        n_codes = np.array([*((len(f.categories) + 1) * (f.kind is Kind.CATEGORY) for f in schema.features), 0])
+        n_codes, is_grouped = n_codes[self.feature], self.grouping != NO_GROUPING
+        n_set_bytes = np.where(is_grouped, GROUP_SET_BYTES, set_bytes(n_codes - 1))
+        require(_are_stored(self.grouping, n_codes * is_grouped, len(self.groupings)), "a grouping of categories")
+        require(_are_stored(self.category_set, n_set_bytes, len(self.category_sets)), "a set of categories")
 
-def set_bytes(n_categories: int) -> int:
+
+def _are_stored(offsets: np.ndarray, lengths: np.ndarray, n_bytes: int) -> bool:
+    """Whether the nodes that need some bytes find them, and the others point nowhere."""
+    is_inside = (offsets >= 0) & (offsets + lengths <= n_bytes)
+    # Spans that overlapped could unpack to thousands of times the file's size.
+    spans = np.unique(np.column_stack([offsets, offsets + lengths])[lengths > 0], axis=0)
+    are_apart = (spans[1:, 0] == spans[:-1, 0]) | (spans[1:, 0] >= spans[:-1, 1])
+    return bool(np.where(lengths > 0, is_inside, offsets == NO_SET).all() and are_apart.all())
+
+
+def _used_by_first_nodes(stored: np.ndarray, offsets: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Sets and groupings are stored in the order of their first use, so those of later nodes alone come last."""
+    later = offsets[n_nodes:]
+    unused = later[later > offsets[:n_nodes].max(initial=NO_SET)]
+    return stored[: unused.min(initial=len(stored))]
+
+
+def set_bytes(n_categories: Any) -> Any:
     """The length of a set: a bit for each category, and one for the missing code."""
     return n_categories // 8 + 1
 
 
 def store_once(sets: dict[int, bytes], n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each node's offset, and the distinct sets in the order of their first use."""
+    """Return each node's offset, and the distinct sets or groupings in the order of their first use."""
     offsets, offset_of, stored = np.full(n_nodes, NO_SET), dict[bytes, int](), bytearray()
     for node in sorted(sets):
         if sets[node] not in offset_of:

@@ -2,8 +2,8 @@
 
 A row is first copied into slots, one for each feature and way of sending its missing values. A slot holds a key: an
 integer that sorts as the number does, with a missing value first or last. The categories' slots come last, and hold
-codes. Slot 0, which the leaves read, holds the least key. The rows of a group lie side by side in each slot. Walking
-waits on the caches, so keys are narrow where float32 decides as float64 would.
+codes, or what a grouping makes of them. Slot 0, which the leaves read, holds the least key. The rows of a group lie
+side by side in each slot. Walking waits on the caches, so keys are narrow where float32 decides as float64 would.
 
 A single tree reads too few keys to repay the copy, so it walks on a matrix of floats where that lies.
 """
@@ -42,7 +42,7 @@ cdef enum:
     SEVERAL = 0x7FFFFFFF   # A leaf's first word is the only part of its value that is not 0, or this.
 
 cdef enum SlotKind:
-    MISSING_RIGHT, MISSING_LEFT, CATEGORY
+    MISSING_RIGHT, MISSING_LEFT, CATEGORY, GROUPED_CATEGORY
 
 
 cdef inline word key_of(double value, word missing) noexcept nogil:
@@ -55,9 +55,16 @@ cdef inline word key_of(double value, word missing) noexcept nogil:
     return bits ^ (-(bits >> top) | <word>1 << top) if is_number else missing
 
 
-cdef inline void fill_slot(Py_ssize_t kind, const double* values, row_t n_rows, word* keys) noexcept nogil:
+cdef inline void fill_slot(
+    Walker walker, Py_ssize_t slot, const double* values, row_t n_rows, word* keys
+) noexcept nogil:
+    cdef Py_ssize_t kind = walker.slot_kinds[slot]
     cdef word missing = 0 if kind == MISSING_LEFT else <word>-1
     cdef row_t row
+    if kind == GROUPED_CATEGORY:
+        for row in range(n_rows):
+            keys[row] = walker.groupings[walker.slot_groupings[slot] + <int32_t>values[row]]
+        return
     for row in range(n_rows):
         keys[row] = <word><int32_t>values[row] if kind == CATEGORY else key_of(values[row], missing)
 
@@ -69,8 +76,8 @@ cdef class Walker:
     cdef readonly bint is_narrow
     cdef const uint64_t[::1] nodes, grid_nodes
     cdef bint walks_grids
-    cdef const uint8_t[::1] category_sets, missing_right
-    cdef const Py_ssize_t[::1] tree_starts, slot_features, slot_kinds
+    cdef const uint8_t[::1] category_sets, groupings, missing_right
+    cdef const Py_ssize_t[::1] tree_starts, slot_features, slot_kinds, slot_groupings
     cdef const int32_t[::1] usual_depths
     cdef Py_ssize_t n_slots
     cdef Categories categories
@@ -79,15 +86,18 @@ cdef class Walker:
 
     def __init__(self, trees):
         splits, by_set = trees.feature != LEAF, trees.category_set >= 0
-        uses = by_set.astype(np.intp) << 32 | trees.feature.astype(np.intp) << 1 | (trees.missing_left & ~by_set)
+        # Above the feature, a use has 0 for a number, 1 for a code, and from 2 on the place of a grouping.
+        readings = by_set * (trees.grouping.astype(np.intp) + 2)
+        uses = readings << 31 | trees.feature.astype(np.intp) << 1 | (trees.missing_left & ~by_set)
         slots = np.union1d(uses[splits], [LEAF])
-        self.slot_kinds, self.slot_features = np.where(slots >> 32, CATEGORY, slots & 1), (slots & 0xFFFFFFFF) >> 1
+        self.slot_kinds = np.select([slots >> 31 > 1, slots >> 31 != 0], [GROUPED_CATEGORY, CATEGORY], slots & 1)
+        self.slot_features, self.slot_groupings = (slots & 0x7FFFFFFF) >> 1, (slots >> 31) - 2
         self.n_slots = len(slots)
         self.tree_starts, self.usual_depths = trees.tree_starts.astype(np.intp), usual_depths(trees)
-        self.category_sets, self.values = trees.category_sets, trees.value
+        self.category_sets, self.groupings, self.values = trees.category_sets, trees.groupings, trees.value
         has_sets = (splits & by_set).any()
         if has_sets:
-            self.categories = Categories(np.searchsorted(slots, 2**32) * GROUP, &self.category_sets[0])
+            self.categories = Categories(np.searchsorted(slots, 2**31) * GROUP, &self.category_sets[0])
 
         numbers, nonzero, sizes = np.arange(len(splits)), trees.value != 0, np.diff(trees.tree_starts)
         parts = nonzero.argmax(axis=1)
@@ -168,7 +178,7 @@ cdef class Walker:
         cdef double total
         keys[0] = 0
         for i in range(1, self.n_slots):
-            fill_slot(self.slot_kinds[i], row + self.slot_features[i], 1, keys + i * GROUP)
+            fill_slot(self, i, row + self.slot_features[i], 1, keys + i * GROUP)
         for batch in range(divide_up(n_trees, BATCH)):
             roots, n_walks = &self.tree_starts[batch * BATCH], min(<Py_ssize_t>BATCH, n_trees - batch * BATCH)
             if word is uint64_t and self.categories.first_slot:
@@ -325,7 +335,7 @@ cdef inline void read_piece(WalkJob job, row_t start, row_t n_rows, word* keys) 
                 column[row] = 0 if column[row] == <word>-1 else column[row]
         else:
             job.cells.read(features[slot], start, n_rows, values)
-            fill_slot(kinds[slot], values, n_rows, &column[0])
+            fill_slot(job.walker, slot, values, n_rows, &column[0])
         for group in range(n_groups):
             memcpy(keys + (group * n_slots + slot) * GROUP, column + group * GROUP, GROUP * sizeof(word))
 

@@ -92,7 +92,8 @@ def coefficient_paths(estimator: Any, *, output: int = 0, ax: Axes | None = None
     Examples
     --------
     >>> import boostcore, boostcore.plot
-    >>> booster = boostcore.ComponentwiseRegressor().fit({"useful": [1, 2, 3, 4], "idle": [1, -1, -1, 1]}, [2, 4, 6, 8])
+    >>> X = {"useful": [1, 2, 3, 4], "idle": [1, -1, -1, 1]}
+    >>> booster = boostcore.ComponentwiseRegressor(n_estimators=100).fit(X, [2, 4, 6, 8])
     >>> boostcore.plot.coefficient_paths(booster).lines[0].get_ydata()[:3].round(2).tolist()
     [0.0, 0.2, 0.38]
     """

@@ -2,8 +2,12 @@
 
 import math
 import sys
+from array import array
+from bisect import bisect_left
 from collections import Counter
-from itertools import pairwise
+from itertools import accumulate, pairwise
+
+NEIGHBOURS = 8
 
 
 def between(lower: float, upper: float) -> float:
@@ -15,25 +19,79 @@ def between(lower: float, upper: float) -> float:
 
 
 def choose_thresholds(values: list[float], max_bins: int) -> list[float]:
-    """Give the bins equal shares of the rows, where a value too frequent for one share counts as one."""
-    counts = Counter(value for value in values if not math.isnan(value))
-    distinct = sorted(counts)
+    """Cut the tails, the widest gaps and beside frequent values, and give the other bins equal numbers of rows."""
+    rows_of = Counter(value for value in values if not math.isnan(value))
+    distinct = sorted(rows_of)
     if len(distinct) <= max_bins:
         return [between(lower, upper) for lower, upper in pairwise(distinct)]
 
-    rows_left, bins_left = counts.total(), max_bins
-    for count in sorted(counts.values(), reverse=True):
+    # A cut is the place of the first value above it.
+    counts, allowance = [rows_of[value] for value in distinct], min(max_bins // 16, 16)
+    bin_rows = rows_per_bin(counts, max_bins)
+    cuts = tail_cuts(counts, bin_rows, allowance)
+    cuts |= {len(counts) - cut for cut in tail_cuts(counts[::-1], bin_rows, allowance)}
+    cuts |= gap_cuts(distinct, allowance) | frequent_value_cuts(counts, allowance // 2)
+    cuts |= equal_cuts(counts, max_bins - len(cuts))
+    return [between(distinct[cut - 1], distinct[cut]) for cut in sorted(cuts)]
+
+
+def rows_per_bin(counts: list[int], n_bins: int) -> float:
+    """A value too frequent for one bin counts as one."""
+    rows_left, bins_left = sum(counts), n_bins
+    for count in sorted(counts, reverse=True):
         if count <= rows_left / bins_left:
             break
         rows_left, bins_left = rows_left - count, bins_left - 1
-    share = rows_left / bins_left
+    return rows_left / bins_left
 
-    below, places = 0.0, []
-    for value in distinct:
-        size = min(counts[value], share)
-        places.append(min(int((below + size / 2) / share), max_bins - 1))
+
+def equal_cuts(counts: list[int], n_bins: int) -> set[int]:
+    bin_rows, below, bins = rows_per_bin(counts, n_bins), 0.0, []
+    for count in counts:
+        size = min(count, bin_rows)
+        bins.append(min(int((below + size / 2) / bin_rows), n_bins - 1))
         below += size
-    return [between(distinct[i - 1], distinct[i]) for i in range(1, len(distinct)) if places[i] > places[i - 1]]
+    return {cut for cut in range(1, len(counts)) if bins[cut] > bins[cut - 1]}
+
+
+def tail_cuts(counts: list[int], bin_rows: float, allowance: int) -> set[int]:
+    """After one and a half bins' rows, and at each two thirds of that."""
+    wanted, rows_below = bin_rows * 1.5 * 1.5, list(accumulate(counts))
+    for _ in range(allowance):
+        wanted /= 1.5
+    cuts = set()
+    for _ in range(allowance):
+        cuts.add(bisect_left(rows_below, wanted) + 1)
+        wanted *= 1.5
+    return {cut for cut in cuts if cut < len(counts)}
+
+
+def gap_cuts(distinct: list[float], allowance: int) -> set[int]:
+    """Where a gap is more than 16 times the span of the neighbours on its closer side."""
+    widths = {}
+    for cut in range(1, len(distinct)):
+        below = distinct[cut - 1] - distinct[cut - 1 - NEIGHBOURS] if cut > NEIGHBOURS else math.inf
+        above = distinct[cut + NEIGHBOURS] - distinct[cut] if cut + NEIGHBOURS < len(distinct) else math.inf
+        if (gap := distinct[cut] - distinct[cut - 1]) > 16 * min(below, above):
+            widths[cut] = array("f", [min(gap / min(below, above), 1e30)])[0]
+    return set(sorted(widths, key=lambda cut: -widths[cut])[:allowance])
+
+
+def frequent_value_cuts(counts: list[int], allowance: int) -> set[int]:
+    """On both sides of a value that has more rows than all its neighbours."""
+    frequent = [
+        place
+        for place, count in enumerate(counts)
+        if count > NEIGHBOURS and 2 * count > sum(counts[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS + 1])
+    ]
+    commonest = sorted(frequent, key=lambda place: -counts[place])[:allowance]
+    return {cut for place in commonest for cut in (place, place + 1) if 0 < cut < len(counts)}
+
+
+def extreme_values(values: list[float]) -> list[float]:
+    """The 128 lowest and the 128 highest distinct values."""
+    distinct = sorted({value for value in values if not math.isnan(value)})
+    return sorted({*distinct[:128], *distinct[-128:]})
 
 
 def bin_value(value: float, thresholds: list[float]) -> int:

@@ -2,11 +2,18 @@
 
 import copy
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from boostcore.reference import losses
 from boostcore.reference.binning import bin_value, choose_thresholds
-from boostcore.reference.categories import rank_categories
+from boostcore.reference.categories import (
+    Derivatives,
+    Grouping,
+    identity_groupings,
+    order_categories,
+    prior_rows,
+    without_singletons,
+)
 from boostcore.reference.randomness import (
     CLASS_MIX,
     FEATURES,
@@ -18,8 +25,8 @@ from boostcore.reference.randomness import (
     stream_key,
     uniform,
 )
-from boostcore.reference.sampling import draw_sample
-from boostcore.reference.symmetric import Level, chance_gain, grow_symmetric_tree, with_short_hessians
+from boostcore.reference.sampling import chance_gain, draw_sample
+from boostcore.reference.symmetric import Level, grow_symmetric_tree, with_short_hessians
 from boostcore.reference.trees import (
     MISSING,
     Node,
@@ -34,6 +41,8 @@ from boostcore.reference.trees import (
     without_small_leaves,
 )
 
+FOR_BOOSTING = losses.Options(for_boosting=True)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -44,6 +53,7 @@ class Settings:
     learning_rate: float = 0.1
     growth: str = "best_first"
     split_noise: float = 0.0
+    category_penalty: float = 1.0
     max_leaf_nodes: int | None = 31
     max_depth: int | None = None
     min_samples_leaf: int = 20
@@ -60,26 +70,45 @@ class Settings:
         return Penalties(self.min_samples_leaf, self.min_hessian_leaf, self.l1_regularization, self.l2_regularization)
 
 
+@dataclass(frozen=True)
+class Column:
+    """How a feature's values become bins. A target statistic also has the bins by which the training rows judge it."""
+
+    feature: int
+    n_bins: int
+    thresholds: list[float] | None = None
+    grouping: Grouping | None = None
+    out_of_fold_bins: list[int] | None = None
+
+    def bin_of(self, row: list[float]) -> int:
+        if self.thresholds is not None:
+            return bin_value(row[self.feature], self.thresholds)
+        code = int(row[self.feature])
+        return code if self.grouping is None else self.grouping.get(code, self.grouping[MISSING])
+
+
 @dataclass(eq=False)
 class Binning:
-    """How one output's trees see a row. Each column has thresholds, a bin for each code, or its codes as bins."""
+    """How one output's trees see a row."""
 
-    n_bins: list[int] = field(default_factory=list)
-    thresholds: dict[int, list[float]] = field(default_factory=dict)
-    bin_of_code: dict[int, dict[int, int]] = field(default_factory=dict)
+    columns: list[Column]
 
     def is_categorical(self) -> list[bool]:
-        return [column not in self.thresholds | self.bin_of_code for column in range(len(self.n_bins))]
+        return [column.thresholds is None and column.out_of_fold_bins is None for column in self.columns]
 
-    def bin_cell(self, column: int, value: float) -> int:
-        if column in self.thresholds:
-            return bin_value(value, self.thresholds[column])
-        if column in self.bin_of_code:
-            return self.bin_of_code[column].get(int(value), self.bin_of_code[column][MISSING])
-        return int(value)
+    def statistics(self) -> list[int]:
+        return [place for place, column in enumerate(self.columns) if column.out_of_fold_bins is not None]
 
     def bin_row(self, row: list[float]) -> list[int]:
-        return [self.bin_cell(column, value) for column, value in enumerate(row)]
+        return [column.bin_of(row) for column in self.columns]
+
+    def out_of_fold(self, bins: list[list[int]]) -> list[list[int]]:
+        """The training rows' bins as they choose the splits."""
+        judged = [list(row) for row in bins]
+        for place, column in enumerate(self.columns):
+            for row, bin in enumerate(column.out_of_fold_bins or ()):
+                judged[row][place] = bin
+        return judged
 
 
 @dataclass
@@ -97,9 +126,6 @@ class Booster:
         return scores
 
 
-Derivatives = tuple[list[float], list[float]]
-
-
 def fit(
     X: list[list[float]],
     y: list[float],
@@ -114,10 +140,8 @@ def fit(
     start = losses.best_constant(settings.loss, y, weights)
     scores = [list(start) for _ in y]
     by_output = weighted_derivatives(settings.loss, y, scores, weights)
-    binned = [learn_binning(X, n_categories or {}, derivatives, settings) for derivatives in by_output]
-    n_bins = [max(counts) for counts in zip(*(binning.n_bins for binning, _ in binned), strict=True)]
-    for binning, _ in binned:
-        binning.n_bins = n_bins
+    binnings = learn_binnings(X, n_categories or {}, by_output, settings)
+    binned = [(binning, [binning.bin_row(row) for row in X]) for binning in binnings]
 
     booster, share_trees = Booster(start, [], []), settings.growth == "symmetric" and len(start) > 1
     for round_number in range(settings.n_estimators):
@@ -126,7 +150,7 @@ def fit(
         by_output = weighted_derivatives(settings.loss, y, scores, weights)
         if share_trees:
             binning, bins = binned[round_number % len(start)]
-            mixed = mix_classes(by_output, stream_key(settings.random_state, CLASS_MIX, round_number))
+            mixed = mix_classes(by_output, stream_key(settings.random_state, CLASS_MIX, round_number), round_number)
             shape = shape_tree(bins, binning, mixed, bag, settings, round_number)
         for output, derivatives in enumerate(by_output):
             if not share_trees:
@@ -134,6 +158,8 @@ def fit(
                 shape = shape_tree(bins, binning, derivatives, bag, settings, len(booster.trees))
             tree = copy.deepcopy(shape) if share_trees else shape
             set_leaves(tree, bins, derivatives, bag, settings)
+            if settings.loss in ("gamma", "tweedie"):
+                shift_to_total(tree, bins, y, scores, weights)
             booster.trees.append(tree)
             booster.binnings.append(binning)
             for row, row_scores in enumerate(scores):
@@ -141,12 +167,17 @@ def fit(
     return booster
 
 
-def mix_classes(by_output: list[Derivatives], key: int) -> Derivatives:
-    """Weigh each class's gradient by a random number between −1 and 1, and add up the hessians."""
+def mix_classes(by_output: list[Derivatives], key: int, round_number: int) -> Derivatives:
+    """Weigh each class's gradient by a random number between −1 and 1, and add up the hessians.
+
+    All the weights change sign if need be, for that of the round's own class to be above their mean.
+    """
+    weights = [2 * uniform(key, output) - 1 for output in range(len(by_output))]
+    sign = 1 if weights[round_number % len(weights)] >= math.fsum(weights) / len(weights) else -1
     gradients, hessians = [0.0] * len(by_output[0][0]), [0.0] * len(by_output[0][0])
     for output, derivatives in enumerate(by_output):
         for row, (gradient, hessian) in enumerate(zip(*derivatives, strict=True)):
-            gradients[row] += (2 * uniform(key, output) - 1) * gradient
+            gradients[row] += sign * weights[output] * gradient
             hessians[row] += hessian
     return gradients, hessians
 
@@ -156,32 +187,44 @@ def weighted_derivatives(
 ) -> list[Derivatives]:
     by_output: list[Derivatives] = [([], []) for _ in scores[0]]
     for target, row_scores, weight in zip(y, scores, weights, strict=True):
-        for output, (gradient, hessian) in enumerate(losses.derivatives(loss, target, row_scores)):
+        for output, (gradient, hessian) in enumerate(losses.derivatives(loss, target, row_scores, FOR_BOOSTING)):
             by_output[output][0].append(gradient * weight)
             by_output[output][1].append(hessian * weight)
     return by_output
 
 
-def learn_binning(
-    X: list[list[float]], n_categories: dict[int, int], derivatives: Derivatives, settings: Settings
-) -> tuple[Binning, list[list[int]]]:
-    """Return the binning, and the training rows' bins."""
-    binning, columns = Binning(), []
-    most_in_sets = min(max(len(X) // 100, 32), 255) if settings.growth == "symmetric" else 32
-    for column in range(len(X[0])):
-        values = [row[column] for row in X]
-        if column not in n_categories:
-            binning.thresholds[column] = choose_thresholds(values, settings.max_bins)
-        if n_categories.get(column, 0) > most_in_sets:
-            codes = [int(value) for value in values]
-            bins, binning.bin_of_code[column] = rank_categories(
-                codes, *derivatives, settings.max_bins, settings.random_state
-            )
+def learn_binnings(
+    X: list[list[float]], n_categories: dict[int, int], by_output: list[Derivatives], settings: Settings
+) -> list[Binning]:
+    """Return one for each output. Every feature has a column in its own place, and further ones follow them all."""
+    firsts, further = [], []  # each a column for every output
+    for feature in range(len(X[0])):
+        values = [row[feature] for row in X]
+        if feature not in n_categories:
+            thresholds = choose_thresholds(values, settings.max_bins)
+            own = [[Column(feature, len(thresholds) + 2, thresholds)] * len(by_output)]
+        elif n_categories[feature] <= 32:
+            own = [[Column(feature, n_categories[feature] + 1)] * len(by_output)]
         else:
-            bins = [binning.bin_cell(column, value) for value in values]
-        binning.n_bins.append(max(max(bins), n_categories.get(column, 0) * (column not in binning.bin_of_code)) + 1)
-        columns.append(bins)
-    return binning, [list(row) for row in zip(*columns, strict=True)]
+            own = category_columns(feature, [int(value) for value in values], by_output, settings)
+        firsts.append(own[0])
+        further += own[1:]
+    return [Binning(list(columns)) for columns in zip(*firsts, *further, strict=True)]
+
+
+def category_columns(
+    feature: int, codes: list[int], by_output: list[Derivatives], settings: Settings
+) -> list[list[Column]]:
+    columns = [
+        [Column(feature, max(grouping.values()) + 1, grouping=grouping)] * len(by_output)
+        for grouping in identity_groupings(codes)
+    ]
+    codes = without_singletons(codes)
+    if (prior := prior_rows(codes, by_output)) is not None:
+        orders = [order_categories(codes, each, prior, settings.max_bins, settings.random_state) for each in by_output]
+        n_bins = max(max(grouping.values()) for grouping, _ in orders) + 1
+        columns.append([Column(feature, n_bins, None, grouping, row_bins) for grouping, row_bins in orders])
+    return columns
 
 
 def choose_splits(
@@ -192,7 +235,10 @@ def choose_splits(
     settings: Settings,
     tree_number: int,
 ) -> Node:
-    seed, rate, n_columns = settings.random_state, settings.split_subsample, len(binning.n_bins)
+    seed, rate, n_columns = settings.random_state, settings.split_subsample, len(binning.columns)
+    n_features = max(column.feature for column in binning.columns) + 1
+    n_drawn = (settings.max_features or n_features) * n_columns // n_features
+    bins, n_bins = binning.out_of_fold(bins), [column.n_bins for column in binning.columns]
     sample = draw_sample(*derivatives, bag, rate, stream_key(seed, SPLIT_SAMPLE, tree_number))
     row_sums = with_short_hessians(sample) if settings.growth == "symmetric" else sample.row_sums
     penalties = Penalties(
@@ -200,20 +246,25 @@ def choose_splits(
         min_hessian=settings.min_hessian_leaf * sample.hessian_scale,
         l1=settings.l1_regularization * sample.gradient_scale,
         l2=settings.l2_regularization * sample.hessian_scale,
+        chance_gain=settings.category_penalty * chance_gain(sample),
     )
 
     def find_split(rows: list[int], node_number: int) -> Split | None:
         key = draw(stream_key(seed, FEATURES, tree_number), node_number)
-        columns = draw_features(key, settings.max_features or n_columns, n_columns)
-        histogram = build_histogram(bins, rows, row_sums, binning.n_bins)
-        return best_split(histogram, columns, binning.is_categorical(), penalties) if rows else None
+        columns = draw_features(key, n_drawn, n_columns)
+        histogram = build_histogram(bins, rows, row_sums, n_bins)
+        return (
+            best_split(histogram, columns, binning.is_categorical(), penalties, binning.statistics()) if rows else None
+        )
 
     def find_splits(leaves: list[Node], depth: int) -> list[Split | None]:
         key = draw(stream_key(seed, FEATURES, tree_number), depth)
-        columns = draw_features(key, settings.max_features or n_columns, n_columns)
-        histograms = [build_histogram(bins, leaf.rows, row_sums, binning.n_bins) for leaf in leaves]
-        noise, noise_key = settings.split_noise * chance_gain(row_sums), stream_key(seed, SPLIT_NOISE, tree_number)
-        level = Level(histograms, binning.is_categorical(), penalties, noise, draw(noise_key, depth))
+        columns = draw_features(key, n_drawn, n_columns)
+        histograms = [build_histogram(bins, leaf.rows, row_sums, n_bins) for leaf in leaves]
+        noise, noise_key = settings.split_noise * chance_gain(sample), stream_key(seed, SPLIT_NOISE, tree_number)
+        level = Level(
+            histograms, binning.is_categorical(), penalties, noise, draw(noise_key, depth), binning.statistics()
+        )
         return level.best_splits(columns)
 
     max_leaves, max_depth = settings.max_leaf_nodes or math.inf, settings.max_depth or math.inf
@@ -240,6 +291,17 @@ def set_leaves(tree: Node, bins: list[list[int]], derivatives: Derivatives, bag:
     bound = losses.max_step(settings.loss)
     for leaf, sums in sum_leaves(tree, bins, sums_by_row(derivatives, bag)).items():
         leaf.value = min(max(settings.learning_rate * settings.penalties().best_step(sums), -bound), bound)
+
+
+def shift_to_total(
+    tree: Node, bins: list[list[int]], y: list[float], scores: list[list[float]], weights: list[float]
+) -> None:
+    """Move all the leaves alike, for the weighted predictions to add up to the targets."""
+    leaves = [find_leaf(tree, row) for row in bins]
+    predicted = sum(w * math.exp(score + leaf.value) for w, (score,), leaf in zip(weights, scores, leaves, strict=True))
+    shift = math.log(sum(w * target for w, target in zip(weights, y, strict=True)) / predicted)
+    for leaf in set(leaves):
+        leaf.value += shift
 
 
 def sums_by_row(derivatives: Derivatives, bag: list[int]) -> dict[int, Sums]:

@@ -1,6 +1,6 @@
-"""Leaf values that a Newton step cannot give: exact minimisers of the residuals, and values within monotone bounds."""
+"""Leaf values that a Newton step cannot give: exact minimisers of the residuals, and values in monotone order."""
 
-import math
+import itertools
 
 ROUNDING = 1e-12
 
@@ -49,24 +49,40 @@ def huber_minimiser(rows: Residuals, delta: float) -> float:
     return middle
 
 
-def bound_monotonically(
-    columns: list[int], lefts: list[int], values: list[float], directions: list[int]
-) -> list[float]:
-    """Return the values clipped so that the two sides of a constrained split meet at most at their midpoint.
+def neighbouring_leaves(
+    columns: list[int], lefts: list[int], last_bins: list[int], directions: list[int], n_bins: int
+) -> set[tuple[int, int]]:
+    """Try every row of bins from 1 to `n_bins`, and each step up a constrained column that takes it to another leaf.
 
-    A leaf's column is −1, and a split's right child follows its left.
+    Return the pairs of leaves, the one that must not be higher first. A leaf's column is −1, and a split's right child
+    follows its left.
     """
-    bounded = list(values)
 
-    def descend(node: int, low: float, high: float) -> None:
-        bounded[node] = min(max(values[node], low), high)
-        if columns[node] < 0:
-            return
-        left, direction = lefts[node], directions[columns[node]]
-        middle = min(max((values[left] + values[left + 1]) / 2, low), high)
-        lower, upper = (left + 1, left) if direction < 0 else (left, left + 1)
-        descend(lower, low, middle if direction else high)
-        descend(upper, middle if direction else low, high)
+    def leaf_of(row: tuple[int, ...]) -> int:
+        node = 0
+        while columns[node] >= 0:
+            node = lefts[node] + (row[columns[node]] > last_bins[node])
+        return node
 
-    descend(0, -math.inf, math.inf)
-    return bounded
+    pairs = set()
+    for row in itertools.product(range(1, n_bins + 1), repeat=len(directions)):
+        for column, direction in enumerate(directions):
+            before, after = leaf_of(row), leaf_of((*row[:column], row[column] + 1, *row[column + 1 :]))
+            if direction and before != after:
+                pairs.add((before, after) if direction > 0 else (after, before))
+    return pairs
+
+
+def put_in_order(pairs: list[tuple[int, int]], values: list[float], weights: list[float]) -> list[float]:
+    """Take 30 sweeps of Hildreth's method, and then the mean of the nearest ordered values above and below."""
+    values, moved = list(values), [0.0] * len(pairs)
+    for _, (place, (lower, upper)) in itertools.product(range(30), enumerate(pairs)):
+        more = max(values[lower] - values[upper], -moved[place])
+        values[lower] -= more * weights[upper] / (weights[lower] + weights[upper])
+        values[upper] += more * weights[lower] / (weights[lower] + weights[upper])
+        moved[place] += more
+    raised, lowered = list(values), list(values)
+    while any(raised[lower] > raised[upper] or lowered[lower] > lowered[upper] for lower, upper in pairs):
+        for lower, upper in pairs:
+            raised[upper], lowered[lower] = max(raised[upper], raised[lower]), min(lowered[lower], lowered[upper])
+    return [(high + low) / 2 for high, low in zip(raised, lowered, strict=True)]

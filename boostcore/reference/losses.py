@@ -11,6 +11,8 @@ class Options(NamedTuple):
     quantile: tuple[float, ...] = (0.5,)
     huber_delta: float = 1.0
     tweedie_power: float = 1.5
+    # As trees take the derivatives: a quantile's gradient is 0 at a tie, and a deviance's hessian is the expected one.
+    for_boosting: bool = False
 
 
 DEFAULTS = Options()
@@ -73,11 +75,16 @@ def derivatives(
     if loss == "huber":
         return [(min(max(scores[0] - target, -options.huber_delta), options.huber_delta), 1.0)]
     if loss == "quantile":
-        return [((score > target) - level, 1.0) for level, score in zip(options.quantile, scores, strict=True)]
+        pairs = zip(options.quantile, scores, strict=True)
+        return [
+            (0.0 if options.for_boosting and score == target else (score > target) - level, 1.0)
+            for level, score in pairs
+        ]
     if loss in LOG_LINK:
         mean, power = math.exp(scores[0]), power_of(loss, options)
         observed, expected = target * mean ** (1 - power), mean ** (2 - power)
-        return [(expected - observed, (2 - power) * expected - (1 - power) * observed)]
+        hessian = expected if options.for_boosting else (2 - power) * expected - (1 - power) * observed
+        return [(expected - observed, hessian)]
     if loss == "exponential":
         size = value(loss, target, scores)
         return [(-signs(target, 1)[0] * size, size)]

@@ -58,3 +58,9 @@ def draw_sample(gradients: list[float], hessians: list[float], bag: list[int], r
             gradient, hessian = gradients[row] * weight * gradient_scale, hessians[row] * weight * hessian_scale
             row_sums[row] = Sums(round(gradient), max(round(hessian), 1), 1)
     return Sample(row_sums, gradient_scale, hessian_scale, packed)
+
+
+def chance_gain(sample: Sample) -> float:
+    """What a split gains, on average, from rows that it tells nothing about."""
+    squares = sum(float(sums.gradient) ** 2 for sums in sample.row_sums.values())
+    return squares / max(sum(sums.hessian for sums in sample.row_sums.values()), 1)

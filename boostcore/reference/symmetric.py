@@ -1,14 +1,13 @@
 """Growing a symmetric tree, in which the leaves of a level all take the same split."""
 
 import math
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from boostcore.reference.randomness import draw, uniform
 from boostcore.reference.sampling import Sample
 from boostcore.reference.trees import MISSING, Node, Penalties, Split, Sums, partition, total
-
-CATEGORY_PRICE = 0.25
 
 
 @dataclass(frozen=True)
@@ -20,13 +19,12 @@ class Level:
     penalties: Penalties
     noise: float
     key: int
+    rising: Collection[int] = ()
 
-    def gain(self, left: Sums, whole: Sums) -> float | None:
+    def gain(self, column: int, left: Sums, whole: Sums) -> float | None:
         """None where the limits keep the leaf whole."""
-        right, score = whole.minus(left), self.penalties.score
-        if not (self.penalties.allow(left) and self.penalties.allow(right)) or not score(left) + score(right):
-            return None
-        return score(left) + score(right) - score(whole)
+        gain, score = self.penalties.gain(left, whole, column in self.rising), self.penalties.score
+        return gain if gain is not None and score(left) + score(whole.minus(left)) else None
 
     def runs_of_bins(self, column: int, n_rows: int) -> list[list[int]]:
         """Neighbouring bins, merged so that all the leaves have at most 2,048 runs, of four rows or more."""
@@ -37,22 +35,47 @@ class Level:
         starts = range(1 - offset, n_real + 1, length)
         return [list(range(max(start, 1), min(start + length, n_real + 1))) for start in starts]
 
-    def ordered_categories(self, column: int, whole: Sums) -> list[int]:
-        """By the gradient that is left over once each leaf has taken its own step."""
-        left_over = [Sums()] * len(self.histograms[0][column])
+    def category_keys(self, column: int, last_keys: list[float] | None) -> tuple[list[float], float]:
+        """Fit the gradient that the leaves' own steps leave over as a key times a leaf's loading.
+
+        Return the keys, and the sum of squares that they explain. The loadings best fit `last_keys`, or are all 1.
+        """
+        sums, hessian = [Sums()] * len(self.histograms[0][column]), 0.0
         for histogram in self.histograms:
-            leaf = total(histogram[column])
-            step = leaf.gradient / (leaf.hessian + self.penalties.l2)
-            for bin, cell in enumerate(histogram[column]):
-                left_over[bin] = left_over[bin].plus(Sums(cell.gradient - step * cell.hessian, cell.hessian))
-        prior = 10 * (whole.hessian / whole.n_rows)
-        return sorted(range(len(left_over)), key=lambda bin: left_over[bin].gradient / (left_over[bin].hessian + prior))
+            cells, leaf = histogram[column], total(histogram[column])
+            left_over = [
+                cell.gradient - leaf.gradient / (leaf.hessian + self.penalties.l2) * cell.hessian for cell in cells
+            ]
+            loading = 1.0
+            if last_keys is not None:
+                square = sum(key * key * cell.hessian for key, cell in zip(last_keys, cells, strict=True))
+                loading = square and sum(map(operator.mul, last_keys, left_over)) / square
+            hessian += loading * loading * leaf.hessian
+            for bin, cell in enumerate(cells):
+                sums[bin] = sums[bin].plus(Sums(loading * left_over[bin], loading * loading * cell.hessian))
+        if last_keys is not None and not hessian:
+            return last_keys, 0.0
+        prior = 10 * (hessian / sum(total(histogram[column]).n_rows for histogram in self.histograms))
+        keys = [each.gradient / (each.hessian + prior) for each in sums]
+        return keys, sum(each.gradient * key for each, key in zip(sums, keys, strict=True))
+
+    def ordered_categories(self, column: int) -> tuple[list[int], float]:
+        """The order, and the price of a cut in it. Loadings are used where they explain more than chance would."""
+        keys, plainly_explained = self.category_keys(column, None)
+        n_present = sum(any(histogram[column][bin].n_rows for histogram in self.histograms) for bin in range(len(keys)))
+        price, n_loadings = self.penalties.set_price(n_present), len(self.histograms) - 1
+        if n_loadings:
+            loaded_keys, explained = self.category_keys(column, self.category_keys(column, keys)[0])
+            by_chance = self.penalties.chance_gain * (2 * math.sqrt(n_present * n_loadings) + n_loadings)
+            if explained - plainly_explained > by_chance:
+                keys, price = loaded_keys, price + 0.6 * by_chance
+        return sorted(range(len(keys)), key=keys.__getitem__), price
 
     def candidates(self, column: int) -> Iterator[tuple[list[Sums], list[int]]]:
         """Each cut, as every leaf's sums on the left and the bins there, in the order that breaks ties."""
         leaves = [histogram[column] for histogram in self.histograms]
         whole, is_set = total(map(total, leaves)), self.is_categorical[column]
-        runs = [[bin] for bin in self.ordered_categories(column, whole)] if is_set else None
+        runs = [[bin] for bin in self.ordered_categories(column)[0]] if is_set else None
         lefts, left_bins = [Sums()] * len(leaves), list[int]()
         for run in runs or self.runs_of_bins(column, whole.n_rows):
             lefts = [left.plus(total(cells[bin] for bin in run)) for left, cells in zip(lefts, leaves, strict=True)]
@@ -65,9 +88,7 @@ class Level:
         return any(histogram[column][MISSING].n_rows for histogram in self.histograms)
 
     def luck(self, column: int) -> float:
-        gumbel = -math.log(-math.log(uniform(draw(self.key, column), 1) + 2**-53))
-        n_categories = len(self.histograms[0][column]) - 1 if self.is_categorical[column] else 0
-        return self.noise * (gumbel - CATEGORY_PRICE * max(n_categories - 2, 0))
+        return self.noise * -math.log(-math.log(uniform(draw(self.key, column), 1) + 2**-53))
 
     def best_splits(self, columns: list[int]) -> list[Split | None]:
         """The cut that gains most over all the leaves, as each leaf takes it."""
@@ -76,11 +97,12 @@ class Level:
         for column in columns:
             most, chosen = sum(map(self.penalties.score, wholes)) * 2**-48, None
             for lefts, left_bins in self.candidates(column):
-                gain = sum(self.gain(*each) or 0.0 for each in zip(lefts, wholes, strict=True))
+                gain = sum(self.gain(column, *each) or 0.0 for each in zip(lefts, wholes, strict=True))
                 if gain > most:
                     most, chosen = gain, (lefts, left_bins)
-            if chosen and most + self.luck(column) > best_merit:
-                best_merit = most + self.luck(column)
+            price = self.ordered_categories(column)[1] if self.is_categorical[column] else 0.0
+            if chosen and most > price and most - price + self.luck(column) > best_merit:
+                best_merit = most - price + self.luck(column)
                 best = self.splits(column, *chosen, wholes)
         return best
 
@@ -88,7 +110,7 @@ class Level:
         """Where no row is missing, a missing value will go with the greater part of the level's rows."""
         if not (self.is_categorical[column] or self.has_missing(column)):
             left_bins = left_bins + [MISSING] * (2 * total(lefts).n_rows >= total(wholes).n_rows)
-        gains = map(self.gain, lefts, wholes)
+        gains = [self.gain(column, *each) for each in zip(lefts, wholes, strict=True)]
         return [None if gain is None else Split(gain, column, frozenset(left_bins)) for gain in gains]
 
 
@@ -98,11 +120,6 @@ def with_short_hessians(sample: Sample) -> dict[int, Sums]:
     while sample.packed and len(sample.row_sums) * 2**14 // unit > 2**31:
         unit *= 2
     return {row: sums._replace(hessian=-(-sums.hessian // unit) * unit) for row, sums in sample.row_sums.items()}
-
-
-def chance_gain(row_sums: dict[int, Sums]) -> float:
-    """What a split gains, on average, from rows that it tells nothing about."""
-    return sum(float(sums.gradient) ** 2 for sums in row_sums.values()) / total(row_sums.values()).hessian
 
 
 def grow_symmetric_tree(

@@ -6,7 +6,7 @@ Gradients and hessians may be floats or integers. With integers every sum is exa
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,6 +31,17 @@ class Penalties:
     min_hessian: float = 0.0
     l1: float = 0.0
     l2: float = 0.0
+    chance_gain: float = 0.0
+
+    def set_price(self, n_categories: int) -> float:
+        return 0.6 * (self.chance_gain * max(n_categories - 2, 0))
+
+    def gain(self, left: Sums, whole: Sums, rises: bool = False) -> float | None:
+        """None where a side is too small, or the split must be one that `rises` and is not."""
+        right = whole.minus(left)
+        if not (self.allow(left) and self.allow(right)) or (rises and self.best_step(right) < self.best_step(left)):
+            return None
+        return self.score(left) + self.score(right) - self.score(whole)
 
     def allow(self, sums: Sums) -> bool:
         return sums.n_rows >= self.min_rows and sums.hessian >= self.min_hessian * (1 - 1e-6)
@@ -94,13 +105,17 @@ def ordered_candidates(cells: list[Sums]) -> Iterator[tuple[Sums, list[int]]]:
             yield left.plus(missing), list(range(last + 1))
 
 
-def category_candidates(cells: list[Sums]) -> Iterator[tuple[Sums, list[int]]]:
-    """Each cut of the categories in order of their smoothed mean gradient. Absent ones follow the missing one."""
+def category_candidates(cells: list[Sums], in_fitted_order: bool) -> Iterator[tuple[Sums, list[int]]]:
+    """Each cut of the categories as they come, or in order of their smoothed mean gradient.
+
+    Absent ones follow the missing one.
+    """
     whole = total(cells)
     prior = 10 * (whole.hessian / whole.n_rows)
     absent = [bin for bin, cell in enumerate(cells) if not cell.n_rows]
     present = [bin for bin, cell in enumerate(cells) if cell.n_rows]
-    present.sort(key=lambda bin: cells[bin].gradient / (cells[bin].hessian + prior))
+    if in_fitted_order:
+        present.sort(key=lambda bin: cells[bin].gradient / (cells[bin].hessian + prior))
     for n_left in range(1, len(present)):
         chosen = present[:n_left]
         left = total(cells[bin] for bin in chosen)
@@ -109,16 +124,24 @@ def category_candidates(cells: list[Sums]) -> Iterator[tuple[Sums, list[int]]]:
 
 
 def best_split(
-    histogram: list[list[Sums]], columns: Iterable[int], is_categorical: list[bool], penalties: Penalties
+    histogram: list[list[Sums]],
+    columns: Iterable[int],
+    is_categorical: list[bool],
+    penalties: Penalties,
+    rising: Collection[int] = (),
 ) -> Split | None:
+    """The gain of a cut in a fitted order of categories is less its price."""
     best = None
     for column in columns:
-        whole = total(histogram[column])
-        candidates = category_candidates if is_categorical[column] else ordered_candidates
-        for left, left_bins in candidates(histogram[column]):
-            right = whole.minus(left)
-            if penalties.allow(left) and penalties.allow(right):
-                gain = penalties.score(left) + penalties.score(right) - penalties.score(whole)
+        cells, whole = histogram[column], total(histogram[column])
+        priced = [(ordered_candidates(cells), 0.0)]
+        if is_categorical[column]:
+            price = penalties.set_price(sum(cell.n_rows > 0 for cell in cells)) * min(max(len(cells) / 8 - 1, 0), 1)
+            priced = [(category_candidates(cells, True), price)]
+            priced += [(category_candidates(cells, False), 0.0)] if price else []
+        for candidates, price in priced:
+            for left, left_bins in candidates:
+                gain = (penalties.gain(left, whole, column in rising) or 0.0) - price
                 if gain > (best.gain if best else penalties.score(whole) * 2**-48):
                     best = Split(gain, column, frozenset(left_bins))
     return best

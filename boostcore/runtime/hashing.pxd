@@ -21,6 +21,7 @@ cpdef enum Purpose:
     CROSS_VALIDATION = 11
     SPLIT_NOISE = 12
     CLASS_MIX = 13
+    COPIES = 14
 
 
 cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:

@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     CROSS_VALIDATION = 11
     SPLIT_NOISE = 12
     CLASS_MIX = 13
+    COPIES = 14
 
 def stream_key(seed: int, purpose: Purpose, number: int) -> int: ...
 def uniforms(key: int, count: int) -> np.ndarray: ...

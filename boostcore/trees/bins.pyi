@@ -11,11 +11,12 @@ class Bins(BinColumns):
     n_pages: int
     n_lanes: int
     stripes: Stripes
+    has_sets: bool
     def __init__(
         self,
         table: BinTable,
-        n_bins: Sequence[int],
-        is_categorical: Sequence[bool],
+        n_bins: Sequence[int] | np.ndarray,
+        is_categorical: Sequence[bool] | np.ndarray,
         n_threads: int,
         replaceable: Collection[int] = (),
     ) -> None: ...

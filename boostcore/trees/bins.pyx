@@ -61,6 +61,10 @@ cdef class Bins(BinColumns):
             width * (part + 1) // n_parts - skipped,
         )
 
+    @property
+    def has_sets(self):
+        return bool(np.any(self.is_categorical))
+
     def whole_columns(self):
         return [self.whole[column] for column in range(self.n_columns)]
 

@@ -1,69 +1,46 @@
-"""Turns category codes into bins.
+"""Keeps the identity of a column's categories, however many they are, in bins of one byte.
 
-A column with few categories is split into sets, and its codes are its bins. One with many would overfit that way,
-so its categories are ordered once by a target statistic: the smoothed Newton step of each from the starting score.
-A training row's statistic comes from the other folds only, or its own target would leak into its feature.
+A *grouping* gives each category a group, and a split sends a set of groups left. Where the categories are too many for
+a group each, there are two or three groupings, and any two categories differ in at least one. So one split can part
+them, at any node. None of this looks at the target.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore.data.binned import threshold_sample
-from boostcore.data.binning import MAX_BINS, Binner, empty_bins
-from boostcore.data.cells import Cells
-from boostcore.data.thresholds import choose_thresholds
-from boostcore.runtime import team
-from boostcore.runtime.hashing import Purpose, stream_key
-from boostcore.runtime.share import Share
-from boostcore.runtime.sums import sum_by_group, summarise
+from boostcore.data.binning import MAX_BINS
 from boostcore.schema import MISSING_CODE
 
-MAX_SET_CATEGORIES = 32
-N_FOLDS = 5
-PRIOR_ROWS = 20
+# A column of up to this many categories needs no grouping and no target statistic: its codes are its bins.
+FEW_CATEGORIES = 32
+# Among more, a category with fewer rows than this has no identity of its own.
+FEWEST_CATEGORY_ROWS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class RankedCategories:
-    """The bin of each training row, and for every other row the bin of each code."""
+def identity_groupings(counts: np.ndarray) -> list[np.ndarray]:
+    """Return from one grouping to three, given the number of rows that have each code.
 
-    training_bins: np.ndarray
-    bin_of_code: np.ndarray
-    n_bins: int
+    The rare categories share group 0 with the missing one. A category that first comes after training takes the missing
+    code, and it is the rare ones that show the trees what such a row is like.
+    """
+    frequent = np.flatnonzero((counts >= FEWEST_CATEGORY_ROWS) & (np.arange(len(counts)) != MISSING_CODE))
+    frequent = frequent[np.argsort(-counts[frequent], kind="stable")]
+    ranks = np.arange(len(frequent))
+    if len(frequent) <= MAX_BINS:
+        groups_by_rank = [ranks]
+    else:
+        high_digit, low_digit = np.divmod(ranks, MAX_BINS)
+        runs = _runs(counts[frequent])
+        groups_by_rank = [runs, low_digit]
+        if np.bincount(runs).max() > MAX_BINS:
+            # A low digit then comes twice in a run. Ranks that also agree in this lie 255² apart, so in other runs.
+            groups_by_rank.append((low_digit + high_digit) % MAX_BINS)
+    groupings = np.zeros((len(groups_by_rank), len(counts)), np.uint8)
+    groupings[:, frequent] = np.array(groups_by_rank) + 1
+    return list(groupings)
 
 
-def max_set_categories(n_rows: int, symmetric: bool) -> int:
-    """A symmetric tree chooses each set on all of the rows, so it can afford a category for every hundred."""
-    return min(max(n_rows // 100, MAX_SET_CATEGORIES), MAX_BINS) if symmetric else MAX_SET_CATEGORIES
-
-
-class Folds:
-    """The fold of each row, and the rows from which the thresholds between ranks are chosen."""
-
-    def __init__(self, share: Share, seed: int) -> None:
-        self.of_row = (share.uniforms(stream_key(seed, Purpose.FOLDS, 0)) * N_FOLDS).astype(np.intp)
-        self.sample = threshold_sample(share)
-
-
-def rank_categories(
-    codes: np.ndarray, n_codes: int, folds: Folds, gradients: np.ndarray, hessians: np.ndarray, max_bins: int
-) -> RankedCategories:
-    groups = folds.of_row * n_codes + codes
-    by_fold = np.stack([
-        sum_by_group(gradients, groups, N_FOLDS * n_codes),
-        sum_by_group(hessians, groups, N_FOLDS * n_codes),
-        team.total(np.bincount(groups, minlength=N_FOLDS * n_codes)),
-    ]).reshape(3, N_FOLDS, n_codes)  # fmt: skip
-    total = by_fold.sum(axis=1, keepdims=True)
-    # One table for each fold, without that fold, and last the table of all the rows.
-    gradient, hessian, count = np.concatenate([total - by_fold, total], axis=1)
-    steps = -gradient / (hessian + PRIOR_ROWS * summarise(hessians).size / total[2].sum())
-    # A category that a table has not seen goes the way of a missing one.
-    steps = np.where(count > 0, steps, steps[:, [MISSING_CODE]]).ravel()
-
-    sampled = steps[groups if folds.sample is None else groups[folds.sample]]
-    thresholds = team.decide(lambda parts: choose_thresholds(np.concatenate(parts), max_bins), sampled)
-    bins = empty_bins(1, len(steps))
-    Binner([0], [thresholds]).bin_cells(Cells([steps]), bins, 1)
-    return RankedCategories(bins[0][groups], bins[0][-n_codes:], len(thresholds) + 2)
+def _runs(falling_counts: np.ndarray) -> np.ndarray:
+    """Cut a ranking into runs, halfway between equal in rows and equal in categories. The largest stand alone."""
+    rows_before = (np.cumsum(falling_counts) - falling_counts) / falling_counts.sum()
+    categories_before = np.arange(len(falling_counts)) / len(falling_counts)
+    return np.unique(((rows_before + categories_before) / 2 * MAX_BINS).astype(np.intp), return_inverse=True)[1]

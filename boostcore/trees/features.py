@@ -1,201 +1,145 @@
-"""The link between a Dataset's features and the learner's columns of bins, in both directions."""
+"""The learner's columns of bins, made from a Dataset's features.
 
-import hashlib
-import zlib
-from collections.abc import Iterator, Sequence
+A feature of numbers is one column, and so is a feature of a few categories. One of many is several, each of which
+groups the categories in its own way: see `categories.py` and `target_statistics.py`.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from boostcore.data.bin_table import BinTable
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
-from boostcore.data.cells import Cells
-from boostcore.data.digest import digest_rows
-from boostcore.model.compilation import group_by_feature
-from boostcore.model.routing import BINNED_NODE, BinColumns
-from boostcore.model.trees import LEAF, Trees, set_bytes, store_once
+from boostcore.model.routing import BinColumns
 from boostcore.runtime import team
 from boostcore.runtime.pool import parallel_map
-from boostcore.runtime.share import Share
-from boostcore.schema import MISSING_CODE
 from boostcore.trees.bins import Bins
-from boostcore.trees.categories import MAX_SET_CATEGORIES, Folds, RankedCategories, rank_categories
-from boostcore.trees.tree import BinnedTree
-
-
-class OutputColumns:
-    """Columns of bins, of which those of ranked categories differ from one output to the next."""
-
-    def __init__(self, bins: BinColumns, by_output: dict[int, list[np.ndarray]]) -> None:
-        self._bins, self._by_output = bins, by_output
-
-    def select(self, output: int) -> None:
-        for position, columns in self._by_output.items():
-            self._bins.replace(position, columns[output])
+from boostcore.trees.categories import FEW_CATEGORIES, identity_groupings
+from boostcore.trees.constraints import Constraints
+from boostcore.trees.target_statistics import TargetStatistics
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
-    """How to order the categories of a column that has more than `max_set_categories`.
+class CategoryColumn:
+    """A column whose bins come from a feature's codes, through one grouping or one for each output.
 
-    The derivatives are those at the starting scores, shaped (outputs, rows).
+    If it has `out_of_fold_bins`, those choose its splits. The rows still follow the splits by their groups.
+    Under `keeps_codes` each code is its own bin, and a model need not store the grouping.
     """
 
-    gradients: np.ndarray
-    hessians: np.ndarray
-    share: Share
-    seed: int
-    max_set_categories: int = MAX_SET_CATEGORIES
+    feature: int
+    groupings: list[np.ndarray]
+    n_bins: int
+    is_set: bool
+    out_of_fold_bins: list[np.ndarray] | None = None
+    keeps_codes: bool = False
+
+
+class OutputColumns:
+    """Tables of bins, in which some columns differ from one output to the next."""
+
+    def __init__(self, *tables: tuple[BinColumns, Mapping[int, list[np.ndarray]]]) -> None:
+        self._tables = tables
+
+    def select(self, output: int) -> None:
+        for bins, by_output in self._tables:
+            for column, versions in by_output.items():
+                bins.replace(column, versions[output % len(versions)])
 
 
 class TreeFeatures:
-    """The training rows' `columns` for the first output, with each one's `n_bins` and whether it `is_set` of codes."""
+    """Column i is of feature i, and after those come the further columns of categories.
 
-    def __init__(self, binning: Binning, columns: BinTable, ranking: Ranking, n_threads: int) -> None:
-        self._binning, self._n_outputs = binning, len(ranking.gradients)
-        n_codes = [len(feature.categories) + 1 for feature in binning.schema.features]
-        many_valued = [position for position, count in enumerate(n_codes) if count - 1 > ranking.max_set_categories]
-        max_bins = binning.max_bins or MAX_BINS
-        folds = Folds(ranking.share if many_valued else Share(0), ranking.seed)
+    By column there are `feature_of`, `n_bins` and `is_set`, which is false where the bins are ordered.
+    """
 
-        def rank(position: int) -> list[RankedCategories]:
-            return [
-                rank_categories(columns.dense[position], n_codes[position], folds, *derivatives, max_bins)
-                for derivatives in zip(ranking.gradients, ranking.hessians, strict=True)
-            ]
+    def __init__(self, binning: Binning, table: BinTable, statistics: TargetStatistics, n_threads: int) -> None:
+        self.binning, self._table = binning, table
+        n_features, max_bins = table.n_columns, min(binning.max_bins or MAX_BINS, MAX_BINS)
+        categorical = [feature for feature in binning.schema.non_numbers if feature not in binning.thresholds]
 
-        ranks = parallel_map(rank, many_valued, team.side_by_side(n_threads))
-        self._ranked = dict(zip(many_valued, ranks, strict=True))
-        self._by_output = {
-            position: [each.training_bins for each in ranked] for position, ranked in self._ranked.items()
+        def columns_of(feature: int) -> list[CategoryColumn]:
+            n_codes = len(binning.schema.features[feature].categories) + 1
+            return _category_columns(feature, table.dense[feature], n_codes, statistics, max_bins)
+
+        found = parallel_map(columns_of, categorical, team.side_by_side(n_threads))
+        further = [column for columns in found for column in columns[1:]]
+        self.category_columns = {columns[0].feature: columns[0] for columns in found}
+        self.category_columns |= dict(enumerate(further, start=n_features))
+        self.feature_of = np.array([*range(n_features), *(column.feature for column in further)])
+        self.n_bins, self.is_set = np.zeros(len(self.feature_of), np.intc), np.zeros(len(self.feature_of), bool)
+        self.n_bins[list(binning.thresholds)] = [len(thresholds) + 2 for thresholds in binning.thresholds.values()]
+        for position, column in self.category_columns.items():
+            self.n_bins[position], self.is_set[position] = column.n_bins, column.is_set
+        self._out_of_fold = {
+            position: column.out_of_fold_bins
+            for position, column in self.category_columns.items()
+            if column.out_of_fold_bins is not None
         }
-        self.columns = _first_output(columns, self._by_output)
-        n_bins = dict(enumerate(n_codes))
-        n_bins |= {position: len(thresholds) + 2 for position, thresholds in binning.thresholds.items()}
-        n_bins |= {position: max(each.n_bins for each in ranked) for position, ranked in self._ranked.items()}
-        self.n_bins = list(n_bins.values())
-        self.is_set = [position not in binning.thresholds and position not in self._ranked for position in n_bins]
+        self.out_of_fold_columns = tuple(self._out_of_fold)
+        self._grouped = self._group(table)
+        self.columns = _first_output(table, self._grouped)
 
-    def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[Bins, OutputColumns]]:
-        """Return the bins for each learner, laid out for histograms. They are shared unless outputs differ in them."""
+    def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[Bins, BinColumns, OutputColumns]]:
+        """Return for each learner the bins that choose splits, and those that the rows follow them by."""
+        searched = _first_output(self.columns, self._out_of_fold)
         # A team's histograms must have one layout, whichever columns look sparse to one member.
-        kept_whole = self._ranked if team.is_alone() else range(self.columns.n_columns)
-        tables = [
-            Bins(self.columns, self.n_bins, self.is_set, n_threads, replaceable=kept_whole)
-            for _ in range(n_learners if self._ranked else 1)
-        ]
-        return [(bins, OutputColumns(bins, self._by_output)) for bins in tables] * (n_learners // len(tables))
+        kept_whole = self._out_of_fold if team.is_alone() else range(searched.n_columns)
 
-    def other_rows(self, columns: BinTable) -> tuple[BinColumns, OutputColumns]:
+        def tables() -> tuple[Bins, BinColumns, OutputColumns]:
+            bins = Bins(searched, self.n_bins, self.is_set, n_threads, replaceable=kept_whole)
+            if not self._out_of_fold:
+                return bins, bins, OutputColumns((bins, self._out_of_fold))
+            followed = BinColumns(self.columns)
+            return bins, followed, OutputColumns((bins, self._out_of_fold), (followed, self._grouped))
+
+        return [tables() for _ in range(n_learners)] if self._out_of_fold else [tables()] * n_learners
+
+    def other_rows(self, table: BinTable) -> tuple[BinColumns, OutputColumns]:
         """Return the bins of rows that were not trained on."""
-        by_output = {
-            position: [each.bin_of_code[columns.dense[position]] for each in ranked]
-            for position, ranked in self._ranked.items()
-        }
-        bins = BinColumns(_first_output(columns, by_output))
-        return bins, OutputColumns(bins, by_output)
+        grouped = self._group(table)
+        bins = BinColumns(_first_output(table, grouped))
+        return bins, OutputColumns((bins, grouped))
 
-    def assemble(
-        self, start: np.ndarray, trees: Sequence[BinnedTree], width: int = 1, first: int = 0, **pooling: Any
-    ) -> Trees:
-        """Restate trees, whose nodes have `width` values, over the features' own values and categories.
+    def constraints(self, by_feature: Constraints) -> Constraints:
+        """Restate constraints over the columns.
 
-        The trees are numbered from `first`, and take the outputs' orders of categories in turn.
+        A split on a target statistic must rise. The model leans a little on each row's own target, which makes the
+        other folds' statistic fall with the residual. That is the sign to stop, and no reason to split.
         """
+        directions, groups = by_feature.direction_array(self._table.n_columns)[self.feature_of], by_feature.groups
+        directions[list(self._out_of_fold)] = 1
+        if groups is not None:
+            groups = [np.flatnonzero(np.isin(self.feature_of, group)).tolist() for group in groups]
+        return Constraints(directions.tolist(), groups)
 
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([np.empty(0), *(getattr(tree, name).ravel() for tree in trees)])
+    def count_columns(self, n_features: int) -> int:
+        """Return as large a part of the columns as `n_features` is of the features."""
+        return n_features * len(self.feature_of) // self._table.n_columns
 
-        sizes = [len(tree.nodes) for tree in trees]
-        nodes = np.frombuffer(b"".join(tree.nodes.data for tree in trees), BINNED_NODE)
-        outputs = np.repeat((first + np.arange(len(trees))) % self._n_outputs, sizes)
-        threshold, missing_left = np.zeros(len(nodes)), nodes["missing_left"].copy()
-        sets: dict[int, bytes] = {}
-        for position, users in group_by_feature(nodes["column"]):
-            if position in self._binning.thresholds:
-                edges = np.append(self._binning.thresholds[position], np.inf)
-                threshold[users] = edges[nodes["bin"][users] - 1]
-            else:
-                found = self._category_sets(position, nodes[users], outputs[users])
-                missing_left[users] = [each[0] >> MISSING_CODE & 1 for each in found]
-                threshold[users] = nodes["bin"][users]
-                sets.update(zip(users.tolist(), found, strict=True))
-        if trees and trees[0].thresholds is not None:
-            exact = joined("thresholds")
-            threshold = np.where(np.isnan(exact) | (nodes["column"] == LEAF), threshold, exact)
-        category_set, category_sets = store_once(sets, len(nodes))
-        return Trees(
-            start=start,
-            tree_starts=np.cumsum([0, *sizes]),
-            category_sets=category_sets,
-            feature=nodes["column"],
-            left=nodes["left"],
-            threshold=threshold,
-            missing_left=missing_left,
-            category_set=category_set,
-            value=joined("values").reshape(len(nodes), width),
-            gain=joined("gains"),
-            n_rows=joined("n_rows"),
-            weight=joined("weights"),
-            **pooling,
-        )
-
-    def fingerprint(self, per_row: Sequence[np.ndarray | None], share: Share, n_threads: int) -> str:
-        """Return a digest of the rows' bins, of what else is known of each row, and of what `as_binned` relies on."""
-        columns = self.columns
-        whole = Cells([*columns.dense.values(), *(each.T for each in per_row if each is not None)])
-        own_sum = digest_rows(whole, 0 if share.numbers is None else share.numbers, n_threads)
-        described = (
-            self._binning.schema.to_json(),
-            [each is None for each in per_row],
-            team.decide(sum, own_sum) % 2**64,
-        )
-        digest = hashlib.sha256(repr(described).encode())
-        sparse = [columns.starts, columns.rows, columns.bins, columns.zero_bins]
-        digest.update(repr([zlib.crc32(np.ascontiguousarray(each).data) for each in sparse]).encode())
-        tables = [each.bin_of_code for ranked in self._ranked.values() for each in ranked]
-        for array in [*self._binning.thresholds.values(), *tables]:
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()
-
-    def as_binned(self, trees: Trees) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Undo `assemble` for trees of the same fingerprint, and yield each one's nodes and values."""
-        nodes = np.zeros(len(trees.feature), BINNED_NODE)
-        nodes["column"], nodes["left"], nodes["missing_left"] = trees.feature, trees.left, trees.missing_left
-        for position, users in group_by_feature(trees.feature):
-            if position in self._binning.thresholds:
-                nodes["bin"][users] = np.searchsorted(self._binning.thresholds[position], trees.threshold[users]) + 1
-            elif position in self._ranked:
-                nodes["bin"][users] = trees.threshold[users]
-            else:
-                n_bytes = set_bytes(self.n_bins[position] - 1)
-                nodes["is_set"][users] = True
-                nodes["members"][users, :n_bytes] = trees.category_sets[
-                    trees.category_set[users, None] + np.arange(n_bytes)
-                ]
-        for start, stop in zip(trees.tree_starts[:-1], trees.tree_starts[1:], strict=True):
-            yield nodes[start:stop], trees.value[start:stop]
-
-    def _category_sets(self, position: int, nodes: np.ndarray, outputs: np.ndarray) -> list[bytes]:
-        if position not in self._ranked:
-            n_bytes = set_bytes(len(self._binning.schema.features[position].categories))
-            return [members.tobytes() for members in nodes["members"][:, :n_bytes]]
-        cuts = list(zip(outputs.tolist(), nodes["bin"].tolist(), strict=True))
-        set_of_cut = {
-            (output, last_bin): np.packbits(self._ranked[position][output].bin_of_code <= last_bin, bitorder="little")
-            for output, last_bin in set(cuts)
+    def _group(self, table: BinTable) -> dict[int, list[np.ndarray]]:
+        return {
+            position: [grouping[table.dense[column.feature]] for grouping in column.groupings]
+            for position, column in self.category_columns.items()
         }
-        return [set_of_cut[cut].tobytes() for cut in cuts]
 
 
-def _first_output(columns: BinTable, by_output: dict[int, list[np.ndarray]]) -> BinTable:
-    """Codes, which take two bytes, become bins."""
-    return columns.with_dense(
-        {
-            position: by_output[position][0] if position in by_output else column.astype(np.uint8)
-            for position, column in columns.dense.items()
-            if column.itemsize == 2
-        }
-    )
+def _category_columns(
+    feature: int, codes: np.ndarray, n_codes: int, statistics: TargetStatistics, max_bins: int
+) -> list[CategoryColumn]:
+    if n_codes - 1 <= FEW_CATEGORIES:
+        return [CategoryColumn(feature, [np.arange(n_codes, dtype=np.uint8)], n_codes, is_set=True, keeps_codes=True)]
+    counts = team.total(np.bincount(codes, minlength=n_codes))
+    columns = [
+        CategoryColumn(feature, [grouping], int(grouping.max()) + 1, is_set=True)
+        for grouping in identity_groupings(counts)
+    ]
+    if (order := statistics.order(codes, counts, max_bins)) is not None:
+        columns.append(CategoryColumn(feature, order.groupings, order.n_bins, False, order.out_of_fold_bins))
+    return columns
+
+
+def _first_output(table: BinTable, by_output: Mapping[int, list[np.ndarray]]) -> BinTable:
+    return table.with_dense({position: versions[0] for position, versions in by_output.items()})

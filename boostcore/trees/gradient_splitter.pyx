@@ -13,7 +13,7 @@ from boostcore.trees.partition cimport Partition
 from boostcore.trees.sample cimport Sample
 from boostcore.trees.search cimport SplitSearch
 from boostcore.trees.searched cimport Searched
-from boostcore.trees.splitting cimport Penalties, in_units
+from boostcore.trees.splitting cimport Penalties
 
 cdef enum:
     NO_SLOT = -1
@@ -39,7 +39,7 @@ cdef class GradientSplitter(Splitter):
     def __init__(self, Sample sample, Penalties penalties, node_t max_leaves, settings, int n_threads):
         self.sample, self.penalties = sample, penalties
         self.partition = Partition(sample, max_leaves, n_threads)
-        self.search = SplitSearch(self.partition, settings.n_features, settings.constraints, n_threads)
+        self.search = SplitSearch(self.partition, settings, n_threads)
         length = VECTOR_BINS * (self.search.histogram_length // VECTOR_BINS + 1)
         n_slots = WORKING_SLOTS + min(max_leaves, HISTOGRAM_BYTES // (length * sizeof(double)))
         self.histograms = aligned_zeros((n_slots, length), np.float64)
@@ -48,9 +48,7 @@ cdef class GradientSplitter(Splitter):
 
     def start_tree(self, uint64_t feature_key):
         """Take up the sample as it was last drawn. Gains come in its units."""
-        self.search.query.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
-        self.search.feature_key = feature_key
-        self.search.features.start_tree()
+        self.search.start_tree(self.sample, self.penalties, feature_key)
         self.partition.reset()
         self.places_every_row = (
             self.sample.n_rows == self.sample.bins.n_rows and self.slot_of_leaf.shape[0] >= FEWEST_PLACED_LEAVES

@@ -50,6 +50,8 @@ class TreeSettings:
     constraints: Constraints = Constraints()
     symmetric: bool = False
     split_noise: float = 0.0
+    category_penalty: float = 1.0
+    out_of_fold_columns: tuple[int, ...] = ()
 
 
 def make_grower(bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int) -> Grow:

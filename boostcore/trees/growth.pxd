@@ -3,7 +3,8 @@ from boostcore.runtime.widths cimport node_t, row_t
 
 
 cdef struct Split:
-    double gain              # 0 where there is no split
+    double gain              # less the price, and 0 where there is no split
+    double price             # what a set of categories was charged, since chance alone lets it gain
     BinnedNode rule
     row_t n_left
 

@@ -67,7 +67,7 @@ cdef class Grower:
         cdef node_t new_number = self.n_leaves, left_node = 2 * self.n_leaves - 1
         self.n_leaves += 1
         parent.split.rule.left = left_node
-        self.nodes[parent.node], self.gains[parent.node] = parent.split.rule, parent.split.gain
+        self.nodes[parent.node], self.gains[parent.node] = parent.split.rule, parent.split.gain + parent.split.price
         splitter.divide(
             &parent.split.rule,
             self.open_leaf(number, left_node, parent.depth + 1, parent.split.n_left),

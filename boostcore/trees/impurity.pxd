@@ -27,6 +27,7 @@ cdef struct CutRules:
     double min_left
     double min_right
     double tolerance         # gains this close are a tie
+    double chance_gain       # what a split gains, on average, from rows that it tells nothing about
 
 
 cdef double class_impurity(Criterion criterion, const double* shares, int n_classes) noexcept nogil

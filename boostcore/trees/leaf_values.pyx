@@ -1,4 +1,4 @@
-"""Leaf values that a Newton step cannot give: exact minimisers of the residuals, and values within monotone bounds."""
+"""Leaf values that a Newton step cannot give: exact minimisers of the residuals."""
 
 import numpy as np
 
@@ -142,22 +142,3 @@ def average_upwards(const BinnedNode[::1] nodes, double[::1] values, const doubl
             total = weights[left] + weights[left + 1]
             share = weights[left + 1] / total if total else 0.5
             values[node] = values[left] + share * (values[left + 1] - values[left])
-
-
-def bound_monotonically(const BinnedNode[::1] nodes, double[::1] values, const signed char[::1] directions):
-    """Clip the values in place, so that the two sides of a constrained split meet at most at their midpoint."""
-    cdef double[:, ::1] bounds = np.full((nodes.shape[0], 2), [-INFINITY, INFINITY])
-    cdef Py_ssize_t node, left, side
-    cdef double middle
-    cdef bint rising
-    for node in range(nodes.shape[0]):
-        values[node] = min(max(values[node], bounds[node, 0]), bounds[node, 1])
-        if nodes[node].column == LEAF:
-            continue
-        left = nodes[node].left
-        for side in range(2):
-            bounds[left, side] = bounds[left + 1, side] = bounds[node, side]
-        if directions[nodes[node].column]:
-            rising = directions[nodes[node].column] > 0
-            middle = min(max((values[left] + values[left + 1]) / 2, bounds[node, 0]), bounds[node, 1])
-            bounds[left, rising] = bounds[left + 1, 1 - rising] = middle

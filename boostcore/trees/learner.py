@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from boostcore.model.routing import BinColumns
 from boostcore.model.trees import LEAF
 from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.trees.bins import Bins
@@ -18,25 +19,32 @@ _FEWEST_SAMPLED_ROWS = 20
 
 
 class TreeLearner:
-    """Owns the buffers of a fit. After `fit_tree`, `routes` knows every training row's leaf."""
+    """Owns the buffers of a fit. After `fit_tree`, `routes` knows every training row's leaf.
 
-    def __init__(self, bins: Bins, settings: TreeSettings, n_threads: int) -> None:
+    The splits are chosen on `bins`, and the rows then follow them by `followed`, as they will in the model. The two
+    differ only in the settings' `out_of_fold_columns`.
+    """
+
+    def __init__(self, bins: Bins, followed: BinColumns, settings: TreeSettings, n_threads: int) -> None:
         self._settings, self.n_threads = settings, n_threads
+        # By column, and last for the leaves.
+        self._is_out_of_fold = np.isin(np.arange(bins.n_columns + 1), settings.out_of_fold_columns)
         self._penalties = {name: getattr(settings, name) for name in ("min_rows", "min_hessian", "l1", "l2")}
         min_sampled = max(
             math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _FEWEST_SAMPLED_ROWS)
         )
-        self._sample = Sample(bins)
+        self._sample = Sample(bins, measures_chance=bins.has_sets or settings.split_noise > 0)
         penalties = self._penalties | {"min_rows": min_sampled}
         self._grow_sample = make_grower(bins, self._sample, penalties, settings, n_threads)
-        self.routes = Routes(bins, n_threads)
+        self.routes = Routes(followed, n_threads)
 
     def fit_tree(self, gradients: Gradients, tree_number: int) -> BinnedTree:
         nodes, gains, partition = self._grow(gradients, tree_number)
-        sums = self.routes.follow_and_sum(nodes, gradients, partition)
+        differs = self._is_out_of_fold[nodes["column"]]
+        sums = self.routes.follow_and_sum(nodes, gradients, partition, differs)
         if undersized := undersized_nodes(sums, self._penalties):
-            nodes, gains = _without_nodes(nodes, gains, set(undersized), n_rows=sums[:, 2])
-            sums = self.routes.follow_and_sum(nodes, gradients)
+            nodes, kept = _without_nodes(nodes, set(undersized), n_rows=sums[:, 2])
+            gains, sums = gains[kept], self.routes.follow_pruned_and_sum(nodes, kept, gradients)
         return BinnedTree(nodes, gains, self._steps(sums), n_rows=sums[:, 2], weights=sums[:, 1])
 
     def steps_for(self, gradients: Gradients) -> np.ndarray:
@@ -54,14 +62,16 @@ class TreeLearner:
         return Grown(grown.nodes, sample.unscaled(grown.gains), grown.partition)
 
 
-def _without_nodes(
-    nodes: np.ndarray, gains: np.ndarray, undersized: set[int], n_rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Replace each split that has an undersized child by its better child, which takes over all of the rows."""
+def _without_nodes(nodes: np.ndarray, undersized: set[int], n_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Replace each split that has an undersized child by its better child, which takes over all of the rows.
+
+    Return the nodes that are left, and their old numbers.
+    """
+    is_split, left_of = (nodes["column"] != LEAF).tolist(), nodes["left"].tolist()
 
     def survivor(node: int) -> int:
-        while nodes["column"][node] != LEAF:
-            children = (int(nodes["left"][node]), int(nodes["left"][node]) + 1)
+        while is_split[node]:
+            children = (left_of[node], left_of[node] + 1)
             if undersized.isdisjoint(children):
                 break
             node = max(children, key=lambda child: (child not in undersized, n_rows[child]))
@@ -69,10 +79,9 @@ def _without_nodes(
 
     kept, lefts = [survivor(0)], []
     for node in kept:  # grows as it is read
-        is_split = nodes["column"][node] != LEAF
-        lefts.append(len(kept) if is_split else 0)
-        if is_split:
-            kept += [survivor(int(nodes["left"][node])), survivor(int(nodes["left"][node]) + 1)]
+        lefts.append(len(kept) if is_split[node] else 0)
+        if is_split[node]:
+            kept += [survivor(left_of[node]), survivor(left_of[node] + 1)]
     pruned = nodes[kept]
     pruned["left"] = lefts
-    return pruned, gains[kept]
+    return pruned, np.array(kept)

@@ -23,6 +23,11 @@ cdef struct Merged:
     Py_ssize_t stride
 
 
+cdef struct KeyFit:
+    double explained               # the sum of squares that the categories' keys take from the gradient
+    int n_present                  # the categories that have rows
+
+
 cdef struct SharedSplit:
     double merit                   # the gain with its noise, or −inf where there is no split
     BinnedNode rule
@@ -45,6 +50,7 @@ cdef class LevelSearch(Job):
     cdef node_t n_leaves
     cdef Sums totals[1 << MOST_LEVELS]
     cdef double hessian_unit, noise
+    cdef double chance_gain                # times `category_penalty`
     cdef Penalties penalties
 
     cdef const int32_t* columns
@@ -54,9 +60,10 @@ cdef class LevelSearch(Job):
     cdef SharedSplit* search(self, const int32_t* columns, Py_ssize_t n_columns, uint64_t key) noexcept nogil
     cdef Merged merge_bins(self, int column) noexcept nogil
     cdef void accumulate(self, const Merged* merged, Py_ssize_t width, int thread) noexcept nogil
-    cdef void order_categories(self, const Merged* merged, int* order) noexcept nogil
+    cdef double order_categories(self, const Merged* merged, int* order) noexcept nogil
+    cdef KeyFit fit_keys(self, const Merged* merged, const double* last_keys, double* keys) noexcept nogil
     cdef void scan(self, const Merged* merged, SharedSplit* best) noexcept nogil
-    cdef double merit_of(self, double gain, const Merged* merged) noexcept nogil
+    cdef double luck_of(self, int column) noexcept nogil
 
 
 cdef inline Sums sums_of(const word_t* pair, double hessian_unit) noexcept nogil:

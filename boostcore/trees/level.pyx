@@ -9,7 +9,7 @@ import numpy as np
 from boostcore.runtime.memory import aligned_zeros
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -22,7 +22,9 @@ from boostcore.runtime.widths cimport (
 )
 from boostcore.trees.bins cimport Bins
 from boostcore.trees.drawn_bins cimport DrawnBins
-from boostcore.trees.splitting cimport Penalties, Sums, category_key, cut_score, insert_in_order, rounding_of, score_of
+from boostcore.trees.splitting cimport (
+    Penalties, Sums, category_key, cut_part, cut_score, rounding_of, score_of, set_price, sort_places
+)
 
 cdef enum:
     # Updates of one cell wait for each other, and those of other columns fill the gaps.
@@ -31,9 +33,7 @@ cdef enum:
     FEWEST_CELLS = 8
     # For one column over all the leaves. More would leave the cache, and are no more accurate.
     MOST_CELLS = 2048
-
-# In units of the noise. Each category past the second is one more chance to fit it.
-cdef double CATEGORY_PRICE = 0.25
+    LOADING_TURNS = 2
 
 MAX_SYMMETRIC_DEPTH = MOST_LEVELS
 
@@ -101,34 +101,63 @@ cdef class LevelSearch(Job):
                 find_places(merged[i], merged[0].cells, bins[i] + start, &self.leaf_of_row[start], n_rows, places[i])
             add_rows(&self.pairs[start, 0], n_rows, places, width, merged[0].cells)
 
-    cdef void order_categories(self, const Merged* merged, int* order) noexcept nogil:
-        """Put every leaf's cells in one order: that of the gradient which the leaves' own steps leave over."""
-        cdef Sums cell, whole = Sums(0, 0, 0)
-        cdef double left_over[BIN_LIMIT]
-        cdef double hessians[BIN_LIMIT]
+    cdef double order_categories(self, const Merged* merged, int* order) noexcept nogil:
+        """Put every leaf's cells in one order, and return the price of a cut in that order.
+
+        The order is by the gradient that the leaves' own steps leave over. A category that raises the target in one
+        leaf may lower it in another, as where each shop has its own slope, and a plain sum would cancel that. So a
+        second order is tried, with a loading for each leaf. It has more freedom to fit noise, and must pay for that.
+        """
+        cdef double plain_keys[BIN_LIMIT]
         cdef double keys[BIN_LIMIT]
         cdef word_t pairs[BIN_LIMIT][2]
         cdef word_t* cells
-        cdef double step
-        cdef int leaf, bin
-        for bin in range(merged.length):
-            left_over[bin] = hessians[bin] = 0
-        for leaf in range(self.n_leaves):
-            step = self.totals[leaf].gradient / (self.totals[leaf].hessian + self.penalties.l2)
-            whole.hessian += self.totals[leaf].hessian
-            for bin in range(merged.length):
-                cell = sums_of(merged.cells + leaf * merged.stride + 2 * bin, self.hessian_unit)
-                left_over[bin] += cell.gradient - step * cell.hessian
-                hessians[bin] += cell.hessian
-        for bin in range(merged.n_cells):
-            insert_in_order(
-                keys, order, bin, category_key(left_over[bin], hessians[bin], whole.hessian / self.n_rows), bin
-            )
+        cdef int leaf, bin, _turn
+        cdef KeyFit plain = self.fit_keys(merged, NULL, plain_keys), loaded = plain
+        memcpy(keys, plain_keys, merged.length * sizeof(double))
+        for _turn in range(LOADING_TURNS if self.n_leaves > 1 else 0):
+            loaded = self.fit_keys(merged, keys, keys)
+        # The best such fit to a K × L table of noise explains (√K + √L)² times the chance gain, and the plain one K.
+        cdef double n_loadings = self.n_leaves - 1
+        cdef double by_chance = self.chance_gain * (2 * sqrt(plain.n_present * n_loadings) + n_loadings)
+        cdef bint uses_loadings = loaded.explained - plain.explained > by_chance
+
+        sort_places(&keys[0] if uses_loadings else &plain_keys[0], merged.n_cells, order)
         for leaf in range(self.n_leaves):
             cells = merged.cells + leaf * merged.stride
             memcpy(pairs, cells, merged.n_cells * sizeof(pairs[0]))
             for bin in range(merged.n_cells):
                 memcpy(cells + 2 * bin, pairs[order[bin]], sizeof(pairs[0]))
+        return set_price(self.chance_gain, plain.n_present) + (cut_part(by_chance) if uses_loadings else 0.0)
+
+    cdef KeyFit fit_keys(self, const Merged* merged, const double* last_keys, double* keys) noexcept nogil:
+        """Fit the gradient that is left over, by least squares, as a category's key times a leaf's loading.
+
+        The loadings are those that best fit the `last_keys`, or without any are all 1.
+        """
+        cdef double gradients[BIN_LIMIT]
+        cdef double hessians[BIN_LIMIT]
+        cdef const word_t* cells
+        cdef Sums cell
+        cdef KeyFit fit = KeyFit(0, 0)
+        cdef double step, loading, hessian = 0
+        cdef int leaf, bin
+        memset(gradients, 0, merged.length * sizeof(double))
+        memset(hessians, 0, merged.length * sizeof(double))
+        for leaf in range(self.n_leaves):
+            cells = merged.cells + leaf * merged.stride
+            step = self.totals[leaf].gradient / (self.totals[leaf].hessian + self.penalties.l2)
+            loading = leaf_loading(cells, merged.length, step, last_keys, self.hessian_unit) if last_keys else 1.0
+            hessian += loading * loading * self.totals[leaf].hessian
+            for bin in range(merged.length):
+                cell = sums_of(cells + 2 * bin, self.hessian_unit)
+                gradients[bin] += loading * (cell.gradient - step * cell.hessian)
+                hessians[bin] += loading * loading * cell.hessian
+        for bin in range(merged.length if hessian else 0):
+            keys[bin] = category_key(gradients[bin], hessians[bin], hessian / self.n_rows)
+            fit.explained += gradients[bin] * keys[bin]
+            fit.n_present += hessians[bin] > 0
+        return fit
 
     cdef void scan(self, const Merged* merged, SharedSplit* best) noexcept nogil:
         cdef bint is_set = self.bins.is_categorical[merged.column], has_missing = False
@@ -136,8 +165,7 @@ cdef class LevelSearch(Job):
         cdef double gains[2][BIN_LIMIT]    # with the first cell on the right, and on the left
         cdef word_t* cells
         cdef int leaf, cell, side, last_left = 0, first_left = 0
-        if is_set:
-            self.order_categories(merged, order)
+        cdef double price = self.order_categories(merged, order) if is_set else 0.0
         for leaf in range(self.n_leaves):
             has_missing |= merged.cells[leaf * merged.stride + 1] != 0
         for side in range(2):
@@ -158,10 +186,11 @@ cdef class LevelSearch(Job):
             for side in range(2):
                 if gains[side][cell] > gain:
                     gain, last_left, first_left, gained = gains[side][cell], cell, side, True
-        if not gained or not beats(self.merit_of(gain, merged), merged.column, best):
+        cdef double merit = gain - price + self.luck_of(merged.column)
+        if not (gained and gain > price and beats(merit, merged.column, best)):
             return
 
-        best.merit = self.merit_of(gain, merged)
+        best.merit = merit
         memset(&best.rule, 0, sizeof(best.rule))
         best.rule.column, best.rule.is_set, best.rule.missing_left = merged.column, is_set, first_left and not is_set
         if is_set:
@@ -178,14 +207,32 @@ cdef class LevelSearch(Job):
         if not (is_set or has_missing):
             best.rule.missing_left = 2 * n_left >= self.n_rows
 
-    cdef double merit_of(self, double gain, const Merged* merged) noexcept nogil:
+    cdef double luck_of(self, int column) noexcept nogil:
         """Under Gumbel noise a column wins with a chance that grows as exp(gain / noise)."""
-        if not self.noise:
-            return gain
-        cdef double luck = -log(-log(uniform(draw(self.key, merged.column), 1) + 2.0 ** -53))
-        if self.bins.is_categorical[merged.column]:
-            luck -= CATEGORY_PRICE * max(merged.n_cells - 3, 0)
-        return gain + self.noise * luck
+        return self.noise * -log(-log(uniform(draw(self.key, column), 1) + 2.0 ** -53))
+
+
+cdef inline double leaf_loading(
+    const word_t* cells, int length, double step, const double* keys, double hessian_unit
+) noexcept nogil:
+    """The factor on the categories' keys that best fits the gradient which a leaf's own step leaves over."""
+    # A sum for each place in a vector, since one running sum of floats may not be vectorised.
+    cdef double products[VECTOR_BINS]
+    cdef double squares[VECTOR_BINS]
+    cdef double product = 0, square = 0
+    cdef Sums cell
+    cdef int _vector, i
+    for i in range(VECTOR_BINS):
+        products[i] = squares[i] = 0
+    for _vector in range(length // VECTOR_BINS):
+        for i in range(VECTOR_BINS):
+            cell = sums_of(cells + 2 * i, hessian_unit)
+            products[i] += keys[i] * (cell.gradient - step * cell.hessian)
+            squares[i] += keys[i] * keys[i] * cell.hessian
+        cells, keys = cells + 2 * VECTOR_BINS, keys + VECTOR_BINS
+    for i in range(VECTOR_BINS):
+        product, square = product + products[i], square + squares[i]
+    return product / square if square else 0.0
 
 
 cdef inline bint beats(double merit, int column, const SharedSplit* best) noexcept nogil:

@@ -26,3 +26,7 @@ cdef class Partition(Job):
 
     cdef void reset(self) noexcept nogil
     cdef void split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil
+
+
+# Fills `bins` with the set of the bins that a split sends left.
+cdef void list_left_bins(const BinnedNode* rule, uint8_t* bins) noexcept nogil

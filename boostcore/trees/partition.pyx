@@ -105,7 +105,7 @@ cdef class Partition(Job):
         return np.concatenate(pages)
 
 
-cdef inline void list_left_bins(const BinnedNode* rule, uint8_t* bins) noexcept nogil:
+cdef void list_left_bins(const BinnedNode* rule, uint8_t* bins) noexcept nogil:
     if rule.is_set:
         memcpy(bins, rule.members, SET_BYTES)
         return

@@ -8,12 +8,14 @@ ctypedef uint32_t listed_row_t  # a row in a list of a node's rows
 
 
 cdef struct RankColumn:
-    # One of the two is not NULL.
+    # At least one is not NULL. With both, `narrow` has the coarse bins: runs of 2**`run_bits` of the wide ones.
     const bin_t* narrow
     const rank_t* wide
+    int run_bits
     const double* values        # of each real rank if the column is exact, or NULL
     rank_t n_ranks              # the missing one included
     bint is_categorical
+    double price_factor         # the part of a set's price that the column pays
 
 
 cdef class Ranks:

@@ -9,9 +9,10 @@ class Ranks:
     def __init__(
         self,
         arrays: Sequence[np.ndarray],
-        n_ranks: Sequence[int],
-        is_categorical: Sequence[bool],
+        n_ranks: Sequence[int] | np.ndarray,
+        is_categorical: Sequence[bool] | np.ndarray,
         exact_values: Mapping[int, np.ndarray],
+        price_factors: np.ndarray | None = None,
     ) -> None: ...
     def centre_splits(self, nodes: np.ndarray) -> np.ndarray: ...
     def find_leaves(self, nodes: np.ndarray) -> np.ndarray: ...

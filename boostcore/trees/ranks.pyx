@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from boostcore.data.thresholds cimport between
 from boostcore.model.routing cimport LEAF, BinnedNode
-from boostcore.runtime.widths cimport bin_t, has_bit, node_t, row_t
+from boostcore.runtime.widths cimport BIN_LIMIT, bin_t, has_bit, node_t, row_t
 
 
 cdef double centre_exact_split(BinnedNode* node, const double* values) noexcept nogil:
@@ -34,9 +34,12 @@ cdef double centre_exact_split(BinnedNode* node, const double* values) noexcept 
 
 
 cdef class Ranks:
-    """Columns of uint8 or uint32 below `n_ranks`. `exact_values` maps each exact column to its distinct values."""
+    """Columns of uint8 or uint32 below `n_ranks`. `exact_values` maps each exact column to its distinct values.
 
-    def __init__(self, arrays, n_ranks, is_categorical, exact_values):
+    A column of uint32 that is not exact also gets coarse bins of one byte, which are several times faster to search.
+    """
+
+    def __init__(self, arrays, n_ranks, is_categorical, exact_values, price_factors=None):
         cdef const bin_t[::1] narrow
         cdef const rank_t[::1] wide
         cdef const double[::1] values
@@ -48,15 +51,25 @@ cdef class Ranks:
         self.columns = <RankColumn*><char*>self.storage
         for column, array in enumerate(arrays):
             self.columns[column].n_ranks, self.columns[column].is_categorical = n_ranks[column], is_categorical[column]
+            self.columns[column].price_factor = 0 if price_factors is None else price_factors[column]
             if array.dtype == np.uint8:
                 narrow = array
                 self.columns[column].narrow = &narrow[0]
             else:
                 wide = array
                 self.columns[column].wide = &wide[0]
+                if column not in exact_values:
+                    self.add_coarse_bins(column, array)
         for column, values in exact_values.items():
             with cython.boundscheck(False):  # a column that is all missing has no values
                 self.columns[column].values = &values[0]
+
+    def add_coarse_bins(self, Py_ssize_t column, array):
+        cdef int run_bits = (int(self.columns[column].n_ranks - 2) // (BIN_LIMIT - 1)).bit_length()
+        # Rounding up keeps the missing rank, 0, in a bin of its own.
+        cdef const bin_t[::1] coarse = ((array + ((1 << run_bits) - 1)) >> run_bits).astype(np.uint8)
+        self.arrays.append(coarse)
+        self.columns[column].narrow, self.columns[column].run_bits = &coarse[0], run_bits
 
     def centre_splits(self, BinnedNode[::1] nodes):
         """Move each ordered split to the middle of the gap in its node's rows. Return the exact ones' thresholds."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from boostcore.runtime.memory import aligned_zeros
+from boostcore.trees.rerouting import reroute
 
 from libc.math cimport copysign
 from libc.stdint cimport int64_t, uint64_t
@@ -19,6 +20,7 @@ from boostcore.trees.splitting cimport Penalties, in_units, shrunk_size
 cdef enum:
     GRADIENT, HESSIAN, COUNT
     CELL_LENGTH = 4
+    CUT_LEAF = -1
 
 
 cdef class Routes(RowJob):
@@ -27,13 +29,14 @@ cdef class Routes(RowJob):
     cdef BinColumns bins
     cdef Router router
     cdef node_t[::1] leaves
+    cdef const node_t[::1] new_leaves   # by old leaf, while a pruned tree is being followed
     cdef int n_threads
     cdef bint is_routed
     cdef Gradients source
     cdef int64_t[:, :, ::1] cells       # by thread and leaf
 
     def __init__(self, BinColumns bins, int n_threads):
-        self.bins, self.n_threads = bins, n_threads
+        self.bins, self.n_threads, self.new_leaves = bins, n_threads, None
         self.leaves = aligned_zeros((bins.n_rows,), np.int32)
 
     def follow(self, nodes):
@@ -42,15 +45,29 @@ cdef class Routes(RowJob):
         self.run_over(self.bins.n_rows, 1.0, self.n_threads)
         self.is_routed = True
 
-    def follow_and_sum(self, const BinnedNode[::1] nodes, Gradients source, partition=None):
+    def follow_and_sum(self, const BinnedNode[::1] nodes, Gradients source, partition=None, differs=None):
         """Route the rows, and return for each node the gradient, hessian and number of its rows in the bag.
 
-        A `Partition` of all the rows into the tree's leaves saves the routing.
+        A `Partition` of all the rows into the tree's leaves saves the routing. `differs` marks any nodes at which it
+        divided them by other bins than ours.
         """
         self.router, self.is_routed = Router(nodes), partition is not None
-        if self.is_routed:
+        if self.is_routed and differs is not None and differs.any():
+            reroute(partition, self.bins, nodes, self.router.leaf_nodes, differs, self.leaves)
+        elif self.is_routed:
             partition.write_leaves(self.router.leaf_nodes.shape[0], self.leaves)
         return self.sum_again(source)
+
+    def follow_pruned_and_sum(self, const BinnedNode[::1] nodes, old_nodes, Gradients source):
+        """The same for the last tree with some branches cut. `old_nodes` has the number that each node had in it."""
+        cdef Router pruned = Router(nodes)
+        new_leaf_of_node = np.full(self.router.nodes.shape[0], CUT_LEAF, np.int32)
+        new_leaf_of_node[old_nodes[pruned.leaf_nodes]] = np.arange(len(pruned.leaf_nodes))
+        self.router, self.is_routed, self.new_leaves = pruned, False, new_leaf_of_node[self.router.leaf_nodes]
+        try:
+            return self.sum_again(source)
+        finally:
+            self.new_leaves = None
 
     def sum_again(self, Gradients source):
         """The same for the tree that was last followed."""
@@ -79,10 +96,20 @@ cdef class Routes(RowJob):
         return result
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        if not self.is_routed:
+        if not (self.is_routed or (self.new_leaves is not None and self.renumber(&self.leaves[start], n_rows))):
             self.router.route(0, self.bins.columns, start, n_rows, &self.leaves[start])
         if self.source is not None:
             sum_leaves(self.source, start, n_rows, &self.leaves[start], &self.cells[thread, 0, 0])
+
+    cdef bint renumber(self, node_t* leaves, row_t n_rows) noexcept nogil:
+        """Return whether that was enough. Few rows were in a branch that is cut, and only their blocks need routing."""
+        cdef const node_t* new_leaves = &self.new_leaves[0]
+        cdef node_t lowest = 0
+        cdef row_t row
+        for row in range(n_rows):
+            leaves[row] = new_leaves[leaves[row]]
+            lowest = min(lowest, leaves[row])
+        return lowest != CUT_LEAF
 
     def nodes(self):
         """Return the node of each row."""

@@ -27,10 +27,16 @@ cdef class Sample(Job):
     cdef readonly row_t n_rows
     cdef readonly bint packed
     cdef readonly double gradient_scale, hessian_scale
+    # What a split gains, on average, from rows that it tells nothing about: Σg²/Σh. It is 0 unless `measures_chance`.
+    cdef readonly double chance_gain
+    cdef bint measures_chance
+    cdef double square_scale
+    cdef int64_t[:, ::1] page_sums      # of the squared gradients, and of the hessians
 
     cdef Gradients source
     cdef uint64_t key
     cdef double least_chance, chance_per_gradient
+    cdef void sum_page(self, Py_ssize_t page) noexcept nogil
     cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil
     cdef void pack(self, const double* gradients, const double* hessians, row_t n_rows, row_t place) noexcept nogil
 

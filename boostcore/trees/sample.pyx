@@ -5,13 +5,14 @@ A row is drawn with a chance that rises with the size of its gradient, and weigh
 
 import numpy as np
 
+from boostcore.runtime import team
 from boostcore.runtime.memory import aligned_zeros
 
 from libc.math cimport fabs
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from boostcore.runtime.elementary cimport nearest_integer
+from boostcore.runtime.elementary cimport exact_double, nearest_integer
 from boostcore.runtime.hashing cimport uniform
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.sums cimport Summary
@@ -35,8 +36,9 @@ cdef bint fits_packed(Summary summary):
 cdef class Sample(Job):
     """Room for one tree's rows, used again for each."""
 
-    def __init__(self, Bins bins):
-        self.bins = bins
+    def __init__(self, Bins bins, bint measures_chance=False):
+        self.bins, self.measures_chance = bins, measures_chance
+        self.page_sums = np.zeros((bins.n_pages, 2), np.int64)
         self.rows = aligned_zeros((bins.n_rows + LOOK_AHEAD,), np.uint16)
         self.words = aligned_zeros((2, bins.n_pages * bins.page_rows), np.uint64)
         self.page_sizes = np.zeros(bins.n_pages, np.int32)
@@ -51,17 +53,22 @@ cdef class Sample(Job):
         self.least_chance = 1.0 if rate == 1 else rate / 2
         self.chance_per_gradient = rate / 2 * gradients.count / gradients.size
         self.packed = fits_packed(gradients) and fits_packed(hessians)
+        top_chance = min(self.least_chance + self.chance_per_gradient * gradients.largest, 1.0)
         if self.packed:
             # Not a power of two, so that a rescaled target rounds to the same integers.
-            top_chance = min(self.least_chance + self.chance_per_gradient * gradients.largest, 1.0)
             self.gradient_scale = ((1 << (ROW_BITS - 1)) - 1) * top_chance / gradients.largest
             self.hessian_scale = ((1 << ROW_BITS) - 1) * self.least_chance / hessians.largest
         else:
             self.gradient_scale = gradients.fine_scale * self.least_chance
             self.hessian_scale = hessians.fine_scale * self.least_chance
+        largest = gradients.largest / top_chance * self.gradient_scale + 1
+        self.square_scale = min(2.0 ** 50, 2.0 ** 62 / gradients.count) / largest / largest
         with nogil:
             parallel_for(self, self.bins.n_pages, threads_worth_using(0.5 * self.bins.n_rows, n_threads))
         self.n_rows = sum(self.page_sizes)
+        if self.measures_chance:
+            squares, hessian = team.total(np.sum(self.page_sums, axis=0)).tolist()
+            self.chance_gain = squares / self.square_scale / max(hessian, 1)
 
     def unscaled(self, const double[::1] gains):
         """Return gains in the gradients' own units. Overflow is silent, since a diverging fit is reported later."""
@@ -92,6 +99,7 @@ cdef class Sample(Job):
         """Take the first rows as drawn, with the words that other samples, scaled as `drawn_from` is, gave them."""
         self.n_rows, self.packed = words.shape[1], drawn_from.packed
         self.gradient_scale, self.hessian_scale = drawn_from.gradient_scale, drawn_from.hessian_scale
+        self.chance_gain = drawn_from.chance_gain
         np.asarray(self.words)[:len(words), :self.n_rows] = words
         cdef row_t page, page_start, place
         for page in range(self.bins.n_pages):
@@ -107,6 +115,19 @@ cdef class Sample(Job):
             place += self.draw_block(page_start, start, min(<row_t>BLOCK_ROWS, stop - start), place)
             start += BLOCK_ROWS
         self.page_sizes[page] = place - page_start
+        if self.measures_chance:
+            self.sum_page(page)
+
+    cdef void sum_page(self, Py_ssize_t page) noexcept nogil:
+        """In whole numbers, so that it does not matter how the rows are cut into pages."""
+        cdef row_t place, start = page * self.bins.page_rows
+        cdef int64_t squares = 0, hessian = 0
+        cdef double gradient
+        for place in range(start, start + self.page_sizes[page]):
+            gradient = exact_double(gradient_at(self, place))
+            squares += nearest_integer(gradient * gradient * self.square_scale)
+            hessian += hessian_at(self, place)
+        self.page_sums[page, 0], self.page_sums[page, 1] = squares, hessian
 
     cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil:
         """List the block's drawn rows from `place` on, and return how many there are."""

@@ -5,8 +5,10 @@ from boostcore.trees.bins cimport Bins, Tile
 from boostcore.trees.feature_draw cimport FeatureDraw
 from boostcore.trees.growth cimport Leaf, Split
 from boostcore.trees.histogram cimport HistogramBuilder, Tally
+from boostcore.trees.sample cimport Sample
 from boostcore.trees.searched cimport Query, Searched
 from boostcore.trees.sparse_search cimport SparseSearch
+from boostcore.trees.splitting cimport Penalties
 
 
 cdef class SplitSearch(Job):
@@ -18,11 +20,13 @@ cdef class SplitSearch(Job):
     cdef FeatureDraw features
     cdef uint64_t feature_key
     cdef Query query
+    cdef double category_penalty
     cdef uint8_t[:, ::1] allowed        # by side and column
     cdef const signed char[::1] directions
     cdef bytearray storage
     cdef Split* found                   # by thread and side
 
+    cdef void start_tree(self, Sample sample, Penalties penalties, uint64_t feature_key) noexcept
     cdef void search(self, const Searched* sides, int n_sides) noexcept nogil
     cdef void follow_split(self, int column, const Leaf* left, const Leaf* right) noexcept nogil
     cdef void draw_features(self, const Leaf* leaf, uint8_t* allowed) noexcept nogil

@@ -16,18 +16,20 @@ from boostcore.trees.feature_draw cimport FeatureDraw
 from boostcore.trees.growth cimport Leaf, Split
 from boostcore.trees.histogram cimport ColumnSums, HistogramBuilder, Tally, lane_sums
 from boostcore.trees.partition cimport Partition
+from boostcore.trees.sample cimport Sample
 from boostcore.trees.searched cimport Searched
 from boostcore.trees.sparse_search cimport Cell, SparseSearch
-from boostcore.trees.splitting cimport beats, split_categories, split_ordered
+from boostcore.trees.splitting cimport Penalties, beats, in_units, split_categories, split_ordered
 
 cdef enum:
     FOUND_PER_THREAD = 4     # one for each side, and two that keep the threads a cache line apart
 
 
 cdef class SplitSearch(Job):
-    """Each leaf may use `n_features` columns, drawn for it alone among those that its path allows."""
+    """Each leaf may use the settings' `n_features` columns, drawn for it alone among those that its path allows."""
 
-    def __init__(self, Partition partition, Py_ssize_t n_features, constraints, int n_threads):
+    def __init__(self, Partition partition, settings, int n_threads):
+        self.category_penalty, constraints = settings.category_penalty, settings.constraints
         self.bins, self.n_threads = partition.sample.bins, n_threads
         self.builder = HistogramBuilder(partition, n_threads)
         self.sparse = SparseSearch(partition, self.builder.length)
@@ -35,10 +37,17 @@ cdef class SplitSearch(Job):
         self.n_runs = self.bins.stripes.n_stripes - self.bins.stripes.n_bundles
         self.directions = constraints.direction_array(self.bins.n_columns)
         self.query.directions = &self.directions[0]
-        self.features = FeatureDraw(self.bins.n_columns, n_features, constraints, partition.spans.shape[0])
+        self.features = FeatureDraw(self.bins.n_columns, settings.n_features, constraints, partition.spans.shape[0])
         self.allowed = np.ones((2, self.bins.n_columns), np.uint8)
         self.storage = bytearray(FOUND_PER_THREAD * n_threads * sizeof(Split))
         self.found = <Split*><char*>self.storage
+
+    cdef void start_tree(self, Sample sample, Penalties penalties, uint64_t feature_key) noexcept:
+        """Take up the units of the sample as it was last drawn."""
+        self.query.penalties = in_units(penalties, sample.gradient_scale, sample.hessian_scale)
+        self.query.chance_gain = self.category_penalty * sample.chance_gain
+        self.feature_key = feature_key
+        self.features.start_tree()
 
     cdef void search(self, const Searched* sides, int n_sides) noexcept nogil:
         """Complete the histograms, and set the split of each leaf that may have one."""
@@ -115,7 +124,9 @@ cdef class SplitSearch(Job):
                 if not (sides[side].leaf.may_split and sides[side].allowed[column]):
                     continue
                 if self.bins.is_categorical[column]:
-                    split_categories(sums[side], column, n_bins, &self.query.penalties, &best[side])
+                    split_categories(
+                        sums[side], column, n_bins, self.query.chance_gain, &self.query.penalties, &best[side]
+                    )
                 else:
                     split_ordered(
                         sums[side], column, n_bins, self.directions[column], &self.query.penalties, &best[side]

@@ -17,4 +17,5 @@ cdef struct Query:
     Searched sides[2]
     int n_sides
     Penalties penalties
+    double chance_gain           # times `category_penalty`
     const signed char* directions

@@ -59,12 +59,14 @@ cdef inline double category_key(double gradient, double hessian, double mean_hes
     return gradient / (hessian + 10 * mean_hessian)
 
 
-cdef inline void insert_in_order(double* keys, int* items, int place, double key, int item) noexcept nogil:
-    """Add an item to the `place` that are in order already, after any of the same key."""
-    while place and keys[place - 1] > key:
-        keys[place], items[place] = keys[place - 1], items[place - 1]
-        place -= 1
-    keys[place], items[place] = key, item
+cdef inline double cut_part(double sum_of_squares) noexcept nogil:
+    """About what one cut takes from the sum of squares of some noise. For normal values it is 2/π."""
+    return 0.6 * sum_of_squares
+
+
+cdef inline double set_price(double chance_gain, int n_present) noexcept nogil:
+    """About what the best set of some categories gains where they tell nothing. Two can be split in one way only."""
+    return cut_part(chance_gain * max(n_present - 2, 0))
 
 
 cdef inline bint beats(double gain, int column, const Split* best) noexcept nogil:
@@ -78,5 +80,7 @@ cdef void split_ordered(
     ColumnSums sums, int column, int n_bins, int direction, const Penalties* penalties, Split* best
 ) noexcept nogil
 cdef void split_categories(
-    ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best
+    ColumnSums sums, int column, int n_bins, double chance_gain, const Penalties* penalties, Split* best
 ) noexcept nogil
+# Fills `order` with the places of at most a byte's worth of keys, lowest first, and equal ones as they came.
+cdef void sort_places(const double* keys, int n_keys, int* order) noexcept nogil

@@ -8,7 +8,7 @@ import numpy as np
 
 from boostcore.model.routing import BINNED_NODE
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -25,6 +25,7 @@ cdef double HESSIAN_SLACK = 1 - 1e-6
 
 cdef enum:
     PROBED_EVERY = 16    # bins
+    UNPRICED_BINS = 8
 
 cdef struct Stretch:
     Py_ssize_t first, stop
@@ -139,42 +140,118 @@ cdef void split_ordered(
     best.rule.bin = n_bins - 1 if sums.counts[cut.last_left] == count else cut.last_left
 
 
+cdef void sort_places(const double* keys, int n_keys, int* order) noexcept nogil:
+    # Dealing the keys into even buckets first leaves the insertion sort almost nothing to move.
+    cdef int bucket_of[BIN_LIMIT]
+    cdef int starts[BIN_LIMIT + 1]
+    cdef double lowest = INFINITY, highest = -INFINITY
+    cdef int i, place, moved
+    for i in range(n_keys):
+        lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
+    cdef double buckets_per_key = (n_keys - 1) / max(highest - lowest, 1e-300)
+    memset(starts, 0, (n_keys + 1) * sizeof(int))
+    for i in range(n_keys):
+        bucket_of[i] = <int>((keys[i] - lowest) * buckets_per_key)
+        starts[bucket_of[i] + 1] += 1
+    for i in range(n_keys):
+        starts[i + 1] += starts[i]
+    for i in range(n_keys):
+        order[starts[bucket_of[i]]] = i
+        starts[bucket_of[i]] += 1
+    for i in range(1, n_keys):
+        moved, place = order[i], i
+        while place and keys[order[place - 1]] > keys[moved]:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = moved
+
+
 cdef void split_categories(
-    ColumnSums sums, int column, int n_bins, const Penalties* penalties, Split* best
+    ColumnSums sums, int column, int n_bins, double chance_gain, const Penalties* penalties, Split* best
 ) noexcept nogil:
-    """Order the leaf's categories, the missing one among them, by their mean gradient, and cut that order."""
-    cdef double count = sums.counts[sums.length - 1]
-    cdef double key, mean_hessian = sums.hessians[sums.length - 1] / count
+    """Order the leaf's categories, the missing one among them, by their mean gradient, and cut that order.
+
+    That order is fitted to the rows, so its cut pays a price. A cut of the bins as they come pays none. It lets a tree
+    go on to categories that matter only together with another column, such as shops that each have their own slope.
+    """
+    cdef int bins[BIN_LIMIT]
+    cdef int bin, n_present = 0
+    cdef double finest_score = score_apart(sums, &n_present), price = set_price(chance_gain, n_present)
+    # A column of very few categories is split as in plain boosting. The price comes in gradually beyond that.
+    price *= min(max(n_bins / <double>UNPRICED_BINS - 1, 0.0), 1.0)
+    cdef double parent_score = score_of(sums.gradients[sums.length - 1], sums.hessians[sums.length - 1], penalties)
+    # No cut scores more than all the categories would apart, and most columns need not be sorted.
+    if n_present > 1 and finest_score * (1 + SCREEN_SLACK) - parent_score - price >= best.gain:
+        cut_fitted_order(sums, column, n_bins, price, penalties, best)
+    cdef Cut cut = best_cut(sums, False, penalties.min_rows, 0, penalties[0], best.gain) if price else Cut(0, 0)
+    if beats(cut.gain, column, best):
+        start_split(best, column, cut.gain, sums.counts[cut.last_left])
+        n_present = 0
+        for bin in range(cut.last_left + 1):
+            bins[n_present] = bin
+            n_present += in_bin(sums.counts, bin) != 0
+        send_left(bins, n_present, sums, n_bins, best)
+
+
+cdef inline double score_apart(ColumnSums sums, int* n_present) noexcept nogil:
+    """Return the score, without penalties, of a leaf for every bin, and count the bins that have rows."""
+    cdef double scores[BIN_LIMIT]
+    cdef double gradient, hessian, total = 0
+    cdef Py_ssize_t bin, count = sums.counts[0] != 0
+    # A bin that has rows has a hessian of at least one unit.
+    scores[0] = sums.gradients[0] * sums.gradients[0] / max(sums.hessians[0], 1.0)
+    for bin in range(1, sums.length):
+        gradient, hessian = sums.gradients[bin] - sums.gradients[bin - 1], sums.hessians[bin] - sums.hessians[bin - 1]
+        scores[bin] = gradient * gradient / max(hessian, 1.0)
+        count += hessian != 0
+    for bin in range(sums.length // 4):
+        total += (scores[4 * bin] + scores[4 * bin + 1]) + (scores[4 * bin + 2] + scores[4 * bin + 3])
+    for bin in range(sums.length - sums.length % 4, sums.length):
+        total += scores[bin]
+    n_present[0] = count
+    return total
+
+
+cdef void cut_fitted_order(
+    ColumnSums sums, int column, int n_bins, double price, const Penalties* penalties, Split* best
+) noexcept nogil:
+    cdef double mean_hessian = sums.hessians[sums.length - 1] / sums.counts[sums.length - 1]
     cdef double keys[BIN_LIMIT]
+    cdef int present[BIN_LIMIT]
     cdef int order[BIN_LIMIT]
     cdef int bin, place, n_present = 0
     for bin in range(n_bins):
-        if in_bin(sums.counts, bin):
-            key = category_key(in_bin(sums.gradients, bin), in_bin(sums.hessians, bin), mean_hessian)
-            insert_in_order(keys, order, n_present, key, bin)
-            n_present += 1
+        present[n_present] = bin
+        keys[n_present] = category_key(in_bin(sums.gradients, bin), in_bin(sums.hessians, bin), mean_hessian)
+        n_present += in_bin(sums.counts, bin) != 0
+    sort_places(keys, n_present, order)
 
     cdef double storage[3][BIN_LIMIT]
     cdef ColumnSums ordered = ColumnSums(&storage[0][0], &storage[1][0], &storage[2][0], n_present)
     for place in range(n_present):
+        order[place] = present[order[place]]
         ordered.gradients[place] = in_bin(sums.gradients, order[place])
         ordered.hessians[place] = in_bin(sums.hessians, order[place])
         ordered.counts[place] = in_bin(sums.counts, order[place])
     make_cumulative(ordered)
     cdef Cut cut = best_cut(ordered, False, penalties.min_rows, 0, penalties[0], best.gain)
-    if not beats(cut.gain, column, best):
-        return
+    if beats(cut.gain - price, column, best):
+        start_split(best, column, cut.gain - price, ordered.counts[cut.last_left])
+        best.price = price
+        send_left(order, cut.last_left + 1, sums, n_bins, best)
 
-    start_split(best, column, cut.gain, ordered.counts[cut.last_left])
-    best.rule.is_set = True
-    best.rule.missing_left = not sums.counts[<int>MISSING_BIN] and 2 * best.n_left >= count
-    for place in range(cut.last_left + 1):
-        set_bit(best.rule.members, order[place])
-        best.rule.missing_left |= order[place] == MISSING_BIN
+
+cdef inline void send_left(const int* bins, int n_sent, ColumnSums sums, int n_bins, Split* split) noexcept nogil:
+    cdef int bin, place
+    split.rule.is_set = True
+    split.rule.missing_left = not sums.counts[<int>MISSING_BIN] and 2 * split.n_left >= sums.counts[sums.length - 1]
+    for place in range(n_sent):
+        set_bit(split.rule.members, bins[place])
+        split.rule.missing_left |= bins[place] == MISSING_BIN
     # A category that this leaf has not seen goes the way of a missing one.
     for bin in range(n_bins):
-        if best.rule.missing_left and not in_bin(sums.counts, bin):
-            set_bit(best.rule.members, bin)
+        if split.rule.missing_left and not in_bin(sums.counts, bin):
+            set_bit(split.rule.members, bin)
 
 
 cdef inline void start_split(Split* split, int column, double gain, double n_left) noexcept nogil:
@@ -194,7 +271,7 @@ def best_split(const double[:, :, ::1] histogram, const unsigned char[::1] is_ca
         sums = ColumnSums(&copied[column, 0, 0], &copied[column, 1, 0], &copied[column, 2, 0], n_bins)
         make_cumulative(sums)
         if is_categorical[column]:
-            split_categories(sums, column, n_bins, &penalties, &best)
+            split_categories(sums, column, n_bins, 0, &penalties, &best)
         else:
             split_ordered(sums, column, n_bins, 0, &penalties, &best)
     rule[0] = best.rule

@@ -33,5 +33,5 @@ cdef class SweepRoom:
 
 # Sets `split`, whose gain is negative if the column allows none.
 cdef void sweep_column(
-    const Sweep* room, const RankColumn* column, const NodeRows* node, CutRules rules, Split* split
+    const Sweep* room, const RankColumn* column, const NodeRows* node, CutRules rules, bint finely, Split* split
 ) noexcept nogil

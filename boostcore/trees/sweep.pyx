@@ -23,10 +23,14 @@ from boostcore.trees.impurity cimport (
     best_cut,
 )
 from boostcore.trees.ranks cimport RankColumn, rank_t
+from boostcore.trees.splitting cimport set_price, sort_places
 
 ctypedef fused stored_t:
     bin_t
     rank_t
+
+cdef enum:
+    FEW_COARSE_BINS = 16
 
 
 cdef class SweepRoom:
@@ -42,21 +46,27 @@ cdef class SweepRoom:
 
 
 cdef void sweep_column(
-    const Sweep* room, const RankColumn* column, const NodeRows* node, CutRules rules, Split* split
+    const Sweep* room, const RankColumn* column, const NodeRows* node, CutRules rules, bint finely, Split* split
 ) noexcept nogil:
-    cdef Py_ssize_t n_present
-    if column.wide == NULL:
-        n_present = tally(room[0], column.narrow, column.n_ranks, node[0])
-    else:
-        n_present = tally(room[0], column.wide, column.n_ranks, node[0])
-    cdef Prefixes prefixes = take_prefixes(room[0], n_present)
+    """A column that has coarse bins is searched in those, unless `finely`, or the node's rows crowd into a few."""
+    cdef bint is_coarse = column.run_bits and not finely
+    cdef Prefixes prefixes
+    if is_coarse or column.wide == NULL:
+        prefixes = take_prefixes(room[0], tally(room[0], column.narrow, min(column.n_ranks, BIN_LIMIT), node[0]))
+        is_coarse &= prefixes.length > FEW_COARSE_BINS or 2 * prefixes.length > node.count
+    if column.wide != NULL and not is_coarse:
+        prefixes = take_prefixes(room[0], tally(room[0], column.wide, column.n_ranks, node[0]))
     memset(split, 0, sizeof(Split))
-    if n_present < 2:
+    cdef double price = column.price_factor * set_price(rules.chance_gain, prefixes.length)
+    if prefixes.length < 2:
         split.gain = -1
     elif column.is_categorical:
-        cut_categories(prefixes, room.present, column.n_ranks, rules, split)
+        cut_categories(prefixes, room.present, column.n_ranks, price, rules, split)
     else:
         cut_ordered(prefixes, room.present, rules, split)
+    if is_coarse:
+        split.rule.bin <<= column.run_bits
+        split.rule.next_bin = ((split.rule.next_bin - 1) << column.run_bits) + 1 if split.rule.next_bin else 0
 
 
 cdef inline Py_ssize_t tally(Sweep room, const stored_t* ranks, rank_t n_ranks, NodeRows node) noexcept nogil:
@@ -141,9 +151,12 @@ cdef inline bint beats(Cut cut, Cut rival, double tolerance, bint wins_tie) noex
 
 
 cdef void cut_categories(
-    Prefixes prefixes, const rank_t* present, rank_t n_ranks, CutRules rules, Split* split
+    Prefixes prefixes, const rank_t* present, rank_t n_ranks, double price, CutRules rules, Split* split
 ) noexcept nogil:
-    """Order the categories by their mean target or their share of a class, and cut. Many classes each take a turn."""
+    """Order the categories by their mean target or their share of a class, and cut. Many classes each take a turn.
+
+    Such a cut pays the price. A cut of the categories as they come pays none, as in `splitting.pyx`.
+    """
     cdef Prefixes ordered = prefixes
     cdef int order[BIN_LIMIT]
     cdef Cut cut, best = Cut(-1, 0)
@@ -159,7 +172,14 @@ cdef void cut_categories(
             memset(split.rule.members, 0, sizeof(split.rule.members))
             for place in range(cut.last_left + 1):
                 set_bit(split.rule.members, present[order[place]])
-    split.gain, split.rule.is_set = best.gain, True
+    split.price = min(price, max(best.gain, 0.0))
+    split.gain, split.rule.is_set = best.gain - split.price, True
+    cut = best_cut(prefixes, False, rules) if price else Cut(-1, 0)
+    if beats(cut, Cut(split.gain, 0), rules.tolerance, False):
+        split.gain, split.price, split.n_left = cut.gain, 0, <row_t>prefixes.sums[cut.last_left]
+        memset(split.rule.members, 0, sizeof(split.rule.members))
+        for place in range(cut.last_left + 1):
+            set_bit(split.rule.members, present[place])
     if present[0] == MISSING_BIN:
         split.rule.missing_left = split.rule.members[0] & 1
     else:
@@ -177,17 +197,14 @@ cdef void cut_categories(
 cdef void reorder(Prefixes prefixes, Py_ssize_t key_channel, bint numeric, int* order, double* sums) noexcept nogil:
     """Sort the groups by one channel's share of their weight, and lay their running sums out in that order."""
     cdef double keys[BIN_LIMIT]
-    cdef double key, weight, total
+    cdef double weight, total
     cdef Py_ssize_t group, channel, place
     for group in range(prefixes.length):
         weight = 0
         for channel in range(1, 2 if numeric else prefixes.n_channels):
             weight += in_group(prefixes, channel, group)
-        key, place = in_group(prefixes, key_channel, group) / weight, group
-        while place and keys[place - 1] > key:
-            keys[place], order[place] = keys[place - 1], order[place - 1]
-            place -= 1
-        keys[place], order[place] = key, group
+        keys[group] = in_group(prefixes, key_channel, group) / weight
+    sort_places(keys, prefixes.length, order)
     for channel in range(prefixes.n_channels):
         total = 0
         for place in range(prefixes.length):

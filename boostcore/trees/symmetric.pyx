@@ -9,11 +9,10 @@ import numpy as np
 from boostcore.model.routing import BINNED_NODE
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from boostcore.model.routing cimport LEAF, BinnedNode, goes_left
-from boostcore.runtime.elementary cimport exact_double, nearest_integer
 from boostcore.runtime.hashing cimport draw
 from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, bin_t, divide_up, node_t, row_t, word_t
 from boostcore.trees.feature_draw cimport FeatureDraw
@@ -33,7 +32,7 @@ cdef class SymmetricGrower:
     cdef FeatureDraw features
     cdef Penalties penalties
     cdef int depth
-    cdef double split_noise
+    cdef double split_noise, category_penalty
     cdef BinnedNode[::1] nodes
     cdef double[::1] gains
     cdef object node_array
@@ -43,6 +42,7 @@ cdef class SymmetricGrower:
         if depth > MOST_LEVELS or sample.bins.n_rows >= 2 ** 31:
             raise ValueError(f"Symmetric trees take at most {MOST_LEVELS} levels, and fewer than 2**31 rows.")
         self.sample, self.penalties, self.depth, self.split_noise = sample, penalties, depth, settings.split_noise
+        self.category_penalty = settings.category_penalty
         directions = settings.constraints.direction_array(sample.bins.n_columns)
         self.level = LevelSearch(sample.bins, depth, directions, n_threads)
         self.features = FeatureDraw(sample.bins.n_columns, settings.n_features, settings.constraints, 1)
@@ -55,6 +55,8 @@ cdef class SymmetricGrower:
         cdef Py_ssize_t n_drawn
         cdef int depth
         self.level.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
+        self.level.noise = self.split_noise * self.sample.chance_gain
+        self.level.chance_gain = self.category_penalty * self.sample.chance_gain
         with nogil:
             self.take_rows()
             self.features.start_tree()
@@ -92,8 +94,6 @@ cdef class SymmetricGrower:
         memset(&self.level.leaf_of_row[0], 0, n_rows * sizeof(uint16_t))
         self.level.n_rows, self.level.n_leaves, self.level.hessian_unit = n_rows, 1, 1ULL << shift
         self.level.totals[0] = sums_of(total, self.level.hessian_unit)
-        # This is what a split gains, on average, by chance alone.
-        self.level.noise = self.split_noise * sum_of_squares(pairs, n_rows) / self.level.totals[0].hessian
         self.open_leaf(0, 0)
 
     cdef void open_leaf(self, node_t leaf, node_t node) noexcept nogil:
@@ -142,16 +142,3 @@ cdef class SymmetricGrower:
             for i in range(n_rows):
                 moved[i] = child_of[leaves[start + i]][goes_right[bins[start + i]]]
             memcpy(leaves + start, moved, n_rows * sizeof(uint16_t))
-
-
-cdef double sum_of_squares(const word_t* pairs, row_t n_rows) noexcept nogil:
-    """Of the gradients, and in whole numbers, since a team gathers its rows in no fixed order."""
-    cdef int64_t largest = 1, total = 0
-    cdef row_t row
-    for row in range(n_rows):
-        largest = max(largest, max(<int64_t>pairs[2 * row], -<int64_t>pairs[2 * row]))
-    cdef double size, scale = min(2.0 ** 50, 2.0 ** 62 / (n_rows + 1)) / largest / largest
-    for row in range(n_rows):
-        size = exact_double(pairs[2 * row])
-        total += nearest_integer(size * size * scale)
-    return total / scale

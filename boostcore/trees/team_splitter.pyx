@@ -23,7 +23,7 @@ from boostcore.trees.partition cimport Partition
 from boostcore.trees.sample cimport ROW_BITS, Sample
 from boostcore.trees.search cimport SplitSearch
 from boostcore.trees.searched cimport Searched
-from boostcore.trees.splitting cimport Penalties, in_units
+from boostcore.trees.splitting cimport Penalties
 
 # A leaf is likely to be split if it gains this share of what the weakest split of the last tree did.
 cdef double LIKELY_SHARE = 0.8
@@ -56,13 +56,11 @@ cdef class LeadingSplitter(Splitter):
     def __init__(self, Sample sample, Penalties penalties, limits, settings, int n_threads):
         self.sample, self.penalties, (self.max_leaves, self.max_depth) = sample, penalties, limits
         partition = Partition(sample, self.max_leaves, 1)
-        self.search = SplitSearch(partition, settings.n_features, settings.constraints, n_threads)
+        self.search = SplitSearch(partition, settings, n_threads)
 
     def grow(self, grower, uint64_t feature_key):
         """Return the nodes of a tree on the team's samples as they were last drawn, and their gains."""
-        self.search.query.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
-        self.search.feature_key = feature_key
-        self.search.features.start_tree()
+        self.search.start_tree(self.sample, self.penalties, feature_key)
         self.gain_unit = self.sample.gradient_scale / self.sample.hessian_scale * self.sample.gradient_scale
         self.likely_gain, self.weakest_gain = LIKELY_SHARE * self.weakest_gain * self.gain_unit, np.inf
         sizes, histograms = zip(*team.report(None)[1:])

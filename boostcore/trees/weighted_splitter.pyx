@@ -23,6 +23,10 @@ from boostcore.trees.sweep cimport NodeRows, Sweep, SweepRoom, sweep_column
 # Gains within this share of a node's weight, or of its sum of squares, differ only by rounding.
 cdef double TIE = 2.0 ** -44
 
+cdef enum:
+    # Where coarse bins have chosen the column, a node of this many rows searches it again in its fine ones.
+    FEWEST_REFINED_ROWS = 256
+
 
 cdef class ColumnSearch(Job):
     """Searches `n_features` columns of a node, drawn for it alone, and more while none of them can be split."""
@@ -73,12 +77,16 @@ cdef class ColumnSearch(Job):
             shuffle_next(key, &self.columns[0], place, n_columns)
             self.run(place, 0)
             best = &self.found[place]
+        if self.ranks.columns[best.rule.column].run_bits and self.node.count >= FEWEST_REFINED_ROWS:
+            self.sweep(best.rule.column, 0, True, best)
         return best[0]
 
     cdef void run(self, Py_ssize_t place, int thread) noexcept nogil:
-        cdef int32_t column = self.columns[place]
-        sweep_column(&self.sweeps[thread], &self.ranks.columns[column], &self.node, self.rules, &self.found[place])
-        self.found[place].rule.column = column
+        self.sweep(self.columns[place], thread, False, &self.found[place])
+
+    cdef void sweep(self, int32_t column, int thread, bint finely, Split* split) noexcept nogil:
+        sweep_column(&self.sweeps[thread], &self.ranks.columns[column], &self.node, self.rules, finely, split)
+        split.rule.column = column
 
 
 cdef struct Scales:
@@ -160,12 +168,25 @@ cdef class WeightedSplitter(Splitter):
         cdef double tolerance = TIE * summary[1] * (1.0 if self.n_classes else summary[2]) / unit
         # A row rounded up to one unit can add as many bits of entropy as the node's weight has.
         tolerance += 64.0 * n_too_light * (self.criterion == ENTROPY)
-        self.search.rules = CutRules(self.criterion, self.min_rows, self.min_rows, tolerance)
+        cdef double chance_gain = summary[1] / leaf.n_rows * self.widest_impurity(summary) / unit
+        self.search.rules = CutRules(self.criterion, self.min_rows, self.min_rows, tolerance, chance_gain)
         cdef Split split = self.search.best_split(draw(self.feature_key, leaf.node))
         # A split that gains nothing may open the way to one that does, but under 0/1 error nearly all gain nothing.
-        if split.gain > tolerance or (split.gain >= 0 and self.criterion != ERROR):
+        if split.gain + split.price > tolerance or (split.gain >= 0 and self.criterion != ERROR):
             leaf.split = split
-            leaf.split.gain = max(DBL_MIN, split.gain * unit)
+            leaf.split.gain, leaf.split.price = max(DBL_MIN, split.gain * unit), split.price * unit
+
+    cdef double widest_impurity(self, const double* summary) noexcept nogil:
+        """The part of a node's impurity that one split can fit by chance: for classes, the largest against the rest."""
+        cdef double shares[2]
+        cdef int k
+        if not self.n_classes:
+            return summary[2]
+        shares[0] = 0
+        for k in range(self.n_classes):
+            shares[0] = max(shares[0], summary[3 + k])
+        shares[1] = 1 - shares[0]
+        return class_impurity(self.criterion, shares, 2)
 
     cdef bint summarise_classes(
         self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales

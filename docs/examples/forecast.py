@@ -13,7 +13,7 @@ def main() -> None:
     X, y = np.column_stack([day % 7, day % 365, np.roll(sales, 7)])[7:], sales[7:]
     past, recent, future = slice(0, 2400), slice(2400, 3200), slice(3200, None)
 
-    # Early stopping watches the latest of the past days, not a random sample of them.
+    # The rounds are chosen on later days than were trained on, not on a random sample. The fit then uses them all.
     forecaster = boostcore.GradientBoostingRegressor(loss="quantile", quantile=[0.05, 0.5, 0.95], cv=TimeSeriesSplit(5))
     forecaster.fit(X[past], y[past]).conformalize(X[recent], y[recent])
 

@@ -29,7 +29,7 @@ def main() -> None:
         "batch, 10,000 steps of 0.01": textbook_descent(10_000),
         "batch, automatic": boostcore.GradientDescentRegressor(method="batch"),
         "stochastic, automatic": boostcore.GradientDescentRegressor(random_state=0),
-        "boosting, 100 steps of 0.1": boostcore.ComponentwiseRegressor(),
+        "boosting, 100 steps of 0.1": boostcore.ComponentwiseRegressor(n_estimators=100, learning_rate=0.1),
     }
     print(f"{'method':28}  {'intercept':>10}  {'slope':>10}  {'cost':>10}")
     for name, estimator in estimators.items():

@@ -24,6 +24,13 @@ def table(first, stop):
     }
 
 
+def wide_table():
+    """More values than bins, and many categories, both of which versions may bin in their own ways."""
+    n = np.arange(900)
+    X = {"size": n * 37 % 701 / 4, "shop": (n * 7 % 60).astype(str)}
+    return X, X["size"] / 50 + n * 7 % 60 % 4
+
+
 def without(columns, name):
     return {key: column for key, column in columns.items() if key != name}
 

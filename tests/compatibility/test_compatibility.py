@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import boostcore
 from tests.compatibility.__main__ import add_files
-from tests.compatibility.examples import HERE, MAKERS, READERS, results
+from tests.compatibility.examples import HERE, MAKERS, READERS, SMALL, results, wide_table
 from tests.compatibility.interface import PINNED, describe_call, describe_interface
 
 
@@ -22,6 +22,18 @@ def test_a_file_of_any_version_gives_its_recorded_results(record):
             assert_allclose(found[key], expected, rtol=1e-12, atol=1e-14, err_msg=key, strict=True)
         else:
             assert found[key] == expected, key
+
+
+def test_a_checkpoint_of_the_first_format_resumes_on_its_own_data_alone(tmp_path):
+    path = shutil.copy(HERE / "0.1.0" / "unfinished.checkpoint", tmp_path)
+    (X, y), earlier = wide_table(), boostcore.load(path)
+    params = SMALL | {"loss": "squared_error", "n_estimators": 8, "checkpoint_path": path}
+    with pytest.raises(ValueError, match="of a fit on other data"):
+        boostcore.train(boostcore.Dataset(X, y + 1), **params)
+    resumed = boostcore.train(boostcore.Dataset(X, y), **params)
+    assert (earlier.n_rounds, resumed.n_rounds) == (3, 8)
+    assert_allclose(resumed.predict(X, n_rounds=3), earlier.predict(X), rtol=1e-15)
+    assert np.std(resumed.predict(X) - y) < np.std(earlier.predict(X) - y) / 2
 
 
 def test_this_version_has_a_file_of_each_kind():

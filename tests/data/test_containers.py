@@ -116,7 +116,7 @@ def test_large_integers_listed_beside_floats_give_a_warning():
 
 def test_infinities_are_ordered_and_nan_is_apart():
     column, target = np.tile([-np.inf, 0, 1, np.inf, np.nan], 20)[:, None], np.tile([1.0, 2, 3, 4, 5], 20)
-    model = fit(column, target, learning_rate=1)
+    model = fit(column, target, learning_rate=1, growth="best_first", l2_regularization=0)
     assert_allclose(model.predict(column), target)
     assert model.predict([[1e308]])[0] < 4.5
 

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import boostcore
+from tests.plain import PLAIN
 
 y = np.tile([1.0, 7, 3, 5], 20)
 SECONDS = np.array([0, 1, 2, "NaT"] * 20, "m8[s]")
@@ -18,7 +19,9 @@ ZONED = pd.Series(MOMENTS).dt.tz_localize("UTC").dt.tz_convert("Europe/Paris")
 
 
 def fit(table):
-    return boostcore.train(boostcore.Dataset(table, y), loss="squared_error", n_estimators=3, learning_rate=1)
+    return boostcore.train(
+        boostcore.Dataset(table, y), loss="squared_error", n_estimators=3, **PLAIN | {"learning_rate": 1}
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,14 @@ X = {
 }
 Y = X["a"] + (X["town"] == "Rye") + rng.normal(size=400)[shop] + rng.normal(size=N)
 OFFSET = rng.normal(0, 0.3, N)
-SAMPLING = {"subsample": 0.7, "split_subsample": 0.7, "max_features": 0.75, "max_leaf_nodes": 8, "n_jobs": 1}
+SAMPLING = {
+    "learning_rate": 0.1,
+    "subsample": 0.7,
+    "split_subsample": 0.7,
+    "max_features": 0.75,
+    "max_leaf_nodes": 8,
+    "n_jobs": 1,
+}
 JOBS = {
     "regression": (Y, None, {"loss": "squared_error"}),
     "two classes": (Y > 0, None, {"loss": "log_loss"}),

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,7 +13,7 @@ X = rng.integers(0, 20, (N, 3)).astype(float)
 Y = X[:, 0] / 5 - 2 + rng.normal(size=N)
 OFFSET, GROUPS = rng.normal(0, 0.5, N), rng.integers(0, 30, N)
 COUNTS = rng.poisson(np.exp(X[:, 0] / 10 + OFFSET))
-PARAMS = {"n_estimators": 6, "max_leaf_nodes": 6, "n_jobs": 1}
+PARAMS = {"n_estimators": 6, "l2_regularization": 1.0, "learning_rate": 0.1, "max_leaf_nodes": 6, "n_jobs": 1}
 
 
 @pytest.mark.parametrize(
@@ -60,15 +62,34 @@ def test_rows_of_no_weight_are_as_if_absent():
 
 
 @pytest.mark.parametrize(("cv", "groups"), [(TimeSeriesSplit(3), None), (GroupKFold(3), GROUPS)])
-def test_early_stopping_watches_the_last_split(cv, groups):
-    *_, (rest, test) = cv.split(X, Y, groups)
-    params = {"n_estimators": 100, "learning_rate": 0.5, "early_stopping": True, "n_iter_no_change": 3, "n_jobs": 1}
-    split = GradientBoostingRegressor(cv=cv, **params).fit(X, Y, groups=groups)
-    given = GradientBoostingRegressor(**params).fit(X[rest], Y[rest], X_val=X[test], y_val=Y[test])
-    assert_array_equal(split.predict(X), given.predict(X))
-    losses = split.history_["validation_squared_error"]
-    assert split.n_estimators_ == np.argmin(losses) + 1 == len(losses) - 3
-    assert min(losses) == pytest.approx(mean_squared_error(Y[test], split.predict(X[test])))
+@pytest.mark.parametrize("limit", [{}, {"n_estimators": 100, "early_stopping": True}])
+def test_cv_chooses_the_rounds_of_least_mean_loss_and_the_fit_uses_all_the_rows(cv, groups, limit):
+    params = {"learning_rate": 0.3, "max_leaf_nodes": 4, "min_samples_leaf": 10, "init": 0.0, "n_jobs": 1}
+    chosen = GradientBoostingRegressor(cv=cv, n_iter_no_change=3, **params, **limit).fit(X, Y, groups=groups)
+    by_fold = []
+    for rest, test in cv.split(X, Y, groups):
+        stages = GradientBoostingRegressor(n_estimators=40, **params).fit(X[rest], Y[rest]).staged_predict(X[test])
+        by_fold.append([mean_squared_error(Y[test], stage) for stage in stages])
+    losses = chosen.history_["validation_squared_error"]
+    assert_allclose(losses, np.mean(by_fold, axis=0)[: len(losses)])
+    assert chosen.n_estimators_ == np.argmin(losses) + 1 == len(losses) - 3
+    assert_array_equal(chosen.predict(X), GradientBoostingRegressor(**chosen.params_).fit(X, Y).predict(X))
+    assert chosen.model_.nodes()["n_rows"][0] == N
+
+
+def test_cv_scores_a_given_number_of_rounds_and_keeps_them_all():
+    params = PARAMS | {"init": 0.0}
+    scored = GradientBoostingRegressor(cv=3, **params).fit(X, Y)
+    expected = cross_validate(Dataset(X, Y), loss="squared_error", cv=3, **params).scores["squared_error"].mean(axis=0)
+    assert_allclose(scored.history_["validation_squared_error"], expected)
+    assert_array_equal(scored.predict(X), GradientBoostingRegressor(**params).fit(X, Y).predict(X))
+
+
+def test_a_checkpoint_under_cv_resumes_to_the_rounds_that_were_chosen(tmp_path):
+    make = functools.partial(GradientBoostingRegressor, cv=3, checkpoint_every=1)
+    whole = make().fit(X, Y)
+    make(checkpoint_path=tmp_path / "model").fit(X, Y, callbacks=[lambda progress: progress.round == 5])
+    assert_array_equal(make(checkpoint_path=tmp_path / "model").fit(X, Y).predict(X), whole.predict(X))
 
 
 def test_a_random_hold_out_keeps_groups_whole():
@@ -78,7 +99,9 @@ def test_a_random_hold_out_keeps_groups_whole():
         seen.append(y.copy())
         return 0.0
 
-    GradientBoostingRegressor(n_estimators=1, early_stopping=True, metrics=[record]).fit(X, GROUPS, groups=GROUPS)
+    GradientBoostingRegressor(n_estimators=1, learning_rate=1, early_stopping=True, metrics=[record]).fit(
+        X, GROUPS, groups=GROUPS
+    )
     held, rest = sorted(seen, key=len)
     assert (len(set(held)), len(set(rest)), len(held) + len(rest)) == (3, 27, N)
 

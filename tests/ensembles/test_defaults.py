@@ -36,11 +36,28 @@ def chosen(X, y, loss="squared_error", **params):
     return train(Dataset(X, y), loss=loss, validation=held, callbacks=[lambda _: True], **params).params
 
 
-def test_a_number_of_rounds_gives_plain_boosting():
-    params = chosen(*smooth_table(1000), n_estimators=5)
-    plain = {"growth": "best_first", "learning_rate": 0.1, "max_leaf_nodes": 31, "min_samples_leaf": 20}
-    plain |= {"l2_regularization": 0, "max_features": 1, "subsample": 1, "split_subsample": 1, "split_noise": 0}
-    assert {name: params[name] for name in plain} == plain
+def test_a_number_of_rounds_leaves_the_trees_as_they_are_without_one():
+    free, given = (chosen(*smooth_table(1000), **params) for params in ({}, {"n_estimators": 5}))
+    assert {name for name in free if free[name] != given[name]} == {"n_estimators", "learning_rate"}
+
+
+@pytest.mark.parametrize(
+    "given", [{"n_estimators": 100}, {"n_estimators": 2000}, {"learning_rate": 0.1}, {"max_depth": 6}]
+)
+def test_one_given_parameter_costs_little(given):
+    (X, y), (new_X, new_y) = smooth_table(1000), smooth_table(5000, seed=1)
+    free, bound = (GradientBoostingRegressor(**params).fit(X, y).predict(new_X) for params in ({}, given))
+    assert mean_squared_error(new_y, bound) ** 0.5 < 1.03 * mean_squared_error(new_y, free) ** 0.5
+
+
+@pytest.mark.parametrize("growth", ["best_first", "symmetric"])
+def test_a_given_depth_is_filled(growth):
+    X = np.arange(2560.0)[:, None] // 20
+    params = {"n_estimators": 1, "max_depth": 7, "max_features": 1.0, "split_subsample": 1.0, "l2_regularization": 0}
+    model = GradientBoostingRegressor(growth=growth, **params).fit(
+        np.hstack([X // 2**k % 2 for k in range(7)]), X[:, 0]
+    )
+    assert (model.model_.nodes()["feature"] < 0).sum() == 128
 
 
 @pytest.mark.parametrize(("n_rows", "n_leaves"), [(50, 16), (1791, 16), (1792, 32), (14_335, 128), (40_000, 256)])
@@ -100,10 +117,10 @@ def test_the_ridge_follows_the_size_of_the_hessian():
 @pytest.mark.parametrize(
     ("n_rows", "period", "params", "rate"),
     [
-        (300_000, 2, {"n_estimators": 1}, 1.0),
-        (620_000, 2, {"n_estimators": 1}, 0.25),
-        (620_000, 2, {"n_estimators": 1, "max_leaf_nodes": 62}, 0.5),
-        (620_000, 100, {"n_estimators": 1}, 1.0),
+        (300_000, 2, {"growth": "best_first"}, 1.0),
+        (620_000, 2, {"growth": "best_first"}, 0.25),
+        (620_000, 2, {"max_leaf_nodes": 62}, 0.5),
+        (620_000, 100, {"growth": "best_first"}, 1.0),
         (100_000, 2, {}, 0.5),
         (400_000, 2, {}, 0.25),
         (400_000, 100, {}, 0.5),
@@ -118,11 +135,22 @@ def test_the_split_sample_grows_with_the_leaves_and_the_rarity_of_a_class(n_rows
     ("classify", "best_round", "distance"), [(False, 20, 11.25), (True, 50, 15), (True, 150, 63.75)]
 )
 def test_the_pilots_best_round_sets_the_distance(classify, best_round, distance, monkeypatch):
-    monkeypatch.setattr(pilot, "_fly", lambda *_: np.abs(np.arange(1, 151) - best_round))
+    curves = pilot.Curves([[abs(number - best_round)] for number in range(1, 151)], sign=1)
+    monkeypatch.setattr(pilot._Pilots, "run", lambda *_: curves)
     X, y = smooth_table(100)
     params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error").params
     assert params["learning_rate"] == pytest.approx(distance**0.5 / 110)
     assert params["n_estimators"] == pytest.approx(110 * distance**0.5, abs=1)
+    for given, rate in [({"n_estimators": 200}, distance / 200), ({"n_estimators": 2}, 0.5)]:
+        params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error", **given).params
+        assert params["learning_rate"] == pytest.approx(rate)
+
+
+def test_a_warm_start_takes_a_rate_that_suits_rounds_to_come():
+    assert (
+        GradientBoostingRegressor(n_estimators=2, warm_start=True).fit(*smooth_table(200)).params_["learning_rate"]
+        == 0.1
+    )
 
 
 def test_noise_stops_the_fit_sooner():

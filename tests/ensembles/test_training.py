@@ -6,6 +6,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import log_loss
 
 import boostcore
+from tests.plain import PLAIN
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +17,7 @@ def noisy():
 
 
 def fit(X, y, loss="squared_error", **params):
-    return boostcore.train(boostcore.Dataset(X, y), loss=loss, **params)
+    return boostcore.train(boostcore.Dataset(X, y), loss=loss, **PLAIN | params)
 
 
 def test_plain_boosting_equals_scikit_learns_where_both_have_a_bin_for_every_value(noisy):
@@ -63,7 +64,7 @@ def test_a_split_in_packed_words_gains_within_a_thousandth_of_the_best():
 def test_a_many_valued_column_of_noise_does_not_leak_the_target():
     rng = np.random.default_rng(2)
     X, y = {"id": rng.integers(0, 1500, 6000).astype(str), "x": rng.normal(size=6000)}, rng.normal(size=6000)
-    model = fit(X, y + X["x"], n_estimators=30)
+    model = boostcore.train(boostcore.Dataset(X, y + X["x"]), loss="squared_error", n_estimators=30)
     assert model.importances()[0] < 0.15 * model.importances()[1]
 
 

@@ -106,7 +106,8 @@ def test_folds_may_lack_classes(method):
 
 def test_an_integer_cv_shuffles_rows_and_keeps_groups_whole():
     groups = np.repeat(np.arange(6), 20)
-    table, target = X[groups], y[groups + 6]
+    # Near one another within a group, but no copies, which would be kept together too.
+    table, target = X[groups] + np.random.default_rng(0).normal(size=X[groups].shape) / 1000, y[groups + 6]
     blend = BlendingRegressor([LinearRegression(), KNeighborsRegressor(1)], cv=6)
     assert clone(blend).fit(table, target).weights_[1] == pytest.approx(1)
     expected = clone(blend).set_params(cv=GroupKFold(6)).fit(table, target, groups=groups).weights_

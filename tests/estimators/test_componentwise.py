@@ -89,8 +89,8 @@ def test_the_fit_agrees_with_mboost(outside_data, name, loss):
         assert_allclose(model.set_params(stopping="aic").fit(*data).aic_, case["aic_corrected"]["path"], atol=1e-6)
 
 
-def test_the_defaults_on_iris_reach_the_published_line():
-    model = Regressor().fit(load_iris().data[:, [1]], load_iris().data[:, 2])
+def test_a_hundred_steps_on_iris_reach_the_published_line():
+    model = Regressor(n_estimators=100).fit(load_iris().data[:, [1]], load_iris().data[:, 2])
     assert_allclose([model.intercept_, *model.coef_], [9.063010, -1.735175], atol=1e-6, rtol=0)
 
 
@@ -161,7 +161,7 @@ def test_poisson_with_an_offset_approaches_the_rates():
 
 
 def test_an_offset_under_squared_error_comes_off_the_target():
-    model = Regressor().fit(X, y + X[:, 5] ** 2, offset=X[:, 5] ** 2)
+    model = Regressor(n_estimators=100).fit(X, y + X[:, 5] ** 2, offset=X[:, 5] ** 2)
     assert_allclose(model.predict(X, offset=0), list(boost(np.ones(N), 100))[-1][0])
 
 

@@ -14,13 +14,16 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from boostcore import GradientBoostingClassifier, GradientBoostingRegressor
+from tests.plain import PLAIN
 
 X = pd.DataFrame(np.random.default_rng(0).integers(-5, 5, (200, 3)), columns=list("abc"))
 y = (X["a"] > 1).to_numpy().astype(int)
 Colour = enum.Enum("Colour", "RED BLUE")
 
 
-@parametrize_with_checks([GradientBoostingRegressor(n_estimators=20), GradientBoostingClassifier(n_estimators=20)])
+@parametrize_with_checks(
+    [kind(n_estimators=20, **PLAIN) for kind in (GradientBoostingRegressor, GradientBoostingClassifier)]
+)
 def test_scikit_learn_accepts_the_estimator(estimator, check):
     check(estimator)
 
@@ -67,13 +70,15 @@ def test_class_weights_multiply_sample_weights(class_weight, factors):
 )
 @pytest.mark.parametrize("target", [y, y + (X["b"] > 0)])
 def test_each_stage_is_the_fit_of_that_many_rounds(make, method, target):
-    stages = list(getattr(make(n_estimators=4).fit(X, target), f"staged_{method}")(X))
-    assert_array_equal(stages, [getattr(make(n_estimators=n).fit(X, target), method)(X) for n in range(1, 5)])
+    stages = list(getattr(make(n_estimators=4, learning_rate=0.1).fit(X, target), f"staged_{method}")(X))
+    assert_array_equal(
+        stages, [getattr(make(n_estimators=n, learning_rate=0.1).fit(X, target), method)(X) for n in range(1, 5)]
+    )
 
 
 def test_importances_are_shares_of_the_explained_variance():
     table = np.tile([[0, 0, 0], [0, 1, 0], [1, 0, 0], [1, 1, 0]], (20, 1))
-    fitted = GradientBoostingRegressor(n_estimators=1).fit(table, table @ [2, 1, 0])
+    fitted = GradientBoostingRegressor(n_estimators=1, **PLAIN).fit(table, table @ [2, 1, 0])
     assert_allclose(fitted.feature_importances_, [0.8, 0.2, 0], atol=1e-3)
 
 

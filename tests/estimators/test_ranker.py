@@ -12,6 +12,7 @@ import boostcore
 from boostcore import GradientBoostingRanker
 from boostcore.losses.ranking import LambdaRank
 from boostcore.reference import ranking
+from tests.plain import PLAIN
 
 
 def searches(n_rows=600, seed=0):
@@ -48,8 +49,10 @@ def test_row_order_and_query_names_do_not_matter(ties):
     rng = np.random.default_rng(1)
     order = np.argsort(QUERIES, kind="stable") if ties else rng.permutation(600)
     offset, names = rng.normal(0, 0 if ties else 0.1, 600), np.char.add("q", QUERIES.astype(str))
-    one = GradientBoostingRanker(n_estimators=5).fit(X, Y, query_id=QUERIES, offset=offset)
-    other = GradientBoostingRanker(n_estimators=5).fit(X[order], Y[order], query_id=names[order], offset=offset[order])
+    one = GradientBoostingRanker(n_estimators=5, **PLAIN).fit(X, Y, query_id=QUERIES, offset=offset)
+    other = GradientBoostingRanker(n_estimators=5, **PLAIN).fit(
+        X[order], Y[order], query_id=names[order], offset=offset[order]
+    )
     assert_allclose(one.predict(X, offset=0), other.predict(X, offset=0), atol=1e-6)
 
 
@@ -62,11 +65,12 @@ def test_hold_outs_keep_queries_whole(cv):
         return 0.0
 
     # Each relevance carries its query's number in its fraction.
-    ranker = GradientBoostingRanker(n_estimators=1, early_stopping=True, cv=cv, metrics=[spy])
+    ranker = GradientBoostingRanker(n_estimators=1, early_stopping=True, cv=cv, metrics=[spy], **PLAIN)
     ranker.fit(X, Y + QUERIES / 1000, query_id=QUERIES)
-    one, other = seen
-    assert sorted([*one, *other]) == sorted(QUERIES)
-    assert set(one).isdisjoint(other)
+    # The training and the held-out rows, or else each fold's held-out rows and then all of them.
+    parts = seen if cv is None else seen[:3]
+    assert sorted(np.concatenate(parts)) == sorted(QUERIES)
+    assert sum(len(set(part)) for part in parts) == len(set(QUERIES))
 
 
 def test_a_splitter_that_divides_a_query_is_an_error():

@@ -95,9 +95,9 @@ def spoil_array(array, rng):
 # Our own files. Each comes out with the right checksum.
 
 _TYPES = {
-    "i4": "feature left category_set rows",
+    "i4": "feature left category_set grouping rows",
     "i8": "tree_starts n_rows round_starts columns starts queries",
-    "u1": "category_sets missing_left n_thresholds bins zero_bins has_weight",
+    "u1": "category_sets groupings missing_left n_thresholds bins zero_bins has_weight",
 }
 
 

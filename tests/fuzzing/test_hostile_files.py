@@ -61,7 +61,7 @@ def test_sets_of_categories_may_not_overlap(tmp_path):
     header, arrays = open_archive(path.read_bytes())
     arrays["category_set"][arrays["category_set"] > 0] = 1
     path.write_bytes(close_archive(header, arrays))
-    with pytest.raises(ValueError, match="the sets of categories"):
+    with pytest.raises(ValueError, match="a set of categories"):
         boostcore.load(path)
 
 

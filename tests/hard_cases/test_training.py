@@ -48,7 +48,9 @@ def test_componentwise_steps_stay_bounded_on_large_counts_and_at_any_rate(loss, 
     assert_same(booster.fit(X, scale * np.exp(X @ slopes)).coef_, slopes, 0.01)
 
 
-@pytest.mark.parametrize(("params", "y"), [({"learning_rate": 3}, Y), ({"loss": "absolute_error"}, Y * 1e-6)])
+@pytest.mark.parametrize(
+    ("params", "y"), [({"learning_rate": 3}, Y), ({"loss": "absolute_error", "n_estimators": 100}, Y * 1e-6)]
+)
 def test_componentwise_steps_that_overshoot_are_an_error(params, y):
     with pytest.raises(ValueError, match=r"at learning_rate=.* Lower it"):
         boostcore.ComponentwiseRegressor(**params).fit(X, y)
@@ -171,7 +173,7 @@ def test_early_stopping_keeps_the_best_round(stop):
     assert model.n_rounds == (np.argmax if "ndcg" in name else np.argmin)(values) + 1 == len(values) - 4
 
 
-SAMPLED = {"subsample": 0.7, "split_subsample": 0.7, "max_features": 2, "min_samples_leaf": 2}
+SAMPLED = {"learning_rate": 0.1, "subsample": 0.7, "split_subsample": 0.7, "max_features": 2, "min_samples_leaf": 2}
 
 
 @each_of("growth", GROWTHS)

@@ -181,12 +181,15 @@ def test_every_way_through_a_tree_compares_as_float64_does(imported):
         assert_same(model.shap_values(values[:, None])[:, 0] + model.expected_value, expected)
 
 
+FULL_STEPS = {"n_estimators": 3, "learning_rate": 1, "min_samples_leaf": 1, "l2_regularization": 0}
+
+
 @pytest.mark.parametrize(
     "regressor",
     [
-        boostcore.GradientBoostingRegressor(n_estimators=3, learning_rate=1, min_samples_leaf=1),
-        boostcore.GradientBoostingRegressor(n_estimators=3, learning_rate=1, growth="symmetric", l2_regularization=0),
-        boostcore.GradientBoostingRegressor(n_estimators=3, learning_rate=1, min_samples_leaf=1, split_subsample=0.2),
+        boostcore.GradientBoostingRegressor(**FULL_STEPS, growth="best_first"),
+        boostcore.GradientBoostingRegressor(**FULL_STEPS, growth="symmetric"),
+        boostcore.GradientBoostingRegressor(**FULL_STEPS, growth="best_first", split_subsample=0.2),
         boostcore.DecisionTreeRegressor(max_depth=2),
         boostcore.RandomForestRegressor(n_estimators=2, max_depth=2),
         boostcore.AdaBoostRegressor(n_estimators=3),

@@ -18,6 +18,7 @@ import boostcore as bc
 from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost, onnx_trees, to_lightgbm, to_onnx
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import Trees
+from tests.plain import PLAIN
 
 ONNX_TYPES = {"tensor(double)": np.float64, "tensor(int64)": np.int64}
 
@@ -292,7 +293,7 @@ def test_any_name_survives_in_onnx_even_one_of_the_graphs_own(tmp_path):
 def test_names_that_lightgbm_can_hold_survive_and_its_own_tools_work(tmp_path):
     X, signal = mixed_table(0)
     X.columns = ["mass[kg]", "it's", "a=b,{c}:", "東京"]
-    model = bc.GradientBoostingRegressor(**FEW).fit(X, signal).model_
+    model = bc.GradientBoostingRegressor(**PLAIN | FEW).fit(X, signal).model_
     booster, X = booster_of(model, tmp_path), X.astype(dict.fromkeys(model.categories, "category"))
     assert booster.feature_name() == booster.dump_model()["feature_names"] == list(X.columns)
     assert booster.feature_importance("split").tolist() == model.importances("count").tolist()

@@ -136,7 +136,10 @@ def test_early_stopping_follows_the_direction_of_a_function(greater_is_better, k
 )
 def test_a_custom_loss_fits_as_the_built_in_one(name, y, function):
     family = boostcore.GradientBoostingRegressor if y is SIGNAL else boostcore.GradientBoostingClassifier
-    fits = [family(loss=loss, init=0, n_estimators=4, max_leaf_nodes=4).fit(X, y, WEIGHTS) for loss in (name, function)]
+    fits = [
+        family(loss=loss, init=0, n_estimators=4, learning_rate=0.1, max_leaf_nodes=4).fit(X, y, WEIGHTS)
+        for loss in (name, function)
+    ]
     assert_allclose(*(fit.model_.predict(X, output="raw") for fit in fits), atol=1e-5)
 
 

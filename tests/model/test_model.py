@@ -79,7 +79,7 @@ def test_no_rounds_predict_the_mean():
     assert_allclose(fit("regression").truncate(0).predict(X), SIGNAL.mean())
 
 
-@pytest.mark.parametrize(("output", "shape"), [("response", (0, 3)), ("label", (0,)), ("leaf", (0, 18))])
+@pytest.mark.parametrize(("output", "shape"), [("response", (0, 3)), ("label", (0,)), ("leaf", (0, 6))])
 @pytest.mark.parametrize("table", [X, NUMBERS])
 def test_no_rows_give_an_empty_result(table, output, shape):
     assert fit("multiclass", table).predict(table[:0], output=output).shape == shape

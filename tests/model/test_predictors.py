@@ -16,7 +16,9 @@ def walk(model, row):
         while trees.feature[node] >= 0:
             value = row[trees.feature[node]]
             if model._schema.features[trees.feature[node]].kind is Kind.CATEGORY:
-                left = trees.category_sets[trees.category_set[node] + int(value) // 8] >> int(value) % 8 & 1
+                grouping = trees.grouping[node]
+                bit = int(value if grouping < 0 else trees.groupings[grouping + int(value)])
+                left = trees.category_sets[trees.category_set[node] + bit // 8] >> bit % 8 & 1
             else:
                 left = trees.missing_left[node] if np.isnan(value) else value <= trees.threshold[node]
             node = first + trees.left[node] + (0 if left else 1)
@@ -31,7 +33,10 @@ def test_blocks_walks_and_single_rows_give_the_bits_of_a_plain_walk(n_leaves, n_
     y = (X[:, 0] * 2 + X[:, 1] + X[:, 2] % 2 + X[:, 3] % 3 + rng.random(6000)).astype(int) % n_classes
     X[::9, 0] = np.nan
     data = boostcore.Dataset(X, y, categorical_features=[1, 2, 3])
-    model = boostcore.train(data, loss="log_loss", n_estimators=30, max_leaf_nodes=n_leaves, min_samples_leaf=2)
+    model = boostcore.train(
+        data, loss="log_loss", n_estimators=50, learning_rate=0.1, max_leaf_nodes=n_leaves, min_samples_leaf=2
+    )
+    assert (model._trees.grouping >= 0).any()
     # More thresholds than one byte can tell apart, as an exact tree has.
     threshold = model._trees.threshold + rng.normal(scale=0.01, size=len(model._trees.threshold))
     body = TreePredictor(dataclasses.replace(model._trees, threshold=threshold), model._schema)

@@ -69,7 +69,7 @@ def test_a_file_cut_or_altered_anywhere_is_an_error(path):
 @pytest.mark.parametrize(
     ("part", "value", "message"),
     [
-        ("version", 2, "version is 2.*Upgrade"),
+        ("version", 3, "version is 3.*Upgrade"),
         ("link", "probit", "newer boostcore"),
         ("link", "softmax", "its link"),
         ("link", "identity", "its link"),
@@ -80,13 +80,14 @@ def test_a_file_cut_or_altered_anywhere_is_an_error(path):
         ("left", 0, "a node's children"),
         ("left", 2**31 - 1, "a node's children"),
         ("category_set", 2**31 - 1, "a set of categories"),
+        ("grouping", 2**31 - 1, "a grouping of categories"),
         ("tree_starts", -1, "the trees' sizes"),
         ("value", np.nan, "a leaf's value"),
         ("threshold", np.nan, "a threshold"),
     ],
 )
 def test_a_right_checksum_does_not_excuse_wrong_contents(path, part, value, message):
-    archive = Archive(io.BytesIO(path.read_bytes()), "boostcore model", 1)
+    archive = Archive(io.BytesIO(path.read_bytes()), "boostcore model", 2)
     arrays = {name: archive.array(name, np.dtype(dtype)) for name, dtype in Trees.TYPES.items()}
     if part in arrays:
         arrays[part][:] = value

@@ -21,10 +21,10 @@ def make_table(n_rows):
 def fingerprint(n_jobs):
     digest = hashlib.sha256()
     for n_rows, n_classes, params in [
-        (140_000, 2, {"split_subsample": 0.3, "subsample": 0.8}),
+        (140_000, 2, {"split_subsample": 0.3, "subsample": 0.8, "growth": "best_first"}),
         (30_000, 0, {"max_leaf_nodes": 300, "max_features": 0.5}),
-        (9000, 3, {"early_stopping": True}),
-        (70_000, 2, {"growth": "symmetric"}),
+        (9000, 3, {"early_stopping": True, "growth": "best_first"}),
+        (70_000, 2, {"growth": "symmetric", "monotonic_cst": {0: 1}}),
         (20_000, 3, {"growth": "symmetric"}),
         (1000, 0, {"n_estimators": "auto"}),
     ]:

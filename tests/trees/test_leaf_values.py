@@ -7,10 +7,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import huber
 
 import boostcore
-from boostcore.model.routing import BINNED_NODE
 from boostcore.reference import leaves
 from boostcore.trees.exact_leaves import minimise_by_node
-from boostcore.trees.leaf_values import bound_monotonically
 
 SEEDS = st.integers(0, 2**32)
 
@@ -23,19 +21,6 @@ def test_minimisers_equal_their_twins(level, delta, seed, n_rows, tied, whole_we
     weights = rng.integers(0, 3, n_rows) * (1.0 if whole_weights else rng.random(n_rows))
     expected = leaves.minimise_by_node(nodes.tolist(), 7, residuals.tolist(), weights.tolist(), level, delta)
     assert_allclose(minimise_by_node(nodes, 7, residuals, weights, level, delta), expected, atol=1e-8)
-
-
-@given(seed=SEEDS, n_splits=st.integers(0, 20))
-def test_monotone_bounds_equal_their_twin(seed, n_splits):
-    rng, nodes = np.random.default_rng(seed), np.zeros(2 * n_splits + 1, BINNED_NODE)
-    nodes["column"] = -1
-    for left in range(1, len(nodes), 2):
-        parent = rng.choice(np.flatnonzero(nodes["column"][:left] < 0))
-        nodes["column"][parent], nodes["left"][parent] = rng.integers(3), left
-    values, directions = rng.normal(size=len(nodes)), [1, 0, -1]
-    expected = leaves.bound_monotonically(nodes["column"].tolist(), nodes["left"].tolist(), values.tolist(), directions)
-    bound_monotonically(nodes, values, np.array(directions, np.int8))
-    assert values.tolist() == expected
 
 
 @pytest.mark.parametrize("split_subsample", [1.0, 0.5])

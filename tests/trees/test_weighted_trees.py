@@ -224,13 +224,37 @@ def test_a_cut_across_a_gap_is_its_midpoint_or_its_middle_bin_edge(max_bins, thr
     assert nodes["threshold"][nodes["feature"] == 1].tolist() == [threshold]
 
 
-@pytest.mark.parametrize(("n_rows", "max_bins"), [(20_000, None), (20_001, 255)])
-def test_auto_is_exact_up_to_twenty_thousand_rows(n_rows, max_bins):
+@pytest.mark.parametrize(("n_rows", "max_bins"), [(20_000, None), (20_001, 32_640)])
+def test_auto_is_exact_up_to_twenty_thousand_rows_and_as_fine_above(n_rows, max_bins):
     X = np.arange(n_rows, dtype=float)[:, None]
-    y = X[:, 0] > 7000
-    auto, explicit = (DecisionTreeClassifier(max_depth=1, max_bins=each).fit(X, y) for each in ("auto", max_bins))
-    assert_array_equal(auto.predict_proba(X), explicit.predict_proba(X))
-    assert (auto.score(X, y) == 1) == (max_bins is None)
+    tree = DecisionTreeClassifier(max_depth=1).fit(X, X[:, 0] > 7000)
+    assert tree.params_["max_bins"] == max_bins
+    assert tree.model_.nodes()["threshold"][0] == 7000.5
+
+
+@given(seed=SEEDS, task=st.sampled_from(TASKS[:5]), max_depth=st.sampled_from([1, 3]))
+def test_coarse_bins_and_then_fine_ones_find_the_exact_splits_of_one_column(seed, task, max_depth):
+    criterion, n_classes = task
+    rng = np.random.default_rng(seed)
+    X = np.where(rng.random((600, 1)) < 0.1, np.nan, rng.normal(size=(600, 1)))
+    y = rng.normal(size=600) if n_classes == 0 else rng.integers(0, n_classes, 600)
+    weights = rng.lognormal(size=600)
+    # Leaves of this size leave every node that is split enough rows to be searched again.
+    twin = reference.fit_tree(X.tolist(), y.tolist(), weights.tolist(), criterion, max_depth, None, 128)
+    tree = make_tree(criterion, max_bins=1000, max_depth=max_depth, min_samples_leaf=128).fit(X, y, weights)
+    assert_same_tree(tree, twin, X)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, boostcore.RandomForestRegressor])
+def test_one_more_row_than_exact_search_takes_is_no_cliff(kind):
+    X = np.random.default_rng(0).lognormal(size=(30_000, 2))
+    y = np.sin(5 * X[:, 0]) + (X[:, 1] > 2.345)
+    params = {"n_estimators": 3} if kind is boostcore.RandomForestRegressor else {}
+    exact, binned = (
+        np.mean((kind(**params).fit(X[:n_rows], y[:n_rows]).predict(X[21_000:]) - y[21_000:]) ** 2)
+        for n_rows in (20_000, 20_001)
+    )
+    assert binned < 1.5 * exact
 
 
 @pytest.mark.parametrize("max_bins", [None, 255])

@@ -1,0 +1,3 @@
+import numpy as np
+
+def make_monotone(nodes: np.ndarray, values: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> np.ndarray: ...

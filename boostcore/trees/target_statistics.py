@@ -1,0 +1,105 @@
+"""Orders a column's categories by a target statistic: the shrunken Newton step of each from the starting score.
+
+One split on that order parts the high categories from the low ones, however many and however rare they are. But a
+row's own target is in its category's statistic, so that even a column of noise would seem to tell the target. Gradient
+boosting therefore judges such a split by the statistic that the other folds give each row. A weighted tree sees only
+the statistics that hold more signal than noise.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from boostcore.data.binned import threshold_sample
+from boostcore.data.thresholds import choose_thresholds
+from boostcore.runtime import team
+from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.runtime.share import Share
+from boostcore.runtime.sums import sum_by_group, summarise
+from boostcore.schema import MISSING_CODE
+
+N_FOLDS = 5
+# The categories must differ by this many standard errors more than chance makes them.
+LEAST_EVIDENCE = 2.0
+
+
+class CategoryOrder(NamedTuple):
+    """For each output, the ordered bin of each code, and perhaps the bin that the other folds give each row."""
+
+    groupings: list[np.ndarray]
+    out_of_fold_bins: list[np.ndarray] | None
+    n_bins: int
+
+
+@dataclass(frozen=True, eq=False)
+class TargetStatistics:
+    """The derivatives are those at the starting scores, shaped (outputs, rows)."""
+
+    gradients: np.ndarray
+    hessians: np.ndarray
+    share: Share
+    seed: int
+    out_of_fold: bool
+
+    def order(self, codes: np.ndarray, counts: np.ndarray, max_bins: int) -> CategoryOrder | None:
+        """Return None where the categories differ only as much as noise would. `counts` has each code's rows."""
+        n_codes = len(counts)
+        # A category of one row would have that row's target as its statistic, so it counts as missing.
+        pooled_code = np.where(counts > 1, np.arange(n_codes), MISSING_CODE)
+        fold_of_row = (self.share.uniforms(stream_key(self.seed, Purpose.FOLDS, 0)) * N_FOLDS).astype(np.intp)
+        cells = fold_of_row * n_codes + pooled_code[codes]
+        cell_counts = team.total(np.bincount(cells, minlength=N_FOLDS * n_codes))
+        # Shaped (outputs, gradient or hessian or count, folds, codes).
+        sums = np.array([
+            [*(sum_by_group(each, cells, N_FOLDS * n_codes) for each in derivatives), cell_counts]
+            for derivatives in zip(self.gradients, self.hessians, strict=True)
+        ]).reshape(-1, 3, N_FOLDS, n_codes)  # fmt: skip
+        if (prior_rows := self._prior_rows(sums.sum(axis=2))) is None:
+            return None
+
+        sample = threshold_sample(self.share)
+        sampled_codes = pooled_code[codes if sample is None else codes[sample]]
+        groupings, row_bins = [], []
+        for by_fold in sums:
+            steps = _shrunken_steps(by_fold, prior_rows)
+            if not self.out_of_fold:
+                steps[:, by_fold[2].sum(axis=0) < prior_rows] = 0
+            sampled = steps[-1, sampled_codes]
+            thresholds = team.decide(lambda parts: choose_thresholds(np.concatenate(parts), max_bins), sampled)
+            bins = (np.searchsorted(thresholds, steps) + 1).astype(np.uint8)
+            groupings.append(bins[-1, pooled_code])
+            # So that no row's bin lies above every category's.
+            row_bins.append(np.minimum(bins, groupings[-1].max()).ravel()[cells])
+        n_bins = max(int(grouping.max()) for grouping in groupings) + 1
+        return CategoryOrder(groupings, row_bins if self.out_of_fold else None, n_bins)
+
+    def _prior_rows(self, sums: np.ndarray) -> float | None:
+        """Return the rows at which a category's step is half signal and half noise, by an analysis of variance."""
+        sums = sums[:, :, sums[0, 2] > 0]
+        n_rows, counts = self.share.n_rows, sums[0, 2]
+        between_freedom, within_freedom = len(counts) - 1, n_rows - len(counts)
+        if not (between_freedom and within_freedom):
+            return None
+        ratios = []
+        for row_gradients, (gradients, hessians, _) in zip(self.gradients, sums, strict=True):
+            if (unit := summarise(row_gradients).largest) and (hessian := math.fsum(hessians)):
+                total = summarise((row_gradients / unit) ** 2).total * n_rows / hessian
+                between = math.fsum((gradients[hessians > 0] / unit) ** 2 / hessians[hessians > 0])
+                within = max(total - between, 1e-9 * total)
+                ratios.append((between / between_freedom) / (within / within_freedom))
+        excess = math.fsum(ratios) / max(len(ratios), 1) - 1
+        if excess < LEAST_EVIDENCE * math.sqrt(2 / between_freedom + 2 / within_freedom):
+            return None
+        return (n_rows - math.fsum(counts**2) / n_rows) / between_freedom / excess
+
+
+def _shrunken_steps(by_fold: np.ndarray, prior_rows: float) -> np.ndarray:
+    """Return a row of steps for each fold, from the other folds, and last one from all of them."""
+    total = by_fold.sum(axis=1, keepdims=True)
+    gradients, hessians, counts = np.concatenate([total - by_fold, total], axis=1)
+    mean_hessian = math.fsum(hessians[-1]) / counts[-1].sum()
+    steps = -gradients / np.maximum(hessians + prior_rows * mean_hessian, np.finfo(float).tiny)
+    # A category that the other folds have not seen goes the way of a missing one.
+    return np.where(counts > 0, steps, steps[:, [MISSING_CODE]])
