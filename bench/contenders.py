@@ -42,6 +42,7 @@ XGBOOST_PINNED: dict[str, Any] = {
 class Setting:
     n_threads: int = 2
     n_leaves: int = 31
+    n_rounds: int = ROUNDS
 
     @property
     def depth(self) -> int:
@@ -66,8 +67,8 @@ def boostcore(work: Workload, setting: Setting, split_subsample: Any = 1.0) -> C
     from boostcore import GradientBoostingClassifier, GradientBoostingRegressor
 
     kind = GradientBoostingClassifier if work.classify else GradientBoostingRegressor
-    changed = {"max_leaf_nodes": setting.n_leaves, "split_subsample": split_subsample, "n_jobs": setting.n_threads}
-    return Contender(kind(**PINNED | changed))
+    changed = {"n_estimators": setting.n_rounds, "max_leaf_nodes": setting.n_leaves, "split_subsample": split_subsample}
+    return Contender(kind(**PINNED | changed, n_jobs=setting.n_threads))
 
 
 def boostcore_under(instruction_set: str, work: Workload, setting: Setting) -> Contender:
@@ -86,7 +87,7 @@ def lightgbm(work: Workload, setting: Setting, **mode: Any) -> Contender:
 
     kind = LGBMClassifier if work.classify else LGBMRegressor
     return Contender(
-        kind(n_estimators=ROUNDS, num_leaves=setting.n_leaves, n_jobs=setting.n_threads, verbose=-1, **mode)
+        kind(n_estimators=setting.n_rounds, num_leaves=setting.n_leaves, n_jobs=setting.n_threads, verbose=-1, **mode)
     )
 
 
@@ -108,7 +109,7 @@ def xgboost(work: Workload, setting: Setting) -> Contender:
     return default_xgboost(
         work,
         setting,
-        n_estimators=ROUNDS,
+        n_estimators=setting.n_rounds,
         learning_rate=LEARNING_RATE,
         tree_method="hist",
         grow_policy="lossguide",
@@ -137,7 +138,7 @@ def catboost(work: Workload, setting: Setting) -> Contender:
     return default_catboost(
         work,
         setting,
-        iterations=ROUNDS,
+        iterations=setting.n_rounds,
         learning_rate=LEARNING_RATE,
         depth=setting.depth,
         border_count=BINS - 1,
@@ -158,7 +159,9 @@ def default_scikit_learn(work: Workload, setting: Setting, **params: Any) -> Con
 
 
 def scikit_learn(work: Workload, setting: Setting) -> Contender:
-    return default_scikit_learn(work, setting, max_iter=ROUNDS, max_leaf_nodes=setting.n_leaves, early_stopping=False)
+    return default_scikit_learn(
+        work, setting, max_iter=setting.n_rounds, max_leaf_nodes=setting.n_leaves, early_stopping=False
+    )
 
 
 def onedal(work: Workload, setting: Setting) -> Contender:
@@ -169,7 +172,7 @@ def onedal(work: Workload, setting: Setting) -> Contender:
     daal4py.daalinit(setting.n_threads)
     estimator = (GBTDAALClassifier if work.classify else GBTDAALRegressor)(
         split_method="inexact",
-        max_iterations=ROUNDS,
+        max_iterations=setting.n_rounds,
         shrinkage=LEARNING_RATE,
         max_tree_depth=setting.depth,
         min_observations_in_leaf_node=MIN_ROWS,

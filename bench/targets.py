@@ -153,6 +153,12 @@ def sparse(plan: Plan) -> Iterator[Line]:
     yield versus(f"Fit {title(entrants)}", entrants, "lightgbm", 4)
 
 
+def categories(plan: Plan) -> Iterator[Line]:
+    splits, field = plan.splits("grocery"), {name: RACES["boosting"][name] for name in ("boostcore", "lightgbm")}
+    entrants = plan.run("Many categories", enter(field, splits, Setting(n_leaves=255, n_rounds=500)))
+    yield versus(f"Fit {title(entrants)}, 500 rounds of 255 leaves", entrants, "lightgbm", 5)
+
+
 def sampled(plan: Plan) -> Iterator[Line]:
     entrants = plan.race(TALL, ["boostcore-auto", "lightgbm", *SAMPLED_PEERS])
     for name in ("lightgbm", *SAMPLED_PEERS):
@@ -275,7 +281,7 @@ ROWS: dict[str, Callable[[Plan], Iterator[Line]]] = {
     "letter": functools.partial(fit, source="letter"),
     "wide": functools.partial(fit, source="fashion_mnist_40k:6"),
     "small": functools.partial(fit, source="2000x20"),
-    **{each.__name__: each for each in (sparse, sampled, huge, row, threads, growth, isa, floor, defaults)},
+    **{each.__name__: each for each in (sparse, categories, sampled, huge, row, threads, growth, isa, floor, defaults)},
 }
 
 

@@ -12,6 +12,7 @@ from boostcore.data.bin_table import BinTable
 from boostcore.data.binning import Binner, empty_bins
 from boostcore.data.cells import Cells
 from boostcore.data.digest import digest_rows
+from boostcore.data.extremes import extreme_values
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.losses.catalogue import make_loss
 from boostcore.losses.links import apply_link
@@ -44,7 +45,7 @@ def engine():
     source = Gradients(gradients, hessians)
     sample = Sample(bins)
     sample.draw(source, 1.0, 0, 1)
-    learner = TreeLearner(bins, TreeSettings(31, None, 20, 1e-3, 0, 0, N_COLUMNS, 1.0, 0.1, 2.0, 0), 1)
+    learner = TreeLearner(bins, bins, TreeSettings(31, None, 20, 1e-3, 0, 0, N_COLUMNS, 1.0, 0.1, 2.0, 0), 1)
     tree, scores = learner.fit_tree(source, 0), np.random.default_rng(0).normal(size=(1, N_ROWS))
     return SimpleNamespace(**locals())
 
@@ -208,3 +209,22 @@ def test_whole_symmetric_fit(measure, engine, n_classes):
 def test_digest_rows(measure, engine, twin):
     cells, numbers = Cells([engine.X]), list(range(N_ROWS))
     measure(lambda: digest_rows(cells, 0, 1), lambda: digest.digest_rows(twin.X, numbers))
+
+
+def test_extreme_values(measure, engine):
+    columns = engine.X.T.tolist()
+    measure(lambda: extreme_values(Cells([engine.X]), 1), lambda: [binning.extreme_values(each) for each in columns])
+
+
+@pytest.mark.parametrize("growth", ["best_first", "symmetric"])
+def test_whole_fit_with_many_categories(measure, growth):
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(1, 601, 10_000), rng.normal(size=10_000)
+    X, y = np.column_stack([shop, x]), rng.normal(size=601)[shop] * (1 + x)
+    settings, lists = boosting.Settings(n_estimators=3, growth=growth), (X.tolist(), y.tolist())
+    data = boostcore.Dataset(X, y, categorical_features=[0])
+    measure(
+        lambda: boostcore.train(data, n_jobs=1, **vars(settings)),
+        lambda: boosting.fit(*lists, settings, n_categories={0: 600}),
+        growth,
+    )

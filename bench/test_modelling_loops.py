@@ -1,11 +1,13 @@
-"""The exact leaves and LambdaRank beside their reference twins on the same input."""
+"""The exact leaves, monotone leaves and LambdaRank beside their reference twins on the same input."""
 
 import numpy as np
 import pytest
 
 from boostcore.losses.ranking import LambdaRank
+from boostcore.model.routing import BINNED_NODE
 from boostcore.reference import leaves, ranking
 from boostcore.trees.exact_leaves import minimise_by_node
+from boostcore.trees.monotone import Neighbours, make_monotone
 
 
 @pytest.mark.parametrize(("loss", "level", "delta"), [("quantile", 0.9, 0), ("huber", 0.5, 1.0)])
@@ -27,3 +29,13 @@ def test_lambdarank(measure):
     loss, rooms = LambdaRank(queries), np.empty((2, 1, n_rows))
     lists = queries.tolist(), relevance.tolist(), scores[0].tolist(), weights.tolist()
     measure(lambda: loss.derivatives(relevance, scores, weights, *rooms), lambda: ranking.derivatives(*lists))
+
+
+def test_monotone_leaves(measure):
+    """A symmetric tree of eight levels, each on a rising column of its own."""
+    nodes, splits, directions = np.zeros(511, BINNED_NODE), np.arange(255), np.ones(8, np.int8)
+    nodes["column"] = np.append(np.frexp(splits + 1)[1] - 1, [-1] * 256)
+    nodes["left"][splits], nodes["bin"][splits] = 2 * splits + 1, 1
+    values, weights = np.random.default_rng(0).normal(size=511), np.ones(511)
+    lists = Neighbours(nodes, directions).pairs().tolist(), values.tolist(), weights.tolist()
+    measure(lambda: make_monotone(nodes, values, weights, directions), lambda: leaves.put_in_order(*lists))

@@ -1,12 +1,13 @@
 """Gradient boosting: each round fits one tree for each output to the gradient of the loss, and steps along it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from boostcore.data.binned import Binning
+from boostcore.data.copies import find_copies
 from boostcore.data.rows import Rows
 from boostcore.ensembles.continuing import digest_training, last_data, mark_data
 from boostcore.ensembles.parameters import BoostingParameters, count_features
@@ -23,6 +24,7 @@ from boostcore.runtime.memory import aligned_zeros
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.assembly import assemble, disassemble
+from boostcore.trees.categories import FEW_CATEGORIES
 from boostcore.trees.constraints import Constraints
 from boostcore.trees.features import OutputColumns, TreeFeatures
 from boostcore.trees.gradients import Gradients
@@ -51,6 +53,17 @@ class Problem:
     make_model: Callable[..., Model]
     earlier: Model | None
     n_scored: int = 0
+    _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
+
+    def copies(self) -> np.ndarray | None:
+        """Return what `find_copies` does for the training rows. All of a team's members must ask together."""
+        if not self._found_copies:
+            self._found_copies.append(find_copies(self.training.columns, self.training.target, self.training.share))
+        return self._found_copies[0]
+
+    @property
+    def most_categories(self) -> int:
+        return max((len(feature.categories) for feature in self.binning.schema.non_numbers.values()), default=0)
 
     @property
     def n_rows(self) -> int:
@@ -68,7 +81,8 @@ class GradientBoosting:
         self._gradients, self._hessians = aligned_zeros((2, *self._training.scores.shape), np.float64)
         self._set_derivatives(self._training.scores)
         share, seed = problem.training.share, params.random_state
-        statistics = TargetStatistics(self._gradients, self._hessians, share, seed, out_of_fold=True)
+        copies = problem.copies() if problem.most_categories > FEW_CATEGORIES else None
+        statistics = TargetStatistics(self._gradients, self._hessians, share, seed, copies, out_of_fold=True)
         self._features = TreeFeatures(problem.binning, problem.training.columns, statistics, self._n_threads)
         by_feature = params.monotonic_cst
         self._directions = None if by_feature is None else [by_feature[each] for each in self._features.feature_of]

@@ -16,7 +16,6 @@ from boostcore.trees.level import MAX_SYMMETRIC_DEPTH
 
 PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
 MOST_ROUNDS = 10_000
-FULL_CATEGORY_PENALTY = 1.0
 # Fewer rows than this cannot spare any to choose by.
 FEWEST_TUNED_ROWS = 50
 
@@ -41,8 +40,8 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
         _choose(params, n_estimators=MOST_ROUNDS, learning_rate=stopping_rate(n_rows))
     if not (tuned and can_be_scored and problem.earlier is None):
         _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
-    if "auto" not in (params.n_estimators, params.learning_rate):
-        _choose(params, category_penalty=FULL_CATEGORY_PENALTY)
+    if params.category_penalty == "auto" and "auto" not in (params.n_estimators, params.learning_rate):
+        params.category_penalty = full_category_penalty(problem)
     _choose(params, n_iter_no_change=50 if tuned else 20, subsample=1.0)
     _choose(params, min_hessian_leaf=_LEAST_HESSIAN * _hessian_unit(problem))
     wants_noise = given.split_noise not in ("auto", 0)
@@ -56,7 +55,9 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
         _choose_for_symmetric_trees(params, problem)
     if tuned or params.growth == "symmetric":
         n_columns = problem.training.columns.n_columns
-        _choose(params, l2_regularization=_ridge(problem), max_features=0.7 if n_columns > 3 else 1.0)
+        _choose(params, max_features=0.7 if n_columns > 3 else 1.0)
+        if params.l2_regularization == "auto":
+            params.l2_regularization = _ridge(problem) * _times_repeated(problem)
     _choose(params, max_leaf_nodes=31 if params.max_depth is None else None)
     _choose(params, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
     _choose(params, l2_regularization=0.0, max_features=1.0)
@@ -65,9 +66,33 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
     return params
 
 
+def full_category_penalty(problem: Problem) -> float:
+    return _times_repeated(problem) if problem.most_categories > 2 else 1.0
+
+
+def _times_repeated(problem: Problem) -> float:
+    """The rows for each different row. Chance gains that many times more than it would without copies."""
+    copies = problem.copies()
+    return 1.0 if copies is None else problem.n_rows / (int(copies.max()) + 1)
+
+
 def stopping_rate(n_rows: int) -> float:
     """The learning rate of a fit whose rounds are chosen as it goes."""
     return 0.05 if FEWEST_TUNED_ROWS <= n_rows < 100_000 else PLAIN_RATE
+
+
+def longest_rate(n_rounds: int) -> float:
+    """For a given number of rounds. Longer steps lose more than the distance that they cover gains."""
+    return min(3 / math.sqrt(n_rounds), 0.5)
+
+
+def suit_to_short_fit(params: TrainingParameters, given: TrainingParameters) -> None:
+    """Where the rounds end before the table is learnt, each tree must count, and needs less guard against noise."""
+    if params.learning_rate == longest_rate(params.n_estimators) and params.growth == "symmetric":
+        if given.split_noise == "auto":
+            params.split_noise = 0.0
+        if given.split_subsample == "auto":
+            params.split_subsample = min(2 * params.split_subsample, 1.0)
 
 
 def _choose(params: TrainingParameters, **values: Any) -> None:
@@ -87,7 +112,7 @@ def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool
 
 
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:
-    n_rows, loss = problem.n_rows, problem.loss
+    n_rows, loss = int(problem.n_rows / _times_repeated(problem)), problem.loss
     depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link == "softmax" else 4), 8)
     # A leaf that no penalty shrinks, as none does an exact one, needs rows of its own.
     is_shrunk = params.l2_regularization != 0 and not isinstance(loss, Quantile | Huber)
@@ -95,7 +120,7 @@ def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) ->
         params,
         max_leaf_nodes=2 ** (params.max_depth or depth),
         min_samples_leaf=1 if is_shrunk else min(max(n_rows // 50, 1), 20),
-        split_noise=1.0,
+        split_noise=_times_repeated(problem),
     )
 
 

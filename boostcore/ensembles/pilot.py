@@ -16,9 +16,8 @@ import numpy as np
 from boostcore.data.rows import Rows
 from boostcore.data.targets import relative_weights
 from boostcore.ensembles.boosting import GradientBoosting, Problem
-from boostcore.ensembles.defaults import FULL_CATEGORY_PENALTY, MOST_ROUNDS, PLAIN_RATE, PLAIN_ROUNDS
+from boostcore.ensembles.defaults import MOST_ROUNDS, PLAIN_RATE, PLAIN_ROUNDS, full_category_penalty, longest_rate
 from boostcore.ensembles.folds import Fold, make_folds
-from boostcore.ensembles.held_out import copies_among
 from boostcore.ensembles.parameters import TrainingParameters, starting_scores
 from boostcore.ensembles.rounds import History
 from boostcore.ensembles.variants import make_ensemble
@@ -31,8 +30,6 @@ from boostcore.runtime.threads import count_threads
 N_FOLDS = 5
 PILOT_RATE = 0.25
 MOST_PILOT_ROUNDS = 150
-# However few rounds are given. Longer steps lose more than the distance that they cover gains.
-LONGEST_RATE = 0.5
 ROUNDS_AT_ONCE = 10
 _MANY_ROWS = 100_000
 LIGHT_CATEGORY_PENALTY = 0.25
@@ -50,7 +47,7 @@ def hold_outs_of(rows: Rows, folds: list[Fold]) -> list[HoldOut]:
 def pilot_hold_outs(problem: Problem, groups: np.ndarray | None, seed: int) -> list[HoldOut]:
     """Return more of them for fewer rows, and none where there are too few groups to divide."""
     rows = problem.training
-    copies = copies_among(rows) if groups is None else None
+    copies = problem.copies() if groups is None else None
     units = copies if groups is None else groups
     if units is None and problem.n_rows >= _MANY_ROWS:
         # With so many rows, chance spreads the classes evenly enough, and no process needs all of their labels.
@@ -78,7 +75,8 @@ def ask_pilots(
         return dataclasses.replace(params, n_estimators=n_rounds, learning_rate=rate, category_penalty=penalty)
     pilot_rate, started = max(PILOT_RATE, given_rate or 0), time.monotonic()
     # No need to look further than the given rounds can reach.
-    most_rounds = min(math.ceil(LONGEST_RATE * (given_rounds or MOST_ROUNDS) / pilot_rate), MOST_PILOT_ROUNDS)
+    reach = (given_rounds or MOST_ROUNDS) * longest_rate(given_rounds or MOST_ROUNDS)
+    most_rounds = min(math.ceil(reach / pilot_rate), MOST_PILOT_ROUNDS)
     curves = {}
     for penalty in _penalties_to_try(problem, params):
         own_params = dataclasses.replace(params, learning_rate=pilot_rate, category_penalty=penalty)
@@ -92,7 +90,7 @@ def ask_pilots(
     # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
     distance = pilot_rate * (curve.best_round * (1.1 if problem.n_classes else 2.0) + 5) * (1.0 if has_turned else 1.5)
     if given_rounds is not None:
-        n_rounds, rate = given_rounds, min(distance / given_rounds, LONGEST_RATE)
+        n_rounds, rate = given_rounds, min(distance / given_rounds, longest_rate(given_rounds))
     elif given_rate is not None and given_rate >= PILOT_RATE and has_turned:
         n_rounds, rate = curve.best_round, given_rate
     else:
@@ -108,9 +106,9 @@ def _penalties_to_try(problem: Problem, params: TrainingParameters) -> list[floa
     """The full penalty takes all that is left of the target for noise. In a panel, much of that is still signal."""
     if params.category_penalty != "auto":
         return [params.category_penalty]
-    n_categories = max((len(each.categories) for each in problem.binning.schema.non_numbers.values()), default=0)
+    full, n_categories = full_category_penalty(problem), problem.most_categories
     matters = n_categories > _FEWEST_PENALISED_CATEGORIES and problem.n_rows < _MOST_PENALISED_ROWS * n_categories
-    return [FULL_CATEGORY_PENALTY, LIGHT_CATEGORY_PENALTY] if matters else [FULL_CATEGORY_PENALTY]
+    return [full, full * LIGHT_CATEGORY_PENALTY] if matters else [full]
 
 
 def cross_validated_rounds(

@@ -27,10 +27,10 @@ from boostcore.ensembles.continuing import (
     reused_parameters,
 )
 from boostcore.ensembles.declaring import check_parameters, model_shaping
-from boostcore.ensembles.defaults import PLAIN_RATE, resolve_auto, stopping_rate
+from boostcore.ensembles.defaults import PLAIN_RATE, resolve_auto, stopping_rate, suit_to_short_fit
 from boostcore.ensembles.held_out import dataset_folds, split_rows
 from boostcore.ensembles.parameters import TrainingParameters, resolve_loss, warn_of_unused_settings
-from boostcore.ensembles.pilot import ask_pilots, cross_validated_rounds, hold_outs_of, pilot_hold_outs
+from boostcore.ensembles.pilot import HoldOut, ask_pilots, cross_validated_rounds, hold_outs_of, pilot_hold_outs
 from boostcore.ensembles.rounds import Callback, EarlyStopping, History, Progress, run_rounds
 from boostcore.ensembles.task import Task, find_task
 from boostcore.ensembles.variants import make_ensemble
@@ -149,7 +149,7 @@ class Training:
         self.params = resolve_auto(given, problem)
         if request.earlier is not None and adds_rounds:
             self.params.n_estimators += request.earlier.n_rounds
-        self._choose_rounds(data, task, problem)
+        self._choose_rounds(data, task, problem, given)
         self.ensemble = make_ensemble(problem, self.params)
         if saved is not None and not (
             self.ensemble.on_same_data or may_be_of_rows(saved, problem.training, problem.loss)
@@ -205,32 +205,37 @@ class Training:
             loss, n_classes, data._binning, training, validation, self.metrics, make_model, self._earlier, n_scored
         )
 
-    def _choose_rounds(self, data: Dataset, task: Task, problem: Problem) -> None:
+    def _choose_rounds(self, data: Dataset, task: Task, problem: Problem, given: TrainingParameters) -> None:
         """Settle what is left of `n_estimators` and `learning_rate` on held-out rows: those of `cv`, if it is given."""
         params, rows, request = self.params, problem.training, self._request
         needs_pilots = "auto" in (params.n_estimators, params.learning_rate)
-        has_given_rounds_only = params.n_estimators != "auto" and params.learning_rate == "auto"
-        needs_cv = params.cv is not None
-        if not (needs_pilots or needs_cv):
-            return
         deadline = request.started + (params.max_time or math.inf)
         if params.cv is None:
-            hold_outs = pilot_hold_outs(problem, self._groups, params.random_state)
-        else:
-            folds = dataset_folds(params.cv, data, rows, request.groups, task, params.random_state)
-            hold_outs = hold_outs_of(rows, team.announce(folds))
+            if needs_pilots:
+                self._ask_pilots(problem, pilot_hold_outs(problem, self._groups, params.random_state), given, deadline)
+            return
+        folds = dataset_folds(params.cv, data, rows, request.groups, task, params.random_state)
+        hold_outs = hold_outs_of(rows, team.announce(folds))
         if needs_pilots:
-            # By the loss itself, so that what is only recorded does not shape the model.
-            watched = params if callable(params.loss) else dataclasses.replace(params, metrics=[])
-            metric = _make_metrics(watched, problem.loss, problem.n_classes, rows, watched=True)[0]
-            self.params = params = ask_pilots(problem, params, metric, hold_outs, deadline)
-            if params.early_stopping:  # the rounds are then only the most, and need not all be used
-                params.learning_rate = max(params.learning_rate, stopping_rate(problem.n_rows))
-            if request.may_go_on and has_given_rounds_only:  # the rate must also suit the rounds that are to come
-                params.learning_rate = min(params.learning_rate, PLAIN_RATE)
-        if needs_cv and problem.metrics:
-            params.n_estimators, self._cv_history = cross_validated_rounds(problem, params, hold_outs, deadline)
-            params.early_stopping = False
+            self._ask_pilots(problem, hold_outs, given, deadline)
+        if problem.metrics:
+            n_rounds, self._cv_history = cross_validated_rounds(problem, self.params, hold_outs, deadline)
+            self.params.n_estimators, self.params.early_stopping = n_rounds, False
+
+    def _ask_pilots(
+        self, problem: Problem, hold_outs: list[HoldOut], given: TrainingParameters, deadline: float
+    ) -> None:
+        # By the loss itself, so that what is only recorded does not shape the model.
+        watched = self.params if callable(given.loss) else dataclasses.replace(self.params, metrics=[])
+        metric = _make_metrics(watched, problem.loss, problem.n_classes, problem.training, watched=True)[0]
+        self.params = params = ask_pilots(problem, self.params, metric, hold_outs, deadline)
+        if given.n_estimators == "auto":
+            return
+        if params.early_stopping:  # the rounds are then only the most, and need not all be used
+            params.learning_rate = max(params.learning_rate, stopping_rate(problem.n_rows))
+        if self._request.may_go_on:  # the rate must also suit the rounds that are to come
+            params.learning_rate = min(params.learning_rate, PLAIN_RATE)
+        suit_to_short_fit(params, given)
 
     def _make_model(self, task: Task, loss: Loss, **parts: Any) -> Model:
         params = self.params

@@ -96,7 +96,7 @@ class TreeTable:
         binning = Binning.learn(table, self._schema, params.max_bins, self.n_threads)
         residuals = (summarise(rows.targets * rows.weights).total / table.n_rows - rows.targets) * rows.weights
         share, seed = Share(table.n_rows), params.random_state
-        statistics = TargetStatistics(residuals[None], rows.weights[None], share, seed, out_of_fold=False)
+        statistics = TargetStatistics(residuals[None], rows.weights[None], share, seed, None, out_of_fold=False)
         bins = binning.apply(table, self.n_threads)
         self._features = features = TreeFeatures(binning, bins, statistics, self.n_threads)
         columns = [features.columns.column(position) for position in range(features.columns.n_columns)]

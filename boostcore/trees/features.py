@@ -131,7 +131,7 @@ def _category_columns(
 ) -> list[CategoryColumn]:
     if n_codes - 1 <= FEW_CATEGORIES:
         return [CategoryColumn(feature, [np.arange(n_codes, dtype=np.uint8)], n_codes, is_set=True, keeps_codes=True)]
-    counts = team.total(np.bincount(codes, minlength=n_codes))
+    counts = statistics.count_rows(codes, n_codes)
     columns = [
         CategoryColumn(feature, [grouping], int(grouping.max()) + 1, is_set=True)
         for grouping in identity_groupings(counts)

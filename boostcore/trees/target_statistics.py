@@ -7,15 +7,14 @@ the statistics that hold more signal than noise.
 """
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boostcore.data.binned import threshold_sample
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.runtime import team
-from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.runtime.hashing import Purpose, stream_key, uniforms_at
 from boostcore.runtime.share import Share
 from boostcore.runtime.sums import sum_by_group, summarise
 from boostcore.schema import MISSING_CODE
@@ -33,24 +32,44 @@ class CategoryOrder(NamedTuple):
     n_bins: int
 
 
-@dataclass(frozen=True, eq=False)
 class TargetStatistics:
-    """The derivatives are those at the starting scores, shaped (outputs, rows)."""
+    """Takes the derivatives at the starting scores, shaped (outputs, rows), and any numbers that `copies` share.
 
-    gradients: np.ndarray
-    hessians: np.ndarray
-    share: Share
-    seed: int
-    out_of_fold: bool
+    The copies of a row tell no more than the row does, so they count once and lie in one fold.
+    """
+
+    def __init__(
+        self,
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        share: Share,
+        seed: int,
+        copies: np.ndarray | None,
+        out_of_fold: bool,
+    ) -> None:
+        self.gradients, self.hessians, self.share, self.out_of_fold = gradients, hessians, share, out_of_fold
+        self._fold_key, self._copies = stream_key(seed, Purpose.FOLDS, 0), None
+        self._counted_rows: Any = slice(None)
+        self._times_repeated: Any = 1
+        if copies is not None:
+            _, first_rows, counts = np.unique(copies, return_index=True, return_counts=True)
+            own = np.arange(share.n_rows) if share.numbers is None else share.numbers
+            self._copies, self._counted_rows = copies[own], np.isin(own, first_rows)
+            self._times_repeated = counts[self._copies]
+
+    def count_rows(self, codes: np.ndarray, n_codes: int) -> np.ndarray:
+        """Return the number of the team's different rows that have each code."""
+        return team.total(np.bincount(codes[self._counted_rows], minlength=n_codes))
 
     def order(self, codes: np.ndarray, counts: np.ndarray, max_bins: int) -> CategoryOrder | None:
         """Return None where the categories differ only as much as noise would. `counts` has each code's rows."""
         n_codes = len(counts)
         # A category of one row would have that row's target as its statistic, so it counts as missing.
         pooled_code = np.where(counts > 1, np.arange(n_codes), MISSING_CODE)
-        fold_of_row = (self.share.uniforms(stream_key(self.seed, Purpose.FOLDS, 0)) * N_FOLDS).astype(np.intp)
-        cells = fold_of_row * n_codes + pooled_code[codes]
-        cell_counts = team.total(np.bincount(cells, minlength=N_FOLDS * n_codes))
+        key = self._fold_key
+        draws = self.share.uniforms(key) if self._copies is None else uniforms_at(key, self._copies)
+        cells = (draws * N_FOLDS).astype(np.intp) * n_codes + pooled_code[codes]
+        cell_counts = self.count_rows(cells, N_FOLDS * n_codes)
         # Shaped (outputs, gradient or hessian or count, folds, codes).
         sums = np.array([
             [*(sum_by_group(each, cells, N_FOLDS * n_codes) for each in derivatives), cell_counts]
@@ -78,14 +97,14 @@ class TargetStatistics:
     def _prior_rows(self, sums: np.ndarray) -> float | None:
         """Return the rows at which a category's step is half signal and half noise, by an analysis of variance."""
         sums = sums[:, :, sums[0, 2] > 0]
-        n_rows, counts = self.share.n_rows, sums[0, 2]
+        n_rows, counts = math.fsum(sums[0, 2]), sums[0, 2]
         between_freedom, within_freedom = len(counts) - 1, n_rows - len(counts)
         if not (between_freedom and within_freedom):
             return None
         ratios = []
         for row_gradients, (gradients, hessians, _) in zip(self.gradients, sums, strict=True):
             if (unit := summarise(row_gradients).largest) and (hessian := math.fsum(hessians)):
-                total = summarise((row_gradients / unit) ** 2).total * n_rows / hessian
+                total = summarise((row_gradients / unit) ** 2 * self._times_repeated).total * n_rows / hessian
                 between = math.fsum((gradients[hessians > 0] / unit) ** 2 / hessians[hessians > 0])
                 within = max(total - between, 1e-9 * total)
                 ratios.append((between / between_freedom) / (within / within_freedom))

@@ -128,6 +128,15 @@ def test_validation_groups_splitters_and_earlier_models_are_as_in_one_process(cl
     assert_same(model, boostcore.train(Dataset(X, y), **params, **local))
 
 
+def test_copies_on_different_workers_are_found_as_in_one_process(client):
+    rows = np.arange(3000) % 1000
+    table, y = (each.iloc[rows].reset_index(drop=True) for each in (X, EXTRAS["number"]))
+    params = {"loss": "squared_error", "n_estimators": 4}
+    model = boostcore.dask.train(client, spread(client, table), spread(client, y), **params)
+    assert model.params["l2_regularization"] == pytest.approx(4.5, rel=0.01)
+    assert_same(model, boostcore.train(Dataset(table, y), **params))
+
+
 def test_callbacks_run_on_the_client_and_may_stop_the_fit(client):
     seen, y = [], EXTRAS["number"]
 

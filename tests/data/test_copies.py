@@ -48,6 +48,18 @@ def test_copies_of_coin_tosses_are_not_memorised(params):
     assert log_loss(COINS, fitted.predict_proba(NEW_X)) < 1.1 * np.log(2)
 
 
+def test_copies_do_not_make_rare_categories_look_well_known():
+    ids = rng.integers(0, 500, (2, 700)).astype(str)
+    y, new_y = (table[:, 0] + rng.normal(size=700) for table in (X, NEW_X))
+    once, thrice = (
+        boostcore.GradientBoostingRegressor()
+        .fit({"id": ids[0, rows], "x": X[rows, 0]}, y[rows])
+        .score({"id": ids[1], "x": NEW_X[:, 0]}, new_y)
+        for rows in (np.arange(700), THRICE)
+    )
+    assert thrice > once - 0.03
+
+
 def test_cross_validation_is_not_flattered_by_copies():
     data = boostcore.Dataset(X[THRICE], COINS[THRICE])
     result = boostcore.cross_validate(data, loss="log_loss", n_estimators=30, learning_rate=0.3, metrics=["auc"])

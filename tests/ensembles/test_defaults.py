@@ -37,8 +37,8 @@ def chosen(X, y, loss="squared_error", **params):
 
 
 def test_a_number_of_rounds_leaves_the_trees_as_they_are_without_one():
-    free, given = (chosen(*smooth_table(1000), **params) for params in ({}, {"n_estimators": 5}))
-    assert {name for name in free if free[name] != given[name]} == {"n_estimators", "learning_rate"}
+    free, given = (chosen(*smooth_table(1000), **params) for params in ({}, {"n_estimators": 500}))
+    assert {name for name in free if free[name] != given[name]} - {"learning_rate"} == {"n_estimators"}
 
 
 @pytest.mark.parametrize(
@@ -141,9 +141,18 @@ def test_the_pilots_best_round_sets_the_distance(classify, best_round, distance,
     params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error").params
     assert params["learning_rate"] == pytest.approx(distance**0.5 / 110)
     assert params["n_estimators"] == pytest.approx(110 * distance**0.5, abs=1)
-    for given, rate in [({"n_estimators": 200}, distance / 200), ({"n_estimators": 2}, 0.5)]:
+    for given, rate in [
+        ({"n_estimators": 4000}, distance / 4000),
+        ({"n_estimators": 36}, min(distance / 36, 0.5)),
+        ({"n_estimators": 2}, 0.5),
+    ]:
         params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error", **given).params
         assert params["learning_rate"] == pytest.approx(rate)
+
+
+def test_too_few_rounds_choose_their_splits_without_noise_and_on_more_rows():
+    params = GradientBoostingRegressor(n_estimators=100).fit(*smooth_table(2000, noise=0)).params_
+    assert (params["learning_rate"], params["split_noise"], params["split_subsample"]) == (0.3, 0, 1)
 
 
 def test_a_warm_start_takes_a_rate_that_suits_rounds_to_come():
