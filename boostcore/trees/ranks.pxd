@@ -21,6 +21,7 @@ cdef struct RankColumn:
 cdef class Ranks:
     cdef readonly row_t n_rows
     cdef readonly Py_ssize_t n_columns, most_ranks
+    cdef bint has_prices
     cdef list arrays
     cdef bytearray storage
     cdef RankColumn* columns

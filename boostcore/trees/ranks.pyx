@@ -46,6 +46,7 @@ cdef class Ranks:
         self.n_rows, self.n_columns, self.most_ranks = len(arrays[0]), len(arrays), max(n_ranks)
         if self.n_rows >= 2 ** 30:
             raise ValueError(f"A weighted tree takes fewer than 2**30 rows, not {self.n_rows}.")
+        self.has_prices = price_factors is not None and np.any(price_factors)
         self.arrays = [*arrays, *exact_values.values()]
         self.storage = bytearray(self.n_columns * sizeof(RankColumn))
         self.columns = <RankColumn*><char*>self.storage

@@ -6,6 +6,7 @@ cells, so the cost follows the node's rows however many ranks the column has, an
 
 import numpy as np
 
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
@@ -14,6 +15,7 @@ from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, bin_t, divide_up, 
 from boostcore.trees.growth cimport Split
 from boostcore.trees.impurity cimport (
     COUNT,
+    ERROR,
     SQUARED_ERROR,
     WEIGHT,
     WEIGHTED_TARGET,
@@ -51,22 +53,30 @@ cdef void sweep_column(
     """A column that has coarse bins is searched in those, unless `finely`, or the node's rows crowd into a few."""
     cdef bint is_coarse = column.run_bits and not finely
     cdef Prefixes prefixes
+    cdef double price
     if is_coarse or column.wide == NULL:
         prefixes = take_prefixes(room[0], tally(room[0], column.narrow, min(column.n_ranks, BIN_LIMIT), node[0]))
         is_coarse &= prefixes.length > FEW_COARSE_BINS or 2 * prefixes.length > node.count
     if column.wide != NULL and not is_coarse:
         prefixes = take_prefixes(room[0], tally(room[0], column.wide, column.n_ranks, node[0]))
     memset(split, 0, sizeof(Split))
-    cdef double price = column.price_factor * set_price(rules.chance_gain, prefixes.length)
     if prefixes.length < 2:
         split.gain = -1
     elif column.is_categorical:
+        price = column.price_factor * price_of_set(rules, prefixes.length)
         cut_categories(prefixes, room.present, column.n_ranks, price, rules, split)
     else:
         cut_ordered(prefixes, room.present, rules, split)
     if is_coarse:
         split.rule.bin <<= column.run_bits
         split.rule.next_bin = ((split.rule.next_bin - 1) << column.run_bits) + 1 if split.rule.next_bin else 0
+
+
+cdef inline double price_of_set(CutRules rules, int n_present) noexcept nogil:
+    if rules.criterion == ERROR:
+        # Each category's majority is right by half of its chance lead, and a normal value's mean size is 0.8.
+        return 0.4 * rules.chance_gain * sqrt(max(n_present - 2, 0))
+    return set_price(rules.chance_gain, n_present)
 
 
 cdef inline Py_ssize_t tally(Sweep room, const stored_t* ranks, rank_t n_ranks, NodeRows node) noexcept nogil:

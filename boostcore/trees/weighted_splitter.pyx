@@ -7,7 +7,7 @@ rest still count in full once they have a node to themselves.
 import numpy as np
 
 from libc.float cimport DBL_MIN
-from libc.math cimport fabs, frexp, ldexp
+from libc.math cimport fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from boostcore.model.routing cimport BinnedNode
@@ -168,7 +168,7 @@ cdef class WeightedSplitter(Splitter):
         cdef double tolerance = TIE * summary[1] * (1.0 if self.n_classes else summary[2]) / unit
         # A row rounded up to one unit can add as many bits of entropy as the node's weight has.
         tolerance += 64.0 * n_too_light * (self.criterion == ENTROPY)
-        cdef double chance_gain = summary[1] / leaf.n_rows * self.widest_impurity(summary) / unit
+        cdef double chance_gain = self.chance_gain(rows, leaf.n_rows, summary) / unit if self.ranks.has_prices else 0.0
         self.search.rules = CutRules(self.criterion, self.min_rows, self.min_rows, tolerance, chance_gain)
         cdef Split split = self.search.best_split(draw(self.feature_key, leaf.node))
         # A split that gains nothing may open the way to one that does, but under 0/1 error nearly all gain nothing.
@@ -176,17 +176,24 @@ cdef class WeightedSplitter(Splitter):
             leaf.split = split
             leaf.split.gain, leaf.split.price = max(DBL_MIN, split.gain * unit), split.price * unit
 
-    cdef double widest_impurity(self, const double* summary) noexcept nogil:
-        """The part of a node's impurity that one split can fit by chance: for classes, the largest against the rest."""
+    cdef double chance_gain(self, const listed_row_t* rows, row_t n_rows, const double* summary) noexcept nogil:
+        """What one fixed split of a node gains, on average, if it tells nothing. Uneven weights make that more."""
         cdef double shares[2]
-        cdef int k
+        cdef double share, squared_shares = 0
+        cdef row_t i
+        for i in range(n_rows):
+            share = self.weights[rows[i]] / summary[1]
+            squared_shares += share * share
+        if self.criterion == ERROR:  # which counts the difference between the sides, and not its square
+            return summary[1] * sqrt(squared_shares)
         if not self.n_classes:
-            return summary[2]
+            return summary[1] * squared_shares * summary[2]
+        # One split can only set one class against the rest, and the largest varies most.
         shares[0] = 0
-        for k in range(self.n_classes):
-            shares[0] = max(shares[0], summary[3 + k])
+        for i in range(self.n_classes):
+            shares[0] = max(shares[0], summary[3 + i])
         shares[1] = 1 - shares[0]
-        return class_impurity(self.criterion, shares, 2)
+        return summary[1] * squared_shares * class_impurity(self.criterion, shares, 2)
 
     cdef bint summarise_classes(
         self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales

@@ -79,6 +79,23 @@ def test_an_id_that_tells_nothing_does_no_harm(estimator, n_ids):
     assert with_id < 1.02 * mean_squared_error(new_y, estimator.fit({"x": X["x"]}, y).predict(new_X))
 
 
+@pytest.mark.parametrize("n_ids", [200, 1000])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        boostcore.AdaBoostClassifier(),
+        boostcore.AdaBoostClassifier(max_depth=2),
+        boostcore.DecisionTreeClassifier(max_depth=5),
+        boostcore.RandomForestClassifier(n_estimators=20, min_samples_leaf=20, max_features=1.0),
+    ],
+    ids=["stumps", "adaboost", "tree", "forest"],
+)
+def test_an_id_that_tells_nothing_does_not_mislead_weighted_trees(estimator, n_ids):
+    (X, y), (new_X, new_y) = (shops(n_ids, 6000, level=0, slope=0, noise=1, seed=seed) for seed in (0, 1))
+    with_id = estimator.fit(X, y > 0).score(new_X, new_y > 0)
+    assert with_id > estimator.fit({"x": X["x"]}, y > 0).score(new_X, new_y > 0) - 0.015
+
+
 def test_unseen_categories_are_taken_for_rare_ones_and_not_for_the_missing_ones_alone():
     rng = np.random.default_rng(0)
     title = np.where(np.arange(2000) % 20, np.arange(2000).astype(str), None)
