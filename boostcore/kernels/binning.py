@@ -24,7 +24,8 @@ def bin_columns(
     X : float32 or float64 array of shape (rows, columns)
         NaN is missing, and the infinities are ordered values.
     thresholds : float64 array of shape (columns, 255), optional
-        From an earlier call, to bin new rows alike. By default they are chosen to share out the rows of X equally.
+        From an earlier call, to bin new rows alike. By default they share out the rows of X equally, but for a few
+        that keep its tails, gaps and frequent values apart.
     max_bins : int
         The most bins for a column's real values, from 2 to 255, when thresholds are chosen.
     n_jobs : int, optional
