@@ -21,33 +21,116 @@ NUMBER_LIMIT = 2**24
 
 
 class Kind(StrEnum):
-    """What a column holds. Dates count seconds since 1970 in UTC, and durations and times of day count seconds."""
+    """What a column holds. Dates count seconds since 1970 in UTC, and durations and times of day count seconds.
+
+    Ordered categories are split as numbers are, by their ranks from 0.
+    """
 
     NUMBER = "numbers"
     DATETIME = "dates"
     DURATION = "durations"
     CATEGORY = "categories"
+    ORDINAL = "ordered categories"
+
+
+class Notation(StrEnum):
+    """How values are written in text, where 1,234 and 01/02/2024 each have two meanings."""
+
+    DECIMAL_POINT = "decimal point"
+    DECIMAL_COMMA = "decimal comma"
+    DAY_FIRST = "day first"
+    MONTH_FIRST = "month first"
+    YEAR_FIRST = "year first"
+    CLOCK = "hours first"
+
+
+NOTATIONS = {
+    Kind.NUMBER: (Notation.DECIMAL_POINT, Notation.DECIMAL_COMMA),
+    Kind.DATETIME: (Notation.DAY_FIRST, Notation.MONTH_FIRST, Notation.YEAR_FIRST),
+    Kind.DURATION: (Notation.CLOCK,),
+}
 
 
 @dataclass(frozen=True)
 class Feature:
-    """One column that a model reads."""
+    """One column that a model reads.
+
+    Attributes
+    ----------
+    categories : the labels of a categorical feature, sorted.
+    order : the labels of an ordinal feature, from the lowest up.
+    notation, unit : how the values were written, if training had them as text and that showed it.
+    was_empty : whether training had no value at all, which leaves the kind open.
+    """
 
     name: str
     kind: Kind = Kind.NUMBER
     categories: tuple[Category, ...] = ()
+    order: tuple[Category, ...] = ()
+    notation: Notation | None = field(default=None, compare=False)
+    unit: str = field(default="", compare=False)
+    was_empty: bool = field(default=False, compare=False)
+
+    @property
+    def labels(self) -> tuple[Category, ...]:
+        return self.categories or self.order
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is a feature of numbers of which nothing is known but the name."""
+        return self.kind is Kind.NUMBER and not (self.notation or self.unit or self.was_empty)
 
     @functools.cached_property
     def codes(self) -> dict[Category, int]:
-        return {category: code for code, category in enumerate(self.categories, start=1)}
+        return {label: code for code, label in enumerate(self.labels, start=1)}
 
-    def lookalike(self, text: str) -> str | None:
-        """Return a category that is this text but for its case, spaces or Unicode form."""
-        return self._by_folded_text.get(tidied(text).casefold())
+    def code(self, label: Category) -> int:
+        """Return the code of a label, or else of the only one that is the same but for its spelling."""
+        if label in self.codes or not isinstance(label, str):
+            return self.codes.get(label, MISSING_CODE)
+        by_tidied, by_folded = self._codes_by_spelling
+        text = tidied(label)
+        if text.isdecimal():  # a spreadsheet drops the zeros in front of a postcode
+            text = text.zfill(self._digits_a_label)
+        return by_tidied.get(text, by_folded.get(text.casefold(), MISSING_CODE))
+
+    def to_json(self) -> list[Any]:
+        details = {name: getattr(self, name) for name in _DETAILS if getattr(self, name)}
+        return [self.name, self.kind.value, list(self.categories), *([details] if details else [])]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> Feature:
+        name, kind, categories, details = stored if len(stored) == 4 else [*stored, {}]
+        feature = cls(name, Kind(kind), tuple(categories), **{key: _DETAILS[key](details[key]) for key in details})
+        require(isinstance(name, str), "its features' names")
+        require(feature.notation in (None, *NOTATIONS.get(feature.kind, ())), f"the notation of feature {name!r}")
+        for labels, owner in [(feature.categories, Kind.CATEGORY), (feature.order, Kind.ORDINAL)]:
+            if labels:
+                require_at_most(len(labels), MAX_CATEGORIES, f"categories in feature {name!r}")
+                sound = feature.kind is owner and _are_distinct_categories(labels)
+                require(sound, f"the categories of feature {name!r}")
+        return feature
 
     @functools.cached_property
-    def _by_folded_text(self) -> dict[str, str]:
-        return {tidied(category).casefold(): category for category in self.categories if isinstance(category, str)}
+    def _codes_by_spelling(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The codes by tidied text, and by that in folded case. Text that two labels share belongs to neither."""
+        by_tidied: dict[str, int] = {}
+        by_folded: dict[str, int] = {}
+        for label, code in self.codes.items():
+            if isinstance(label, str):
+                text = tidied(label)
+                for codes, key in [(by_tidied, text), (by_folded, text.casefold())]:
+                    codes[key] = MISSING_CODE if key in codes else code
+        return {text: self.codes.get(text, code) for text, code in by_tidied.items()}, by_folded
+
+    @functools.cached_property
+    def _digits_a_label(self) -> int:
+        """The length of the labels, if they are all so many digits, or else 0."""
+        lengths = {len(label) if isinstance(label, str) and label.isdecimal() else 0 for label in self.labels}
+        return lengths.pop() if len(lengths) == 1 else 0
+
+
+_DETAILS: dict[str, Any] = {"order": tuple, "notation": Notation, "unit": str, "was_empty": bool}
 
 
 def tidied(text: str) -> str:
@@ -129,8 +212,8 @@ class Schema:
     """The features in order. Unless `named`, their names were made up and columns are matched by position.
 
     `offset` is the name of the column that holds the offset, True if that is passed beside the table, or False.
-    Only a model from LightGBM or XGBoost has a `dialect`. A sparse matrix may have millions of columns, so a feature of
-    numbers is kept as its name alone, and `non_numbers` has the others by position.
+    Only a model from LightGBM or XGBoost has a `dialect`. A sparse matrix may have millions of columns, so a plain
+    feature is kept as its name alone, and `non_numbers` has the others by position.
     """
 
     names: tuple[str, ...]
@@ -143,7 +226,7 @@ class Schema:
     def of(
         cls, features: Sequence[Feature], named: bool, offset: str | bool = False, dialect: Dialect | None = None
     ) -> Schema:
-        non_numbers = {position: each for position, each in enumerate(features) if each.kind is not Kind.NUMBER}
+        non_numbers = {position: each for position, each in enumerate(features) if not each.is_plain}
         return cls(tuple(each.name for each in features), non_numbers, named, offset, dialect)
 
     @functools.cached_property
@@ -152,23 +235,17 @@ class Schema:
 
     @functools.cached_property
     def all_numbers(self) -> bool:
-        return not self.non_numbers
+        return all(feature.kind is Kind.NUMBER for feature in self.non_numbers.values())
 
     def to_json(self) -> dict[str, Any]:
-        features = [[feature.name, feature.kind.value, list(feature.categories)] for feature in self.features]
+        features = [feature.to_json() for feature in self.features]
         dialect = {} if self.dialect is None else {"dialect": self.dialect.to_json()}
         return {"named": self.named, "offset": self.offset, "features": features} | dialect
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Schema:
         require_at_most(len(stored["features"]), MAX_COLUMNS, "features")
-        features = tuple(Feature(name, Kind(kind), tuple(categories)) for name, kind, categories in stored["features"])
-        for feature in features:
-            require(isinstance(feature.name, str), "its features' names")
-            if feature.categories:
-                require_at_most(len(feature.categories), MAX_CATEGORIES, f"categories in feature {feature.name!r}")
-                sound = feature.kind is Kind.CATEGORY and _are_distinct_categories(feature.categories)
-                require(sound, f"the categories of feature {feature.name!r}")
+        features = tuple(map(Feature.from_json, stored["features"]))
         require(len({feature.name for feature in features}) == len(features) > 0, "its features' names")
         offset, dialect = stored["offset"], Dialect.from_json(stored["dialect"]) if "dialect" in stored else None
         if dialect is not None:

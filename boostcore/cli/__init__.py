@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from boostcore.cli.arguments import parse_arguments
 from boostcore.cli.reports import tell
-from boostcore.extras import import_extra
 
 # As a shell reports a process that SIGINT or SIGPIPE has ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -24,7 +23,7 @@ def main(words: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"boostcore: warning: {message}")
             if arguments.command != "inspect":
-                import_extra("pyarrow", "cli")
+                importlib.import_module("boostcore.data.files")  # which names the extra, if that is not installed
             importlib.import_module(f"boostcore.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

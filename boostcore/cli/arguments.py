@@ -32,7 +32,9 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         if name != "train":
             added.add_argument("model", metavar="MODEL", help="a saved model")
         if name != "inspect":
-            added.add_argument("data", metavar="DATA", nargs="+", help="CSV or Parquet files, by name or glob")
+            added.add_argument(
+                "data", metavar="DATA", nargs="+", help="CSV, Parquet, Feather or Excel files, by name, glob or folder"
+            )
         return added
 
     train = command("train", "fit a model, save it, and report on held-out rows")

@@ -2,9 +2,8 @@
 
 from argparse import Namespace
 
-from boostcore.cli.reports import gain_shares, print_table
+from boostcore.cli.reports import describe_type, gain_shares, print_table
 from boostcore.model.model import load
-from boostcore.schema import Feature, Kind
 
 
 def run(arguments: Namespace) -> None:
@@ -19,8 +18,4 @@ def run(arguments: Namespace) -> None:
     print_table("Parameters", ((name, str(value)) for name, value in sorted(model.params.items())))
     features, shares = {feature.name: feature for feature in model._schema.features}, gain_shares(model)
     title = "Features, by share of the gain" if any(shares.values()) else "Features"
-    print_table(title, ((name, _held(features[name]), share) for name, share in shares.items()))
-
-
-def _held(feature: Feature) -> str:
-    return f"categories ({len(feature.categories):,})" if feature.kind is Kind.CATEGORY else feature.kind.value
+    print_table(title, ((name, describe_type(features[name]), share) for name, share in shares.items()))

@@ -11,34 +11,34 @@ from boostcore.data.dialects import respell
 from boostcore.data.files import Batch, Files
 from boostcore.model.model import Model
 from boostcore.phrases import listed
-from boostcore.schema import Feature, Kind, Schema, category_order, tidied
+from boostcore.schema import Feature, Kind, Schema
 
 
-def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict[str, Wanted]:
+def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict[str, Wanted | Feature]:
     """Return the features' columns in order. A model without names takes all but the `others`, by position."""
     spelt = respell({name: name for name in files.names}, schema)
     names = [spelt.get(name, name) for name in schema.names]
     if not schema.named and not set(names) <= set(files.names):
-        names = [name for name in files.names if name not in others]
+        names = [name for name in files.names if name not in others and name not in files.index_names]
         if len(names) != len(schema.names):
             raise ValueError(
                 f"The model's {len(schema.names)} features have no names, and are matched by position, but "
                 f"{files.paths[0]} has {len(names)}: {listed(names)}."
             )
-        if files.are_csv and all(name.lstrip("+-")[:1].isdigit() for name in names) and not _count_up(names):
+        if files.hold_text and all(name.lstrip("+-")[:1].isdigit() for name in names) and not _count_up(names):
             raise ValueError(f"{files.paths[0]} starts with numbers, where it needs a header of column names.")
-    for feature in schema.features if files.are_csv and schema.dialect is None else ():
-        if len({category_order(category)[0] for category in feature.categories}) > 1:
+    for feature in schema.features if files.hold_text and schema.dialect is None else ():
+        if len({isinstance(label, str) for label in feature.labels}) > 1:
             raise ValueError(f"The categories of {feature.name!r} mix text and numbers, which CSV cannot tell apart.")
     return {name: _wanted(schema, place) for place, name in enumerate(names)}
 
 
-def _wanted(schema: Schema, place: int) -> Wanted:
+def _wanted(schema: Schema, place: int) -> Wanted | Feature:
     feature, dialect = schema.features[place], schema.dialect
     if dialect is not None and place in dialect.labels:
-        return Wanted.for_feature(Feature(feature.name, Kind.CATEGORY, dialect.labels[place]))
+        return Feature(feature.name, Kind.CATEGORY, dialect.labels[place])
     # LightGBM does not always record which columns held labels.
-    return Wanted.ANY if dialect is not None and dialect.unplaced_labels else Wanted.for_feature(feature)
+    return Wanted.ANY if dialect is not None and dialect.unplaced_labels else feature
 
 
 def _count_up(names: list[str]) -> bool:
@@ -47,10 +47,7 @@ def _count_up(names: list[str]) -> bool:
 
 
 class SchemaReader:
-    """Reads a schema's features and some `others`. Each iteration is a fresh pass over the rows.
-
-    A CSV cell is one of the known categories even if it has other spaces, or its accents are composed in another way.
-    """
+    """Reads a schema's features and some `others`. Each iteration is a fresh pass over the rows."""
 
     def __init__(
         self, schema: Schema, files: Files, others: Mapping[str, Wanted], as_written: Sequence[str] = ()
@@ -58,17 +55,18 @@ class SchemaReader:
         wanted = wanted_features(schema, files, [*others, *as_written])
         self.features, self.paths = list(wanted), files.paths
         self._rows = files.reader({**others, **wanted}, as_written)
-        self._known: dict[str, dict[str, str]] = {}
-        for name, feature in zip(wanted, schema.features, strict=True) if files.are_csv else ():
-            if texts := [category for category in feature.categories if isinstance(category, str)]:
-                self._known[name] = {tidied(text): text for text in texts} | {text: text for text in texts}
+        # A CSV cell is trimmed as it is read, but a model from Python may know "Rye " as a label of its own.
+        self._untrimmed = {
+            name: pa.array(labels)
+            for name, want in wanted.items()
+            if files.hold_text and isinstance(want, Feature)
+            if (labels := [label for label in want.labels if isinstance(label, str) and label != label.strip()])
+        }
 
     def __iter__(self) -> Iterator[Batch]:
         for values, written in self._rows:
-            for name, known in self._known.items():
-                cells = written[name].unique().drop_null()
-                meant = [known.get(cell, known.get(tidied(cell), cell.strip() or None)) for cell in cells.to_pylist()]
-                column = pc.take(pa.array(meant, pa.string()), pc.index_in(written[name], cells))
+            for name, labels in self._untrimmed.items():
+                column = pc.if_else(pc.is_in(written[name], labels), written[name], values[name])
                 values = values.set_column(values.column_names.index(name), name, column)
             yield Batch(values, written)
 

@@ -2,23 +2,39 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from typing import TextIO
 
 import numpy as np
 
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
+from boostcore.schema import Feature, Kind, Notation
 
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def print_table(title: str, rows: Iterable[Iterable[str]]) -> None:
+def print_table(title: str, rows: Iterable[Iterable[str]], file: TextIO | None = None) -> None:
     cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    print(f"{title}:")
+    print(f"{title}:", file=file)
     for row in cells:
-        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  " + "  ".join(map(str.ljust, row, widths)).rstrip(), file=file)
+
+
+def tell_types(features: Iterable[Feature], index_names: Iterable[str]) -> None:
+    rows = [(feature.name, describe_type(feature)) for feature in features]
+    print_table("Columns", rows + [(name, "left out: an index") for name in index_names], sys.stderr)
+
+
+def describe_type(feature: Feature) -> str:
+    if feature.was_empty:
+        return "empty"
+    if feature.kind in (Kind.CATEGORY, Kind.ORDINAL):
+        return f"{feature.kind} ({len(feature.labels):,})"
+    notation = "" if feature.notation in (Notation.DECIMAL_POINT, Notation.CLOCK) else feature.notation
+    return ", ".join(filter(None, [feature.kind, notation, feature.unit and f"in {feature.unit}"]))
 
 
 def print_metrics(title: str, metrics: Mapping[str, float]) -> None:

@@ -1,13 +1,12 @@
 """Infers from the target what is to be learnt."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from boostcore.data.files import Reader, Roles
-from boostcore.data.spellings import without_missing_marks
+from boostcore.data.text_readings import MISSING_MARKS
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.phrases import listed
 
@@ -57,6 +56,11 @@ def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
     values, classes = sorted(spellings), _classes(spellings)
     if loss is not None:
         return Task(loss, classes)
+    for label in set(MISSING_MARKS).intersection(values):
+        raise ValueError(
+            f"The target {target} holds {label!r}, which may be a class or mean that a row has no label. "
+            "Drop those rows, or give --loss log_loss if it is a class."
+        )
     if len(values) == 1:
         raise ValueError(f"The target {target} is {classes[0]!r} in every row, so there is nothing to learn.")
     if not are_numbers or len(values) == 2:
@@ -77,9 +81,6 @@ def _classes(spellings: dict[Any, Any]) -> list[Any]:
     """Labels stay numbers where that loses nothing. Such as +1, 1.0 and TRUE become text."""
     values = sorted(spellings)
     if all(isinstance(value, str) for value in values):
-        for label, kept in zip(values, without_missing_marks(pa.array(values)).to_pylist(), strict=True):
-            if kept is None:
-                warnings.warn(f"{label!r} is taken for a class. If it means no label, drop those rows.", stacklevel=2)
         return values
     written = [spellings[value] for value in values]
     if not isinstance(written[0], str):

@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,13 @@ from boostcore.cli.labels import as_classes
 from boostcore.cli.measures import measure
 from boostcore.cli.model_inputs import SchemaReader, wanted_features
 from boostcore.cli.outputs import check_output
-from boostcore.cli.reports import gain_shares, print_metrics, print_table, tell
+from boostcore.cli.reports import gain_shares, print_metrics, print_table, tell, tell_types
 from boostcore.cli.task import find_task
 from boostcore.cli.trial import split_sample
 from boostcore.data.csv_types import Wanted
 from boostcore.data.dataset import Dataset
-from boostcore.data.files import Files, Reader, Roles, find_files, training_features
+from boostcore.data.files import Files, Reader, Roles, training_features
+from boostcore.data.paths import find_files
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.ensembles.held_out import copies_among
 from boostcore.ensembles.parameters import TrainingParameters, check_metrics
@@ -29,6 +30,7 @@ from boostcore.ensembles.training import train
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.model.model import Model, load
 from boostcore.phrases import counted, listed
+from boostcore.schema import Feature
 
 N_TOP_FEATURES = 10
 _BINNING = ("max_bins", "max_categories", "n_jobs")
@@ -43,6 +45,7 @@ def run(arguments: Namespace) -> None:
     data = job.dataset(job.training_tables, arguments.cache_dir)
     validation_tables = job.validation_tables(data)
     tell(f"Training on {counted(len(data), 'row')} of {counted(len(job.features), 'feature')}.")
+    tell_types(data._binning.schema.features, job.index_names)
     model = job.fit(data, job.training_tables, validation_tables)
     model.save(arguments.output)
 
@@ -74,13 +77,15 @@ class Job:
 
         names, groups = files.all_names(), [] if self._group is None else [self._group]
         self._categorical = column_names(arguments.categorical, names) + params.pop("categorical_features", [])
-        wanted = training_features(files, roles, column_names(arguments.ignore, names) + groups, self._categorical)
+        ignored = column_names(arguments.ignore, names) + groups
+        wanted: Mapping[str, Wanted | Feature] = training_features(files, roles, ignored, self._categorical)
         if self.earlier is not None:
             wanted = wanted_features(self.earlier._schema, files, roles.names)
         self.features = list(wanted)
+        self.index_names = sorted(files.index_names - {*wanted, *ignored, *roles.names})
         target = Wanted.CATEGORIES if loss in CLASSIFICATION_LOSSES else Wanted.NUMBERS
         target = Wanted.TARGET if loss is None and roles.query_id is None else target
-        self._rows = files.reader(wanted | dict.fromkeys(groups, Wanted.CATEGORIES) | roles.wanted(target))
+        self._rows = files.reader({**wanted} | dict.fromkeys(groups, Wanted.CATEGORIES) | roles.wanted(target))
         self.task = find_task(self._rows, roles, loss)
 
     def training_tables(self) -> Iterator[pa.Table]:
@@ -96,13 +101,14 @@ class Job:
         return lambda: self._labelled(rows)
 
     def dataset(self, tables: Tables, cache_dir: str | None = None) -> Dataset:
-        return Dataset.from_batches(
+        data = Dataset.from_batches(
             lambda: map(self._split, tables()),
             cache_dir=cache_dir,
             offset=self.roles.offset,
             categorical_features=self._categorical,
             **{name: self.params[name] for name in _BINNING if name in self.params},
         )
+        return data._with_schema(self._rows.with_notations(data._binning.schema))
 
     def fit(self, data: Dataset, tables: Tables, validation: Tables | None = None, **changes: Any) -> Model:
         return train(

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import functools
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.data.text_readings import Readings
+from boostcore.phrases import listed
 from boostcore.schema import Category, Kind
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -28,12 +31,22 @@ class Numbers:
 class Levels:
     """A column whose row i holds `levels[positions[i]]`. `None`, and the position −1, mean a missing value.
 
-    Levels may repeat, or be used by no row. `categorical` says whether the container called them categories.
+    Levels may repeat, or be used by no row. `categorical` says whether the container called them categories, and
+    `ordered` whether it also gave them an order, which is then that of the levels.
     """
 
     positions: np.ndarray
     levels: Sequence[Any]
     categorical: bool = False
+    ordered: bool = False
+
+    @functools.cached_property
+    def readings(self) -> Readings:
+        """What the levels mean as numbers or dates. Those that are not text count as missing."""
+        return Readings([level if isinstance(level, str) else None for level in self.levels])
+
+    def forget_readings(self) -> None:
+        vars(self).pop("readings", None)
 
     def spread(self, per_level: Sequence[Any], missing: Any, dtype: type) -> np.ndarray:
         """Give each row the entry for its level."""
@@ -59,7 +72,7 @@ def read_array(array: np.ndarray, name: str) -> Column:
 def with_missing(column: Column, missing: np.ndarray) -> Column:
     """Mark more rows as missing."""
     if isinstance(column, Levels):
-        return Levels(np.where(missing, -1, column.positions), column.levels, column.categorical)
+        return Levels(np.where(missing, -1, column.positions), column.levels, column.categorical, column.ordered)
     exact = column.values if column.values.dtype.kind in "iu" else column.exact
     return Numbers(np.where(missing, np.nan, column.values), column.kind, exact)
 
@@ -137,6 +150,31 @@ def as_levels(column: Column) -> Levels:
     distinct, positions = np.unique(source, return_inverse=True)
     levels = [None if value != value else value for value in distinct.tolist()]
     return Levels(np.where(present, positions, -1), levels)
+
+
+def merge_orders(one: Sequence[Any], other: Sequence[Any]) -> list[Any]:
+    """Return the longer of two lists of ordered categories, which must hold the shorter in its order."""
+    shorter, longer = sorted([one, other], key=len)
+    kept = set(shorter)
+    if [label for label in longer if label in kept] != list(shorter):
+        raise ValueError(
+            f"A column of ordered categories has the order {listed(one)} in one part and {listed(other)} in another. "
+            "Give every part the same categories, or make them unordered."
+        )
+    return list(longer)
+
+
+def has_values(column: Column) -> bool:
+    """Whether any row is neither missing nor blank."""
+    if isinstance(column, Numbers):
+        return not (np.isnan(column.values[:1]).all() and np.isnan(column.values).all())
+    if is_filled(column.levels[column.positions[0]] if len(column.positions) and column.positions[0] >= 0 else None):
+        return True
+    return bool(column.spread(list(map(is_filled, column.levels)), False, bool).any())
+
+
+def is_filled(level: Any) -> bool:
+    return level is not None and not (isinstance(level, str) and not level.strip())
 
 
 def level_counts(column: Levels) -> np.ndarray:

@@ -1,234 +1,199 @@
-"""Settles what each column of CSV files holds, and how each file spells it, from all of the cells."""
+"""Settles what each column of CSV files holds, from all of the cells, and reads it so.
+
+The cells are read by `text_readings`, as a frame's text is. Arrow takes over wherever numbers are plain.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boostcore.data import spellings as spelt
-from boostcore.data.csv_file import CsvFile, MixedLineEnds
-from boostcore.data.csv_layout import DELIMITERS
-from boostcore.data.spellings import Spelling
-from boostcore.schema import Feature, Kind
+from boostcore.data.text_notation import TextColumn, choose_notations, habits_of
+from boostcore.data.text_numbers import Form
+from boostcore.data.text_readings import MISSING_MARKS, Readings
+from boostcore.data.text_survey import TextSurvey
+from boostcore.schema import Feature, Kind, Notation
+
+_N_FIRST_CELLS = 16
+_MISSING_MARKS, _NO_TEXT = pa.array(MISSING_MARKS), pa.scalar(None, pa.string())
+_INTEGER_FORMS = {Form.INTEGER, Form.POINT_ZERO}
 
 
 class Wanted(Enum):
-    """What a column is to be read as. The first three leave some of that to its cells."""
+    """What a column is to be read as, where no model's feature says so. The first three leave some of that open."""
 
     ANY = "anything"
     TARGET = "a target"
     CATEGORIES = "categories"
     TEXT = "text"
     NUMBERS = "numbers"
-    DATES = "dates"
-    DURATIONS = "times of day"
-
-    @classmethod
-    def for_feature(cls, feature: Feature) -> Wanted:
-        """Return what a model's feature held in training."""
-        if feature.kind is not Kind.CATEGORY:
-            return {Kind.NUMBER: cls.NUMBERS, Kind.DATETIME: cls.DATES, Kind.DURATION: cls.DURATIONS}[feature.kind]
-        is_text = {isinstance(category, str) for category in feature.categories}
-        return cls.NUMBERS if is_text == {False} else cls.TEXT
-
-
-_SPELLINGS: dict[Wanted, list[Spelling]] = {
-    Wanted.NUMBERS: [spelt.integers, spelt.decimal_points, spelt.decimal_commas, spelt.booleans],
-    Wanted.DATES: [spelt.year_first, spelt.day_first, spelt.month_first],
-    Wanted.DURATIONS: [spelt.times_of_day],
-}
-# Pairs that can read one cell as two values, with a cell that shows it and what to do.
-_RIVALS = {
-    (spelt.decimal_points, spelt.decimal_commas): (
-        r"\d[.,]\d{3}",
-        "has either a decimal mark or a thousands separator. Write the numbers with a decimal point and no separators",
-    ),
-    (spelt.day_first, spelt.month_first): (r"^\d", "has either the day or the month first. Write dates as 2024-12-31"),
-}
-_CODE = r"^(0\d+|\d{20,})$"
-_FRACTION = r"^[+-]?\d*[.,]\d*[1-9]\d*$"
-_AMOUNT = r"^[-+(]?(\p{Sc} ?-?\d[\d.,\s]*|\d[\d.,\s]*\x{a0}?[%\p{Sc}])\)?$"
-_N_EXAMPLES = 3
-
-
-class Survey:
-    """How many of the cells of one column in one file each spelling can read."""
-
-    def __init__(self, wanted: Wanted) -> None:
-        if wanted is Wanted.TEXT:
-            self._tried: list[Spelling] = []
-        elif wanted is Wanted.CATEGORIES:
-            self._tried = [spelt.integers, spelt.booleans]
-        else:
-            self._tried = _SPELLINGS.get(wanted) or [spelling for some in _SPELLINGS.values() for spelling in some]
-        self._is_open = wanted not in _SPELLINGS
-        self.n_cells, self.n_amounts = 0, 0
-        self.n_read: Counter[Spelling] = Counter()
-        self.unread: dict[Spelling, dict[str, int]] = {spelling: {} for spelling in self._tried}
-        self.examples: dict[str, str] = {}
-
-    def add(self, cells: pa.Array, first_row: int) -> None:
-        if not self._tried:
-            return
-        cells = spelt.without_missing_marks(spelt.trimmed(cells))
-        n_cells = len(cells) - cells.null_count
-        self.n_cells += n_cells
-        n_read: dict[Spelling, int] = {}
-        for spelling in self._tried:
-            if self._is_ruled_out(spelling, n_read, n_cells):
-                continue
-            values = spelling(cells)
-            n_read[spelling] = len(values) - values.null_count
-            if n_read[spelling] < n_cells and len(self.unread[spelling]) < _N_EXAMPLES:
-                rows = pc.indices_nonzero(pc.and_(values.is_null(), cells.is_valid()))[:_N_EXAMPLES]
-                for row in rows.to_pylist():
-                    self.unread[spelling].setdefault(cells[row].as_py(), first_row + row)
-        self.n_read.update(n_read)
-        if self._is_open:
-            for pattern in (_CODE, _FRACTION):
-                if not {pattern, _FRACTION} & self.examples.keys():
-                    self._note_example(pattern, cells)
-            if n_read.get(spelt.decimal_points, 0) < n_cells:
-                self.n_amounts += self._note_example(_AMOUNT, cells)
-        for pair, (pattern, _) in _RIVALS.items():
-            if all(map(self.reads, pair)) and not self.reads(spelt.integers):
-                self._note_example(pattern, cells)
-
-    def reads(self, spelling: Spelling) -> bool:
-        return self.n_read[spelling] == self.n_cells
-
-    def _is_ruled_out(self, spelling: Spelling, n_read: Mapping[Spelling, int], n_cells: int) -> bool:
-        """Whether a spelling can no longer matter, and is not worth its time."""
-        n_earlier = self.n_cells - n_cells
-        if spelling is spelt.decimal_points:
-            return False
-        if n_read.get(spelt.decimal_points) == n_cells and spelling is not spelt.decimal_commas:
-            return True
-        return self.n_read[spelling] < n_earlier / 2
-
-    def _note_example(self, pattern: str, cells: pa.Array) -> int:
-        matches = cells.filter(pc.match_substring_regex(cells, pattern))
-        if len(matches):
-            self.examples.setdefault(pattern, matches[0].as_py())
-        return len(matches)
 
 
 @dataclass(frozen=True)
-class FileSpellings:
-    """How one file spells each of its columns."""
+class ColumnType:
+    """How to read one column of one file. Text has no `notation`, and that was `shown` only if the cells tell it."""
 
-    path: str
-    of_column: Mapping[str, Spelling]
+    arrow_type: pa.DataType
+    notation: Notation | None = None
+    unit: str = ""
+    shown: Notation | None = None
 
-    def read(self, table: pa.Table) -> pa.Table:
-        return pa.table({name: self._read(table[name].combine_chunks(), name) for name in table.column_names})
-
-    def _read(self, cells: pa.Array, name: str) -> pa.Array:
-        spelling, cells = self.of_column[name], spelt.trimmed(cells)
-        # In text, NA may be Namibia and None a kind of garage.
-        cells = cells if spelling is spelt.text else spelt.without_missing_marks(cells)
-        values = spelling(cells)
-        if values.null_count != cells.null_count:
-            raise ValueError(f"Column {name!r} of {self.path} changed while it was being read.")
-        return values
-
-
-def choose_spellings(
-    files: Sequence[CsvFile], wanted: Mapping[str, Wanted], tables: Callable[[CsvFile, list[str]], Iterator[pa.Table]]
-) -> dict[CsvFile, FileSpellings]:
-    surveys = {}
-    for file in files:
-        try:
-            surveys[file] = _survey(tables(file, list(wanted)), wanted)
-        except MixedLineEnds:
-            file.unify_line_ends()
-            surveys[file] = _survey(tables(file, list(wanted)), wanted)
-    possible: dict[CsvFile, dict[str, list[Spelling]]] = {file: {} for file in files}
-    for name in wanted:
-        of_file = {file.path: surveys[file][name] for file in files}
-        allowed = _allowed_spellings(name, wanted[name], of_file)
-        for file in files:
-            possible[file][name] = [each for each in allowed if each is spelt.text or surveys[file][name].reads(each)]
-
-    # A column that can be read in only one way shows its file's habit, which settles those that can be read in two.
-    habits = {file: {some[0] for some in possible[file].values() if len(some) == 1} for file in files}
-    alike = {mark: set().union(*(habits[file] for file in files if file.delimiter == mark)) for mark in DELIMITERS}
-    chosen: dict[CsvFile, dict[str, Spelling]] = {file: {} for file in files}
-    for file in files:
-        evidence = [habits[file], alike[file.delimiter]]
-        usual: set[Spelling] = set() if file.delimiter == ";" else {spelt.decimal_points}
-        for name, some in possible[file].items():
-            chosen[file][name] = _settle(file, name, some, surveys[file][name], evidence, usual)
-    return {file: FileSpellings(file.path, chosen[file]) for file in files}
+    def read(self, cells: pa.Array) -> pa.Array:
+        """Return null for each missing cell. A cell that has no such value is a ValueError."""
+        if self.notation is None:
+            # In text, NA may be Namibia and None a kind of garage.
+            text = pc.utf8_trim_whitespace(cells)
+            return pc.if_else(pc.binary_length(text).cast(pa.bool_()), text, _NO_TEXT).cast(self.arrow_type)
+        cells = _without_missing(cells)
+        if self.arrow_type == pa.int64():
+            with contextlib.suppress(pa.ArrowInvalid):
+                return cells.cast(pa.int64())
+            return pc.replace_substring_regex(cells, r"^\+|[.,]0$", "").cast(pa.int64())
+        if self.arrow_type == pa.float64() and (plain := _plain_numbers(cells, self.notation)) is not None:
+            return plain
+        coded = cells.dictionary_encode()
+        values = Readings(coded.dictionary.to_pylist()).values[self.notation]
+        if np.isnan(values).any():
+            raise ValueError("a cell has no value")
+        if pa.types.is_temporal(self.arrow_type):
+            seconds, fraction = np.divmod(values, 1)
+            values = seconds.astype(np.int64) * 10**6 + np.rint(fraction * 10**6).astype(np.int64)
+        return pa.array(values).cast(self.arrow_type).take(coded.indices)
 
 
-def _survey(tables: Iterator[pa.Table], wanted: Mapping[str, Wanted]) -> dict[str, Survey]:
-    surveys, first_row = {name: Survey(kind) for name, kind in wanted.items()}, 1
+def choose_types(
+    tables: Mapping[Any, Iterator[pa.Table]], wanted: Mapping[str, Wanted | Feature]
+) -> dict[Any, dict[str, ColumnType]]:
+    """Read through each file's tables, and return how to read each of its columns."""
+    surveyed = [name for name, want in wanted.items() if not _is_text(want)]
+    surveys = {file: _survey_file(of_file, surveyed) for file, of_file in tables.items()}
+    arrow_types = {name: pa.string() for name in wanted}
+    columns: dict[Any, dict[str, TextColumn]] = {file: {} for file in tables}
+    for name in surveyed:
+        want, whole = wanted[name], TextSurvey()
+        for of_file in surveys.values():
+            whole.absorb(of_file[name])
+        kind = _find_kind(want, whole)
+        arrow_types[name] = _arrow_type(kind, want, whole)
+        for file in tables if kind is not Kind.CATEGORY else ():
+            subject = f"Column {name!r} of {file.path}"
+            _require(kind, want, surveys[file][name], subject)
+            remembered = want.notation if isinstance(want, Feature) else None
+            columns[file][name] = TextColumn(subject, surveys[file][name], kind, remembered)
+        if kind is Kind.NUMBER and (problem := whole.unit_problem()):
+            raise ValueError(f"Column {name!r} holds numbers, but from file to file {problem}. Write them in one unit.")
+
+    habits: dict[Notation | None, set[Notation]] = {}
+    for file in tables:
+        habits.setdefault(file.usual_mark, set()).update(habits_of([*columns[file].values()]))
+    types = {file: {name: ColumnType(arrow_type) for name, arrow_type in arrow_types.items()} for file in tables}
+    for file, by_name in columns.items():
+        chosen = choose_notations([*by_name.values()], file.usual_mark, [*habits[file.usual_mark]])
+        for (name, column), shown in zip(by_name.items(), chosen, strict=True):
+            types[file][name] = ColumnType(arrow_types[name], shown or column.possible[0], column.unit, shown)
+    return types
+
+
+def _is_text(want: Wanted | Feature) -> bool:
+    if isinstance(want, Feature):
+        has_text = any(isinstance(label, str) for label in want.labels)
+        return has_text or (want.kind is Kind.CATEGORY and not want.labels)
+    return want is Wanted.TEXT
+
+
+def _find_kind(want: Wanted | Feature, survey: TextSurvey) -> Kind:
+    if isinstance(want, Feature) and want.was_empty:  # it may hold anything now
+        return Kind.CATEGORY if survey.problem(want.kind) or survey.conflicts else want.kind
+    if isinstance(want, Feature):
+        return Kind.NUMBER if want.labels else want.kind
+    if want is Wanted.CATEGORIES:  # which stay numbers only where that loses nothing: 1.1 is not 1.10
+        is_exact = _are_integers(survey) or survey.forms.keys() == {Form.BOOLEAN}
+        return Kind.NUMBER if is_exact else Kind.CATEGORY
+    return Kind.NUMBER if want is Wanted.NUMBERS or not survey.n_cells else survey.infer_kind(integers_are_codes=False)
+
+
+def _arrow_type(kind: Kind, want: Wanted | Feature, survey: TextSurvey) -> pa.DataType:
+    if kind is Kind.CATEGORY:
+        return pa.dictionary(pa.int32(), pa.string()) if want is Wanted.ANY else pa.string()
+    if kind is not Kind.NUMBER:
+        return pa.timestamp("us") if kind is Kind.DATETIME else pa.duration("us")
+    if survey.forms.keys() == {Form.BOOLEAN}:
+        return pa.bool_()
+    return pa.int64() if survey.n_cells and _are_integers(survey) else pa.float64()
+
+
+def _are_integers(survey: TextSurvey) -> bool:
+    return survey.forms.keys() <= _INTEGER_FORMS
+
+
+def _require(kind: Kind, want: Wanted | Feature, survey: TextSurvey, subject: str) -> None:
+    if problem := survey.problem(kind, want.unit if isinstance(want, Feature) else None):
+        ways_out = {
+            Wanted.ANY: ", or list the column as categorical",
+            Wanted.TARGET: ", or choose a classification loss",
+        }
+        way_out = ways_out.get(want, "") if isinstance(want, Wanted) else ""
+        raise ValueError(
+            f"{subject} {'holds' if way_out else 'must hold'} {kind}, but {problem}. Mend or empty them{way_out}."
+        )
+
+
+def _survey_file(tables: Iterator[pa.Table], names: list[str]) -> dict[str, TextSurvey]:
+    surveys, first_row = {name: TextSurvey() for name in names}, 1
     for table in tables:
-        # A few rows first, which rule most spellings out cheaply.
-        for part in (table[:1000], table[1000:]) if first_row == 1 else (table,):
-            for name, survey in surveys.items():
-                survey.add(part[name].combine_chunks(), first_row)
-            first_row += len(part)
+        for name, survey in surveys.items():
+            cells = _without_missing(table[name].combine_chunks())
+            # A few cells first, which mostly show the decimal mark, so that Arrow can check the rest.
+            n_first = _N_FIRST_CELLS if not survey.n_cells else 0
+            _add_cells(survey, cells[:n_first], first_row)
+            _add_cells(survey, cells[n_first:], first_row + n_first)
+        first_row += len(table)
     return surveys
 
 
-def _allowed_spellings(name: str, wanted: Wanted, surveys: Mapping[str, Survey]) -> list[Spelling]:
-    """Return the spellings of what the column holds. Each file is wholly in at least one of them."""
-    # Beside 2.5, 007 is a padded number.
-    found = {pattern for survey in surveys.values() for pattern in survey.examples}
-    has_codes = _CODE in found and _FRACTION not in found
-    if wanted is Wanted.TEXT or (wanted is Wanted.CATEGORIES and _CODE in found):
-        return [spelt.text]
-    if wanted is Wanted.CATEGORIES:
-        exact = [each for each in (spelt.integers, spelt.booleans) if all(one.reads(each) for one in surveys.values())]
-        return [exact[0] if exact else spelt.text]
-
-    def n_read(kind: Wanted) -> int:
-        return sum(max(survey.n_read[each] for each in _SPELLINGS[kind]) for survey in surveys.values())
-
-    kind = wanted if wanted in _SPELLINGS else max(_SPELLINGS, key=n_read)
-    n_cells = sum(survey.n_cells for survey in surveys.values())
-    advice = "Mend or empty them" + (", or list the column as categorical" if wanted is Wanted.ANY else "")
-    advice += ", or choose a classification loss" * (wanted is Wanted.TARGET)
-    if wanted not in _SPELLINGS:
-        if sum(survey.n_amounts for survey in surveys.values()) > n_cells / 2:
-            path, amount = next((path, one.examples[_AMOUNT]) for path, one in surveys.items() if one.n_amounts)
-            advice = advice.replace("Mend or empty them", "Write plain numbers")
-            raise ValueError(f"Column {name!r} of {path} holds numbers with a unit, such as {amount!r}. {advice}.")
-        if has_codes or (n_cells and n_read(kind) <= n_cells / 2):
-            return [spelt.text]
-    for path, survey in surveys.items():
-        best = max(_SPELLINGS[kind], key=survey.n_read.__getitem__)
-        if not survey.reads(best):
-            shown = ", ".join(f"{cell[:40]!r} in row {row:,}" for cell, row in [*survey.unread[best].items()][:3])
-            raise ValueError(
-                f"Column {name!r} of {path} {'must hold' if kind is wanted else 'holds'} {kind.value}, but has other "
-                f"cells: {shown}. {advice}."
-            )
-    if kind is Wanted.NUMBERS and n_cells and all(survey.reads(spelt.integers) for survey in surveys.values()):
-        return [spelt.integers]
-    return [spelling for spelling in _SPELLINGS[kind] if spelling is not spelt.integers]
+def _add_cells(survey: TextSurvey, cells: pa.Array, first_row: int) -> None:
+    n_cells = len(cells) - cells.null_count
+    if not n_cells:
+        return
+    if Form.INTEGER in survey.forms and _are_plain_integers(cells):
+        survey.add_plain(n_cells, Form.INTEGER, [Notation.DECIMAL_POINT, Notation.DECIMAL_COMMA])
+        return
+    marks = survey.notations(Kind.NUMBER)
+    if len(marks) == 1 and Form.FORMATTED in survey.forms and _plain_numbers(cells, marks[0]) is not None:
+        survey.add_plain(n_cells, Form.FORMATTED, marks)
+        return
+    coded = cells.dictionary_encode(null_encoding="encode")
+    _, firsts, counts = np.unique(coded.indices.to_numpy(), return_index=True, return_counts=True)
+    survey.absorb(TextSurvey.of(Readings(coded.dictionary.to_pylist()), counts, first_row + firsts))
 
 
-def _settle(
-    file: CsvFile,
-    name: str,
-    possible: list[Spelling],
-    survey: Survey,
-    habits: list[set[Spelling]],
-    usual: set[Spelling],
-) -> Spelling:
-    for pair, (pattern, doubt) in _RIVALS.items():
-        if set(pair) <= set(possible) and pattern in survey.examples:
-            example = survey.examples[pattern]
-            shown = [habit.intersection(pair) for habit in [*habits, usual if "." in example else set()]]
-            if len(first := next(filter(None, shown), set())) == 1:
-                return first.pop()
-            raise ValueError(f"Column {name!r} of {file.path} is ambiguous: {example!r} {doubt}.")
-    return possible[0]
+def _without_missing(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, _MISSING_MARKS), _NO_TEXT, cells)
+
+
+def _are_plain_integers(cells: pa.Array) -> bool:
+    """Whether each is written as Arrow would write it, which 007 is not."""
+    try:
+        return cells.cast(pa.int64()).cast(pa.string()).equals(cells)
+    except pa.ArrowInvalid:
+        return False
+
+
+def _plain_numbers(cells: pa.Array, mark: Notation) -> pa.Array | None:
+    """Return the values, if no cell has a separator or a unit."""
+    if mark is Notation.DECIMAL_COMMA:
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None

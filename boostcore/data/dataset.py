@@ -27,6 +27,7 @@ from boostcore.runtime import team
 from boostcore.runtime.share import Share
 from boostcore.runtime.spill import spilling
 from boostcore.runtime.threads import count_threads
+from boostcore.schema import Schema
 
 _Path = str | os.PathLike[str]
 # Validation data take the training data's bins, so serving as such needs the values again. They are in batches, or in
@@ -140,11 +141,11 @@ class Dataset:
         max_bins: int = MAX_BINS,
         n_jobs: int | None = None,
     ) -> Dataset:
-        """Bin Parquet or CSV files, a batch at a time. This needs the `cli` extra.
+        """Bin Parquet, Feather, CSV or Excel files, a batch at a time. This needs the `cli` extra.
 
         Parameters
         ----------
-        paths : path, list of paths, or glob
+        paths : path, list of paths, glob or folder
         target, sample_weight, offset, query_id : str
             The columns that hold them, which are kept out of the features.
         ignore : list of str, optional
@@ -160,17 +161,22 @@ class Dataset:
         ...     boostcore.Dataset.from_files(path, target="price", ignore=["id"])
         <Dataset of 2 rows and 1 feature>
         """
-        from boostcore.data.files import labelled_batches
+        from boostcore.data.files import Roles, labelled_rows
 
         if isinstance(categorical_features, Iterator):  # it is read twice
             categorical_features = list(categorical_features)
-        shared: dict[str, Any] = {"offset": offset, "categorical_features": categorical_features}
-        make_batches = labelled_batches(
-            paths, target=target, sample_weight=sample_weight, query_id=query_id, ignore=ignore, **shared
+        roles = Roles(target, sample_weight, offset, query_id)
+        rows = labelled_rows(paths, roles, ignore, categorical_features)
+        data = cls.from_batches(
+            lambda: (roles.split(batch.values) for batch in rows),
+            cache_dir=cache_dir,
+            offset=offset,
+            categorical_features=categorical_features,
+            max_categories=max_categories,
+            max_bins=max_bins,
+            n_jobs=n_jobs,
         )
-        return cls.from_batches(
-            make_batches, cache_dir=cache_dir, max_categories=max_categories, max_bins=max_bins, n_jobs=n_jobs, **shared
-        )
+        return data._with_schema(rows.with_notations(data._binning.schema))
 
     @classmethod
     def load(cls, path: _Path, *, cache_dir: _Path | None = None) -> Dataset:
@@ -263,6 +269,9 @@ class Dataset:
 
     def _changed(self, source: _Source, **parts: Any) -> Dataset:
         return object.__new__(type(self))._hold(dataclasses.replace(self._contents, **parts), source, self._cache_dir)
+
+    def _with_schema(self, schema: Schema) -> Dataset:
+        return self._changed(self._source, binning=dataclasses.replace(self._binning, schema=schema))
 
     def _binning_parameters(self, requested: Mapping[str, Any]) -> dict[str, Any]:
         """Return the parameters that the rows were binned with, none of which `requested` may contradict."""

@@ -1,22 +1,21 @@
 """Matches a table to a schema, and gives each feature as numbers: its values, or its categories' codes."""
 
 import itertools
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from boostcore.data.columns import Column, Numbers, as_levels, is_missing, level_counts, plain_value
+from boostcore.data.columns import Column, Levels, Numbers, as_levels, is_filled, is_missing, level_counts, plain_value
 from boostcore.data.dialects import DialectReader, needs_translating, respell, translate_ordinary_row
 from boostcore.data.precision import as_float
 from boostcore.data.tables import SparseTable, Table, read_table
+from boostcore.data.text_notation import TextColumn, choose_notations
+from boostcore.data.text_readings import Readings
+from boostcore.data.text_survey import TextSurvey
 from boostcore.phrases import listed
 from boostcore.runtime.memory import contiguous
-from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
-
-# A column of ids has millions of unseen values, and a change of spelling shows in the first few.
-_MOST_UNSEEN_CHECKED = 1000
+from boostcore.schema import MISSING_CODE, NOTATIONS, Feature, Kind, Schema
 
 
 def match_columns(table: Table, schema: Schema) -> Sequence[int]:
@@ -54,44 +53,73 @@ def encode_table(table: Table, schema: Schema) -> list[Any]:
 
 
 def encode_column(column: Column, feature: Feature) -> np.ndarray:
-    if isinstance(column, Numbers) and feature.kind is not Kind.CATEGORY:
+    if feature.was_empty and not (isinstance(column, Numbers) and column.kind is feature.kind):
+        column = _only_of_kind(column, feature.kind)
+    if isinstance(column, Numbers) and feature.kind in NOTATIONS:
         if column.kind is not feature.kind and not np.isnan(column.values).all():
             raise _wrong_kind(feature, column.kind.value)
         return column.values
     column = as_levels(column)
-    used = [level if count else None for level, count in zip(column.levels, level_counts(column), strict=True)]
-    encoded = [encode_value(level, feature) for level in used]
+    counts = level_counts(column)
+    used = [level if count else None for level, count in zip(column.levels, counts, strict=True)]
     if feature.kind is Kind.CATEGORY:
-        _warn_of_lookalike((level for level, code in zip(used, encoded, strict=True) if code == MISSING_CODE), feature)
-        return column.spread(encoded, MISSING_CODE, np.uint16)
-    return column.spread(encoded, np.nan, np.float64)
+        return column.spread([_encode_label(level, feature) for level in used], MISSING_CODE, np.uint16)
+    if feature.kind is Kind.ORDINAL or not any(isinstance(level, str) for level in used):
+        return column.spread([encode_value(level, feature) for level in used], np.nan, np.float64)
+    values = _read_text(column.readings, counts, feature)
+    for place, level in enumerate(used):
+        if not isinstance(level, str | None):
+            values[place] = encode_value(level, feature)
+    return np.append(values, np.nan)[column.positions]
 
 
 def encode_value(value: Any, feature: Feature) -> float:
+    if feature.kind is Kind.CATEGORY:
+        return _encode_label(value, feature)
+    if feature.kind is Kind.ORDINAL:
+        code = _encode_label(value, feature)
+        return np.nan if code == MISSING_CODE else code - 1
     if is_missing(value):
-        return MISSING_CODE if feature.kind is Kind.CATEGORY else np.nan
+        return np.nan
     kind, plain = plain_value(value)
-    if feature.kind is not Kind.CATEGORY:
-        if kind is not feature.kind:
-            raise _wrong_kind(feature, repr(value))
+    if kind is feature.kind:
         return plain if type(plain) is float else as_float(plain, f"Column {feature.name!r}")
+    if feature.was_empty:
+        return np.nan
+    if isinstance(value, str):
+        return _read_text(Readings([value]), np.ones(1, int), feature)[0]
+    raise _wrong_kind(feature, repr(value))
+
+
+def _encode_label(value: Any, feature: Feature) -> int:
+    if is_missing(value):
+        return MISSING_CODE
+    label = plain_value(value)[1]
+    code, labels = feature.code(label), feature.labels
     # 7 for "7" is a change of type, not a new category. Numbers sort before text, so the two ends tell the types.
-    if feature.categories and all(
-        isinstance(feature.categories[end], str) != isinstance(plain, str) for end in (0, -1)
-    ):
-        raise _wrong_kind(feature, f"{'the text' if isinstance(plain, str) else 'the number'} {plain!r}")
-    return feature.codes.get(plain, MISSING_CODE)
+    if code == MISSING_CODE and labels and is_filled(label):
+        is_text = isinstance(label, str)
+        if isinstance(labels[0], str) != is_text and isinstance(labels[-1], str) != is_text:
+            raise _wrong_kind(feature, f"{'the text' if is_text else 'the number'} {label!r}")
+    return code
 
 
-def _warn_of_lookalike(unseen: Iterable[Any], feature: Feature) -> None:
-    for text in itertools.islice(unseen, _MOST_UNSEEN_CHECKED):
-        if isinstance(text, str) and (known := feature.lookalike(text)) is not None:
-            warnings.warn(
-                f"Column {feature.name!r} holds {str(text)!r}, which counts as missing, since the model only knows "
-                f"{known!r}. If they are one category, give them the same case, spaces and Unicode form.",
-                stacklevel=2,
-            )
-            return
+def _read_text(readings: Readings, counts: np.ndarray, feature: Feature) -> np.ndarray:
+    """Return the value of each cell, in the notation that the cells show, or else in that of training."""
+    survey, subject = TextSurvey.of(readings, counts), f"Column {feature.name!r}"
+    if problem := survey.problem(feature.kind, feature.unit):
+        raise TypeError(f"{subject} held {feature.kind} in training, but now {problem}. Convert it to match.")
+    column = TextColumn(subject, survey, feature.kind, feature.notation)
+    (notation,) = choose_notations([column])
+    return readings.values[notation or column.possible[0]].copy()
+
+
+def _only_of_kind(column: Column, kind: Kind) -> Levels:
+    """A model has learnt nothing from a column that was empty, so whatever it holds later is no mistake."""
+    if isinstance(column, Numbers):
+        return Levels(np.full(len(column.values), -1), [])
+    levels = [level if level is not None and plain_value(level)[0] is kind else None for level in column.levels]
+    return Levels(column.positions, levels)
 
 
 def encode_row(row: Any, schema: Schema) -> np.ndarray:
@@ -105,12 +133,7 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
         return _encode_in_dialect(row, schema, named=hasattr(given, "keys"))
     if type(row) is np.ndarray and row.dtype.kind in "biuf" and schema.all_numbers:
         return contiguous(row, np.float64)
-    encoded = []
-    for value, feature in zip(row, schema.features, strict=True):
-        encoded.append(encode_value(value, feature))
-        if feature.categories and encoded[-1] == MISSING_CODE:
-            _warn_of_lookalike([value], feature)
-    return np.array(encoded, np.float64)
+    return np.array([encode_value(value, feature) for value, feature in zip(row, schema.features, strict=True)], "f8")
 
 
 def _encode_in_dialect(row: Any, schema: Schema, named: bool) -> np.ndarray:
@@ -148,5 +171,5 @@ def _require_names(schema: Schema, present: Mapping[str, Any], holder: str) -> N
 
 
 def _wrong_kind(feature: Feature, found: str) -> TypeError:
-    held = f"categories such as {feature.categories[0]!r}" if feature.categories else feature.kind.value
+    held = f"categories such as {feature.labels[0]!r}" if feature.labels else feature.kind.value
     return TypeError(f"Column {feature.name!r} held {held} in training, but now holds {found}. Convert it to match.")

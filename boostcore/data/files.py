@@ -1,26 +1,30 @@
-"""Reads Parquet and CSV files in batches, as Arrow tables."""
+"""Reads the files of a table in batches, as Arrow tables."""
 
 from __future__ import annotations
 
-import errno
-import glob
-import os
+import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from boostcore.data.formats import Format, find_format
 from boostcore.data.inference import find_columns
 from boostcore.extras import import_extra
 from boostcore.phrases import listed, suggestion
+from boostcore.schema import NOTATIONS, Feature, Schema
 
-import_extra("pyarrow", "cli")
+for _library in ("pyarrow", "charset_normalizer", "xopen", "python_calamine"):
+    import_extra(_library, "cli")
+
+import pyarrow as pa  # noqa: E402
 
 from boostcore.data.csv_file import CsvFile  # noqa: E402
-from boostcore.data.csv_types import FileSpellings, Wanted, choose_spellings  # noqa: E402
-from boostcore.data.parquet_file import ParquetFile, is_parquet  # noqa: E402
-
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+from boostcore.data.csv_types import ColumnType, Wanted, choose_types  # noqa: E402
+from boostcore.data.parquet_file import FeatherFile, ParquetFile  # noqa: E402
+from boostcore.data.paths import Paths, find_files, partition_values  # noqa: E402
+from boostcore.data.sheet import Sheet  # noqa: E402
+from boostcore.data.workbook import Workbook  # noqa: E402
 
 _FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 2**11, 2**17
 
@@ -32,17 +36,43 @@ class Batch(NamedTuple):
     written: Any
 
 
+class File:
+    """A file's own columns, and those that the names of its folders give it."""
+
+    def __init__(self, source: Sheet | ParquetFile | FeatherFile, partition: Mapping[str, pa.Scalar]) -> None:
+        self._source, self.path, self.index_names = source, source.path, source.index_names
+        self.usual_mark = source.usual_mark if isinstance(source, Sheet) else None
+        self._partition = {name: value for name, value in partition.items() if name not in source.names}
+        if isinstance(source, Sheet):
+            self._partition = {name: value.cast(pa.string()) for name, value in self._partition.items()}
+        self.names = [*source.names, *self._partition]
+
+    def tables(self, names: list[str]) -> Iterator[pa.Table]:
+        n_rows = min(max(self._source.BATCH_CELLS // max(len(self.names), 1), _FEWEST_BATCH_ROWS), _MOST_BATCH_ROWS)
+        # At least one column of its own, which tells the number of rows.
+        own = [name for name in names if name not in self._partition] or self.names[:1]
+        for table in self._source.tables(own, n_rows):
+            for name, value in self._partition.items():
+                table = table.append_column(name, pa.repeat(value, len(table)))
+            yield table.select(names)
+
+
 class Files:
-    """Files of one format that together hold one table. The `expected` names mark a CSV file's header."""
+    """Files of one format that together hold one table. The `expected` names mark a CSV file's header.
+
+    If they `hold_text`, as CSV files and workbooks do, the columns' types come from their cells.
+    """
 
     def __init__(self, paths: Paths, expected: Sequence[str]) -> None:
         self.paths = find_files(paths)
-        formats = {is_parquet(path): path for path in self.paths}
-        if len(formats) > 1:
-            raise ValueError(f"{formats[True]} is Parquet and {formats[False]} is not. Give files of one format.")
-        self.are_csv = False in formats
-        self._files: list[Any] = [CsvFile(path, expected) if self.are_csv else ParquetFile(path) for path in self.paths]
+        (file_format, path), *others = {find_format(path): path for path in self.paths}.items()
+        for other, other_path in others:
+            raise ValueError(f"{path} is {file_format} and {other_path} is {other}. Give files of one format.")
+        self.hold_text = file_format in (Format.CSV, Format.WORKBOOK)
+        partitions = partition_values(self.paths, expected)
+        self._files = [File(_open(path, file_format, expected), partitions[n]) for n, path in enumerate(self.paths)]
         self.names: list[str] = self._files[0].names
+        self.index_names = {name for file in self._files for name in file.index_names}
 
     def require(self, names: Iterable[str]) -> None:
         """Check that every file has each of these columns, once."""
@@ -61,39 +91,59 @@ class Files:
         """Return the columns that any of the files has."""
         return list(dict.fromkeys(name for file in self._files for name in file.names))
 
-    def reader(self, wanted: Mapping[str, Wanted], as_written: Sequence[str] = ()) -> Reader:
-        """Prepare to read these columns. CSV is read through once here, to settle each column's type."""
+    def reader(self, wanted: Mapping[str, Wanted | Feature], as_written: Sequence[str] = ()) -> Reader:
+        """Prepare to read these columns. Text is read through once here, to settle each column's type."""
         self.require([*wanted, *as_written])
-        spellings = choose_spellings(self._files, wanted, _tables) if self.are_csv else {}
-        return Reader(self._files, list(wanted), as_written, spellings)
+        types = choose_types({file: file.tables([*wanted]) for file in self._files}, wanted) if self.hold_text else {}
+        return Reader(self._files, list(wanted), as_written, types)
+
+
+def _open(path: str, file_format: Format, expected: Sequence[str]) -> Sheet | ParquetFile | FeatherFile:
+    if file_format in (Format.PARQUET, Format.FEATHER):
+        return ParquetFile(path) if file_format is Format.PARQUET else FeatherFile(path)
+    return CsvFile(path, expected) if file_format is Format.CSV else Workbook(path, expected)
 
 
 @dataclass(frozen=True)
 class Reader:
     """Each iteration is a fresh pass over the rows, in their order."""
 
-    files: Sequence[Any]
+    files: Sequence[File]
     names: Sequence[str]
     as_written: Sequence[str]
-    spellings: Mapping[Any, FileSpellings]
+    types: Mapping[File, Mapping[str, ColumnType]]
 
     def __iter__(self) -> Iterator[Batch]:
         for file in self.files:
-            for table in _tables(file, list(dict.fromkeys([*self.names, *self.as_written]))):
+            for table in file.tables(list(dict.fromkeys([*self.names, *self.as_written]))):
                 values = table.select(self.names)
-                yield Batch(self.spellings[file].read(values) if self.spellings else values, table)
+                if self.types:
+                    values = pa.table([self._read(file, name, table[name]) for name in self.names], self.names)
+                yield Batch(values, table)
 
     @property
     def paths(self) -> list[str]:
         return [file.path for file in self.files]
 
     def only(self, name: str) -> Reader:
-        return Reader(self.files, [name], (), self.spellings)
+        return Reader(self.files, [name], (), self.types)
 
+    def with_notations(self, schema: Schema) -> Schema:
+        """Return the schema of the values that were read, with how the files wrote them, if they agree in that."""
+        features = []
+        for feature in schema.features:
+            types = [of_file[feature.name] for of_file in self.types.values()]
+            shown, unit = {each.shown for each in types} - {None}, max((each.unit for each in types), default="")
+            if types and feature.kind in NOTATIONS:
+                feature = dataclasses.replace(feature, notation=shown.pop() if len(shown) == 1 else None, unit=unit)
+            features.append(feature)
+        return Schema.of(features, schema.named, schema.offset)
 
-def _tables(file: Any, names: list[str]) -> Iterator[Any]:
-    n_rows = file.BATCH_CELLS // max(len(file.names), 1)
-    return file.tables(names, min(max(n_rows, _FEWEST_BATCH_ROWS), _MOST_BATCH_ROWS))
+    def _read(self, file: File, name: str, cells: pa.ChunkedArray) -> pa.Array:
+        try:
+            return self.types[file][name].read(cells.combine_chunks())
+        except ValueError as error:
+            raise ValueError(f"Column {name!r} of {file.path} changed while it was being read.") from error
 
 
 @dataclass(frozen=True)
@@ -127,56 +177,26 @@ class Roles:
         return X, *(None if name is None else table.column(name) for name in taken)
 
 
-def labelled_batches(
-    paths: Paths,
-    *,
-    target: str,
-    sample_weight: str | None = None,
-    offset: str | None = None,
-    query_id: str | None = None,
-    ignore: Iterable[str] = (),
-    categorical_features: Iterable[Any] | None = None,
-) -> Callable[[], Iterator[tuple[Any, ...]]]:
-    """Return what `Dataset.from_batches` takes."""
-    roles = Roles(target, sample_weight, offset, query_id)
+def labelled_rows(
+    paths: Paths, roles: Roles, ignore: Iterable[str], categorical_features: Iterable[Any] | None
+) -> Reader:
+    """Prepare to read the features, and the columns that have `roles`."""
     files = Files(paths, roles.names)
-    batches = files.reader(training_features(files, roles, ignore, categorical_features) | roles.wanted(Wanted.TARGET))
-    return lambda: (roles.split(batch.values) for batch in batches)
+    return files.reader(training_features(files, roles, ignore, categorical_features) | roles.wanted(Wanted.TARGET))
 
 
 def training_features(
     files: Files, roles: Roles, ignore: Iterable[str], categorical_features: Iterable[Any] | None
 ) -> dict[str, Wanted]:
-    """Return every column that has no role and is not ignored."""
+    """Return every column that has no role, is not ignored and was no frame's index."""
     files.require(roles.names)
     names, ignored = files.all_names(), [ignore] if isinstance(ignore, str) else list(ignore)
     if unknown := [name for name in ignored if name not in names]:
         hint = suggestion(unknown[0], names)
         raise ValueError(f"There is no column {listed(unknown)} to ignore. The columns are {listed(names)}.{hint}")
-    left_out = {*roles.names, *ignored}
+    left_out = {*roles.names, *ignored, *files.index_names}
     features = [name for name in names if name not in left_out]
     if not features:
         raise ValueError(f"{files.paths[0]} has no column to learn from, only {listed(names)}.")
     categorical = find_columns(features, categorical_features, "categorical_features")
     return {name: Wanted.CATEGORIES if place in categorical else Wanted.ANY for place, name in enumerate(features)}
-
-
-def find_files(paths: Paths) -> list[str]:
-    """Return the files in the order given, and a glob's in order of name. A name that exists is never a glob."""
-    found: list[str] = []
-    for given in [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]:
-        matches = [given] if os.path.exists(given) else sorted(glob.glob(given, recursive=True))
-        if not matches:
-            raise FileNotFoundError(errno.ENOENT, "No such file", given)
-        found += matches
-    if not found:
-        raise ValueError("The list of files is empty.")
-    for path in found:
-        if os.path.isdir(path):
-            raise ValueError(f"{path} is a folder. Name its files, as in {os.path.join(path, '*.parquet')!r}.")
-        if not os.path.isfile(path):
-            raise ValueError(f"{path} is a pipe or a device, which cannot be read twice. Save the data to a file.")
-    path, count = Counter(map(os.path.realpath, found)).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{path} is among the files more than once.")
-    return found

@@ -1,11 +1,12 @@
 """Reads the columns of pandas, polars and Arrow frames, through narwhals."""
 
+import functools
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from boostcore.data.columns import Column, Levels, factorize, is_missing, read_array, with_missing
+from boostcore.data.columns import Column, Levels, factorize, is_missing, merge_orders, read_array, with_missing
 
 
 def as_frame(container: Any) -> nw.DataFrame[Any] | None:
@@ -19,7 +20,7 @@ def as_frame(container: Any) -> nw.DataFrame[Any] | None:
         return None
     if frame.implementation.is_pyarrow() and frame.columns:
         table = frame.to_native()
-        return nw.from_native(table.from_arrays(list(map(_without_views, table.columns)), table.column_names))
+        return nw.from_native(table.from_arrays(list(map(without_views, table.columns)), table.column_names))
     return frame
 
 
@@ -39,12 +40,17 @@ def as_series(container: Any) -> nw.Series[Any] | None:
     if not isinstance(series, nw.Series):
         return None
     if series.implementation.is_pyarrow():
-        return nw.from_native(_without_views(series.to_native()), series_only=True)
+        return nw.from_native(without_views(series.to_native()), series_only=True)
     return series
 
 
 def read_series(series: nw.Series[Any], name: str) -> Column:
     dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum) and (order := _declared_order(series)) is not None:
+        column, place_of = _read_levels(series, categorical=True), {label: place for place, label in enumerate(order)}
+        return Levels(
+            column.spread([place_of.get(level, -1) for level in column.levels], -1, np.intp), order, True, True
+        )
     if dtype in (nw.Categorical, nw.Enum, nw.String):
         return _read_levels(series, categorical=dtype != nw.String)
     if dtype.is_nested():
@@ -58,7 +64,7 @@ def read_series(series: nw.Series[Any], name: str) -> Column:
     return read_array(values, name)
 
 
-def _without_views(chunks: Any) -> Any:
+def without_views(chunks: Any) -> Any:
     """Arrow cannot pick rows from string views, which are what polars exports."""
     if chunks.type == "string_view":
         return chunks.cast("large_string")
@@ -66,6 +72,18 @@ def _without_views(chunks: Any) -> Any:
         pa = nw.dependencies.get_pyarrow()
         return chunks.cast(pa.dictionary(chunks.type.index_type, pa.large_string()))
     return chunks
+
+
+def _declared_order(series: nw.Series[Any]) -> list[Any] | None:
+    """Return the categories of an ordered pandas or Arrow column, or of a polars Enum, from the lowest up."""
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        return native.cat.categories.tolist() if getattr(native.dtype, "ordered", False) is True else None
+    if series.implementation.is_pyarrow():
+        # Each chunk has a dictionary, which may list only the categories that it uses.
+        orders = [chunk.dictionary.to_pylist() for chunk in native.chunks] if native.type.ordered else []
+        return functools.reduce(merge_orders, orders) if orders else None
+    return list(series.dtype.categories) if isinstance(series.dtype, nw.Enum) else None
 
 
 def _read_levels(series: nw.Series[Any], categorical: bool) -> Levels:

@@ -1,4 +1,7 @@
-"""Bins rows that come in batches, in two passes: one to choose the bins, and one to fill them."""
+"""Bins rows that come in batches, in two passes: one to choose the bins, and one to fill them.
+
+Where text turns out to spell numbers or dates, the first pass is made again.
+"""
 
 import functools
 import itertools
@@ -19,19 +22,25 @@ from boostcore.data.targets import group_numbers
 from boostcore.runtime import team
 from boostcore.runtime.share import Share
 from boostcore.runtime.spill import spilling
+from boostcore.schema import Feature
 
 
 class BatchBinner:
     """Makes the first pass. A member of a team gives its `share` of the rows."""
 
     def __init__(self, batches: Batches, categorical_features: Any, share: Share | None = None) -> None:
+        if isinstance(categorical_features, Iterator):  # a second survey reads it again
+            categorical_features = list(categorical_features)
         self._batches, self._types = batches, [set[np.dtype](), set[np.dtype]()]
         rest = iter(batches)
         first = list(itertools.islice(rest, 1))
         if batches.form is None:
             raise ValueError("The batches have no rows with a weight, and training needs at least one.")
         self._form = batches.form
-        self._survey = Survey(self._form, categorical_features, 0 if share is None else share.n_rows)
+        self._new_survey = functools.partial(
+            Survey, self._form, categorical_features, n_known=0 if share is None else share.n_rows
+        )
+        self._survey = self._new_survey(settled={})
         for batch in itertools.chain(first, rest):
             self._survey.add(batch)
             for types, labels in zip(self._types, (batch.given.target, batch.query_ids), strict=True):
@@ -39,10 +48,17 @@ class BatchBinner:
         self._n_rows, self._share = self._survey.n_rows, share or Share(self._survey.n_rows)
 
     def choose_bins(self, max_categories: int, max_bins: int, n_threads: int) -> Binning:
-        return team.decide(
-            lambda surveys: functools.reduce(Survey.absorb, surveys).binning(max_categories, max_bins, n_threads),
-            self._survey,
-        )
+        def conclude(surveys: list[Survey]) -> Binning | dict[int, Feature]:
+            whole = functools.reduce(Survey.absorb, surveys)
+            return whole.misread() or whole.binning(max_categories, max_bins, n_threads)
+
+        settled: dict[int, Feature] = {}
+        while not isinstance(outcome := team.decide(conclude, self._survey), Binning):
+            settled |= outcome
+            self._survey = self._new_survey(settled=settled)
+            for batch in self._batches:
+                self._survey.add(batch)
+        return outcome
 
     def fill(self, binning: Binning, n_threads: int) -> tuple[Rows, np.ndarray | None]:
         """Make the second pass. Return the rows, and if some had no weight, the given numbers of those that have."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +14,20 @@ import numpy as np
 from boostcore.data.batches import Batch, Form
 from boostcore.data.binned import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning, thresholds_from_sample
 from boostcore.data.cells import Cells
-from boostcore.data.columns import Column, Numbers, as_levels, level_counts
+from boostcore.data.columns import Column, Levels, as_levels, level_counts, merge_orders
 from boostcore.data.encoding import encode_column
 from boostcore.data.extremes import extreme_values, extremes_of
-from boostcore.data.inference import count_categories, find_columns, has_floats, infer_kind, most_frequent
+from boostcore.data.inference import (
+    count_categories,
+    features_of_text,
+    find_columns,
+    has_floats,
+    infer_feature,
+    is_text,
+    most_frequent,
+    survey_text,
+)
+from boostcore.data.text_survey import TextSurvey
 from boostcore.limits import MAX_COUNTED_CATEGORIES
 from boostcore.runtime.hashing import uniforms_at
 from boostcore.runtime.pool import parallel_map
@@ -26,32 +37,55 @@ from boostcore.schema import Category, Feature, Kind, Schema
 
 @dataclass
 class ColumnSurvey:
-    """`kind` is only a guess until the column has had a value."""
+    """The `feature` is only a guess until the column has had a value, and lacks its categories.
 
-    kind: Kind = Kind.NUMBER
-    has_values: bool = False
-    counts: Counter[Category] = field(default_factory=Counter)
+    A column of text also has the survey of its cells. Its `counts` are None once a batch has looked like numbers or
+    dates, which may be too many to count.
+    """
+
+    feature: Feature
+    counts: Counter[Category] | None = field(default_factory=Counter)
     floats_seen: bool = False
     extremes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    text: TextSurvey | None = None
+    has_ranks: bool = True
 
-    def absorb(self, other: ColumnSurvey, name: str) -> None:
-        if self.has_values and other.has_values and self.kind is not other.kind:
-            raise ValueError(f"Column {name!r} holds {self.kind} in some batches and {other.kind} in others.")
-        if not self.has_values and (other.has_values or self.kind is Kind.NUMBER):
-            self.kind, self.has_values = other.kind, other.has_values
-        self.counts.update(other.counts)
+    def absorb(self, other: ColumnSurvey) -> None:
+        own, theirs = self.feature, other.feature
+        if own.was_empty and (not theirs.was_empty or own.kind is Kind.NUMBER):
+            self.feature = theirs
+        elif not theirs.was_empty and own.kind is not theirs.kind:
+            raise ValueError(f"Column {own.name!r} holds {own.kind} in some batches and {theirs.kind} in others.")
+        elif not theirs.was_empty and own.order != theirs.order:
+            self.feature = dataclasses.replace(own, order=tuple(merge_orders(own.order, theirs.order)))
+            self.has_ranks = False
+        self.has_ranks &= other.has_ranks
+        if self.counts is None or other.counts is None:
+            self.counts = None
+        else:
+            self.counts.update(other.counts)
+            _require_countable(len(self.counts), own.name)
+        if other.text is not None:
+            self.text = (self.text or TextSurvey()).absorb(other.text)
         self.floats_seen |= other.floats_seen
         self.extremes = extremes_of(np.append(self.extremes, other.extremes))
-        _require_countable(len(self.counts), name)
 
 
 class Survey:
-    """`n_known` is the number of rows in all the team's batches, where that is known beforehand."""
+    """`n_known` is the number of rows in all the team's batches, where that is known beforehand.
 
-    def __init__(self, form: Form, categorical_features: Iterable[Any] | None, n_known: int = 0) -> None:
+    How to read some columns shows only once every row has been seen. Those are `settled` by an earlier survey.
+    """
+
+    def __init__(
+        self, form: Form, categorical_features: Iterable[Any] | None, settled: Mapping[int, Feature], n_known: int = 0
+    ) -> None:
         self._form, self._n_known, self.n_rows = form, n_known, 0
-        self._categorical = find_columns(form.names, categorical_features, "categorical_features")
-        self._columns = [ColumnSurvey() for _ in form.names]
+        categorical = find_columns(form.names, categorical_features, "categorical_features")
+        self._settled = {position: Feature(form.names[position], Kind.CATEGORY) for position in categorical} | {
+            **settled
+        }
+        self._columns = [ColumnSurvey(Feature(name, was_empty=True)) for name in form.names]
         # The rows that may yet be in the sample for thresholds: each one's draw, and a column of its values.
         self._draws, self._values = [np.empty(0)], [np.empty((len(form.names), 0), bool)]
 
@@ -71,15 +105,26 @@ class Survey:
         """Take in what another member of the team has seen."""
         self.n_rows += other.n_rows
         self._draws, self._values = self._draws + other._draws, self._values + other._values
-        for name, own, theirs in zip(self._form.names, self._columns, other._columns, strict=True):
-            own.absorb(theirs, name)
+        for own, theirs in zip(self._columns, other._columns, strict=True):
+            own.absorb(theirs)
         return self
+
+    def misread(self) -> dict[int, Feature]:
+        """Return the true features of the columns that this pass could not yet read as they are meant."""
+        columns = dict(enumerate(self._columns))
+        unfinished = {
+            place: each.feature for place, each in columns.items() if each.counts is None or not each.has_ranks
+        }
+        texts = {place: each.text for place, each in columns.items() if each.text is not None}
+        return unfinished | features_of_text(self._form.names, texts)
 
     def binning(self, max_categories: int, max_bins: int, n_threads: int) -> Binning:
         self._thin_out()
         features = tuple(
-            Feature(name, column.kind, most_frequent(column.counts, max_categories, column.floats_seen))
-            for name, column in zip(self._form.names, self._columns, strict=True)
+            dataclasses.replace(each.feature, categories=most_frequent(each.counts, max_categories, each.floats_seen))
+            if each.counts
+            else each.feature
+            for each in self._columns
         )
         ordered = [position for position, feature in enumerate(features) if feature.kind is not Kind.CATEGORY]
 
@@ -92,19 +137,18 @@ class Survey:
 
     def _add_column(self, position: int, column: Column, sampled_rows: np.ndarray) -> np.ndarray:
         """Return the sampled values, which for categories mean nothing."""
-        name = self._form.names[position]
-        kind = Kind.CATEGORY if position in self._categorical else infer_kind(column, name)
-        if kind is not Kind.CATEGORY:
-            values = encode_column(column, Feature(name, kind))
+        feature = self._settled.get(position) or infer_feature(column, self._form.names[position])
+        if feature.kind is not Kind.CATEGORY:
+            values = encode_column(column, feature)
             (extremes,) = extreme_values(Cells([values]), 1)
-            self._columns[position].absorb(ColumnSurvey(kind, _has_values(column), extremes=extremes), name)
+            self._columns[position].absorb(ColumnSurvey(feature, extremes=extremes))
             return values[sampled_rows]
-        column = as_levels(column)
-        # Already here, since counting so many would take seconds.
-        used = set(itertools.compress(column.levels, level_counts(column).tolist()))
-        _require_countable(len(used) - (None in used), name)
-        counts = count_categories(column)
-        self._columns[position].absorb(ColumnSurvey(kind, _has_values(column), counts, has_floats(counts)), name)
+        text = survey_text(column) if position not in self._settled and is_text(column, feature) else None
+        if text is not None and text.infer_kind(integers_are_codes=True) is not Kind.CATEGORY:
+            self._columns[position].absorb(ColumnSurvey(feature, counts=None, text=text))
+        else:
+            counts = _count(as_levels(column), feature.name)
+            self._columns[position].absorb(ColumnSurvey(feature, counts, has_floats(counts), text=text))
         return np.zeros(len(sampled_rows), bool)
 
     @property
@@ -126,7 +170,8 @@ def _require_countable(n_values: int, name: str) -> None:
         )
 
 
-def _has_values(column: Column) -> bool:
-    if isinstance(column, Numbers):
-        return not (np.isnan(column.values[0]) and np.isnan(column.values).all())
-    return bool(column.spread([level is not None for level in column.levels], False, bool).any())
+def _count(column: Levels, name: str) -> Counter[Category]:
+    # Checked first, since counting so many would take seconds.
+    used = set(itertools.compress(column.levels, level_counts(column).tolist()))
+    _require_countable(len(used) - (None in used), name)
+    return count_categories(column)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -15,6 +16,9 @@ import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, read_array
 from boostcore.limits import MAX_LISTED_ROWS, check_shape, require_at_most
+
+# NumPy lacks the first two, and would pad the others to the length of the longest text.
+_POLARS_TYPES_TO_LIST = ("Int128", "UInt128", "String", "Categorical", "Enum")
 
 
 class Table(ABC):
@@ -248,17 +252,26 @@ def as_array(values: Any) -> np.ndarray:
     if hasattr(getattr(values, "type", None), "index_type"):
         # NumPy's view of an Arrow dictionary has some category in place of each null.
         values = values.to_pylist()
-    elif str(getattr(values, "dtype", "")) in ("Int128", "UInt128"):  # polars' types that NumPy lacks
+    elif str(getattr(values, "dtype", "")).partition("(")[0] in _POLARS_TYPES_TO_LIST:
         values = values.to_list()
     listed = isinstance(values, list | tuple)
     try:
-        array = np.asarray(values)
+        # NumPy would pad every cell to the length of the longest text.
+        array = np.asarray(values, dtype=object if listed and _holds_text(values) else None)
     except ValueError:
         if not listed:
             raise
         return np.fromiter(values, object, len(values))
     rounded = listed and array.dtype == np.float64 and (np.abs(array[np.isfinite(array)]) >= 2**53).any()
     return np.asarray(values, dtype=object) if rounded or array.dtype.kind in "US" else array
+
+
+def _holds_text(values: Sequence[Any]) -> bool:
+    """Whether a list of values, or of rows, has text anywhere."""
+    types = set(map(type, values))
+    if any(issubclass(each, list | tuple) for each in types):
+        types.update(map(type, itertools.chain.from_iterable(row for row in values if isinstance(row, list | tuple))))
+    return any(issubclass(each, str | bytes) for each in types)
 
 
 def _as_array_or_series(values: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, factorize, plain_value, read_array
-from boostcore.data.precision import as_float, warn_if_merged
+from boostcore.data.precision import as_float, refuse_if_merged
 from boostcore.data.tables import as_array
 from boostcore.limits import check_classes
 from boostcore.runtime import team
@@ -69,7 +69,7 @@ def column_numbers(column: Column, name: str) -> np.ndarray:
 def numeric_target(target: np.ndarray) -> np.ndarray:
     column, subject = read_array(target, "y"), "The target y of a regression loss"
     numbers = column_numbers(column, subject)
-    warn_if_merged(column, subject, "Subtract its smallest value.")
+    refuse_if_merged(column, subject, "Subtract its smallest value.")
     scale = team.largest(max(numbers.max(initial=0), -numbers.min(initial=0)))
     if scale and not _SMALLEST_TARGET_SCALE <= scale <= _LARGEST_TARGET_SCALE:
         raise ValueError(

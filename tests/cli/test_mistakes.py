@@ -76,7 +76,8 @@ def test_a_parameter_given_as_a_flag_is_pointed_to_set(command):
 
 
 def test_a_missing_extra_is_named(houses, command, monkeypatch):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
+    monkeypatch.setitem(sys.modules, "xopen", None)
+    monkeypatch.delitem(sys.modules, "boostcore.data.files", raising=False)
     assert "the `cli` extra" in command(f"{TRAIN} out", status=1).err
 
 
@@ -93,7 +94,7 @@ def test_a_closed_pipe_and_an_interrupt_end_quietly(trained):
     with start("predict model many.parquet") as piped, start(f"{TRAIN} out --set n_estimators=999999") as stopped:
         assert piped.stdout.readline() == "prediction\n"
         piped.stdout.close()
-        assert any(line.startswith("Training on") for line in stopped.stderr)
+        assert any(line.startswith("  town") for line in stopped.stderr)
         stopped.send_signal(signal.SIGINT)
         assert (piped.stderr.read(), piped.wait()) == ("", 141)
         assert (stopped.stderr.read(), stopped.wait()) == ("boostcore: interrupted\n", 130)

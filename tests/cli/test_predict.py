@@ -49,11 +49,11 @@ def test_every_output_has_the_models_predictions_in_order(trained, command, monk
         ),
     ],
 )
-def test_a_file_as_people_save_it_gives_the_clean_files_model_and_predictions(trained, command, save):
+def test_a_file_as_people_save_it_gives_the_clean_files_predictions(trained, command, save):
     Path("saved.csv").write_bytes(save(trained).encode())
     assert command("predict model saved.csv").out == command("predict model houses.csv").out
     command("train saved.csv --target price --output again")
-    assert Path("again").read_bytes() == Path("model").read_bytes()
+    assert command("predict again houses.csv").out == command("predict model houses.csv").out
 
 
 def test_types_come_from_the_model(trained, command):
@@ -91,13 +91,54 @@ def test_a_category_is_known_despite_its_spaces_and_the_form_of_its_accents(hous
     assert len(set(model.predict(towns))) == 6
 
 
-def test_python_warns_of_the_spaces_that_the_command_dropped_in_training(houses, command):
+def test_python_ignores_the_spaces_that_the_command_dropped_in_training(houses, command):
     Path("sales.csv").write_text("kind,price\n" + "WD ,100.5\nNew,0.5\n" * 100)
     command("train sales.csv --target price --loss squared_error --output model --set learning_rate=1")
     model = boostcore.load("model")
     assert model.predict({"kind": ["WD"]}) == pytest.approx([100.5], abs=0.1)
-    with pytest.warns(UserWarning, match="holds 'WD ', which counts as missing, since the model only knows 'WD'"):
-        model.predict({"kind": ["WD "]})
+    assert model.predict({"kind": ["WD "]}) == pytest.approx([100.5], abs=0.1)
+
+
+def train_on(command, cells, delimiter=";"):
+    """Return a model that predicts each cell's place in the list."""
+    rows = "".join(f"{cell}{delimiter}{place}\n" for place, cell in enumerate(cells))
+    Path("train.csv").write_text(f"x{delimiter}y\n" + rows * 30)
+    told = command("train train.csv --target y --loss squared_error --output model --set learning_rate=1").err
+    return boostcore.load("model"), told
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubtful", "place", "told"),
+    [
+        (["04/03/2024", "03/04/2024", "31/12/2024"], "03/04/2024", 1, "dates, day first"),
+        (["03/04/2024", "04/03/2024", "12/31/2024"], "03/04/2024", 0, "dates, month first"),
+        (["1,2", "1.200,5"], "1.234", 1, "numbers, decimal comma"),
+        (["1,2 €", "1.200,5 €"], "1,234", 0, "numbers, decimal comma, in €"),
+    ],
+)
+def test_a_model_remembers_how_its_file_was_written(houses, command, cells, doubtful, place, told):
+    model, printed = train_on(command, cells)
+    assert f"  x  {told}\n" in printed
+    Path("new.csv").write_text(f"id;x\n1;{doubtful}\n")
+    assert predictions(command("predict model new.csv")) == pytest.approx([place], abs=0.1)
+    assert model.predict({"x": [doubtful]}) == pytest.approx([place], abs=0.1)
+    assert model.predict_row({"x": doubtful}) == pytest.approx(place, abs=0.1)
+
+
+def test_a_file_that_is_plainly_written_another_way_overrules_the_memory(houses, command):
+    train_on(command, ["04/03/2024", "03/04/2024", "31/12/2024"])
+    Path("new.csv").write_text("x\n03/04/2024\n12/31/2024\n")
+    assert predictions(command("predict model new.csv")) == pytest.approx([0, 2], abs=0.1)
+    train_on(command, ["1.2", "1200.5"], ",")
+    Path("new.csv").write_text("id;x\n1;1,234\n")
+    assert "is ambiguous: '1,234'" in command("predict model new.csv", status=1).err
+
+
+def test_a_column_that_was_empty_may_hold_text(houses, command):
+    houses.assign(note=None).to_csv("early.csv", index=False)
+    houses.assign(note="late").to_csv("late.csv", index=False)
+    assert "note  empty" in command("train early.csv --target price --output model").err
+    assert command("predict model late.csv").out == command("predict model early.csv").out
 
 
 def test_text_cannot_become_a_formula(trained, command):

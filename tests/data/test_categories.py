@@ -92,9 +92,9 @@ def test_max_categories_keeps_the_most_frequent():
     assert fit({"a": list("zzzyyx")}, np.arange(6), max_categories=2).categories == {"a": ("y", "z")}
 
 
-@pytest.mark.parametrize(("trained", "given"), [(WORDS, [7]), (y, ["7"])])
+@pytest.mark.parametrize(("trained", "given"), [(WORDS, [7]), (y, ["seven"])])
 def test_text_in_place_of_numbers_or_the_reverse_is_an_error(trained, given):
-    with pytest.raises(TypeError, match=r"Column 'a' held .* but now holds"):
+    with pytest.raises(TypeError, match=r"Column 'a' held .* but now"):
         fit({"a": trained}).predict({"a": given})
 
 
@@ -104,17 +104,24 @@ def test_the_error_says_that_a_code_has_become_a_number():
 
 
 @pytest.mark.parametrize("given", ["St Agn\u00e8s ", "ST AGN\u00c8S", "St\u00a0Agn\u00e8s", "St Agne\u0300s"])
-def test_another_spelling_of_a_category_is_missing_with_a_warning(given):
+def test_another_spelling_of_a_category_is_that_category(given):
     model = fit({"a": ["St Agn\u00e8s", "d", "f", None, "g"] * 40})
-    message = "Column 'a' holds .*, which counts as missing, since the model only knows 'St Agn\u00e8s'"
-    with pytest.warns(UserWarning, match=message) as caught:
-        assert_allclose(model.predict({"a": ["new", given, given + " ", "d"]}), [5, 5, 5, 7], atol=1e-4)
-    assert len(caught) == 1
-    with pytest.warns(UserWarning, match=message):
-        assert model.predict_row({"a": given}) == pytest.approx(5, abs=1e-4)
+    assert_allclose(model.predict({"a": ["new", given, given + " ", "d"]}), [5, 1, 1, 7], atol=1e-4)
+    assert model.predict_row({"a": given}) == pytest.approx(1, abs=1e-4)
+
+
+def test_blank_text_is_missing():
+    model = fit({"a": ["b", "d", "f", "", "g"] * 40})
+    assert model.categories == {"a": ("b", "d", "f", "g")}
+    assert_allclose(model.predict({"a": [None, " ", ""]}), [5, 5, 5], atol=1e-4)
+
+
+def test_a_postcode_is_known_without_its_zeros():
+    model = fit({"a": ["00501", "02134", "10001", None, "90210"] * 40})
+    assert_allclose(model.predict({"a": ["501", "2134", "502"]}), [1, 7, 5], atol=1e-4)
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_new_category_and_spellings_that_were_both_seen_give_no_warning():
+def test_a_new_category_and_spellings_that_were_both_seen_stay_apart():
     model = fit({"a": ["b", "B", "b ", None, "g"] * 40})
-    assert_allclose(model.predict({"a": ["b", "B", "b ", "new"]}), [1, 7, 3, 5], atol=1e-4)
+    assert_allclose(model.predict({"a": ["b", "B", "b ", "new", " b", "B "]}), [1, 7, 3, 5, 1, 7], atol=1e-4)

@@ -133,6 +133,6 @@ def test_thresholds_lie_between_values():
 
 @pytest.mark.parametrize("make", [dict, pl.DataFrame, pa.table, lambda table: pd.DataFrame(table, dtype="Int64")])
 @pytest.mark.parametrize("last", [0, None])
-def test_integers_that_float64_merges_give_a_warning(make, last):
-    with pytest.warns(UserWarning, match="'id' has values too close"):
+def test_integers_that_float64_would_merge_are_refused(make, last):
+    with pytest.raises(ValueError, match="'id' has values too close"):
         fit(make({"id": [2**60 + step for step in range(89)] + [last]}))

@@ -1,21 +1,31 @@
 """Parquet and CSV files, as people save them."""
 
+import bz2
 import datetime
 import gzip
+import lzma
 import os
 
 import numpy as np
+import openpyxl
+import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
 import boostcore
 from boostcore.data import files, parquet_file
-from boostcore.data.files import labelled_batches
+from boostcore.data.files import Roles, labelled_rows
 
 CLEAN = {"size": [1.5, 2.25, -3.0], "code": ["007", "12", "007"], "town": ["Ely", "Rye, Kent", None], "y": [1, 2, 3]}
 BODY = '1.5,007,Ely,1\n2.25,12,"Rye, Kent",2\n-3,007,,3\n'
 PLAIN = "size,code,town,y\n" + BODY
+
+
+def labelled_batches(paths, ignore=(), categorical_features=None, **roles):
+    rows = labelled_rows(paths, Roles(**roles), ignore, categorical_features)
+    return lambda: (Roles(**roles).split(batch.values) for batch in rows)
 
 
 def read(paths, **options):
@@ -48,7 +58,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(files, "_MOST_BATCH_ROWS", 2048)
 
 
-@pytest.mark.filterwarnings("ignore:Left out", "ignore:Column 1")
+@pytest.mark.filterwarnings("ignore:Left out")
 @pytest.mark.parametrize(
     "text",
     [
@@ -74,6 +84,9 @@ def small_batches(monkeypatch):
         "size,code,town,y,\n" + BODY,
         'size, code, town, y\n1.5, 007, Ely , 1\n2.25, 12, "Rye, Kent", 2\n-3, 007, , 3\n',
         '"size","code","town","y"\n"1.5","007","Ely","1"\n"2.25","12","Rye, Kent","2"\n"-3","007","","3"\n',
+        PLAIN + "\nSource: the land registry,,,\n",
+        PLAIN.replace("-3,", "size,code,town,y\n-3,"),
+        'Unnamed: 0,size,code,town,y\n0,1.5,007,Ely,1\n1,2.25,12,"Rye, Kent",2\n2,-3,007,,3\n',
         ',size,code,town,y\n0,1.5,007,Ely,1\n1,2.25,12,"Rye, Kent",2\n2,-3,007,,3\n',
     ],
 )
@@ -92,13 +105,59 @@ def test_decimal_commas_in_every_column_are_not_delimiters(save):
     assert read(save("x;y\n1,5;2,5\n3,5;4,5\n")) == {"x": [1.5, 3.5], "y": [2.5, 4.5]}
 
 
-def test_what_is_left_out_is_told(save):
-    with pytest.warns(UserWarning, match="Left out 1 of the rows"):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("n_plain", [0, 300_000])
+def test_text_is_read_in_the_encodings_of_spreadsheets(save, encoding, n_plain):
+    text = "x,y\n" + "a,1\n" * n_plain + "Köln,1\n€,1\n" * 50
+    assert read(save(text.encode(encoding)))["x"][-2:] == ["Köln", "€"]
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+def test_compressed_files_are_unpacked(save, suffix):
+    packers = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
+    pack = packers.get(suffix, lambda content: pa.compress(content, "zstd", asbytes=True))
+    assert read(save(pack(PLAIN.encode("utf-16")), f"data.csv.{suffix}")) == CLEAN
+
+
+SALES = "shop,x,y\n" + "".join(f"s{row % 3},{row}.5,{row + 1}\n" for row in range(20))
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,200,210", "Grand Total:,,210", ",200.0,210", "Summe,200,210\n\nSource: our tills"]
+)
+def test_a_row_of_totals_is_left_out(save, last):
+    with pytest.warns(UserWarning, match="holds totals"):
+        assert read(save(SALES + last)) == read(save(SALES))
+
+
+def test_a_last_row_that_sums_nothing_is_data_or_in_doubt(save):
+    assert read(save(SALES + ",200,7"))["y"][-1] == 7
+    assert read(save(SALES + "Total,1,2\nTotal,3,4"))["y"][-2:] == [2, 4]
+    with pytest.raises(ValueError, match="labelled 'Total', but does not hold the sums"):
+        read(save(SALES + "Total,3,4"))
+    with pytest.raises(ValueError, match="rows of subtotals"):
+        read(save(SALES + "All shops,200,210\nTotal,200,210"))
+
+
+def test_blank_rows_are_told_of_and_a_column_needs_a_name(save):
+    with pytest.warns(UserWarning, match="Left out 1 blank row"):
         read(save(PLAIN + ",,,\n"))
-    with pytest.warns(UserWarning, match="Column 1 of .* has no name"):
-        read(save(",x,y\n0,5,1\n"))
-    with pytest.warns(UserWarning, match="starts with 'Total', and is read as data"):
-        read(save("x,y\na,1\nb,2\nTotal,3\n"))
+    with pytest.raises(ValueError, match=r"Column 2 of .* has no name"):
+        read(save("x,,y\n0,5,1\n"))
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Sales")
+    for row in [["Sales in 2024"], [], ["x", "code", "day", "y"], [1.234, "007", DAYS[0], 1], [2, "12", DAYS[1], 2]]:
+        sheet.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    assert read(path) == {"x": [1.234, 2], "code": ["007", "12"], "day": DAYS, "y": [1, 2]}
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(ValueError, match="on each of the sheets 'Sales', 'Sales Copy'"):
+        read(path)
 
 
 UTC_NOON = datetime.datetime(2024, 1, 31, 12)
@@ -150,8 +209,9 @@ def test_cells_are_read_as_they_are_meant(column, cells, expected):
         (["1", "2", "oops", "4", "<5"], "'x' .* holds numbers, but has other cells: 'oops' in row 3, '<5' in row 5"),
         (["1.5", "2.5", "3,5"], "other cells: '3,5' in row 3"),
         (["2024-02-28", "2024-02-29", "2024-02-30"], "holds dates, but has other cells: '2024-02-30' in row 3"),
-        (["$1,200", "$5"], r"numbers with a unit, such as '\$1,200'"),
-        (["12%", "5.5 %"], "numbers with a unit, such as '12%'"),
+        ([*(f"{n} kg" for n in range(40)), "300 g"], "differ in their units: '0 kg', '300 g'"),
+        (["23-01-15", "23-02-15"], "either the day or the year first"),
+        (["15/03/55", "31/03/85"], "'15/03/55' does not tell its century"),
     ],
 )
 def test_doubtful_cells_are_shown(column, cells, message):
@@ -191,10 +251,13 @@ def test_the_last_row_has_a_say_in_the_type_and_order_is_kept(column):
         ("x,y\n1,2\n3,4,,5\n", "Line 3 of .* has more cells"),
         ('x,y\n1,2\n3,"4\n5,6\n', "Line 3 of .* has a quote that is not closed"),
         ("x,y\r\n1,2\n3,4,5\r\n", "Line 3 of .* has more cells"),
-        ("x,y\ncafé,1\n".encode("latin-1"), "UTF-8"),
-        ("x,y\na,1\n".encode("utf-16"), "UTF-8"),
-        pytest.param(b"x,y\n" + (b"a" * 1000 + b",1\n") * 2100 + b"caf\xe9,1\n", "line 2102.*UTF-8", id="late latin-1"),
+        ("x,note,y\n1,,\n2,,\n3,4,5,\n", "Line 4 of .* has more cells"),
+        ('x,y\n"5 nail,1\n"6 nail,2\n', "Line 2 of .* has a quote that is not closed"),
+        (("x,y\n" + "Москва,1\n" * 9).encode("cp1251"), "Save it as CSV in UTF-8"),
         ("x,y\na,1\n".encode("utf-16-le"), "NUL characters.*UTF-8"),
+        ("1 3:0.5 7:1\n0 2:1\n", "libsvm"),
+        ('{"x": 1, "y": 2}\n', "is JSON"),
+        (b"PK\x03\x04", "zip archive"),
         ("x,y\na\0b,1\n", "NUL characters"),
         ("", "is empty"),
         (" \n,,\n", "is empty"),
@@ -245,7 +308,7 @@ def test_a_dataset_of_files_is_that_of_the_table(save, tmp_path, name):
 def test_only_local_files_are_read(save, tmp_path):
     with pytest.raises(FileNotFoundError):
         read(str(tmp_path / "*.csv"))
-    with pytest.raises(ValueError, match="is a folder"):
+    with pytest.raises(ValueError, match="holds no files"):
         read(tmp_path)
     with pytest.raises(ValueError, match="cannot be read twice"):
         read(os.devnull)
@@ -278,3 +341,36 @@ def test_parquet_keeps_its_rows_types_and_names(tmp_path, monkeypatch):
     batches = [batch[0] for batch in labelled_batches(tmp_path / "1", target="y")()]
     assert max(map(len, batches)) == 2048
     assert batches[0]["a.b"].type == pa.float32()
+
+
+@pytest.mark.parametrize(
+    "index", [pd.Index([5, 3, 4]), pd.Index([5, 3, 4], name="id"), pd.Index([5, 3, 4], name="__null_dask_index__")]
+)
+@pytest.mark.parametrize("write", [pq.write_table, pyarrow.feather.write_feather])
+def test_a_frames_index_is_no_feature(tmp_path, index, write):
+    write(pa.table(pd.DataFrame(CLEAN, index)), tmp_path / "data")
+    assert read(tmp_path / "data") == CLEAN
+
+
+def test_a_folder_is_a_table_and_its_partitions_are_columns(tmp_path):
+    table = tmp_path / "run=1" / "table"
+    for part in range(12):
+        (folder := table / f"year={2020 + part // 11}" / "town=St%20Ives").mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({"x": [part], "y": [1]}), folder / f"part.{part}.parquet")
+    (table / "_SUCCESS").touch()
+    assert read(table) == {"x": list(range(12)), "year": [2020] * 11 + [2021], "y": [1] * 12}
+    ((X, *_),) = labelled_batches(folder, target="town", ignore=["y"])()
+    assert X.to_pydict() == {"x": [11]}
+    (table / "_delta_log").mkdir()
+    with pytest.raises(ValueError, match="Delta Lake"):
+        read(table)
+
+
+def test_sparks_timestamps_and_string_views_are_read(tmp_path):
+    days = [datetime.datetime(1, 1, 1), datetime.datetime(9999, 12, 31)]
+    pq.write_table(
+        pa.table({"x": days, "y": [1, 2]}), tmp_path / "1", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    assert read(tmp_path / "1")["x"] == days
+    pq.write_table(pa.table({name: pa.array(["a", "b"], pa.string_view()) for name in "xy"}), tmp_path / "2")
+    assert boostcore.Dataset.from_files(tmp_path / "2", target="y").subset([0])

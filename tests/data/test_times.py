@@ -50,12 +50,12 @@ def test_a_later_date_goes_with_the_latest_seen():
     assert_allclose(fit({"t": DAYS}).predict({"t": [datetime.date(9999, 1, 1), datetime.date(1, 1, 1)]}), [3, 1])
 
 
-@pytest.mark.parametrize(("column", "found"), [(y, "numbers"), (SECONDS, "durations"), (["2024-01-01"], "'2024")])
+@pytest.mark.parametrize(("column", "found"), [(y, "numbers"), (SECONDS, "durations"), (["soon"], "'soon'")])
 def test_something_else_in_place_of_dates_is_an_error(column, found):
-    with pytest.raises(TypeError, match=f"'t' held dates in training, but now holds {found}"):
+    with pytest.raises(TypeError, match=f"'t' held dates in training, but now .* {found}"):
         fit({"t": MOMENTS}).predict({"t": column})
 
 
-def test_nanoseconds_that_float64_merges_give_a_warning():
-    with pytest.warns(UserWarning, match="'t' has values too close"):
+def test_nanoseconds_that_float64_would_merge_are_refused():
+    with pytest.raises(ValueError, match="'t' has values too close"):
         fit({"t": np.datetime64("2024-01-01", "ns") + np.arange(80)})
