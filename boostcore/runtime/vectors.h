@@ -150,7 +150,10 @@ static inline void bc_test_bits(const uint8_t *set, const uint8_t *bytes, int64_
 #if defined(__AVX2__)
 /* Which of four flags are not set, as bits. */
 static inline int bc_unset_of_four(const uint8_t *flags) {
-    return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si32(flags), _mm_setzero_si128())) & 15;
+    /* Not _mm_loadu_si32: GCC 10 lacks it, and GCC 11.2 loads into the wrong end of the vector (GCC bug 99754). */
+    int32_t four;
+    memcpy(&four, flags, sizeof four);
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_cvtsi32_si128(four), _mm_setzero_si128())) & 15;
 }
 
 /* The shuffle that brings to the front those of four items whose bit is set: a byte for each half of an item. */
