@@ -1,22 +1,29 @@
 """From Dask's arrays and frames to batches on the workers."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import dask
-import dask.array
 import distributed
 import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
 
+from boostcore.dask.adaptive import send
+from boostcore.dask.graphs import Blocks, blocks_together
+from boostcore.dask.pairing import join_rows, overlaps, pair_rows
 from boostcore.data.batches import Batches, Form, read_batch
 from boostcore.data.dataset import Dataset
 from boostcore.data.encoding import match_columns
-from boostcore.data.tables import SomeColumns, read_table
+from boostcore.data.tables import SomeColumns, as_array, read_table
 from boostcore.runtime import team
 from boostcore.runtime.share import Share, first_rows
 from boostcore.schema import Schema
 from boostcore.validators import prefixing_errors
+
+BATCH_PARTS = ("X", "y", "sample_weight", "offset")
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,11 @@ class Partition:
 
     place: int
     batch: tuple[Any, ...]
+    groups: Any = None
+
+    @classmethod
+    def of(cls, place: int, parts: Mapping[str, Any]) -> "Partition":
+        return cls(place, tuple(parts[name] for name in BATCH_PARTS), parts.get("groups"))
 
     def read_by(self, schema: Schema) -> "Partition":
         """Leave out the columns that a model does not use, which may hold anything."""
@@ -36,15 +48,6 @@ class Partition:
         return Partition(self.place, (SomeColumns(table, names) if table.names else table, *self.batch[1:]))
 
 
-def row_blocks(collection: Any, name: str) -> list[Any]:
-    """Return a delayed object for each run of whole rows."""
-    if isinstance(collection, dask.array.Array):
-        return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
-    if not (dask.is_dask_collection(collection) and hasattr(collection, "npartitions")):
-        raise TypeError(f"{name} must be a Dask array, frame or series, not a {type(collection).__name__}.")
-    return list(collection.to_delayed())
-
-
 def check_client(client: Any) -> None:
     if not isinstance(client, distributed.Client):
         raise TypeError(f"client must be a distributed.Client, not a {type(client).__name__}.")
@@ -52,27 +55,73 @@ def check_client(client: Any) -> None:
         raise ValueError("client must wait for its results. Make one without asynchronous=True.")
 
 
-def compute_partitions(client: distributed.Client, X: Any, **per_row: Any) -> list[distributed.Future]:
-    """Start to make a `Partition` of each of X's, with the matching rows of y, the weights and the offset."""
-    if not dask.is_dask_collection(per_row["y"]):
-        raise TypeError(f"y must be a Dask array or series, not a {type(per_row['y']).__name__}.")
-    tables = row_blocks(X, "X")
-    batches = zip(tables, *(cut_like(X, len(tables), values, name) for name, values in per_row.items()), strict=True)
-    make = dask.delayed(lambda place, *batch: Partition(place, batch))
-    return list(client.compute([make(place, *batch) for place, batch in enumerate(batches)]))
+def plan_partitions(client: distributed.Client, tables: Mapping[str, Mapping[str, Any]]) -> list[list[Delayed]]:
+    """Compute the tables' blocks, and return for each table a delayed `Partition` for each block of its X.
+
+    A table maps "X", "y", "sample_weight", "offset" and "groups" to their values. Its own name starts its errors.
+    All are computed at once, since training and validation rows may be two sides of one random split.
+    """
+    collections = {
+        (subject, name): values
+        for subject, table in tables.items()
+        for name, values in table.items()
+        if dask.is_dask_collection(values)
+    }
+    lazy = blocks_together(client, list(collections.values()))
+    futures = iter(client.compute([part for each in lazy for part in each.parts]))
+    blocks: dict[str, dict[str, Blocks]] = {subject: {} for subject in tables}
+    for (subject, name), each in zip(collections, lazy, strict=True):
+        blocks[subject][name] = dataclasses.replace(each, parts=[next(futures) for _ in each.parts])
+    return [_plan_table(client, subject, table, blocks[subject]) for subject, table in tables.items()]
 
 
-def cut_like(X: Any, n_partitions: int, values: Any, name: str) -> list[Any]:
-    """Return a part of `values` for each of X's partitions. Only arrays of known length can be cut afresh."""
-    if values is None or np.isscalar(values):
-        return [values] * n_partitions
-    both_arrays = isinstance(X, dask.array.Array) and isinstance(values, dask.array.Array)
-    blocks = row_blocks(
-        values.rechunk({0: X.chunks[0]}) if both_arrays and X.shape[:1] == values.shape[:1] else values, name
-    )
-    if len(blocks) != n_partitions:
-        raise ValueError(f"X has {n_partitions} partitions but {name} has {len(blocks)}. Cut them at the same rows.")
-    return blocks
+def _plan_table(
+    client: distributed.Client, subject: str, table: Mapping[str, Any], blocks: dict[str, Blocks]
+) -> list[Delayed]:
+    if "groups" not in blocks and (groups := table.get("groups")) is not None:
+        blocks = blocks | {"groups": _local_groups(client, groups, blocks["X"])}
+    lengths = {name: client.gather(client.map(_count_rows, each.parts, pure=False)) for name, each in blocks.items()}
+    with prefixing_errors(subject):
+        parts = {name: _cut_like_X(name, each.parts, lengths[name], lengths["X"]) for name, each in blocks.items()}
+    shuffled_apart = [
+        name
+        for name, each in blocks.items()
+        if each.is_shuffled_apart(blocks["X"], cut_alike=lengths[name] == lengths["X"])
+    ]
+    make = dask.delayed(_make_partition)
+    return [
+        make(subject, place, {**table, **{name: own[place] for name, own in parts.items()}}, shuffled_apart)
+        for place in range(len(parts["X"]))
+    ]
+
+
+def _local_groups(client: distributed.Client, groups: Any, X: Blocks) -> Blocks:
+    """Groups on the client can follow X's persisted order, but not that of a shuffle which is still to run."""
+    vector = groups if isinstance(groups, pd.Series | pd.DataFrame) else as_array(groups)
+    if vector.ndim == 0:
+        raise ValueError(f"groups must have one value for each row. Pass the column itself, not {groups!r}.")
+    return Blocks([send(client, vector)], finished=X.finished)
+
+
+def _count_rows(block: Any) -> int:
+    return int(block.shape[0])
+
+
+def _cut_like_X(name: str, parts: list[Any], lengths: list[int], wanted: list[int]) -> list[Any]:
+    """Dask fuses the files of a Parquet table by how many columns are read, so even one frame's columns differ."""
+    if lengths == wanted:
+        return parts
+    if sum(lengths) != sum(wanted):
+        raise ValueError(f"X has {sum(wanted)} rows but {name} has {sum(lengths)}: their lengths must match.")
+    return [
+        dask.delayed(join_rows)([parts[block] for block, _ in pieces], [rows for _, rows in pieces])
+        for pieces in overlaps(lengths, wanted)
+    ]
+
+
+def _make_partition(subject: str, place: int, parts: Mapping[str, Any], shuffled_apart: list[str]) -> Partition:
+    with prefixing_errors(f"{subject}, partition {place}"):
+        return Partition.of(place, pair_rows(parts, shuffled_apart))
 
 
 def place_partitions(client: distributed.Client, partitions: list[distributed.Future]) -> dict[str, list[Any]]:

@@ -4,10 +4,15 @@ from typing import Any
 
 import dask
 import dask.array
+import dask.dataframe
 import distributed
 import numpy as np
+import pandas as pd
 
-from boostcore.dask.partitions import check_client, cut_like, row_blocks
+from boostcore.dask.adaptive import send
+from boostcore.dask.graphs import blocks_together, check_collection, in_whole_rows
+from boostcore.dask.pairing import pair_rows
+from boostcore.dask.partitions import check_client
 from boostcore.model.model import Model
 
 
@@ -19,8 +24,8 @@ def predict(
     output: str = "response",
     n_rounds: int | None = None,
     offset: Any = None,
-) -> dask.array.Array:
-    """Return a lazy Dask array of what `Model.predict` gives, with a chunk for each of X's partitions.
+) -> Any:
+    """Return what `Model.predict` gives, lazily, with a part for each of X's partitions.
 
     Parameters
     ----------
@@ -30,6 +35,12 @@ def predict(
     output, n_rounds
         As for `Model.predict`.
     offset : number, column name or Dask collection, optional
+        A collection is cut at the same rows as X.
+
+    Returns
+    -------
+    Dask array, series or frame
+        An array for an array. For a frame, a series with X's index, or a frame where a row has several values.
 
     Examples
     --------
@@ -44,24 +55,79 @@ def predict(
         raise TypeError(
             f"model must be a boostcore.Model, such as an estimator's model_, not a {type(model).__name__}."
         )
-    blocks, is_array = row_blocks(X, "X"), isinstance(X, dask.array.Array)
-    offsets = cut_like(X, len(blocks), offset, "offset")
-    options: dict[str, Any] = {"output": output, "n_rounds": n_rounds}
+    check_collection(X, "X")
+    if not (offset is None or np.isscalar(offset)):
+        check_collection(offset, "offset")
+    is_array, options = isinstance(X, dask.array.Array), {"output": output, "n_rounds": n_rounds}
     # No rows, so that a mistake is reported at once, and the result's type is known.
-    no_rows = np.empty((0, *X.shape[1:]), X.dtype) if is_array else X._meta
-    example = model.predict(no_rows, offset=0 if dask.is_dask_collection(offset) else offset, **options)
-    sent = client.scatter(model, hash=False)
+    no_rows = np.empty((0, *X.shape[1:]), X.dtype) if is_array else dask.dataframe.utils.make_meta(X)
+    example = _predict_rows(no_rows, 0 if dask.is_dask_collection(offset) else offset, model, options)
+    return (_predict_array if is_array else _predict_frame)(client, send(client, model), X, offset, options, example)
+
+
+def _predict_frame(
+    client: distributed.Client, model: distributed.Future, X: Any, offset: Any, options: dict[str, Any], example: Any
+) -> Any:
+    """The result is a step of X's own expression, so Dask keeps it in line with the frame that X came from."""
+    is_apart = False
+    if dask.is_dask_collection(offset):
+        is_apart = _blocks_with_offsets(client, X, offset)[2]
+        if _is_array(offset):
+            # The index that it gets on the way would be taken for labels.
+            offset = dask.dataframe.from_dask_array(in_whole_rows(offset))
+            offset = offset.map_partitions(
+                np.asarray, meta=dask.dataframe.utils.make_meta(offset), enforce_metadata=False
+            )
+    return X.map_partitions(
+        _predict_block, offset, model, options, is_apart, meta=example, enforce_metadata=False, align_dataframes=False
+    )
+
+
+def _predict_array(
+    client: distributed.Client, model: distributed.Future, X: Any, offset: Any, options: dict[str, Any], example: Any
+) -> dask.array.Array:
+    if dask.is_dask_collection(offset):
+        if _is_array(offset) and offset.shape[0] == X.shape[0]:
+            offset = offset.rechunk({0: X.chunks[0]})
+        tables, offsets, is_apart = _blocks_with_offsets(client, X, offset)
+    else:
+        tables = list(in_whole_rows(X).to_delayed(optimize_graph=False).ravel())
+        offsets, is_apart = [offset] * len(tables), False
     chunks = [
         dask.array.from_delayed(
-            dask.delayed(_predict_block)(sent, block, own_offset, options), (n_rows, *example.shape[1:]), meta=example
+            dask.delayed(_predict_block)(table, own_offset, model, options, is_apart),
+            (n_rows, *example.shape[1:]),
+            meta=example,
         )
-        for block, own_offset, n_rows in zip(
-            blocks, offsets, X.chunks[0] if is_array else [np.nan] * len(blocks), strict=True
-        )
+        for table, own_offset, n_rows in zip(tables, offsets, X.chunks[0], strict=True)
     ]
     return dask.array.concatenate(chunks)
 
 
-def _predict_block(model: Model, X: Any, offset: Any, options: dict[str, Any]) -> np.ndarray:
+def _is_array(collection: Any) -> bool:
+    return isinstance(collection, dask.array.Array)
+
+
+def _blocks_with_offsets(client: distributed.Client, X: Any, offset: Any) -> tuple[list[Any], list[Any], bool]:
+    """Return the blocks of both, and whether they were shuffled apart."""
+    tables, offsets = blocks_together(client, [X, offset])
+    if (n_tables := len(tables.parts)) != (n_offsets := len(offsets.parts)):
+        raise ValueError(
+            f"X has {n_tables} partitions but offset has {n_offsets}. Pass both as columns of one Dask frame, or cut "
+            "them at the same rows."
+        )
+    return tables.parts, offsets.parts, offsets.is_shuffled_apart(tables, cut_alike=True)
+
+
+def _predict_block(X: Any, offset: Any, model: Model, options: dict[str, Any], is_shuffled_apart: bool) -> Any:
+    paired = pair_rows({"X": X, "offset": offset}, ["offset"] if is_shuffled_apart else [])
+    return _predict_rows(X, paired["offset"], model, options)
+
+
+def _predict_rows(X: Any, offset: Any, model: Model, options: dict[str, Any]) -> Any:
     # Dask runs a task on each of a worker's threads already.
-    return model.predict(X, offset=offset, n_jobs=1, **options)
+    predicted = model.predict(X, offset=offset, n_jobs=1, **options)
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        return predicted
+    # The type is stated, since pandas would infer another for text than for no rows.
+    return (pd.Series if predicted.ndim == 1 else pd.DataFrame)(predicted, X.index, dtype=predicted.dtype)

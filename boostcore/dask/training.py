@@ -1,18 +1,33 @@
 """`train` on a cluster: the client and every worker run the same fit, each on its own rows."""
 
+import contextlib
 import dataclasses
+import itertools
+import operator
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import dask
 import distributed
+import numpy as np
 
 from boostcore.dask.actor_calls import WorkerLostError
+from boostcore.dask.adaptive import keeping_holders, send
 from boostcore.dask.cluster_team import Leader, MemberActor
-from boostcore.dask.partitions import Partition, check_client, compute_partitions, place_partitions, team_dataset
+from boostcore.dask.graphs import check_collection
+from boostcore.dask.pairing import join_rows, pair_rows
+from boostcore.dask.partitions import (
+    BATCH_PARTS,
+    Partition,
+    check_client,
+    place_partitions,
+    plan_partitions,
+    team_dataset,
+)
+from boostcore.data.tables import as_array
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.ensembles.parameters import TrainingParameters
 from boostcore.ensembles.rounds import Callback, Progress
@@ -26,6 +41,7 @@ from boostcore.validators import prefixing_errors
 _BINNING = ("categorical_features", "max_categories", "max_bins")
 # These act on the client alone.
 _CLIENT_PARAMETERS = ("checkpoint_path", "verbose", "max_time")
+_IN_TRAINING, _IN_VALIDATION = "In the training data", "In the validation data"
 
 
 def train(
@@ -50,7 +66,7 @@ def train(
     client : distributed.Client
         It chooses the splits, and runs the callbacks, checkpoints and progress bar.
     X, y, sample_weight, offset : Dask arrays, frames or series
-        Cut into partitions at the same rows. `offset` may instead name a column of X.
+        With the same rows, however they are cut; best, columns of one frame. `offset` may instead name a column of X.
     validation : (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset), optional
         As Dask collections, or as arrays or frames on the client.
     groups : vector or Dask collection, optional
@@ -61,6 +77,8 @@ def train(
 
     Raises
     ------
+    ValueError
+        If it is not certain which rows of X and of the others belong together.
     RuntimeError
         If a worker is lost. The message names a checkpoint of the finished rounds, from which to resume.
 
@@ -80,12 +98,23 @@ def train(
     # Otherwise each member would draw a seed of its own.
     params |= {"random_state": checked.random_state} if "random_state" in params else {}
     column = offset if isinstance(offset, str) else None
-    partitions = compute_partitions(client, X, y=y, sample_weight=sample_weight, offset=None if column else offset)
-    placed = [place_partitions(client, partitions), place_partitions(client, _held_out(client, validation))]
+    table = {"X": X, "y": y, "sample_weight": sample_weight, "offset": None if column else offset}
     options = {name: getattr(checked, name) for name in _BINNING} | {"cache_dir": cache_dir}
-    groups = groups.compute() if dask.is_dask_collection(groups) else groups
-    fit = _Fit(params, options, column, validation is not None, Request(groups=groups, earlier=init_model))
+    with _partitions_on_workers(client, table, groups, validation) as (training, held_out):
+        placed = [place_partitions(client, training), place_partitions(client, held_out)]
+        request = Request(groups=None if groups is None else _gather_groups(client, training), earlier=init_model)
+        fit = _Fit(params, options, column, validation is not None, request)
+        return _lead(client, fit, placed, callbacks, checked.checkpoint_path)
 
+
+def _lead(
+    client: distributed.Client,
+    fit: "_Fit",
+    placed: list[dict[str, list[Any]]],
+    callbacks: Iterable[Callback],
+    checkpoint_path: str | os.PathLike[str] | None,
+) -> Model:
+    """Start a member on each worker that has training or validation rows, and run the client's side of the fit."""
     actors = {
         address: client.submit(
             MemberActor, fit.for_members().run, *(each.get(address, []) for each in placed),
@@ -101,10 +130,10 @@ def train(
     request = dataclasses.replace(fit.request, callbacks=[remember, *callbacks])
     try:
         with Leader(client, actors) as leader, team.joining(leader):
-            own = dataclasses.replace(fit, options=options | {"cache_dir": None}, request=request)
+            own = dataclasses.replace(fit, options=fit.options | {"cache_dir": None}, request=request)
             return own.run(count_threads(None), [], [])
     except WorkerLostError as error:
-        raise RuntimeError(f"A Dask worker was lost. {_save_progress(latest, checked.checkpoint_path)}") from error
+        raise RuntimeError(f"A Dask worker was lost. {_save_progress(latest, checkpoint_path)}") from error
 
 
 @dataclass(frozen=True)
@@ -125,7 +154,7 @@ class _Fit:
         n_threads, request = count_threads(params["n_jobs"]), self.request
         data = team_dataset(training, self.offset_column, n_threads, **self.options)
         if self.has_validation:
-            with prefixing_errors("In the validation data"):
+            with prefixing_errors(_IN_VALIDATION):
                 schema = data._binning.schema
                 options = self.options | {
                     "categorical_features": [each.kind is Kind.CATEGORY for each in schema.features]
@@ -136,15 +165,39 @@ class _Fit:
         return Training(data, params, request).run()
 
 
-def _held_out(client: distributed.Client, validation: Any) -> list[distributed.Future]:
-    if validation is None:
-        return []
-    if not isinstance(validation, tuple) or not 2 <= len(validation) <= 4:
-        raise TypeError("validation must be (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset).")
-    if not dask.is_dask_collection(validation[0]):
-        return [client.scatter(Partition(0, validation), hash=False)]
-    X, y, sample_weight, offset = (*validation, None, None)[:4]
-    return compute_partitions(client, X, y=y, sample_weight=sample_weight, offset=offset)
+@contextlib.contextmanager
+def _partitions_on_workers(
+    client: distributed.Client, table: dict[str, Any], groups: Any, validation: Any
+) -> Iterator[tuple[list[distributed.Future], list[distributed.Future]]]:
+    """Give the futures of the training and the validation partitions, whose workers stay until the block ends."""
+    _check_table(table)
+    tables, held_out = {_IN_TRAINING: table | {"groups": groups}}, []
+    if validation is not None:
+        if not isinstance(validation, tuple) or not 2 <= len(validation) <= len(BATCH_PARTS):
+            raise TypeError("validation must be (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset).")
+        parts = dict(itertools.zip_longest(BATCH_PARTS, validation))
+        with prefixing_errors(_IN_VALIDATION):
+            if any(map(dask.is_dask_collection, validation)):
+                _check_table(parts)
+                tables[_IN_VALIDATION] = parts
+            else:
+                held_out = [send(client, Partition.of(0, pair_rows(parts)))]
+    plans = plan_partitions(client, tables)
+    with keeping_holders(client, [each.key for each in itertools.chain(*plans, held_out)]):
+        training, *others = (client.compute(plan) for plan in plans)
+        del plans  # They would keep the blocks, which Dask counts and spills as if they were copies.
+        yield training, others[0] if others else held_out
+
+
+def _check_table(table: dict[str, Any]) -> None:
+    for name, values in table.items():
+        if name in ("X", "y") or not (values is None or np.isscalar(values)):
+            check_collection(values, name)
+
+
+def _gather_groups(client: distributed.Client, partitions: list[distributed.Future]) -> np.ndarray:
+    groups = client.gather(client.map(operator.attrgetter("groups"), partitions, pure=False))
+    return as_array(join_rows(groups, [slice(None)] * len(groups)))
 
 
 def _save_progress(latest: list[Progress], path: str | os.PathLike[str] | None) -> str:

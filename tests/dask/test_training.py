@@ -2,7 +2,6 @@ import asyncio
 import contextlib
 import itertools
 import os
-import pickle
 import re
 import signal
 import threading
@@ -19,22 +18,11 @@ import boostcore
 import boostcore.dask
 from boostcore import Dataset
 from boostcore.trees import growers
+from tests.dask.clusters import assert_same, start_cluster
 from tests.mixed_rows import FITS, mixed_table, split_parameters
 
 X, EXTRAS = mixed_table(3000)
 EDGES = [0, 0, 1, 700, 700, 1900, 2990, 3000]
-
-
-def start_cluster(n_workers, processes, protocol="tcp://"):
-    options = {"dashboard_address": "127.0.0.1:0", "silence_logs": 50, "threads_per_worker": 1}
-    options |= {"host": "127.0.0.1"} if protocol == "tcp://" else {}
-    return distributed.LocalCluster(n_workers=n_workers, processes=processes, protocol=protocol, **options)
-
-
-@pytest.fixture(scope="module")
-def client():
-    with start_cluster(3, processes=False) as cluster, distributed.Client(cluster, set_as_default=False) as client:
-        yield client
 
 
 def spread(client, frame, n_workers=3, edges=EDGES):
@@ -46,11 +34,6 @@ def spread(client, frame, n_workers=3, edges=EDGES):
     ]
     with dask.config.set({"dataframe.convert-string": False}):
         return dask.dataframe.from_delayed(parts, meta=frame[:0], verify_meta=False)
-
-
-def assert_same(model, expected):
-    assert model.history == expected.history
-    assert pickle.dumps(model) == pickle.dumps(expected)
 
 
 @pytest.mark.parametrize(
@@ -167,10 +150,8 @@ def test_a_mistake_in_one_partition_is_reported_as_in_one_process(client):
     y = EXTRAS["amount"].where(np.arange(3000) != 2995, -1)
     with pytest.raises(ValueError, match="poisson loss needs the target y to be 0 or more"):
         boostcore.dask.train(client, spread(client, X), spread(client, y), loss="poisson")
-    with pytest.raises(ValueError, match="X has 7 partitions but y has 1"):
-        boostcore.dask.train(client, spread(client, X), spread(client, y, edges=[0, 3000]), loss="poisson")
-    with pytest.raises(ValueError, match=r"In partition \d: X has \d+ rows but y has"):
-        boostcore.dask.train(client, spread(client, X), spread(client, y, edges=range(0, 3501, 500)), loss="huber")
+    with pytest.raises(ValueError, match="X has 3000 rows but y has 2999"):
+        boostcore.dask.train(client, spread(client, X), spread(client, y, edges=[0, 2999]), loss="poisson")
     with pytest.raises(ValueError, match="Ranking does not run on Dask"):
         boostcore.dask.train(client, spread(client, X), spread(client, y), loss="lambdarank")
     with pytest.raises(TypeError, match="X must be a Dask array, frame or series, not a DataFrame"):
