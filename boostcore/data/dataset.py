@@ -17,6 +17,7 @@ from boostcore.data.binned import Binning, check_max_bins, check_max_categories
 from boostcore.data.binning import MAX_BINS
 from boostcore.data.dataset_file import FORMAT, read_dataset, write_dataset
 from boostcore.data.inference import find_columns, infer_schema
+from boostcore.data.row_order import first_index, require_same_order
 from boostcore.data.rows import Contents, Labelled, Rows
 from boostcore.data.streaming import BatchBinner, bin_tables
 from boostcore.data.tables import Table
@@ -66,6 +67,9 @@ class Dataset:
     <Dataset of 2 rows and 2 features>
     """
 
+    # The rows' pandas index, which a target or groups that come later must not contradict.
+    _index: Any = None
+
     def __init__(
         self,
         X: Any,
@@ -87,6 +91,7 @@ class Dataset:
         binning = Binning.learn(given.table, schema, max_bins, n_threads)
         rows = given.with_columns(binning.apply(given.table, n_threads))
         self._hold(Contents(binning, max_categories, rows, given.n_given, given.kept), (given.table, None), None)
+        self._index = first_index(X=X, y=y)
 
     @classmethod
     def from_batches(
@@ -227,14 +232,16 @@ class Dataset:
                 raise ValueError("rows must pick at least one row that has a weight.")
             if isinstance(self._source, tuple):
                 source = self._source[0], held if self._source[1] is None else self._source[1][held]
-            return self._changed(source, rows=self._rows.take(held), n_given=len(chosen), kept=kept)
+            index = None if self._index is None else self._index[chosen]
+            return self._changed(source, index, rows=self._rows.take(held), n_given=len(chosen), kept=kept)
 
     def with_target(self, y: Any) -> Dataset:
         """Return the same rows and bins with another target."""
+        require_same_order(self._index, y=y)
         with spilling(self._cache_dir):
             target = read_vector(y, "y", len(self))
             target = check_target(target if self._kept is None else target[self._kept], self._kept)
-        return self._changed(self._source, rows=dataclasses.replace(self._rows, target=target))
+        return self._changed(self._source, self._index, rows=dataclasses.replace(self._rows, target=target))
 
     @classmethod
     def _from_passes(
@@ -261,8 +268,10 @@ class Dataset:
         self._binning, self._rows, self._kept = contents.binning, contents.rows, contents.kept
         return self
 
-    def _changed(self, source: _Source, **parts: Any) -> Dataset:
-        return object.__new__(type(self))._hold(dataclasses.replace(self._contents, **parts), source, self._cache_dir)
+    def _changed(self, source: _Source, index: Any, **parts: Any) -> Dataset:
+        changed = object.__new__(type(self))
+        changed._index = index
+        return changed._hold(dataclasses.replace(self._contents, **parts), source, self._cache_dir)
 
     def _binning_parameters(self, requested: Mapping[str, Any]) -> dict[str, Any]:
         """Return the parameters that the rows were binned with, none of which `requested` may contradict."""

@@ -10,6 +10,7 @@ import numpy as np
 from boostcore.data.bin_table import BinTable
 from boostcore.data.binned import Binning
 from boostcore.data.offsets import read_offsets, require_finite
+from boostcore.data.row_order import require_same_order
 from boostcore.data.tables import SomeColumns, SparseTable, Table, read_table
 from boostcore.data.targets import check_target, group_numbers, read_vector, read_weights
 from boostcore.limits import check_dense_cells
@@ -69,6 +70,7 @@ class Labelled:
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, query_id: Any = None) -> Labelled:
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset, query_id=query_id)
         table = read_table(X)
         if not isinstance(table, SparseTable):
             check_dense_cells(table.n_rows, table.n_columns)
