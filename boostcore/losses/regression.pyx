@@ -153,12 +153,14 @@ cdef class Huber(Loss):
         values = residuals(targets, offsets)
         median = weighted_quantile(values, weights, 0.5)
 
-        def slope_at(shift):
-            return weighted_mean(np.clip(median + shift - values, -self.delta, self.delta), weights)
-
         # The minimum lies within delta of the median.
-        towards = -self.delta if slope_at(0.0) > 0 else self.delta
-        return np.array([median + towards * minimise_along(lambda step: towards * slope_at(step * towards), 1.0)])
+        towards = -self.delta if self._slope_at(median, values, weights) > 0 else self.delta
+        step = minimise_along(lambda step: towards * self._slope_at(median + step * towards, values, weights), 1.0)
+        return np.array([median + towards * step])
+
+    # A method, since in Cython a nested function that another one calls makes a reference cycle.
+    def _slope_at(self, constant, values, weights):
+        return weighted_mean(np.clip(constant - values, -self.delta, self.delta), weights)
 
     def curvature(self, targets, weights):
         return min(1.0, self.delta / spread(targets, weights))
