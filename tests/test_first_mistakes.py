@@ -65,34 +65,25 @@ def test_the_error_says_what_to_do(attempt, message):
         ("tweedie_power", 1.2, "tweedie"),
     ],
 )
-def test_a_setting_warns_only_without_its_loss(estimator, name, value, loss):
+def test_a_setting_is_refused_without_its_loss(estimator, name, value, loss):
     estimator, y = clone(estimator).set_params(**{name: value}), PRICES / PRICES.mean()
-    with pytest.warns(UserWarning, match=f'{name}=.* has no effect without loss="{loss}"'):
+    with pytest.raises(ValueError, match=f'{name}=.* has no effect without loss="{loss}"'):
         estimator.fit(X, y)
-    with warnings.catch_warnings(action="error"):
-        estimator.set_params(loss=loss).fit(X, y)
+    assert estimator.set_params(loss=loss).fit(X, y).params_[name] == value
 
 
-def test_a_setting_that_a_metric_uses_does_not_warn():
-    with warnings.catch_warnings(action="error"):
-        assert "training_quantile" in short(quantile=0.9, metrics=["quantile"]).fit(X, PRICES).history_
-
-
-def test_patience_without_early_stopping_warns():
-    with pytest.warns(UserWarning, match="n_iter_no_change has no effect"):
-        fitted = short(n_iter_no_change=5).fit(X, PRICES)
-    with warnings.catch_warnings(action="error"):
-        short(n_iter_no_change=5).fit(X, PRICES, X_val=X, y_val=PRICES)
-        GradientBoostingRegressor(**fitted.params_).fit(X, PRICES)
+def test_a_setting_may_serve_a_metric_alone():
+    assert "training_quantile" in short(quantile=0.9, metrics=["quantile"]).fit(X, PRICES).history_
 
 
 @pytest.mark.parametrize("loss", ["absolute_error", "quantile"])
-def test_componentwise_steps_too_small_for_the_target_warn_of_a_rate_that_works(loss):
-    with pytest.warns(UserWarning, match="hardly moves") as caught:
-        ComponentwiseRegressor(loss=loss, n_estimators=100).fit(X, PRICES)
-    rate = float(str(caught[0].message).partition("Try learning_rate=")[2].partition(",")[0])
-    with warnings.catch_warnings(action="error"):
-        assert ComponentwiseRegressor(loss=loss, learning_rate=rate).fit(X, PRICES).score(X, PRICES) > 0.95
+def test_componentwise_steps_too_small_for_the_target_are_searched_or_refused_with_a_rate_that_works(loss):
+    assert ComponentwiseRegressor(loss=loss, n_estimators=100).fit(X, PRICES).score(X, PRICES) > 0.95
+    with pytest.raises(ValueError, match="hardly moves") as caught:
+        ComponentwiseRegressor(loss=loss, n_estimators=100, step_length="gradient").fit(X, PRICES)
+    rate = float(str(caught.value).partition("Try learning_rate=")[2].partition(",")[0])
+    advised = ComponentwiseRegressor(loss=loss, learning_rate=rate, step_length="gradient")
+    assert advised.fit(X, PRICES).score(X, PRICES) > 0.95
 
 
 def test_classifying_whole_prices_warns_and_classifying_text_does_not():

@@ -1,7 +1,6 @@
 """AdaBoost for classes, and AdaBoost.R2 for numbers, over our own trees or any learner as a black box."""
 
 import dataclasses
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -149,8 +148,9 @@ class ClassAdaBoost(AdaBoost):
         self._shift(losses, 2 * alpha, -alpha)
 
     def _start_failed(self, member: Any, error: float) -> None:
-        message = f"The first weak learner is no better than chance (error {error:.3g}), so the model has no rounds."
-        warnings.warn(f"{message} Try a larger max_depth.", stacklevel=4)
+        if not self._rows.are_all_alike:  # for then equal votes are all that there is to learn
+            advice = "a larger max_depth" if self._params.estimator is None else "a stronger estimator"
+            raise ValueError(f"The first weak learner is no better than chance (error {error:.3g}). Try {advice}.")
 
     def model(self, table: TreeTable) -> Model:
         n_classes = self._rows.n_classes

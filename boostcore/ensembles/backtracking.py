@@ -27,16 +27,16 @@ class BacktrackingBoosting(GradientBoosting):
 
     def __init__(self, problem: Problem, params: BoostingParameters) -> None:
         super().__init__(problem, params)
-        self._set_derivatives(self._training.scores)
-        self._node_of_row = np.empty(self._training.scores.shape, np.intp)
+        self._set_derivatives(self.training.scores)
+        self._node_of_row = np.empty(self.training.scores.shape, np.intp)
 
     def add_round(self, number: int) -> dict[str, float]:
-        steps = np.zeros_like(self._training.scores)
+        steps = np.zeros_like(self.training.scores)
         trees = self._fit_trees(number, steps)
         sums_before = self._leaf_gradients(trees, number)
         # A rate of 1 ends at the minimum but for rounding, and a higher one is meant to pass it.
         intended_overshoot = max(self._params.learning_rate - 1, 0) + 1e-6
-        self._set_derivatives(self._training.scores + steps)
+        self._set_derivatives(self.training.scores + steps)
         for _ in range(_MOST_HALVINGS):
             # The slope of the loss along each leaf's step, at its end.
             slopes = [
@@ -48,8 +48,8 @@ class BacktrackingBoosting(GradientBoosting):
                 break
             trees = [self._halved(tree, own_slopes > 0) for tree, own_slopes in zip(trees, slopes, strict=True)]
             steps = np.array([tree.values[nodes] for tree, nodes in zip(trees, self._node_of_row, strict=True)])
-            self._set_derivatives(self._training.scores + steps)
-        self._training.scores += steps
+            self._set_derivatives(self.training.scores + steps)
+        self.training.scores += steps
         self._keep(trees, number)
         return self._metrics()
 

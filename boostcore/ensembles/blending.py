@@ -4,19 +4,16 @@ A *member* is a first-level estimator. Its *outputs* have a row for each row of 
 a column of probabilities for each class. The *second level* is what combines them: weights, or a final estimator.
 """
 
-import inspect
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import nnls
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit
-from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from boostcore.data.columns import factorize
@@ -32,6 +29,7 @@ from boostcore.data.targets import (
     relative_weights,
 )
 from boostcore.ensembles.containers import take_rows
+from boostcore.ensembles.member_metadata import Keywords, weight_keywords
 from boostcore.limits import MAX_CATEGORIES
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -39,13 +37,17 @@ Split = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class BlendRows:
-    """Rows of positive weight. `numbers` are their places in the caller's data, and X is the caller's container."""
+    """Rows of positive weight. `numbers` are their places in the caller's data, and X is the caller's container.
+
+    `metadata` has further arguments for the members, as the caller gave them for all of the rows.
+    """
 
     X: Any
     y: np.ndarray
     weights: np.ndarray | None
     numbers: np.ndarray
     n_given: int
+    metadata: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, n_rows: int) -> Self:
@@ -60,6 +62,14 @@ class BlendRows:
     def take(self, rows: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, X=take_rows(self.X, rows), y=self.y[rows], weights=weights, numbers=self.numbers[rows])
+
+    def argument(self, name: str) -> Any:
+        """Return these rows' part of the weights or of some metadata, or all of what has no entry a row."""
+        if name == "sample_weight":
+            return relative_weights(self.weights)
+        value = self.metadata[name]
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        return take_rows(value, self.numbers) if shape[:1] == (self.n_given,) else value
 
 
 def known_classes(members: Iterable[Any]) -> np.ndarray:
@@ -140,26 +150,20 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
     return copy.set_params(**dict.fromkeys(unset, seed % 2**31)) if unset else copy
 
 
-def fit_copy(estimator: Any, rows: BlendRows, labels: np.ndarray | None) -> Any:
+def fit_copy(estimator: Any, keywords: Keywords, rows: BlendRows, labels: np.ndarray | None) -> Any:
+    arguments = {keyword: rows.argument(name) for keyword, name in keywords.items()}
     # Many classifiers refuse a single class, which a fold can hold.
-    copy = DummyClassifier() if labels is not None and (rows.y == rows.y[0]).all() else clone(estimator)
-    weights = relative_weights(rows.weights)
-    copy.fit(rows.X, rows.y, **({} if weights is None else {_weight_keyword(copy): weights}))
+    if labels is not None and (rows.y == rows.y[0]).all():
+        return DummyClassifier().fit(rows.X, rows.y)
+    copy = clone(estimator)
+    copy.fit(rows.X, rows.y, **{keyword: value for keyword, value in arguments.items() if value is not None})
     return copy
 
 
-def _weight_keyword(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
-    parameters = inspect.signature(estimator.fit).parameters
-    if "sample_weight" in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        return "sample_weight"
-    raise TypeError(f"{estimator!r} takes no sample_weight. Replace it, or give only weights of 0 and 1.")
-
-
-def fit_members(members: Iterable[Any], rows: BlendRows, labels: np.ndarray | None, n_jobs: int | None) -> list[Any]:
-    return Parallel(n_jobs)(delayed(fit_copy)(member, rows, labels) for member in members)
+def fit_members(
+    members: list[Any], keywords: list[Keywords], rows: BlendRows, labels: np.ndarray | None, n_jobs: int | None
+) -> list[Any]:
+    return Parallel(n_jobs)(delayed(fit_copy)(*pair, rows, labels) for pair in zip(members, keywords, strict=True))
 
 
 def predict_outputs(estimator: Any, X: Any, labels: np.ndarray | None) -> np.ndarray:
@@ -183,14 +187,20 @@ def member_outputs(members: Iterable[Any], X: Any, labels: np.ndarray | None) ->
 
 
 def out_of_fold(
-    members: list[Any], rows: BlendRows, splits: list[Split], labels: np.ndarray | None, n_jobs: int | None
+    members: list[Any],
+    keywords: list[Keywords],
+    rows: BlendRows,
+    splits: list[Split],
+    labels: np.ndarray | None,
+    n_jobs: int | None,
 ) -> BlendRows:
     """Return the held-out rows, once for each time they were held out, with the members' outputs as their X."""
 
-    def predict_fold(member: Any, train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-        return predict_outputs(fit_copy(member, rows.take(train), labels), take_rows(rows.X, held_out), labels)
+    def predict_fold(member: Any, own: Keywords, train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        return predict_outputs(fit_copy(member, own, rows.take(train), labels), take_rows(rows.X, held_out), labels)
 
-    folds = Parallel(n_jobs)(delayed(predict_fold)(member, *split) for member in members for split in splits)
+    pairs = zip(members, keywords, strict=True)
+    folds = Parallel(n_jobs)(delayed(predict_fold)(*pair, *split) for pair in pairs for split in splits)
     by_member = [np.concatenate(folds[start : start + len(splits)]) for start in range(0, len(folds), len(splits))]
     held_out = np.concatenate([held_out for _, held_out in splits])
     weights = None if rows.weights is None else rows.weights[held_out]
@@ -222,7 +232,8 @@ def weighted_mean(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def fit_final(final: Any, held_out: BlendRows, labels: np.ndarray | None) -> Any:
     # Prefit members can have labels that the final estimator would refuse.
     y = held_out.y if labels is None else member_labels(labels)[class_positions(held_out.y, labels)]
-    return fit_copy(final, replace(held_out, X=_side_by_side(held_out.X), y=y), labels)
+    keywords = weight_keywords(final, held_out.weights)
+    return fit_copy(final, keywords, replace(held_out, X=_side_by_side(held_out.X), y=y), labels)
 
 
 def predict_final(final: Any, outputs: np.ndarray, labels: np.ndarray | None) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Gradient boosting: each round fits one tree for each output to the gradient of the loss, and steps along it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +10,6 @@ from boostcore.data.copies import find_copies
 from boostcore.data.rows import Rows
 from boostcore.ensembles.continuing import digest_training, last_data, mark_data
 from boostcore.ensembles.parameters import BoostingParameters, count_features
-from boostcore.ensembles.rounds import History
 from boostcore.ensembles.scored_rows import ScoredRows
 from boostcore.losses.loss import Loss
 from boostcore.losses.metrics import Metric
@@ -23,6 +21,7 @@ from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
+from boostcore.schema import Schema
 from boostcore.trees.assembly import assemble, disassemble
 from boostcore.trees.categories import FEW_CATEGORIES
 from boostcore.trees.constraints import Constraints
@@ -39,7 +38,7 @@ _ROWS_PER_SHARING_THREAD = 2**15
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What to fit. The rows are encoded, and `make_model` needs only the schema, the body and the history.
+    """What to fit. The rows are encoded.
 
     The rows' `earlier_scores` are those of the first `n_scored` rounds of `earlier`.
     """
@@ -50,7 +49,6 @@ class Problem:
     training: Rows
     validation: Rows | None
     metrics: list[Metric]
-    make_model: Callable[..., Model]
     earlier: Model | None
     n_scored: int = 0
     _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
@@ -77,9 +75,9 @@ class GradientBoosting:
     def __init__(self, problem: Problem, params: BoostingParameters) -> None:
         self._problem, self._params, self._n_threads = problem, params, count_threads(params.n_jobs)
         init = params.init if problem.earlier is None else problem.earlier._trees.start
-        self._training = ScoredRows(problem.training, problem.loss, init, self._n_threads)
-        self._gradients, self._hessians = aligned_zeros((2, *self._training.scores.shape), np.float64)
-        self._set_derivatives(self._training.scores)
+        self.training = ScoredRows(problem.training, problem.loss, init, self._n_threads)
+        self._gradients, self._hessians = aligned_zeros((2, *self.training.scores.shape), np.float64)
+        self._set_derivatives(self.training.scores)
         share, seed = problem.training.share, params.random_state
         copies = problem.copies() if problem.most_categories > FEW_CATEGORIES else None
         statistics = TargetStatistics(self._gradients, self._hessians, share, seed, copies, out_of_fold=True)
@@ -92,7 +90,7 @@ class GradientBoosting:
         self._digest: str | None = None
         self.validation = None
         if problem.validation is not None:
-            self.validation = ScoredRows(problem.validation, problem.loss, self._training.start, self._n_threads)
+            self.validation = ScoredRows(problem.validation, problem.loss, self.training.start, self._n_threads)
             other_bins, self._validation_columns = self._features.other_rows(problem.validation.columns)
             self._validation_routes = Routes(other_bins, self._n_threads)
         # The foreign rounds are the first ones, which were fitted to other data.
@@ -101,21 +99,22 @@ class GradientBoosting:
             self._take_up(problem.earlier)
 
     def add_round(self, number: int) -> dict[str, float]:
-        self._set_derivatives(self._training.scores)
-        self._keep(self._fit_trees(number, self._training.scores), number)
+        self._set_derivatives(self.training.scores)
+        self._keep(self._fit_trees(number, self.training.scores), number)
         return self._metrics()
 
-    def model(self, n_rounds: int, history: History) -> Model:
+    def predictor(self, n_rounds: int) -> tuple[Schema, TreePredictor]:
+        """Return the first rounds' trees over raw values, and the schema that they read those by."""
         earlier, schema = self._problem.earlier, self._problem.binning.schema
         n_earlier, per_round = 0 if earlier is None else earlier.n_rounds, self._trees_per_round
-        start, new_trees = self._training.start, self._trees[: max(n_rounds - n_earlier, 0) * per_round]
+        start, new_trees = self.training.start, self._trees[: max(n_rounds - n_earlier, 0) * per_round]
         trees = assemble(self._features, start, new_trees, len(start) // per_round, n_earlier * per_round)
         if earlier is not None:
             parts = [(earlier._trees, earlier._schema), (trees, schema)]
             schema = joint_schema(earlier._schema, schema)
             trees = join(parts, schema).first_rounds(n_rounds)
         fingerprint = mark_data(self.digest(), self.n_foreign)
-        return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
+        return schema, TreePredictor(trees, schema, fingerprint)
 
     @property
     def _trees_per_round(self) -> int:
@@ -145,11 +144,11 @@ class GradientBoosting:
             trees = join([(earlier._trees, earlier._schema)], self._problem.binning.schema)
             first = self.n_foreign * self._trees_per_round
             for number, (nodes, values) in enumerate(disassemble(self._features, trees, first), start=first):
-                _add_tree(self._training, learner.routes, columns, number, nodes, values)
+                _add_tree(self.training, learner.routes, columns, number, nodes, values)
                 self._score_validation(number, nodes, values)
 
     def _restart_from_earlier_scores(self) -> None:
-        for scored, rows in [(self._training, self._problem.training), (self.validation, self._problem.validation)]:
+        for scored, rows in [(self.training, self._problem.training), (self.validation, self._problem.validation)]:
             if scored is not None and rows is not None:
                 if rows.earlier_scores is None:
                     raise ValueError(
@@ -158,7 +157,7 @@ class GradientBoosting:
                 scored.restart_from(rows.earlier_scores)
 
     def _set_derivatives(self, scores: np.ndarray) -> None:
-        self._training.derivatives(scores, self._gradients, self._hessians)
+        self.training.derivatives(scores, self._gradients, self._hessians)
 
     def _make_learners(self) -> list[tuple[TreeLearner, OutputColumns]]:
         """Threads share a small tree badly, so on few rows they take an output each."""
@@ -187,7 +186,7 @@ class GradientBoosting:
         return parallel_map(fit_tree, range(len(sums)), len(idle))
 
     def _with_final_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
-        return self._training.with_final_leaves(
+        return self.training.with_final_leaves(
             tree,
             output,
             self._params.learning_rate,
@@ -200,7 +199,7 @@ class GradientBoosting:
 
     def _in_bag(self, round_number: int) -> Any:
         subsample = self._params.subsample
-        return subsample == 1 or self._training.share.uniforms(self._bag_key(round_number)) < subsample
+        return subsample == 1 or self.training.share.uniforms(self._bag_key(round_number)) < subsample
 
     def _gradients_of(self, output: int, round_number: int, n_threads: int) -> Gradients:
         return self._in_round(output, self._gradients[output], self._hessians[output], round_number, n_threads)
@@ -208,7 +207,7 @@ class GradientBoosting:
     def _in_round(
         self, output: int | None, gradients: np.ndarray, hessians: np.ndarray, round_number: int, n_threads: int
     ) -> Gradients:
-        bag, numbers = (self._params.subsample, self._bag_key(round_number)), self._training.share.numbers
+        bag, numbers = (self._params.subsample, self._bag_key(round_number)), self.training.share.numbers
         self._last_fitted[output] = Gradients(
             gradients, hessians, n_threads, *bag, self._last_fitted.get(output), numbers
         )
@@ -227,7 +226,7 @@ class GradientBoosting:
         return {
             f"{name}_{metric.name}": metric.of(rows)
             for metric in self._problem.metrics
-            for name, rows in [("training", self._training), ("validation", self.validation)]
+            for name, rows in [("training", self.training), ("validation", self.validation)]
             if rows is not None
         }
 

@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 import math
 import numbers
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +21,7 @@ from boostcore.ensembles.declaring import AUTO, parameter
 from boostcore.ensembles.folds import Fold, check_cv, make_folds
 from boostcore.ensembles.linear_rows import LinearTask
 from boostcore.ensembles.parameters import CommonParameters, init_parameter, starting_scores
+from boostcore.ensembles.unused import is_default, refuse_unused
 from boostcore.limits import MAX_DEGREE, MAX_KNOTS
 from boostcore.linear.base_learners import BaseLearners, Step
 from boostcore.linear.moments import Moments
@@ -29,6 +29,7 @@ from boostcore.linear.problem import Targets
 from boostcore.linear.residuals import GramCache, GramResiduals, Residuals, RowResiduals
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
+from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.threads import count_threads
 
 # A feature with more columns than this is cheaper to update from the rows than through its Gram columns.
@@ -36,6 +37,10 @@ _MOST_GRAM_COLUMNS = 64
 _MOST_AIC_COLUMNS = 2000
 # How many times its starting loss a fit may end at. Under a loss with a kink, steps of a fixed size swing about.
 _MOST_FINAL_EXCESS = 2.0
+
+_GRADIENT_RATE, _SEARCH_RATE = 0.1, 0.5
+# How far steps of a bounded gradient can go together, in units of the starting loss: enough, and too little to allow.
+_AMPLE_REACH, _LEAST_REACH = 1.0, 0.1
 
 _MOST_AUTO_STEPS, _MOST_AIC_STEPS, _UNVALIDATED_STEPS = 2000, 1000, 100
 _FEWEST_VALIDATED_ROWS, _ROWS_FOR_ONE_FOLD = 20, 100_000
@@ -60,7 +65,8 @@ class ComponentwiseParameters(CommonParameters):
         "auto",
         accept.one_of("auto", "gradient", "line_search"),
         'Whether a step is as long as its fit to the "gradient", as in mboost, or as a "line_search" finds, which '
-        'suits any unit of y. "auto" is the search, unless `n_estimators`, `learning_rate` or "aic" is given.',
+        'suits any unit of y. "auto" is the search, unless `n_estimators`, `learning_rate` or "aic" is given '
+        "and the gradient's steps are long enough for the unit of y.",
     )
     center: Any = parameter(True, accept.flag(), "Whether lines are fitted to features less their means.")
     init: Any = init_parameter()
@@ -82,10 +88,8 @@ class Componentwise:
     def __init__(self, given: Labelled, weights: np.ndarray | None, params: Any) -> None:
         self._params, self._n_threads = params, count_threads(params.n_jobs)
         self.task = LinearTask.learn(dataclasses.replace(given, weights=weights), params)
-        _resolve_step_length(params)
-        self._table, self._loss = given.table, self.task.loss
-        if params.step_length == "line_search":
-            self._loss = self._loss.for_boosting()
+        _refuse_unused_settings(params)
+        self._table = given.table
         self._expansion = Expansion(self.task.schema)
         if params.base_learner == "spline":
             self._expansion = Expansion.with_splines(given.table, self.task.schema, _spline(params))
@@ -105,6 +109,8 @@ class Componentwise:
         if weights is not None:
             moments = Moments.of(blocks, self._expansion, weights / weights.max(), self._n_threads)
         self._means = moments.means
+        self._resolve_step_length()
+        self._loss = self.task.loss.for_boosting() if params.step_length == "line_search" else self.task.loss
         self.selected: list[int] = []
 
     def fit(self, groups: Any = None) -> Model:
@@ -123,22 +129,39 @@ class Componentwise:
             f"The steps overshoot at learning_rate={self._params.learning_rate}, so that the loss grows. Lower it."
         )
 
-    def _warn_if_out_of_reach(self, mean_loss: float) -> None:
-        """These losses' gradients are at most 1 in any unit of y, so each step moves the fit by at most the rate."""
-        rate, loss = self._params.learning_rate, self._params.loss
-        is_bounded = loss in ("absolute_error", "quantile") and self._params.step_length == "gradient"
-        if is_bounded and rate * self._params.n_estimators < mean_loss / 10:
-            warnings.warn(
-                f"Under {loss} loss a step is in the unit of y, so at learning_rate={rate} the model hardly moves. "
-                f'Try learning_rate={mean_loss / 10:.2g}, or step_length="line_search".',
-                stacklevel=2,
-            )
+    def _mean_starting_loss(self) -> float:
+        rows = self._rows
+        start = starting_scores(self._params.init, self.task.loss, rows.targets, rows.weights, rows.offsets)
+        scores = start[:, None] + (np.zeros(len(rows.targets)) if rows.offsets is None else rows.offsets)
+        return self.task.loss.mean(rows.targets, scores, rows.weights, self._n_threads)
+
+    def _resolve_step_length(self) -> None:
+        params = self._params
+        is_free = params.n_estimators == params.learning_rate == "auto" and params.stopping != "aic"
+        may_search = params.step_length == "auto"
+        if may_search:
+            params.step_length = "line_search" if is_free else "gradient"
+        if params.step_length == "gradient" and params.loss in ("absolute_error", "quantile"):
+            # These gradients are at most 1 in any unit of y, so each step moves the fit by at most the rate.
+            rate = _GRADIENT_RATE if params.learning_rate == "auto" else params.learning_rate
+            reach = rate * (_MOST_AUTO_STEPS if params.n_estimators == "auto" else params.n_estimators)
+            mean_loss = self._mean_starting_loss()
+            if may_search and reach < _AMPLE_REACH * mean_loss:
+                params.step_length = "line_search"
+            elif reach < _LEAST_REACH * mean_loss:
+                raise ValueError(
+                    f"Under {params.loss} loss a step is in the unit of y, so at learning_rate={rate} the model hardly "
+                    f'moves. Try learning_rate={mean_loss / 10:.2g}, or step_length="line_search".'
+                )
+        if params.learning_rate == "auto":
+            params.learning_rate = _SEARCH_RATE if params.step_length == "line_search" else _GRADIENT_RATE
 
     def _fit(self, groups: Any) -> Model:
         params, history = self._params, {}
+        has_few_rows = np.count_nonzero(self._rows.weights) < _FEWEST_VALIDATED_ROWS
         if params.n_estimators == "auto" and params.stopping == "aic":
             params.n_estimators = _MOST_AIC_STEPS
-        elif params.n_estimators == "auto" and np.count_nonzero(self._rows.weights) < _FEWEST_VALIDATED_ROWS:
+        elif params.n_estimators == "auto" and has_few_rows and is_default(params, "cv"):
             params.n_estimators = _UNVALIDATED_STEPS
         n_kept = params.n_estimators
         if params.n_estimators == "auto" or params.stopping == "cv":
@@ -166,7 +189,6 @@ class Componentwise:
             n_kept = int(np.argmin(history["aic"])) + 1
         if losses[n_kept] > _MOST_FINAL_EXCESS * losses[0]:
             raise self._overshot()
-        self._warn_if_out_of_reach(risks[0] / self._rows.weights.sum())
         self.selected, self.risks = [step.feature for step in steps[:n_kept]], risks[: n_kept + 1]
         body = Additive(
             self._expansion,
@@ -177,7 +199,8 @@ class Componentwise:
             columns=np.concatenate([step.columns for step in steps]),
             steps=np.concatenate([step.coefficients.T for step in steps]),
         )
-        return self.task.model(body.first_rounds(n_kept), self._params, history)
+        seen = SeenRows.of_table(self._table, self.task.schema, self._rows.targets)
+        return self.task.model(body.first_rounds(n_kept), self._params, history, seen)
 
     def _set_up(self, rows: Targets) -> tuple[np.ndarray, BaseLearners, RowResiduals]:
         params, loss = self._params, self._loss
@@ -274,12 +297,14 @@ def corrected_aic(squared_errors: np.ndarray, traces: np.ndarray, n_rows: float)
     ]
 
 
-def _resolve_step_length(params: Any) -> None:
-    if params.step_length == "auto":
-        is_free = params.n_estimators == params.learning_rate == "auto" and params.stopping != "aic"
-        params.step_length = "line_search" if is_free else "gradient"
-    if params.learning_rate == "auto":
-        params.learning_rate = 0.5 if params.step_length == "line_search" else 0.1
+def _refuse_unused_settings(params: Any) -> None:
+    if params.base_learner == "linear":
+        refuse_unused(params, ["n_knots", "degree", "differences", "df"], 'without base_learner="spline"')
+    else:
+        refuse_unused(params, ["center"], 'under base_learner="spline"')
+    uses_folds = params.stopping == "cv" or (params.stopping is None and params.n_estimators == "auto")
+    if not uses_folds and params.cv is not None:
+        refuse_unused(params, ["cv"], 'without stopping="cv"')
 
 
 def _has_levelled_off(losses: list[float]) -> bool:

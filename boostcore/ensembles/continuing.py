@@ -1,7 +1,7 @@
-"""Going on from an earlier model: its parameters, and checkpoints."""
+"""Going on from an earlier model: its parameters, and whether it was fitted to the same data."""
 
 import hashlib
-import os
+import itertools
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,6 @@ from boostcore.data.rows import Rows
 from boostcore.data.targets import relative_weights
 from boostcore.ensembles.declaring import is_auto, model_shaping
 from boostcore.ensembles.parameters import TrainingParameters, starting_scores
-from boostcore.ensembles.rounds import Callback, Progress
 from boostcore.losses.loss import Loss
 from boostcore.model.model import Model
 from boostcore.model.predictor import FIRST_FORMAT_MARK
@@ -42,7 +41,12 @@ def stored_parameters(model: Model) -> dict[str, Any]:
 
 def reused_parameters(earlier: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     explicit = {name: value for name, value in given.items() if not is_auto(value)}
-    return stored_parameters(earlier) | explicit
+    stored = stored_parameters(earlier)
+    # The leaves that were chosen for another depth would keep the trees as they were.
+    has_chosen_leaves = "max_leaf_nodes" in (earlier._provenance.chosen or ())
+    if has_chosen_leaves and explicit.get("max_depth", stored["max_depth"]) != stored["max_depth"]:
+        stored["max_leaf_nodes"] = "auto"
+    return stored | explicit
 
 
 def require_same_response(loss: Loss, earlier: Model) -> None:
@@ -106,9 +110,14 @@ def goes_on_from(later: Model, earlier: Model) -> bool:
     return np.array_equal(later._trees.value[: len(earlier._trees.value)], earlier._trees.value)
 
 
-def checkpointer(path: str | os.PathLike[str], every: int) -> Callback:
-    def save(progress: Progress) -> None:
-        if progress.round % every == 0:
-            progress.model.save(path)
-
-    return save
+def require_kept_promises(params: TrainingParameters, earlier: Model) -> None:
+    """More rounds cannot move the model's start, nor bring its trees under new constraints. Those must be lists."""
+    stored = stored_parameters(earlier)
+    directions = itertools.zip_longest(params.monotonic_cst or (), stored["monotonic_cst"] or ())
+    is_changed = {
+        "init": params.init not in (None, stored["init"]),
+        "monotonic_cst": any(new and new != old for new, old in directions),
+        "interaction_cst": params.interaction_cst not in (None, stored["interaction_cst"]),
+    }
+    if changed := [name for name in is_changed if is_changed[name]]:
+        raise ValueError(f"The earlier rounds were not fitted under this {changed[0]}. Leave it out, or fit afresh.")

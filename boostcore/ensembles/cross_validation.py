@@ -1,17 +1,24 @@
 """`cross_validate`: a model for each fold of one binned Dataset."""
 
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from boostcore.data.dataset import Dataset
+from boostcore.data.row_order import require_same_order
+from boostcore.data.targets import read_vector
 from boostcore.ensembles.declaring import check_parameters, is_auto
 from boostcore.ensembles.folds import check_cv
 from boostcore.ensembles.held_out import dataset_folds
 from boostcore.ensembles.parameters import TrainingParameters
+from boostcore.ensembles.rounds import Callback, EarlyStopping, History, Progress, run_rounds, time_limit
 from boostcore.ensembles.task import find_task
-from boostcore.ensembles.training import Request, Training
+from boostcore.ensembles.training import Request, Training, check_callbacks, stops_early
+from boostcore.ensembles.unused import refuse_unused
+from boostcore.losses.metrics import Metric
 from boostcore.model.model import Model
 from boostcore.model.outputs import finish
 from boostcore.runtime.spill import spilling
@@ -31,22 +38,27 @@ class CrossValidation:
     models: list[Model]
 
 
-def cross_validate(data: Dataset, *, loss: Any, cv: Any = 5, groups: Any = None, **params: Any) -> CrossValidation:
+def cross_validate(
+    data: Dataset, *, loss: Any, cv: Any = 5, groups: Any = None, callbacks: Iterable[Callback] = (), **params: Any
+) -> CrossValidation:
     """Train a model on each fold. The bins are shared, and everything that depends on the target is not.
 
     Parameters
     ----------
     data, loss, **params
-        As for `train`. Every fold runs all `n_estimators` rounds: stopping on its test rows would flatter it.
+        As for `train`. Under `n_iter_no_change` or `early_stopping=True` the folds stop together, once the mean of
+        their first metric no longer improves, and all keep its best round.
     cv : int, splitter or list of splits
         A number of folds shuffles the rows, spreads each class evenly, and keeps groups or queries whole.
     groups : vector, optional
+    callbacks : list of functions
+        As for `train`. They see the mean `metrics` over the folds, and the first fold's `model`.
 
     Returns
     -------
     object with `scores`, `best_round`, `predictions` and `models`
         `scores` maps each metric to its held-out values, shaped (folds, rounds). `predictions` are out of fold,
-        after the last round.
+        from `models`.
 
     Examples
     --------
@@ -58,38 +70,100 @@ def cross_validate(data: Dataset, *, loss: Any, cv: Any = 5, groups: Any = None,
     given = check_parameters(TrainingParameters, params | {"loss": loss})
     if not isinstance(data, Dataset):
         raise TypeError(f"cross_validate takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
-    if given.early_stopping is True or given.checkpoint_path is not None or given.max_time is not None:
-        raise ValueError("cross_validate runs every round, without early_stopping, max_time or checkpoint_path.")
+    require_same_order(data._index, groups=groups)
+    refuse_unused(given, ["checkpoint_path", "validation_fraction"], "in cross_validate")
+    callbacks, stops = check_callbacks(callbacks), stops_early(given, has_validation=False)
+    if given.max_time is not None:
+        callbacks.append(time_limit(time.monotonic(), given.max_time))
     with spilling(data._cache_dir):
-        return _train_folds(data, given, cv, groups, params | {"loss": loss})
+        folds = _set_up_folds(data, given, cv, groups, params | {"loss": loss, "early_stopping": stops})
+        # Folds that nothing watches need not be in memory together.
+        batches = [list(folds)] if stops or callbacks else ([fold] for fold in folds)
+        return _summarise([result for batch in batches for result in _FoldsInStep(batch).run(callbacks)], len(data))
 
 
-def _train_folds(
+@dataclass(frozen=True)
+class _Fold:
+    training: Training
+    test_rows: np.ndarray
+
+    @property
+    def test_scores(self) -> np.ndarray:
+        validation = self.training.ensemble.boosting.validation
+        assert validation is not None
+        return validation.scores.copy()
+
+
+@dataclass(frozen=True)
+class _Result:
+    model: Model
+    metrics: list[Metric]
+    test_rows: np.ndarray
+    response: np.ndarray
+
+
+def _set_up_folds(
     data: Dataset, given: TrainingParameters, cv: Any, groups: Any, params: dict[str, Any]
-) -> CrossValidation:
-    task, models = find_task(data, given), []
-    folds = dataset_folds(
-        check_cv("cv", 5 if cv is None else cv), data, task.encode(data._rows), groups, task, given.random_state
-    )
+) -> Iterator[_Fold]:
+    task, cv = find_task(data, given), check_cv("cv", 5 if cv is None else cv)
+    groups = None if groups is None else read_vector(groups, "groups", len(data))
     given_row = np.arange(len(data)) if data._kept is None else data._kept
-    totals: Any = 0.0
-    n_predictions = np.zeros(len(data))
-    for training_rows, test_rows in folds:
-        request = Request(validation=data.subset(given_row[test_rows]), classes=task.classes)
-        training = Training(data.subset(given_row[training_rows]), params | {"early_stopping": False}, request)
-        models.append(training.run())
+    for rest, test in dataset_folds(cv, data, task.encode(data._rows), groups, task, given.random_state):
+        own_groups = None if groups is None else groups[given_row[rest]]
+        request = Request(data.subset(given_row[test]), own_groups, classes=task.classes)
+        training = Training(data.subset(given_row[rest]), params, request)
         # What the first fold chose holds for the others, so that their rounds can be compared.
         params |= {name: getattr(training.params, name) for name, value in vars(given).items() if is_auto(value)}
-        assert training.ensemble.validation is not None
-        response = finish(training.ensemble.validation.scores, "response", models[-1]._link, None)
-        totals = totals + np.zeros((len(data), *response.shape[1:]))
-        np.add.at(totals, given_row[test_rows], response)
-        np.add.at(n_predictions, given_row[test_rows], 1)
+        yield _Fold(training, given_row[test])
 
-    scores = {
-        each.name: np.array([model.history[f"validation_{each.name}"] for model in models]) for each in training.metrics
-    }
+
+class _FoldsInStep:
+    """An `Ensemble` whose round is one of each fold, and whose metrics are their means."""
+
+    def __init__(self, folds: list[_Fold]) -> None:
+        self._folds = folds
+        self._histories: list[History] = [{} for _ in folds]
+
+    def add_round(self, number: int) -> dict[str, float]:
+        for fold, history in zip(self._folds, self._histories, strict=True):
+            for name, value in fold.training.ensemble.add_round(number).items():
+                history.setdefault(name, []).append(value)
+        return {name: float(np.mean([each[name][-1] for each in self._histories])) for name in self._histories[0]}
+
+    def model(self, n_rounds: int, history: History) -> Model:
+        return self._folds[0].training.ensemble.model(n_rounds, history)
+
+    def run(self, callbacks: list[Callback]) -> list[_Result]:
+        params, metrics = self._folds[0].training.params, self._folds[0].training.metrics
+        stopping, best_scores = None, list[np.ndarray]()
+        if params.early_stopping:
+            stopping = EarlyStopping(
+                f"validation_{metrics[0].name}", params.n_iter_no_change, metrics[0].higher_is_better
+            )
+
+        def keep_best_scores(progress: Progress) -> None:
+            if stopping is not None and stopping.best_round == progress.round:
+                best_scores[:] = [fold.test_scores for fold in self._folds]
+
+        n_rounds = run_rounds(
+            self, params.n_estimators, stopping, [keep_best_scores, *callbacks], params.verbose
+        ).n_rounds
+        results = []
+        for place, (fold, history) in enumerate(zip(self._folds, self._histories, strict=True)):
+            model = fold.training.ensemble.model(n_rounds, history)
+            scores = best_scores[place] if best_scores else fold.test_scores
+            results.append(_Result(model, metrics, fold.test_rows, finish(scores, "response", model._link, None)))
+        return results
+
+
+def _summarise(results: list[_Result], n_rows: int) -> CrossValidation:
+    totals, n_predictions = np.zeros((n_rows, *results[0].response.shape[1:])), np.zeros(n_rows)
+    for result in results:
+        np.add.at(totals, result.test_rows, result.response)
+        np.add.at(n_predictions, result.test_rows, 1)
+    models, metrics = [result.model for result in results], results[0].metrics
+    scores = {each.name: np.array([model.history[f"validation_{each.name}"] for model in models]) for each in metrics}
     best_round = None
-    for first in training.metrics[:1]:
+    for first in metrics[:1]:
         best_round = int(np.argmin(scores[first.name].mean(axis=0) * (-1 if first.higher_is_better else 1))) + 1
     return CrossValidation(scores, best_round, (totals.T / np.where(n_predictions, n_predictions, np.nan)).T, models)

@@ -12,14 +12,16 @@ from boostcore import validators as accept
 from boostcore.data.expansion import Expansion
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import find_classes
-from boostcore.ensembles.declaring import AUTO, parameter
+from boostcore.ensembles.declaring import AUTO, is_auto, parameter
 from boostcore.ensembles.linear_rows import LinearTask
 from boostcore.ensembles.parameters import CommonParameters, resolve_loss
+from boostcore.ensembles.unused import refuse_unused
 from boostcore.linear.descent import StochasticDescent, StochasticState, accelerated_batch, plain_batch
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Coefficients, Problem, Targets
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
+from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.threads import count_threads
 
 MOST_PATH_POINTS = 1000
@@ -27,6 +29,7 @@ MOST_PATH_POINTS = 1000
 _MOST_EXCURSION, _MOST_FINAL_EXCESS = 1e6, 3.0
 # A small batch says little about the targets' spread, so a stream remembers this many of them.
 _REMEMBERED_ROWS = 1000
+_FIXED_IN_A_STREAM = ("quantile", "huber_delta", "tweedie_power", "categorical_features", "max_categories")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -67,6 +70,13 @@ class DescentParameters(CommonParameters):
     )
 
 
+def _refuse_unused_settings(params: Any) -> None:
+    if params.method == "batch":
+        refuse_unused(params, ["batch_size", "replace"], 'under method="batch"')
+    if params.alpha == 0:
+        refuse_unused(params, ["l1_ratio"], "at alpha=0")
+
+
 class Path:
     """The positions after every pass, or every second, fourth and so on as they grow many, and after the last."""
 
@@ -87,7 +97,11 @@ class Path:
 class GradientDescent:
     """The state of one fit or stream. `params` must be checked."""
 
+    # A default of the class, since a stream that 0.1.0 pickled has none of its own.
+    _seen: SeenRows | None = None
+
     def __init__(self, first: Labelled, params: Any, classes: np.ndarray | None = None) -> None:
+        _refuse_unused_settings(params)
         self._delta_is_automatic = params.loss == "huber" and params.huber_delta == "auto"
         self._remembered = np.empty((2, 0))  # targets and their weights
         self.params, self.task = params, LinearTask.learn(first, params, classes)
@@ -105,6 +119,11 @@ class GradientDescent:
         """Take up the parameters as they now are, for one more batch."""
         if params.loss != self.params.loss or (given.offset_source is False) != (self.task.schema.offset is False):
             raise ValueError("The loss, and whether there is an offset, cannot change within a stream. Call fit.")
+        for name in _FIXED_IN_A_STREAM:
+            value = getattr(params, name, None)
+            if not is_auto(value) and not np.array_equal(value, getattr(self.params, name, None)):  # type: ignore[arg-type]
+                raise ValueError(f"{name} cannot change within a stream. Call fit.")
+        _refuse_unused_settings(params)
         if classes is not None and not np.array_equal(find_classes(classes), self.task.classes):  # type: ignore[arg-type]
             raise ValueError(f"classes={classes.tolist()} is not the same as on the first call to partial_fit.")
         if given.table.n_rows == 0:
@@ -189,8 +208,9 @@ class GradientDescent:
     def model(self) -> Model:
         assert self._result is not None
         assert self._moments is not None
+        assert self._seen is not None
         body = self._body(self._result, self._moments)
-        return self.task.model(body, self.params, {"cost": list(self._costs)} if self._costs else {})
+        return self.task.model(body, self.params, {"cost": list(self._costs)} if self._costs else {}, self._seen)
 
     def _body(self, found: Coefficients, moments: Moments) -> Additive:
         return Additive.of_coefficients(self.expansion, found.centres, moments.means, found.values)
@@ -236,7 +256,8 @@ class GradientDescent:
         remembered = self._with_remembered(rows)
         if len(weights) < _REMEMBERED_ROWS:
             problem.curvature = problem.loss.curvature(*remembered)
-        self._pending = moments, n_rows, remembered
+        seen = SeenRows.of_table(given.table, self.task.schema, rows.targets)
+        self._pending = moments, n_rows, remembered, seen if self._seen is None else self._seen.merged(seen)
 
         constant = problem.loss.best_constant(rows.targets, rows.weights, rows.offsets)
         scores = constant[:, None] + (np.zeros(len(weights)) if rows.offsets is None else rows.offsets)
@@ -250,7 +271,7 @@ class GradientDescent:
         return problem, state, problem.loss.mean(rows.targets, scores, rows.weights, n_threads)
 
     def _keep(self, problem: Problem, state: StochasticState) -> None:
-        self._moments, self._n_rows, self._remembered = self._pending
+        self._moments, self._n_rows, self._remembered, self._seen = self._pending
         self._last, self._n_steps = problem.from_working(state.coefficients), state.n_steps
         self._result = problem.from_working(state.result(self.params.average))
 

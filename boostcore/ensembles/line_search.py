@@ -20,7 +20,7 @@ _LONGEST_LOGIT_STEP = 36.0
 
 class LineSearchBoosting(GradientBoosting):
     def add_round(self, number: int) -> dict[str, float]:
-        rows = self._training
+        rows = self.training
         self._set_derivatives(rows.scores)
         self._hessians[:] = 1.0 if rows.weights is None else rows.weights
         direction = np.zeros_like(rows.scores)
@@ -41,7 +41,7 @@ class LineSearchBoosting(GradientBoosting):
         seen_direction = direction / largest * self._in_bag(round_number)
 
         def slope_at(step: float) -> float:
-            self._set_derivatives(self._training.scores + step * direction)
+            self._set_derivatives(self.training.scores + step * direction)
             return summarise((self._gradients * seen_direction).ravel(), self._n_threads).total
 
         bounded = math.isfinite(self._problem.loss.max_step)

@@ -10,12 +10,15 @@ from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import class_positions, find_classes, numeric_target, relative_weights
 from boostcore.ensembles.declaring import model_shaping
-from boostcore.ensembles.parameters import resolve_loss, warn_of_unused_settings
+from boostcore.ensembles.parameters import resolve_loss
+from boostcore.ensembles.unused import refuse_unused_loss_settings
 from boostcore.linear.problem import Targets
 from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.losses.loss import Loss
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
+from boostcore.model.provenance import Provenance
+from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.memory import contiguous
 from boostcore.schema import Schema
 
@@ -29,7 +32,7 @@ class LinearTask:
     @classmethod
     def learn(cls, given: Labelled, params: Any, classes: np.ndarray | None = None) -> "LinearTask":
         """`params` must be checked. Its "auto" Huber delta is resolved in place."""
-        warn_of_unused_settings(params)
+        refuse_unused_loss_settings(params)
         categorical = find_columns(given.table.all_names(), params.categorical_features, "categorical_features")
         schema = infer_schema(given.table, categorical, params.max_categories, given.offset_source)
         if params.loss in CLASSIFICATION_LOSSES:
@@ -44,7 +47,7 @@ class LinearTask:
         self.loss.check_rows(values, given.offsets)
         return Targets(contiguous(values, np.float64), weights, given.offsets)
 
-    def model(self, body: Additive, params: Any, history: dict[str, list[float]]) -> Model:
+    def model(self, body: Additive, params: Any, history: dict[str, list[float]], seen: SeenRows) -> Model:
         classes = None if self.classes is None else storable_classes(self.classes)
         return Model(
             schema=self.schema,
@@ -53,4 +56,5 @@ class LinearTask:
             classes=classes,
             params=model_shaping(params),
             history=history,
+            provenance=Provenance(seen=(seen,)),
         )

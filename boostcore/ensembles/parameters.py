@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -140,15 +139,6 @@ class ClassLossParameters:
     )
 
 
-def warn_of_unused_settings(params: Any) -> None:
-    """`quantile=0.9` alone fits the mean. It is no error, since a search may pair every loss with every setting."""
-    used = [params.loss, *getattr(params, "metrics", ())]
-    for name, loss in [("quantile", "quantile"), ("huber_delta", "huber"), ("tweedie_power", "tweedie")]:
-        default = getattr(RegressionLossParameters, name)
-        if (value := getattr(params, name, default)) != default and loss not in used:
-            warnings.warn(f'{name}={value!r} has no effect without loss="{loss}".', stacklevel=2)
-
-
 def resolve_loss(params: Any, n_classes: int | None, targets: np.ndarray, weights: np.ndarray | None) -> Loss:
     """Return the loss that checked parameters name, and settle their "auto" Huber delta in place."""
     if params.loss == "huber" and params.huber_delta == "auto":
@@ -251,7 +241,8 @@ class BoostingParameters(CommonParameters):
         "auto",
         accept.flag(also=AUTO),
         "Whether to stop once the first metric no longer improves, and keep the best round. "
-        '"auto" does so with validation data. True holds rows out if need be, or leaves the choice to `cv`.',
+        '"auto" does so with validation data, `n_iter_no_change` or `validation_fraction`. It holds rows out if need '
+        "be, or leaves the choice to `cv`.",
     )
     validation_fraction: Any = parameter(
         0.1, accept.fraction(whole_allowed=False), "The fraction of the rows, and of each class, to hold out."
@@ -274,10 +265,15 @@ class BoostingParameters(CommonParameters):
     checkpoint_path: Any = parameter(
         None,
         _check_path,
-        "A model file that the fit keeps saving to, and resumes from if it exists.",
+        "A model file that the fit keeps saving to, and resumes from if it exists. One of another fit is an error.",
         shapes_model=False,
     )
-    checkpoint_every: Any = parameter(10, accept.whole_number(1), "The rounds between checkpoints.", shapes_model=False)
+    checkpoint_every: Any = parameter(
+        10,
+        accept.whole_number(1),
+        "The rounds between checkpoints. After round 200, one is put off while saving takes over a tenth of the time.",
+        shapes_model=False,
+    )
     verbose: Any = parameter(False, accept.flag(), "Whether to show a progress bar.", shapes_model=False)
 
 

@@ -18,6 +18,8 @@ from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
 from boostcore.model.compilation import restate_over_bytes
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
+from boostcore.model.provenance import Provenance
+from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.sums import sum_by_group
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.constraints import Constraints
@@ -90,7 +92,8 @@ def refit(
             scored.scores[output] += own_values[node_of_row]
 
     trees = dataclasses.replace(old, start=scored.start, value=values, n_rows=n_rows, weight=weights)
-    return model._changed(body=TreePredictor(trees, model._schema), history={}, calibration=None)
+    provenance = Provenance(seen=(SeenRows.of_table(given.table, model._schema, rows.target),))
+    return model._changed(body=TreePredictor(trees, model._schema), history={}, calibration=None, provenance=provenance)
 
 
 def _newton_tree(

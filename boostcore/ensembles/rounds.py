@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -62,6 +63,11 @@ class EarlyStopping:
             self._best_value, self.best_round = self._sign * value, number
         self.has_stopped = self.best_round is not None and number - self.best_round >= self._patience
         return self.has_stopped
+
+
+def time_limit(started: float, seconds: float) -> Callback:
+    """Return a callback that stops the fit so long after a reading of `time.monotonic`."""
+    return lambda progress: time.monotonic() - started >= seconds
 
 
 def run_rounds(

@@ -1,11 +1,10 @@
 """`train`: from a Dataset and parameters to a Model."""
 
+import contextlib
 import dataclasses
-import functools
 import math
-import os
+import numbers
 import time
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,26 +12,35 @@ from typing import Any
 import numpy as np
 
 from boostcore.data.dataset import Dataset
-from boostcore.data.labels import storable_classes
+from boostcore.data.row_order import require_same_order
 from boostcore.data.rows import Rows
-from boostcore.ensembles.boosting import Problem
+from boostcore.ensembles.boosting import GradientBoosting, Problem
+from boostcore.ensembles.checkpoints import Checkpoint, Checkpointer, digest_hold_outs
 from boostcore.ensembles.continuing import (
-    checkpointer,
-    goes_on_from,
     is_of_first_format,
     last_data,
-    may_be_of_rows,
     planned_rounds,
+    require_kept_promises,
     require_same_response,
     reused_parameters,
 )
-from boostcore.ensembles.declaring import check_parameters, model_shaping
-from boostcore.ensembles.defaults import PLAIN_RATE, resolve_auto, stopping_rate, suit_to_short_fit
+from boostcore.ensembles.declaring import check_parameters, is_auto, model_shaping
+from boostcore.ensembles.defaults import (
+    FEWEST_TUNED_ROWS,
+    PLAIN_RATE,
+    PLAIN_ROUNDS,
+    resolve_auto,
+    stopping_rate,
+    suit_to_short_fit,
+)
+from boostcore.ensembles.folds import Fold
 from boostcore.ensembles.held_out import dataset_folds, split_rows
-from boostcore.ensembles.parameters import TrainingParameters, resolve_loss, warn_of_unused_settings
+from boostcore.ensembles.parameters import TrainingParameters, resolve_loss
 from boostcore.ensembles.pilot import HoldOut, ask_pilots, cross_validated_rounds, hold_outs_of, pilot_hold_outs
-from boostcore.ensembles.rounds import Callback, EarlyStopping, History, Progress, run_rounds
+from boostcore.ensembles.recording import RecordedBoosting, recorded_parameters
+from boostcore.ensembles.rounds import Callback, EarlyStopping, History, run_rounds, time_limit
 from boostcore.ensembles.task import Task, find_task
+from boostcore.ensembles.unused import is_default, refuse_unused, refuse_unused_loss_settings
 from boostcore.ensembles.variants import make_ensemble
 from boostcore.losses.catalogue import automatic_huber_delta
 from boostcore.losses.custom import CustomLoss
@@ -40,7 +48,8 @@ from boostcore.losses.loss import Loss
 from boostcore.losses.metrics import Metric, make_metric
 from boostcore.losses.ranking import LambdaRank
 from boostcore.model.joining import joint_schema
-from boostcore.model.model import Model, load
+from boostcore.model.model import Model
+from boostcore.model.provenance import Provenance
 from boostcore.runtime import team
 from boostcore.runtime.spill import spilling
 from boostcore.trees.constraints import Constraints
@@ -107,128 +116,137 @@ class Request:
 
 
 class Training:
-    """One fit, checked and set up."""
+    """One fit, checked and set up. Nothing that it holds refers back to it, so its buffers go as soon as it does."""
 
     def __init__(self, data: Dataset, params: Mapping[str, Any], request: Request) -> None:
         if not isinstance(data, Dataset):
             raise TypeError(f"Training takes a boostcore.Dataset(X, y), not a {type(data).__name__}.")
+        require_same_order(data._index, groups=request.groups)
         self._request, self._callbacks, self._cache_dir = request, check_callbacks(request.callbacks), data._cache_dir
         self._cv_history: History = {}
         with spilling(self._cache_dir):
-            self._prepare(data, params, request)
+            self._prepare(data, self._read_parameters(data, params))
 
     def run(self) -> Model:
-        with spilling(self._cache_dir):
-            return self._run()
-
-    def _prepare(self, data: Dataset, params: Mapping[str, Any], request: Request) -> None:
-        asked = check_parameters(TrainingParameters, params)
-        warn_of_unused_settings(asked)
-        checkpoint = asked.checkpoint_path
-        saved = team.announce(load(checkpoint) if checkpoint is not None and os.path.exists(checkpoint) else None)
-        resuming = saved is not None
-        self._earlier = earlier = saved or request.earlier
-        params = params if earlier is None else reused_parameters(earlier, params)
-        given = check_parameters(TrainingParameters, dict(params) | data._binning_parameters(params))
-        _settle_early_stopping(given, asked, request, saved)
-        if earlier is not None:
-            joint_schema(earlier._schema, data._binning.schema)
-
-        task = find_task(data, given, request.classify, request.classes if earlier is None else earlier.classes)
-        # A checkpoint's own rounds are replayed through the bins, so only those before them score the raw values.
-        is_replayed = saved is not None and not is_of_first_format(saved)
-        self._scored = saved.truncate(last_data(saved)[1]) if saved is not None and is_replayed else earlier
-        training, validation, self._groups = split_rows(
-            data, request.validation, request.groups, task, given, self._scored
-        )
-        self.params = given
-        problem = self._set_up(data, task, training, validation)
-        adds_rounds = request.earlier is not None and not request.counts_earlier
-        if earlier is not None and given.n_estimators == "auto" and not (adds_rounds or given.early_stopping):
-            given.n_estimators = planned_rounds(earlier)
-        self.params = resolve_auto(given, problem)
-        if request.earlier is not None and adds_rounds:
-            self.params.n_estimators += request.earlier.n_rounds
-        self._choose_rounds(data, task, problem, given)
-        self.ensemble = make_ensemble(problem, self.params)
-        if saved is not None and not (
-            self.ensemble.on_same_data or may_be_of_rows(saved, problem.training, problem.loss)
-        ):
-            raise ValueError(
-                f"The checkpoint {checkpoint} is of a fit on other data. Delete it, or choose another path."
-            )
-        if resuming and earlier and request.earlier and not goes_on_from(earlier, request.earlier):
-            raise ValueError(
-                f"The checkpoint {checkpoint} goes on from another model. Delete it, or choose another path."
-            )
-        if earlier is not None and self.params.n_estimators < earlier.n_rounds:
-            raise ValueError(
-                f"n_estimators={self.params.n_estimators}, but the model has {earlier.n_rounds} rounds already."
-            )
-
-    def _run(self) -> Model:
-        self.ensemble.digest()  # now, since a callback may ask for the model while the other members are busy
-        params, earlier, callbacks = self.params, self._earlier, list(self._callbacks)
+        params, callbacks = self.params, list(self._callbacks)
         if params.max_time is not None:
-            callbacks.append(self._out_of_time)
-        if params.checkpoint_path is not None:
-            callbacks.insert(0, checkpointer(params.checkpoint_path, params.checkpoint_every))
-        stopping = None
-        if params.early_stopping:
-            first = self.metrics[0]
-            stopping = EarlyStopping(f"validation_{first.name}", params.n_iter_no_change, first.higher_is_better)
-            if earlier is not None and self.ensemble.on_same_data:
-                stopping.recall(earlier.history, self.ensemble.n_foreign, earlier.n_rounds)
-        model = run_rounds(self.ensemble, params.n_estimators, stopping, callbacks, params.verbose, earlier)
+            callbacks.append(time_limit(self._request.started, params.max_time))
+        with spilling(self._cache_dir), contextlib.ExitStack() as stack:
+            if params.checkpoint_path is not None:
+                callbacks.insert(0, stack.enter_context(Checkpointer(params.checkpoint_path, params.checkpoint_every)))
+            stopping = self._stopping(self.ensemble.boosting)
+            model = run_rounds(self.ensemble, params.n_estimators, stopping, callbacks, params.verbose, self._earlier)
         if params.checkpoint_path is not None:
             model.save(params.checkpoint_path)
         return model
 
-    def _out_of_time(self, progress: Progress) -> bool:
-        return bool(time.monotonic() - self._request.started >= self.params.max_time)
+    def _read_parameters(self, data: Dataset, params: Mapping[str, Any]) -> TrainingParameters:
+        """Return them checked, with what is left to be chosen taken from any earlier model or checkpoint."""
+        request, asked = self._request, check_parameters(TrainingParameters, params)
+        refuse_unused_loss_settings(asked)
+        automatic = {name for name, value in model_shaping(asked).items() if is_auto(value)} - {"early_stopping"}
+        is_drawn = not isinstance(params.get("random_state", 0), numbers.Integral)
+        drawn = {"random_state": asked.random_state} if is_drawn else {}
+        self._automatic = automatic | drawn.keys()
 
-    def _set_up(self, data: Dataset, task: Task, training: Rows, validation: Rows | None) -> Problem:
-        params, n_classes = self.params, None if task.classes is None else len(task.classes)
-        loss = make_tree_loss(params, n_classes, training)
+        own = dict(params) if request.earlier is None else reused_parameters(request.earlier, params)
+        given = check_parameters(TrainingParameters, own | drawn | data._binning_parameters(own))
+        given.early_stopping = stops_early(asked, has_validation=request.validation is not None)
+        self._checkpoint = checkpoint = Checkpoint.find(asked.checkpoint_path, request.earlier)
+        self._earlier = request.earlier if checkpoint is None else checkpoint.model
         if self._earlier is not None:
-            require_same_response(loss, self._earlier)
-        constraints = Constraints.read(params.monotonic_cst, params.interaction_cst, data._binning.schema)
-        params.monotonic_cst, params.interaction_cst = constraints.directions, constraints.groups
-        if (n_classes or 0) > 2 and any(constraints.directions or ()):
+            joint_schema(self._earlier._schema, data._binning.schema)
+        constraints = Constraints.read(given.monotonic_cst, given.interaction_cst, data._binning.schema)
+        given.monotonic_cst, given.interaction_cst = constraints.directions, constraints.groups
+        if request.earlier is not None:
+            require_kept_promises(given, request.earlier)
+        # Under `cv` it is the folds that may stop early, and the real fit takes their rounds.
+        self._most_rounds = given.n_estimators if given.cv is not None and given.early_stopping else None
+        if checkpoint is None:
+            return given
+        return checkpoint.resumed_parameters(given, self._automatic, self._n_uncounted)
+
+    @property
+    def _n_uncounted(self) -> int:
+        """The earlier rounds that come on top of `n_estimators`."""
+        request = self._request
+        return 0 if request.earlier is None or request.counts_earlier else request.earlier.n_rounds
+
+    def _prepare(self, data: Dataset, given: TrainingParameters) -> None:
+        request, earlier, checkpoint = self._request, self._earlier, self._checkpoint
+        task = find_task(data, given, request.classify, request.classes if earlier is None else earlier.classes)
+        problem = self._set_up(data, task, given)
+        folds = []
+        if given.cv is not None:
+            folds = dataset_folds(given.cv, data, problem.training, request.groups, task, given.random_state)
+            folds = team.announce(folds)
+        provenance = Provenance(self._chosen(), digest_hold_outs(self._groups, folds, self._most_rounds))
+
+        adds_rounds = request.earlier is not None and not request.counts_earlier
+        follows_plan = is_auto(given.n_estimators) and not (adds_rounds or given.early_stopping)
+        if earlier is not None and follows_plan:
+            given.n_estimators = planned_rounds(earlier)
+        self.params = resolve_auto(given, problem)
+        if self._n_uncounted:
+            self.params.n_estimators += self._n_uncounted
+        self._choose_rounds(problem, given, folds)
+        boosting = make_ensemble(problem, self.params)
+
+        if checkpoint is not None:
+            checkpoint.require_data(boosting, problem, provenance.hold_outs)
+            checkpoint.require_same_steps(problem, self.params, request.earlier)
+        elif earlier is not None and follows_plan and not boosting.on_same_data:
+            self.params.n_estimators = earlier.n_rounds + self._rounds_for_new_rows(problem)
+        if earlier is not None:
+            self._require_rounds_left(earlier, boosting, task)
+        self.ensemble = RecordedBoosting(boosting, problem, task, self.params, provenance, self._cv_history)
+
+    def _set_up(self, data: Dataset, task: Task, params: TrainingParameters) -> Problem:
+        request, earlier = self._request, self._earlier
+        # A checkpoint's own rounds are replayed through the bins, so only those before them score the raw values.
+        scored = earlier
+        if self._checkpoint is not None and not is_of_first_format(saved := self._checkpoint.model):
+            scored = saved.truncate(last_data(saved)[1])
+        training, validation, self._groups = split_rows(data, request.validation, request.groups, task, params, scored)
+        n_classes = None if task.classes is None else len(task.classes)
+        loss = make_tree_loss(params, n_classes, training)
+        if earlier is not None:
+            require_same_response(loss, earlier)
+        if (n_classes or 0) > 2 and any(params.monotonic_cst or ()):
             raise ValueError("monotonic_cst needs two classes: with more, no score moves one probability alone.")
         watched = validation is not None or params.cv is not None
         self.metrics = _make_metrics(params, loss, n_classes, training, watched)
+        n_scored = 0 if scored is None else scored.n_rounds
+        return Problem(loss, n_classes, data._binning, training, validation, self.metrics, earlier, n_scored)
 
-        make_model = functools.partial(self._make_model, task, loss)
-        n_scored = 0 if self._scored is None else self._scored.n_rounds
-        return Problem(
-            loss, n_classes, data._binning, training, validation, self.metrics, make_model, self._earlier, n_scored
-        )
+    def _chosen(self) -> tuple[str, ...] | None:
+        """Return the names of the parameters that no caller gave, in this fit or in those that it goes on from."""
+        if self._earlier is None:
+            return tuple(sorted(self._automatic))
+        chosen_before = self._earlier._provenance.chosen
+        if chosen_before is None and self._checkpoint is not None:
+            return None
+        own = () if self._checkpoint is not None else ("n_estimators", "random_state")
+        return tuple(sorted(self._automatic & {*(chosen_before or ()), *own}))
 
-    def _choose_rounds(self, data: Dataset, task: Task, problem: Problem, given: TrainingParameters) -> None:
+    def _choose_rounds(self, problem: Problem, given: TrainingParameters, folds: list[Fold]) -> None:
         """Settle what is left of `n_estimators` and `learning_rate` on held-out rows: those of `cv`, if it is given."""
-        params, rows, request = self.params, problem.training, self._request
+        params, checkpoint = self.params, self._checkpoint
         needs_pilots = "auto" in (params.n_estimators, params.learning_rate)
-        deadline = request.started + (params.max_time or math.inf)
-        if params.cv is None:
+        if not folds:
             if needs_pilots:
-                self._ask_pilots(problem, pilot_hold_outs(problem, self._groups, params.random_state), given, deadline)
-            return
-        folds = dataset_folds(params.cv, data, rows, request.groups, task, params.random_state)
-        hold_outs = hold_outs_of(rows, team.announce(folds))
-        if needs_pilots:
-            self._ask_pilots(problem, hold_outs, given, deadline)
-        if problem.metrics:
-            n_rounds, self._cv_history = cross_validated_rounds(problem, self.params, hold_outs, deadline)
+                self._settle_by_pilots(problem, pilot_hold_outs(problem, self._groups, params.random_state), given)
+        elif checkpoint is not None and checkpoint.has_settled_rounds:
+            self._cv_history = checkpoint.validation_history
+        else:
+            hold_outs = hold_outs_of(problem.training, folds)
+            if needs_pilots:
+                self._settle_by_pilots(problem, hold_outs, given)
+            n_rounds, self._cv_history = cross_validated_rounds(problem, self.params, hold_outs, self._deadline)
             self.params.n_estimators, self.params.early_stopping = n_rounds, False
 
-    def _ask_pilots(
-        self, problem: Problem, hold_outs: list[HoldOut], given: TrainingParameters, deadline: float
-    ) -> None:
-        # By the loss itself, so that what is only recorded does not shape the model.
-        watched = self.params if callable(given.loss) else dataclasses.replace(self.params, metrics=[])
-        metric = _make_metrics(watched, problem.loss, problem.n_classes, problem.training, watched=True)[0]
-        self.params = params = ask_pilots(problem, self.params, metric, hold_outs, deadline)
+    def _settle_by_pilots(self, problem: Problem, hold_outs: list[HoldOut], given: TrainingParameters) -> None:
+        self.params = params = self._ask_pilots(problem, self.params, hold_outs)
         if given.n_estimators == "auto":
             return
         if params.early_stopping:  # the rounds are then only the most, and need not all be used
@@ -237,31 +255,60 @@ class Training:
             params.learning_rate = min(params.learning_rate, PLAIN_RATE)
         suit_to_short_fit(params, given)
 
-    def _make_model(self, task: Task, loss: Loss, **parts: Any) -> Model:
-        params = self.params
-        recorded = model_shaping(params) | {"loss": loss.name if callable(params.loss) else params.loss}
-        if isinstance(params.class_weight, Mapping) and task.class_weights is not None:
-            # In the order of the classes, since JSON's keys can only be text.
-            recorded["class_weight"] = task.class_weights.tolist()
-        classes = None if task.classes is None else storable_classes(task.classes)
-        parts["history"] = parts["history"] | self._cv_history
-        return Model(link=loss.link, classes=classes, params=recorded, **parts)
+    def _rounds_for_new_rows(self, problem: Problem) -> int:
+        """The pilots go on from the earlier model, and so measure what it leaves to learn."""
+        params = dataclasses.replace(self.params, n_estimators="auto")
+        if problem.n_rows < FEWEST_TUNED_ROWS or (callable(params.loss) and not params.metrics):
+            return PLAIN_ROUNDS
+        hold_outs = pilot_hold_outs(problem, self._groups, params.random_state)
+        return int(self._ask_pilots(problem, params, hold_outs).n_estimators)
+
+    def _ask_pilots(self, problem: Problem, params: TrainingParameters, hold_outs: list[HoldOut]) -> TrainingParameters:
+        # By the loss itself, so that what is only recorded does not shape the model.
+        watched = params if callable(params.loss) else dataclasses.replace(params, metrics=[])
+        metric = _make_metrics(watched, problem.loss, problem.n_classes, problem.training, watched=True)[0]
+        return ask_pilots(problem, params, metric, hold_outs, self._deadline)
+
+    @property
+    def _deadline(self) -> float:
+        return float(self._request.started + (self.params.max_time or math.inf))
+
+    def _stopping(self, boosting: GradientBoosting) -> EarlyStopping | None:
+        if not self.params.early_stopping:
+            return None
+        first = self.metrics[0]
+        stopping = EarlyStopping(f"validation_{first.name}", self.params.n_iter_no_change, first.higher_is_better)
+        if self._earlier is not None and boosting.on_same_data:
+            stopping.recall(self._earlier.history, boosting.n_foreign, self._earlier.n_rounds)
+        return stopping
+
+    def _require_rounds_left(self, earlier: Model, boosting: GradientBoosting, task: Task) -> None:
+        """A fit that adds no round returns the earlier model, which is right only if it was asked for again."""
+        n_rounds, stopping = self.params.n_estimators, self._stopping(boosting)
+        if n_rounds < earlier.n_rounds:
+            raise ValueError(f"n_estimators={n_rounds}, but the model has {earlier.n_rounds} rounds already.")
+        has_stopped = stopping is not None and stopping.has_stopped
+        if self._checkpoint is not None or (n_rounds > earlier.n_rounds and not has_stopped):
+            return
+        stored, wanted = earlier.params, recorded_parameters(self.params, task)
+        changed = [name for name in wanted if name != "n_estimators" and stored.get(name, wanted[name]) != wanted[name]]
+        changed = [name for name in changed if name not in self._automatic]
+        if changed or not (boosting.on_same_data or is_of_first_format(earlier)):
+            ignored = f"{changed[0]}={wanted[changed[0]]!r}" if changed else "the new rows"
+            raise ValueError(
+                f"The model has all of its {earlier.n_rounds} rounds, so going on would ignore {ignored}. Raise "
+                f"{'n_iter_no_change' if has_stopped else 'n_estimators'}, or fit afresh."
+            )
 
 
-def _settle_early_stopping(
-    params: TrainingParameters, asked: TrainingParameters, request: Request, checkpoint: Model | None
-) -> None:
-    """Replace its "auto". Under `cv` it is the folds that may stop early, and the real fit takes their rounds."""
-    if params.cv is not None and request.validation is None:
-        params.early_stopping = params.early_stopping is True or params.n_estimators == "auto"
-        if checkpoint is not None and not checkpoint.params.get("early_stopping"):
-            # Its rounds were chosen before it was first saved.
-            params.n_estimators = "auto" if params.early_stopping else params.n_estimators
-            params.early_stopping, params.cv = False, None
-    elif params.early_stopping == "auto":
-        params.early_stopping = request.validation is not None
-        if not params.early_stopping and "auto" not in (asked.n_iter_no_change, asked.n_estimators):
-            warnings.warn("n_iter_no_change has no effect without early_stopping=True.", stacklevel=2)
+def stops_early(asked: TrainingParameters, *, has_validation: bool) -> bool:
+    """Return what `early_stopping` comes to. To give one of its settings is to ask for it, unless it is turned off."""
+    if has_validation or asked.cv is not None:
+        refuse_unused(asked, ["validation_fraction"], "with validation data or cv")
+    has_settings = not (is_default(asked, "n_iter_no_change") and is_default(asked, "validation_fraction"))
+    if asked.cv is not None and is_auto(asked.n_estimators):
+        return True
+    return has_validation or has_settings if is_auto(asked.early_stopping) else bool(asked.early_stopping)
 
 
 def make_tree_loss(params: Any, n_classes: int | None, rows: Rows) -> Loss:
@@ -278,6 +325,8 @@ def _make_metrics(params: Any, loss: Loss, n_classes: int | None, rows: Rows, wa
     """Metrics cost a pass over the rows, so the loss is measured only where it is asked for or compared."""
     names = params.metrics or ([] if not watched or callable(params.loss) else [params.loss])
     names = ["ndcg@10" if name == "lambdarank" else name for name in names]
+    if params.cv is not None and not names:
+        raise ValueError("A custom loss needs metrics for the folds of cv to be scored by. Give one, or leave cv out.")
     if params.early_stopping and not names:
         raise ValueError("A custom loss needs metrics to stop early on. Give one, or set early_stopping=False.")
     if "huber" in names and params.huber_delta == "auto":

@@ -10,6 +10,7 @@ from boostcore import validators as accept
 from boostcore.data.bin_table import NO_COLUMNS
 from boostcore.data.binned import Binning
 from boostcore.data.binning import MAX_BINS
+from boostcore.data.columns import as_levels
 from boostcore.data.inference import find_columns, infer_schema
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Labelled, Rows
@@ -21,6 +22,8 @@ from boostcore.ensembles.task import Task
 from boostcore.limits import MAX_LISTED_ROWS, check_dense_cells, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
+from boostcore.model.provenance import Provenance
+from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.share import Share
 from boostcore.runtime.sums import summarise
 from boostcore.runtime.threads import count_threads
@@ -81,6 +84,11 @@ class WeightedRows:
         weights = relative_weights(given.weights)
         self.weights = np.ones(len(self.targets)) if weights is None else weights
 
+    @property
+    def are_all_alike(self) -> bool:
+        columns = map(self.given.table.column, range(self.given.table.n_columns))
+        return not any(np.ptp(as_levels(column).positions) for column in columns)
+
 
 class TreeTable:
     """The rows' features, ordered or binned once for any number of trees. `params` must be checked."""
@@ -127,6 +135,7 @@ class TreeTable:
             ),
             link=link,
             classes=None if self.rows.classes is None else storable_classes(self.rows.classes),
+            provenance=Provenance(seen=(SeenRows.of_table(self.rows.given.table, self._schema, self.rows.targets),)),
             params=model_shaping(self.params),
             history=history,
         )

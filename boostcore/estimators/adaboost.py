@@ -11,10 +11,12 @@ from sklearn.utils import get_tags
 
 from boostcore import validators as accept
 from boostcore.data.binning import MAX_BINS
+from boostcore.data.row_order import require_same_order
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
 from boostcore.ensembles.containers import training_columns
 from boostcore.ensembles.declaring import document_parameters, model_shaping, parameter
+from boostcore.ensembles.unused import refuse_unused
 from boostcore.ensembles.weighted import CLASS_CRITERIA, TreeTable, WeightedRows
 from boostcore.estimators.base import (
     ModelEstimator,
@@ -28,11 +30,19 @@ from boostcore.estimators.votes import vote_margins
 from boostcore.model.outputs import finish
 from boostcore.model.predictor import weighted_median
 
+_TREE_PARAMETERS = (
+    *("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "ccp_alpha"),
+    *("max_bins", "categorical_features", "max_categories"),
+)
+
 
 class _AdaBoost(ModelEstimator, AdaBoostParameters):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Boost. The arguments are as for `boostcore.Dataset`, or with an `estimator` whatever that takes."""
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         params = self._checked_parameters()
+        if params.estimator is not None:
+            refuse_unused(params, _TREE_PARAMETERS, "beside an estimator, which has its own parameters")
         rows = WeightedRows(X, flat_target(y), sample_weight, is_classifier(self))
         boosting = self._boosting(rows, params)
         if params.estimator is None:
@@ -65,7 +75,9 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
             raise TypeError(f"estimator must be a scikit-learn {kind}, not {params.estimator!r}.")
         boosting.fit(black_box_learner(params.estimator, X, rows, params.random_state))
         self._forget()
-        self.estimators_, self.params_, self.history_ = boosting.members, model_shaping(params), boosting.history
+        self.estimators_, self.history_ = boosting.members, boosting.history
+        self.params_ = {name: value for name, value in model_shaping(params).items() if name not in _TREE_PARAMETERS}
+        self._keep_given("estimator")
         self._remember_columns(rows.given.table.n_columns, rows.given.table.names)
         if rows.classes is not None:
             self.classes_ = rows.classes
@@ -142,6 +154,7 @@ class AdaBoostClassifier(_AdaBoost, StagedClassifier):
 
     def margins(self, X: Any, y: Any) -> np.ndarray:
         """Return the vote for each row's true class less the highest vote for another."""
+        require_same_order(X=X, y=y)
         votes = self.decision_function(X)
         return vote_margins(votes, class_positions(read_vector(y, "y", len(votes)), self.classes_))
 

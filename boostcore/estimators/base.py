@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boostcore.data.encoding import require_width
+from boostcore.data.row_order import require_same_order
 from boostcore.data.tables import Table, as_array, read_table
 from boostcore.data.targets import find_classes, find_labels
 from boostcore.ensembles.declaring import check_parameters
 from boostcore.estimators.parameter_names import NamingEstimator
+from boostcore.estimators.scores import accuracy, r_squared
 from boostcore.hints import pointing_to
 from boostcore.model.model import Model
 from boostcore.model.outputs import for_every_class
@@ -34,8 +35,10 @@ class TableEstimator(NamingEstimator):
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
 
-    def _read(self, X: Any) -> Table:
+    def _read(self, X: Any, **beside: Any) -> Table:
+        """`beside` has the other arguments with an entry a row."""
         check_is_fitted(self)
+        require_same_order(X=X, **beside)
         table = read_table(X)
         if table.names is None or not hasattr(self, "feature_names_in_"):
             require_width(table, self.n_features_in_, reader=type(self).__name__)
@@ -66,7 +69,7 @@ class ModelEstimator(TableEstimator):
 
     def conformalize(self, X: Any, y: Any, *, offset: Any = None) -> Self:
         """Calibrate `predict_interval` or `predict_set`, in place, on rows that were not trained on."""
-        table = self._read(X)
+        table = self._read(X, y=y, offset=offset)
         self.model_ = self.model_.conformalize(table, y, offset=offset, n_jobs=self.n_jobs)
         return self
 
@@ -78,14 +81,19 @@ class ModelEstimator(TableEstimator):
         self._forget()
         self.model_, self.history_, own = model, model.history, self.get_params(deep=False)
         self.params_ = {name: value for name, value in model.params.items() if name in own}
+        self._keep_given("categorical_features")
         self._remember_columns(len(model.feature_names), model.feature_names if model._schema.named else None)
 
+    def _keep_given(self, *names: str) -> None:
+        """Add to `params_` those that are given and shape the model, but which its file does not hold as they are."""
+        self.params_ |= {name: value for name in names if (value := getattr(self, name, None)) is not None}
+
     def _predict(self, X: Any, output: str, offset: Any = None) -> np.ndarray:
-        table = self._read(X)
+        table = self._read(X, offset=offset)
         return self.model_.predict(table, output=output, offset=offset, n_jobs=self.n_jobs)
 
     def _stages(self, X: Any, output: str, offset: Any = None) -> Iterator[np.ndarray]:
-        table = self._read(X)
+        table = self._read(X, offset=offset)
         return self.model_._staged(table, output, offset, self.n_jobs)
 
 
@@ -96,14 +104,12 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the R² of the predictions."""
-        predicted = self.predict(X, offset=offset)
-        if predicted.ndim > 1:
-            raise ValueError("Several quantiles have no R². Score each column with scikit-learn's mean_pinball_loss.")
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        return r_squared(y, self.predict(X, offset=offset), sample_weight)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> np.ndarray:
         """Return a lower and an upper column, which hold the target in `coverage` of the rows. Needs `conformalize`."""
-        table = self._read(X)
+        table = self._read(X, offset=offset)
         return self.model_.predict_interval(table, coverage, offset=offset, n_jobs=self.n_jobs)
 
 
@@ -125,13 +131,19 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
         """Return each row's probabilities, with a column for each of `classes_`."""
         return for_every_class(self._predict(X, "response", offset))
 
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
+        """Return the logarithms of what `predict_proba` gives."""
+        return log_probabilities(self.predict_proba(X, offset=offset))
+
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the share of the rows whose class is predicted."""
-        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        return accuracy(y, self.predict(X, offset=offset), self.classes_, sample_weight)
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> list[set[Any]]:
         """Return sets of labels, which hold the true one in `coverage` of the rows. Needs `conformalize`."""
-        table = self._read(X)
+        table = self._read(X, offset=offset)
         sets = self.model_.predict_set(table, coverage, offset=offset, n_jobs=self.n_jobs)
         assert self.model_.classes is not None
         own_label = dict(zip(self.model_.classes.tolist(), self.classes_.tolist(), strict=True))
@@ -175,6 +187,11 @@ class StagedClassifier(ScoringClassifier):
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `decision_function` gives after each round."""
         return self._stages(X, "raw", offset)
+
+
+def log_probabilities(probabilities: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):  # a probability of 0 is no mistake
+        return np.log(probabilities)
 
 
 def flat_target(y: Any, stacklevel: int = 3) -> Any:

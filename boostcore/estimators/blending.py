@@ -4,27 +4,35 @@ import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.utils import Bunch, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from boostcore import validators as accept
+from boostcore.data.row_order import require_same_order
 from boostcore.data.tables import Table, read_table
 from boostcore.data.targets import class_positions, find_classes, numeric_target
 from boostcore.ensembles import blending
 from boostcore.ensembles.blending import BlendRows
 from boostcore.ensembles.containers import training_columns
-from boostcore.estimators.base import TableEstimator, flat_target
+from boostcore.ensembles.member_metadata import metadata_router, route_to_members
+from boostcore.estimators.base import TableEstimator, flat_target, log_probabilities
 from boostcore.estimators.parameter_names import check_keywords
+from boostcore.estimators.scores import accuracy, r_squared
+from boostcore.model.conformal import was_trained_on
+from boostcore.model.model import Model
 from boostcore.runtime.threads import count_threads
 
 
 class _Blend(TableEstimator):
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
     @check_keywords
     def __init__(
         self,
@@ -43,7 +51,7 @@ class _Blend(TableEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **metadata: Any) -> Self:
         """Learn how to combine the members from held-out rows, and fit them on all rows.
 
         Parameters
@@ -53,27 +61,35 @@ class _Blend(TableEstimator):
         y, sample_weight
             As for `boostcore.Dataset`.
         groups : array, optional
-            A label for each row, for `cv`. An integer `cv` keeps each group in one fold.
+            A label for each row, for `cv`. An integer `cv` keeps each group in one fold. Members that take `groups`
+            get them too.
+        **metadata
+            Under scikit-learn's metadata routing, whatever else the members request.
         """
+        require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups, **metadata)
         named, cv, seed = self._checked_members(), self._checked_cv(), accept.seed("random_state", self.random_state)
         final = self._checked_final_estimator()
         n_jobs = None if self.n_jobs is None else count_threads(self.n_jobs)
         table, members = _table_or_none(X), list(named.values())
         rows = BlendRows.read(X, flat_target(y), sample_weight, len(X) if table is None else table.n_rows)
         rows, classes, labels = self._encode(rows, members)
+        rows = replace(rows, metadata={"groups": groups, **metadata})
+        keywords = route_to_members(self, {} if self._prefit else named, rows.weights, rows.metadata)
 
         if not self._prefit:
             members = [blending.seeded_clone(member, seed) for member in members]
         if self.method == "uniform":
             fitted: dict[str, Any] = {"weights_": np.full(len(members), 1 / len(members))}
         elif self._prefit:
+            _require_new_rows(named, rows)
             held_out = replace(rows, X=blending.member_outputs(members, rows.X, labels))
             fitted = _second_level(held_out, final, labels, seed)
         else:
             splits = blending.draw_splits(cv, rows, groups, is_classifier(self), seed)
-            fitted = _second_level(blending.out_of_fold(members, rows, splits, labels, n_jobs), final, labels, seed)
+            held_out = blending.out_of_fold(members, keywords, rows, splits, labels, n_jobs)
+            fitted = _second_level(held_out, final, labels, seed)
         if not self._prefit:
-            members = blending.fit_members(members, rows, labels, n_jobs)
+            members = blending.fit_members(members, keywords, rows, labels, n_jobs)
 
         self._forget()
         self.__dict__.update(fitted)
@@ -101,6 +117,10 @@ class _Blend(TableEstimator):
         if any(name in params for name, _ in named):
             self.estimators = [(name, params.pop(name, member)) for name, member in named]
         return super().set_params(**params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return what the blend and its members request, for scikit-learn's metadata routing."""
+        return metadata_router(self, {} if self._prefit else dict(_named(self.estimators)))
 
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()
@@ -214,6 +234,11 @@ class BlendingRegressor(RegressorMixin, _Blend):
         """Return the predicted value of each row."""
         return self._blend(X)[:, 0]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions."""
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
+        return r_squared(y, self.predict(X), sample_weight)
+
 
 class BlendingClassifier(ClassifierMixin, _Blend):
     """A combination of classifiers' probabilities. A member without any gives its whole vote to one class.
@@ -253,6 +278,15 @@ class BlendingClassifier(ClassifierMixin, _Blend):
         """Return each row's probabilities, with a column for each of `classes_`."""
         return self._blend(X)
 
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of what `predict_proba` gives."""
+        return log_probabilities(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows whose class is predicted."""
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
+        return accuracy(y, self.predict(X), self.classes_, sample_weight)
+
 
 def _second_level(held_out: BlendRows, final: Any, labels: np.ndarray | None, seed: int) -> dict[str, Any]:
     if final is None:
@@ -284,6 +318,17 @@ def _require_fitted(member: Any, name: str) -> None:
         check_is_fitted(member)
     except NotFittedError as error:
         raise NotFittedError(f'cv is "prefit", but the member {name!r} is not fitted. Fit it, or change cv.') from error
+
+
+def _require_new_rows(named: dict[str, Any], rows: BlendRows) -> None:
+    """Only our own models can tell which rows they were trained on."""
+    for name, member in named.items():
+        model = getattr(member, "model_", None)
+        if isinstance(model, Model) and was_trained_on(model, read_table(rows.X), rows.y, None, n_threads=1):
+            raise ValueError(
+                f'cv is "prefit", but the member {name!r} was trained on many of these rows, so the blend would reward '
+                "memorising them. Fit the blend on rows that are new to its members."
+            )
 
 
 def _table_or_none(X: Any) -> Table | None:

@@ -3,16 +3,17 @@
 import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from boostcore import validators as accept
 from boostcore.data.dataset import Dataset
+from boostcore.data.row_order import require_same_order
 from boostcore.data.rows import Labelled
 from boostcore.data.targets import numeric_target
-from boostcore.ensembles.declaring import document_parameters, parameter
+from boostcore.ensembles.declaring import check_parameters, document_parameters, parameter
 from boostcore.ensembles.parameters import (
     BoostingParameters,
     ClassWeightParameter,
@@ -30,8 +31,14 @@ from boostcore.losses.metrics import ranking_metric
 @dataclass(kw_only=True, repr=False, eq=False)
 class _GradientBoosting(ModelEstimator, BoostingParameters):
     warm_start: Any = parameter(
-        False, accept.flag(), "Whether `fit` goes on from the fitted model, up to `n_estimators` rounds in all."
+        False,
+        accept.flag(),
+        "Whether `fit` goes on from the fitted model, up to `n_estimators` rounds in all. "
+        '"auto" adds as many as new rows call for.',
     )
+
+    # As for a splitter of groups. A search that has groups would otherwise refuse to run until told where they go.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     @check_keywords
     def fit(
@@ -61,7 +68,10 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         groups, callbacks
             As for `boostcore.train`.
         """
-        params = dict(vars(self._checked_parameters()))
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset, query_id=query_id, groups=groups)
+        # The fit itself draws any seed, since it takes a checkpoint's instead.
+        checked = check_parameters(type(self), self.get_params(deep=False) | {"random_state": 0})
+        params = vars(checked) | {"random_state": self.random_state}
         warm_start = params.pop("warm_start")
         earlier = getattr(self, "model_", None) if warm_start else None
         request = Request(
@@ -85,6 +95,10 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         model = Training(data, params, request).run()
         self._adopt(model, data._rows.target if earlier is None else getattr(self, "classes_", data._rows.target))
         self.n_estimators_ = model.n_rounds
+        self._keep_given("loss", "class_weight", "metrics")
+        # Rows that the fit held out itself must be held out again. Otherwise all that it found out is the rounds.
+        if X_val is not None or not self.params_["early_stopping"]:
+            self.params_ |= {"n_estimators": model.n_rounds, "early_stopping": False}
         if "step_size" in self.history_:
             self.step_sizes_ = np.array(self.history_["step_size"][: model.n_rounds])
         return self
@@ -104,7 +118,8 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLo
     ----------
     model_ : Model
     params_ : dict
-        The parameters that shaped the model, with every "auto" resolved.
+        The parameters that shaped the model, with every "auto" resolved. On the same rows they fit it again, without
+        `cv` or `X_val`.
     history_ : dict of lists
         Each metric after each round, as "training_<name>" and "validation_<name>".
     n_estimators_ : int
@@ -170,6 +185,9 @@ class GradientBoostingRanker(_GradientBoosting):
 
     loss: Any = tree_loss_parameter("lambdarank")
 
+    __metadata_request__fit: ClassVar = {"query_id": True}
+    __metadata_request__score: ClassVar = {"query_id": True}
+
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Return scores whose order within a query is the ranking, highest first."""
         return self._predict(X, "response", offset)
@@ -178,6 +196,7 @@ class GradientBoostingRanker(_GradientBoosting):
         self, X: Any, y: Any, sample_weight: Any = None, *, query_id: Any, k: int = 10, offset: Any = None
     ) -> float:
         """Return the mean NDCG of each query's top `k` rows."""
+        require_same_order(X=X, y=y, sample_weight=sample_weight, query_id=query_id, offset=offset)
         given = Labelled.read(self.predict(X, offset=offset)[:, None], y, sample_weight, query_id=query_id)
         if given.queries is None or given.table.numeric_matrix is None:
             raise ValueError("Ranking needs query_id, which says which rows compete with one another.")

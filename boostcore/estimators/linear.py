@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from boostcore.data.row_order import require_same_order
 from boostcore.data.rows import Labelled
 from boostcore.data.tables import as_array
 from boostcore.data.targets import read_weights
@@ -74,6 +75,7 @@ class _GradientDescent(_Linear, DescentParameters):
         coef_init, intercept_init : optional
             Where to start, shaped as `coef_` and `intercept_`.
         """
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), sample_weight, offset)
         descent = GradientDescent(given, params)
         if coef_init is not None or intercept_init is not None:
@@ -87,6 +89,7 @@ class _GradientDescent(_Linear, DescentParameters):
         return self._adopt_descent(descent)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any) -> Self:
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), sample_weight, offset)
         if hasattr(self, "_descent"):
             self._read(given.table)
@@ -170,6 +173,8 @@ class GradientDescentClassifier(_GradientDescent, ScoringClassifier, ClassLossPa
 
 
 class _Componentwise(_Linear, ComponentwiseParameters):
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None) -> Self:
         """Boost.
 
@@ -182,10 +187,13 @@ class _Componentwise(_Linear, ComponentwiseParameters):
         groups : vector, optional
             Passed to `cv`.
         """
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset, groups=groups)
         params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), None, offset)
         boosting = Componentwise(given, read_weights(sample_weight, given.n_given), params)
         body = self._adopt_linear(boosting.fit(groups), given.target)
         self.selected_, self.risk_, self.n_estimators_ = np.array(boosting.selected, int), boosting.risks, body.n_rounds
+        if params.stopping == "cv":
+            self._keep_given("cv")
         if "aic" in self.history_:
             self.aic_ = np.array(self.history_["aic"])
         return self

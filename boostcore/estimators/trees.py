@@ -10,6 +10,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
+from boostcore.data.row_order import require_same_order
 from boostcore.ensembles.declaring import document_parameters
 from boostcore.ensembles.forest import ForestParameters, fit_forest, fit_single_tree, max_features_parameter
 from boostcore.ensembles.weighted import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters
@@ -21,6 +22,7 @@ from boostcore.model.trees import LEAF
 
 class _WeightedTrees(ModelEstimator):
     def _table(self, X: Any, y: Any, sample_weight: Any) -> TreeTable:
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         params = self._checked_parameters()
         return TreeTable(WeightedRows(X, flat_target(y), sample_weight, is_classifier(self)), params)
 

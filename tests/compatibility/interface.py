@@ -39,6 +39,9 @@ def describe_call(name, function):
         elif parameter.name != "self":
             fixed.append(parameter)
     yield f"{name}{inspect.Signature(fixed)}"
+    # Taking any further keywords is an addition too.
+    if fixed and fixed[-1].kind is inspect.Parameter.VAR_KEYWORD:
+        yield f"{name}{inspect.Signature(fixed[:-1])}"
 
 
 def describe_class(name, cls):

@@ -194,13 +194,16 @@ def test_a_regressor_whose_first_tree_is_poor_predicts_the_mean():
     assert booster.predict([[0.0]]).tolist() == [2.0]
 
 
-@pytest.mark.parametrize(
-    ("X", "y"), [([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]), ([[0]] * 6, [0, 1, 2] * 2)], ids=["xor", "constant"]
-)
 @pytest.mark.parametrize("weighting", WEIGHTINGS)
-def test_a_first_tree_no_better_than_chance_warns_and_leaves_no_rounds(X, y, weighting):
-    with pytest.warns(UserWarning, match="chance"):
-        booster = AdaBoostClassifier(weighting=weighting).fit(X, y)
+def test_a_first_tree_no_better_than_chance_is_an_error(weighting):
+    with pytest.raises(ValueError, match=r"no better than chance.*max_depth"):
+        AdaBoostClassifier(weighting=weighting).fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+
+
+@pytest.mark.parametrize("weighting", WEIGHTINGS)
+def test_even_classes_of_rows_that_are_all_alike_leave_no_rounds(weighting):
+    X, y = [[0]] * 6, [0, 1, 2] * 2
+    booster = AdaBoostClassifier(weighting=weighting).fit(X, y)
     assert len(booster.estimator_weights_) == len(list(booster.staged_predict(X))) == 0
     assert_allclose(booster.predict_proba(X), 1 / len(set(y)))
     assert_finite(booster, X)

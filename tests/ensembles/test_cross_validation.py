@@ -127,3 +127,44 @@ def test_an_offset_is_added_in_prediction_and_validation(by_name):
     ):
         with pytest.raises(ValueError, match="offset"):
             without()
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "auc"])
+def test_the_folds_stop_together_at_their_best_mean(metric):
+    data, params = Dataset(X, Y > 0), PARAMS | {"loss": "log_loss", "learning_rate": 0.5, "metrics": [metric], "cv": 3}
+    stopped = cross_validate(data, **params | {"n_estimators": 500, "n_iter_no_change": 4})
+    whole = cross_validate(data, **params | {"n_estimators": stopped.best_round + 4})
+    assert_array_equal(stopped.scores[metric], whole.scores[metric])
+    assert [model.n_rounds for model in stopped.models] == [whole.best_round] * 3
+    best = cross_validate(data, **params | {"n_estimators": whole.best_round})
+    assert_array_equal(stopped.predictions, best.predictions)
+
+
+def test_callbacks_see_the_mean_over_the_folds_and_stop_them_all():
+    seen = []
+
+    def watch(progress):
+        seen.append((progress.model.n_rounds, progress.metrics["validation_squared_error"]))
+        return progress.round == 4
+
+    result = cross_validate(Dataset(X, Y), loss="squared_error", cv=3, callbacks=[watch], **PARAMS)
+    assert_allclose(seen, list(enumerate(result.scores["squared_error"].mean(axis=0), start=1)))
+    assert result.scores["squared_error"].shape == (3, 4)
+
+
+def test_max_time_stops_every_fold():
+    result = cross_validate(Dataset(X, Y), loss="squared_error", cv=3, max_time=1e-9, **PARAMS)
+    assert [model.n_rounds for model in result.models] == [1, 1, 1]
+
+
+def test_groups_reach_the_pilots_of_the_folds():
+    data, (rest, test) = Dataset(X, Y), next(GroupKFold(3).split(X, Y, GROUPS))
+    result = cross_validate(data, loss="squared_error", cv=[(rest, test)], groups=GROUPS)
+    expected = train(data.subset(rest), loss="squared_error", groups=GROUPS[rest])
+    assert_array_equal(result.models[0].predict(X), expected.predict(X))
+
+
+@pytest.mark.parametrize("params", [{"checkpoint_path": "fit"}, {"validation_fraction": 0.3}], ids=min)
+def test_what_folds_cannot_obey_is_refused(params):
+    with pytest.raises(ValueError, match=min(params)):
+        cross_validate(Dataset(X, Y), loss="squared_error", **params)

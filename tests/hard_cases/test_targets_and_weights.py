@@ -132,7 +132,7 @@ def test_a_class_of_one_row_survives_every_way_of_holding_rows_out():
             boostcore.Dataset(X, new), loss="log_loss", n_estimators=2, init_model=trained(X, y, loss="log_loss")
         ),
         "refit": lambda y, new: boostcore.refit(trained(X, y, loss="log_loss"), X, new),
-        "conformalize": lambda y, new: trained(X, y, loss="log_loss").conformalize(X, new),
+        "conformalize": lambda y, new: trained(X, y, loss="log_loss").conformalize(X[::-1], new),
         "partial_fit": lambda y, new: (
             boostcore.GradientDescentClassifier().partial_fit(X, y).partial_fit(X, new).model_
         ),

@@ -110,8 +110,7 @@ def test_adaboost_takes_perfect_and_useless_rounds_at_any_learning_rate(params, 
     assert_array_equal(booster.predict(X), X[:, 0] > 2)
     assert np.isfinite(booster.fit(X, Y > 7).decision_function(X)).all()
     assert booster.estimator_errors_.max() < 0.5
-    with pytest.warns(UserWarning, match="no better than chance"):
-        booster.fit(np.zeros((4, 1)), [0, 1, 0, 1])
+    booster.fit(np.zeros((4, 1)), [0, 1, 0, 1])
     assert_same(booster.predict_proba([[0]]), [[0.5, 0.5]])
 
 

@@ -1,0 +1,48 @@
+"""What the estimators' `score` measures, for every kind of target that `fit` takes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import r2_score
+
+from boostcore.data.columns import plain_value
+from boostcore.data.rows import Labelled
+from boostcore.data.targets import distinct_labels, find_labels, numeric_target, relative_weights
+
+
+def r_squared(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+    if predicted.ndim > 1:
+        raise ValueError("Several quantiles have no R². Score each column with scikit-learn's mean_pinball_loss.")
+    target, predicted, weights = _weighed_rows(y, predicted, sample_weight)
+    return float(r2_score(numeric_target(target), predicted, sample_weight=weights))
+
+
+def accuracy(y: Any, predicted: np.ndarray, classes: np.ndarray, sample_weight: Any) -> float:
+    """A label that is not among the classes counts as a mistake."""
+    target, predicted, weights = _weighed_rows(y, predicted, sample_weight)
+    positions = find_labels(target, classes)
+    if (positions < 0).any():
+        _require_like_classes(distinct_labels(target[positions < 0]), classes)
+    return float(np.average(positions == find_labels(predicted, classes), weights=weights))
+
+
+def _weighed_rows(
+    y: Any, predicted: np.ndarray, sample_weight: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    if len(predicted) == 0:
+        raise ValueError("X has no rows to score.")
+    given = Labelled.read(np.empty((len(predicted), 1), bool), y, sample_weight)
+    return given.target, predicted if given.kept is None else predicted[given.kept], relative_weights(given.weights)
+
+
+def _require_like_classes(unknown: np.ndarray, classes: np.ndarray) -> None:
+    """The text "1" for the class 1, or an amount, is a mistake in y and not the model's."""
+
+    def sort_of(label: Any) -> tuple[Any, bool]:
+        kind, value = plain_value(label)
+        return kind, isinstance(value, float) and value % 1 != 0
+
+    known = set(map(sort_of, classes))
+    for label in unknown:
+        if sort_of(label) not in known:
+            raise ValueError(f"y holds {label!r}, which is not like the classes, such as {classes.tolist()[0]!r}.")

@@ -1,0 +1,41 @@
+"""What a model remembers of its fit besides the parameters, so that checkpoints and calibration can be checked."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from boostcore.model.seen_rows import SeenRows
+from boostcore.validators import require
+
+MOST_RECORDS = 16
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`chosen` names the parameters that gradient boosting was left to choose. It is None where that is not known.
+
+    `hold_outs` is a digest of the groups and folds that it chose them by. `seen` has a record or two for each table
+    that the model was trained on.
+    """
+
+    chosen: tuple[str, ...] | None = None
+    hold_outs: str = ""
+    seen: tuple[SeenRows, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any] | None) -> Provenance:
+        """Files of version 1 have none."""
+        if stored is None:
+            return cls()
+        chosen, hold_outs, seen = stored["chosen"], stored["hold_outs"], stored["seen"]
+        is_text = all(type(each) is str for each in [hold_outs, *(chosen or ())])
+        require(is_text and len(seen) <= MOST_RECORDS, "its provenance")
+        return cls(None if chosen is None else tuple(chosen), hold_outs, tuple(map(SeenRows.from_json, seen)))
+
+
+UNKNOWN_PROVENANCE = Provenance()
