@@ -12,14 +12,14 @@ import numpy as np
 import boostcore
 
 
-def seconds_to_fit(data, n_rounds, checkpoint_path):
+def seconds_to_fit(data: boostcore.Dataset, n_rounds: int, checkpoint_path: Path | None) -> float:
     params = {"n_estimators": n_rounds, "learning_rate": 0.01, "checkpoint_path": checkpoint_path, "n_jobs": 1}
     started = time.process_time()
     boostcore.train(data, loss="squared_error", **params)
     return time.process_time() - started
 
 
-def main():
+def main() -> None:
     rng = np.random.default_rng(0)
     data = boostcore.Dataset(rng.normal(size=(2000, 10)), rng.normal(size=2000))
     print("rounds  plain  with checkpoints")
