@@ -13,6 +13,7 @@ import numpy as np
 from boostcore.data.cells import Cells
 from boostcore.data.columns import Column, Numbers, plain_value, read_array
 from boostcore.data.digest import digest_rows
+from boostcore.data.row_order import require_same_order
 from boostcore.data.rows import Labelled
 from boostcore.data.tables import SparseTable, Table, as_array, read_table
 from boostcore.data.targets import read_vector
@@ -148,6 +149,7 @@ def read_batch(item: Any, offset_column: str | None) -> tuple[int, Labelled | No
     if not isinstance(item, tuple) or not 2 <= len(item) <= len(_PARTS):
         raise TypeError(f"it must be a tuple of the first two or more of {', '.join(_PARTS)}.")
     X, y, weights, offset, query_id = (*item, None, None, None)[: len(_PARTS)]
+    require_same_order(X=X, y=y, sample_weight=weights, offset=offset, query_id=query_id)
     table = read_table(X)
     if isinstance(table, SparseTable):
         raise TypeError("X is sparse, and batches must be dense. Stack sparse ones and pass them to Dataset.")

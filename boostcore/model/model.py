@@ -16,6 +16,7 @@ from boostcore.atomic import write_atomically
 from boostcore.data.encoding import encode_column, encode_row
 from boostcore.data.inference import find_columns
 from boostcore.data.offsets import offsets_to_predict_with
+from boostcore.data.row_order import require_same_order
 from boostcore.data.tables import read_table
 from boostcore.data.targets import check_target, class_positions, numeric_target, read_vector
 from boostcore.hints import pointing_to
@@ -25,6 +26,7 @@ from boostcore.model.description import node_table, tree_text
 from boostcore.model.explainer import TreeExplainer
 from boostcore.model.outputs import finish
 from boostcore.model.predictor import TreePredictor
+from boostcore.model.provenance import UNKNOWN_PROVENANCE, Provenance
 from boostcore.model.storage import FORMAT, decode_model, encode_model
 from boostcore.model.trees import LEAF, Trees
 from boostcore.phrases import counted
@@ -69,8 +71,9 @@ class Model:
         params: dict[str, Any],
         history: dict[str, list[float]],
         calibration: np.ndarray | None = None,
+        provenance: Provenance = UNKNOWN_PROVENANCE,
     ) -> None:
-        self._calibration = calibration
+        self._calibration, self._provenance = calibration, provenance
         self._schema, self._body, self._link, self._params, self._history = schema, body, link, params, history
         self._classes = None if classes is None else read_only(classes.copy())
 
@@ -135,6 +138,7 @@ class Model:
             One entry a row, which for two classes refers to the second. With more classes, "response" and "raw"
             have a column for each. "leaf" has a column for each tree.
         """
+        require_same_order(X=X, offset=offset)
         output, n_threads, table = _check_output("output", output), count_threads(n_jobs), read_table(X)
         if output == "leaf":
             return self._predictor.leaves(
@@ -176,12 +180,15 @@ class Model:
         """
         if self._link == "margins":
             raise ValueError("Calibration needs probabilities, which this model's loss does not give.")
+        require_same_order(X=X, y=y, offset=offset)
+        X = read_table(X)
         response = self.predict(X, offset=offset, n_jobs=n_jobs)
         target = check_target(read_vector(y, "y", len(response)))
         if self._classes is None:
             scores = conformal.interval_scores(response, numeric_target(target))
         else:
             scores = conformal.class_scores(response)[np.arange(len(target)), class_positions(target, self._classes)]
+        conformal.require_new_rows(self, X, target, offset, count_threads(n_jobs))
         return self._changed(calibration=read_only(np.sort(scores)))
 
     def predict_interval(
@@ -294,7 +301,7 @@ class Model:
     def _parts(self) -> dict[str, Any]:
         return {
             name: getattr(self, f"_{name}")
-            for name in ("schema", "body", "link", "classes", "params", "history", "calibration")
+            for name in ("schema", "body", "link", "classes", "params", "history", "calibration", "provenance")
         }
 
     def _changed(self, **parts: Any) -> Model:

@@ -10,6 +10,7 @@ from boostcore.data.labels import decode_labels, encode_labels
 from boostcore.losses.links import CLASS_LINKS, NUMBER_LINKS
 from boostcore.model.additive import Additive
 from boostcore.model.predictor import TreePredictor
+from boostcore.model.provenance import Provenance
 from boostcore.schema import Schema
 from boostcore.validators import require
 
@@ -27,6 +28,7 @@ def encode_model(parts: Mapping[str, Any]) -> bytes:
         "version": VERSION,
         "kind": parts["body"].KIND,
         **settings,
+        "provenance": parts["provenance"].to_json(),
         "link": parts["link"],
         "schema": parts["schema"].to_json(),
         "classes": None if parts["classes"] is None else encode_labels(parts["classes"]),
@@ -65,6 +67,7 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
         "params": params,
         "history": history,
         "calibration": calibration,
+        "provenance": Provenance.from_json(header.get("provenance")),
     }
 
 

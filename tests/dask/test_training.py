@@ -141,7 +141,7 @@ def test_callbacks_run_on_the_client_and_may_stop_the_fit(client):
     seen, y = [], EXTRAS["number"]
 
     def watch(progress):
-        seen.append(progress.model.conformalize(X, y).n_rounds)
+        seen.append(progress.model.conformalize(X, y + 1).n_rounds)
         return progress.round == 3
 
     params = {"loss": "squared_error", "n_estimators": 9}

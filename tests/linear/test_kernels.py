@@ -203,7 +203,6 @@ def test_a_batch_too_large_to_keep_is_read_again(layout):
     case=st.sampled_from(SMOOTH),
     n_steps=st.integers(1, 15),
 )
-@pytest.mark.filterwarnings("ignore:.* has no effect without loss")
 def test_componentwise_steps_equal_their_twins(layout, seed, n_rows, width, case, n_steps):
     rng, (name, n_classes) = np.random.default_rng(seed), case
     X, y = random_matrix(rng, layout, n_rows, width), random_targets(rng, n_classes, n_rows)
@@ -211,7 +210,8 @@ def test_componentwise_steps_equal_their_twins(layout, seed, n_rows, width, case
     if n_classes:
         booster = boostcore.ComponentwiseClassifier()
     else:
-        booster = boostcore.ComponentwiseRegressor(huber_delta=OPTIONS.huber_delta, tweedie_power=OPTIONS.tweedie_power)
+        settings = {"huber": {"huber_delta": OPTIONS.huber_delta}, "tweedie": {"tweedie_power": OPTIONS.tweedie_power}}
+        booster = boostcore.ComponentwiseRegressor(**settings.get(name, {}))
     booster.set_params(loss=name, n_estimators=n_steps).fit(X, y, weights)
 
     cells = (X.toarray() if sparse.issparse(X) else X).tolist()

@@ -50,9 +50,9 @@ REGRESSION = {
 
 @pytest.mark.parametrize("loss", ["squared_error", "poisson"])
 @pytest.mark.parametrize("metric", REGRESSION)
-@pytest.mark.filterwarnings("ignore:.* has no effect without loss")
 def test_regression_metrics_equal_scikit_learns(metric, loss):
-    assert_recorded(metric, REGRESSION[metric], AMOUNT, loss=loss, quantile=0.7, huber_delta=0.4, tweedie_power=1.3)
+    settings = {"quantile": {"quantile": 0.7}, "huber": {"huber_delta": 0.4}, "tweedie": {"tweedie_power": 1.3}}
+    assert_recorded(metric, REGRESSION[metric], AMOUNT, loss=loss, **settings.get(metric, {}))
 
 
 EXPONENTIAL = mean_of(lambda y, response: np.sqrt(1 / response - 1) ** (2 * y - 1))
