@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from boostcore.limits import MAX_FILE_BYTES, require_at_most
+from boostcore.phrases import printable
 from boostcore.validators import require
 
 _SEAL = b"boostcore sha256 "
@@ -102,10 +103,11 @@ def _digest_before_end(file: IO[bytes]) -> bytes:
 @contextlib.contextmanager
 def blaming(source: str, kind: str) -> Iterator[None]:
     """Turn whatever a malformed archive makes the decoding raise into one ValueError that names it."""
+    source = printable(source)
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{source} is not a usable {kind}: {str(error)[:300].rstrip('.')}.") from error
+        raise ValueError(f"{source} is not a usable {kind}: {printable(str(error)[:300]).rstrip('.')}.") from error
     except (
         zipfile.BadZipFile,
         LookupError,

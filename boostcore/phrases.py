@@ -1,12 +1,26 @@
-"""Counts, lists and suggestions as messages word them."""
+"""Counts, lists, suggestions and users' text as messages word them."""
 
 import difflib
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 # An error must come at once, even from a table of a million columns.
 _MOST_COMPARED = 5000
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028\u2029"  # control characters, and the ends of lines
+    r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # what changes the direction of the text around it
+    r"\ud800-\udfff\ufffe\uffff]"  # what UTF-8 or XML cannot hold
+)
+
+
+def printable(text: str) -> str:
+    """Return the text on one line, with Python's escape for each character that could act on a terminal or a picture.
+
+    Unlike `repr`, this leaves alone the joiners and wide spaces that some scripts are written with.
+    """
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from boostcore.extras import import_extra
 from boostcore.model.model import Model
+from boostcore.phrases import printable
 from boostcore.schema import Feature, Kind
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axe
 
 
 def label_axes(ax: Axes, x: str, y: str) -> None:
-    ax.set_xlabel(x, **AS_TEXT)
-    ax.set_ylabel(y, **AS_TEXT)
+    ax.set_xlabel(printable(x), **AS_TEXT)
+    ax.set_ylabel(printable(y), **AS_TEXT)
 
 
 def count_along_x(ax: Axes) -> None:
@@ -52,13 +53,13 @@ def add_legend(ax: Axes, artists: Sequence[Any], labels: Sequence[str] | None = 
     # Given directly, a label that starts with an underscore would be dropped.
     legend = ax.legend(artists, ["-"] * len(artists), fontsize="small", **place)
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, **AS_TEXT)
+        text.set(text=printable(label), **AS_TEXT)
 
 
 def output_names(model: Model) -> list[str]:
     """Name each of several scores, by its class, quantile or position."""
     if model.classes is not None:
-        return [str(label) for label in model.classes]
+        return [printable(str(label)) for label in model.classes]
     if model._link == "sorted":
         return [f"quantile {level}" for level in model.params["quantile"]]
     return [f"output {number}" for number in range(model._body.n_outputs)]

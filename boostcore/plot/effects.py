@@ -10,6 +10,7 @@ from boostcore.data.encoding import encode_column
 from boostcore.data.inference import find_columns
 from boostcore.data.tables import read_table
 from boostcore.model.additive import Additive
+from boostcore.phrases import printable
 from boostcore.plot.canvas import (
     AS_TEXT,
     MUTED,
@@ -121,5 +122,5 @@ def _size_for_bars(n_bars: int) -> tuple[float, float]:
 
 
 def _name_bars(ax: Axes, names: list[str]) -> None:
-    ax.set_yticks(range(len(names)), names, **AS_TEXT)
+    ax.set_yticks(range(len(names)), [printable(name) for name in names], **AS_TEXT)
     ax.set_ylim(len(names) - 0.4, -0.6)

@@ -13,6 +13,7 @@ from boostcore.data.targets import class_positions, numeric_target, read_vector
 from boostcore.extras import import_extra
 from boostcore.model.model import Model
 from boostcore.model.outputs import finish
+from boostcore.phrases import printable
 from boostcore.plot.canvas import (
     AS_TEXT,
     MUTED,
@@ -176,7 +177,7 @@ def fitted_lines(estimator: Any, X: Any, y: Any, *, n_lines: int = 6, ax: Axes |
 def _name_largest(ax: Axes, lines: list[Any], names: list[str], sizes: np.ndarray) -> None:
     """Give the lines with the largest sizes a colour and a place in the legend. The rest are grey."""
     for line, name in zip(lines, names, strict=True):
-        line.set(label=name, color="0.8", zorder=1.9)
+        line.set(label=printable(name), color="0.8", zorder=1.9)
     named = [lines[position] for position in np.argsort(-sizes, kind="stable")[:_MOST_NAMED]]
     for number, line in enumerate(named):
         line.set(color=f"C{number}", zorder=2)

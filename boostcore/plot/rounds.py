@@ -9,7 +9,7 @@ import numpy as np
 from boostcore.data.targets import class_positions, read_vector
 from boostcore.ensembles.cross_validation import CrossValidation
 from boostcore.estimators.votes import vote_margins
-from boostcore.phrases import counted
+from boostcore.phrases import counted, printable
 from boostcore.plot.canvas import MUTED, add_legend, axes_or_new, count_along_x, label_axes, model_of
 from boostcore.validators import one_of, whole_number
 
@@ -45,7 +45,7 @@ def learning_curves(source: Any, metric: str | None = None, *, ax: Axes | None =
     ax, lines = axes_or_new(ax), []
     for label, folds in curves[metric].items():
         rounds = np.arange(1, folds.shape[1] + 1)
-        lines += ax.plot(rounds, folds.mean(axis=0), label=label, marker="o" if len(rounds) == 1 else "")
+        lines += ax.plot(rounds, folds.mean(axis=0), label=printable(label), marker="o" * (len(rounds) == 1))
         if len(folds) > 1:
             ax.fill_between(rounds, folds.min(axis=0), folds.max(axis=0), color=lines[-1].get_color(), alpha=0.2, lw=0)
     if best_round is not None:

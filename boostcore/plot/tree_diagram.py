@@ -9,7 +9,7 @@ import numpy as np
 
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
-from boostcore.phrases import counted
+from boostcore.phrases import counted, printable
 from boostcore.plot.canvas import AS_TEXT, MUTED, as_shown, axes_or_new, model_of, output_names
 from boostcore.schema import Feature, Kind
 from boostcore.validators import whole_number
@@ -99,7 +99,7 @@ def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str
         lines, colour = [*_leaf_lines(model, nodes["value"][node]), n_rows], _LEAF_COLOUR
     else:
         lines, colour = ["…", n_rows], _CUT_COLOUR
-    return "\n".join(part for line in lines for part in textwrap.wrap(line, _LINE_LENGTH)), colour
+    return "\n".join(part for line in lines for part in textwrap.wrap(printable(line), _LINE_LENGTH)), colour
 
 
 def _test(feature: Feature, nodes: Nodes, node: int) -> str:
