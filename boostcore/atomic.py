@@ -47,7 +47,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
 def require_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a folder, and a read-only file. The system would let anyone rename over that, and root write to it."""
     if os.path.isdir(path):
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
+        raise IsADirectoryError(errno.EISDIR, "It is a folder. Give the name of a file", os.fspath(path))
     if os.path.exists(path) and not (os.stat(path).st_mode & _ANYONE_WRITES and os.access(path, os.W_OK)):
         advice = "The file is read-only. Make it writable, or choose another name"
         raise PermissionError(errno.EACCES, advice, os.fspath(path))
