@@ -13,6 +13,8 @@ MAX_SCORES_OF_MANY_CLASSES = 2**32
 
 # A category's code takes 16 bits, and one code means a missing value.
 MAX_CATEGORIES = 2**16 - 1
+# Up to this many need no grouping and no target statistic in a tree: their codes are their bins.
+FEW_CATEGORIES = 32
 # In batches, every distinct value is counted in memory until the most frequent are known.
 MAX_COUNTED_CATEGORIES = 2**21
 

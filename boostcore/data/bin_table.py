@@ -30,8 +30,12 @@ class BinTable:
     def of(cls, columns: Iterable[np.ndarray]) -> BinTable:
         """Return the table of these dense columns."""
         dense = dict(enumerate(columns))
-        starts, zero_bins = np.zeros(len(dense) + 1, np.intp), np.zeros(len(dense), np.uint8)
-        return cls(len(dense.get(0, ())), dense, starts, np.empty(0, np.int32), np.empty(0, np.uint8), zero_bins)
+        return dataclasses.replace(cls.filled_with(0, len(dense.get(0, ())), len(dense)), dense=dense)
+
+    @classmethod
+    def filled_with(cls, bin: int, n_rows: int, n_columns: int) -> BinTable:
+        starts, zero_bins = np.zeros(n_columns + 1, np.intp), np.full(n_columns, bin, np.uint8)
+        return cls(n_rows, {}, starts, np.empty(0, np.int32), np.empty(0, np.uint8), zero_bins)
 
     @property
     def n_columns(self) -> int:
@@ -52,6 +56,26 @@ class BinTable:
         by_bin = (np.bincount(column, minlength=256**column.itemsize) for column in self.dense.values())
         n_rows = team.total(self.n_rows)
         return float(stored + sum(n_rows - team.total(counts).max() for counts in by_bin)) / (n_rows * self.n_columns)
+
+    def is_single_bin(self, positions: np.ndarray) -> np.ndarray:
+        """Return whether all of the team's rows have the same bin, for each of these columns of bytes."""
+        counts, cell_columns = np.diff(self.starts), np.repeat(np.arange(self.n_columns), np.diff(self.starts))
+        has_zeros = counts < self.n_rows
+        lowest, highest = np.where(has_zeros, self.zero_bins, np.uint8(255)), self.zero_bins * has_zeros
+        np.minimum.at(lowest, cell_columns, self.bins)
+        np.maximum.at(highest, cell_columns, self.bins)
+        for position in positions[np.isin(positions, list(self.dense))].tolist():
+            column = self.dense[position]
+            lowest[position], highest[position] = column.min(initial=255), column.max(initial=0)
+        return np.asarray(team.largest(highest[positions]) == ~team.largest(~lowest[positions]))
+
+    def select(self, positions: np.ndarray) -> BinTable:
+        """Return the table of these columns, whose positions ascend."""
+        if len(positions) == self.n_columns:
+            return self
+        counts, rows, bins = self._stored(np.isin(np.arange(self.n_columns), positions))
+        dense = {place: self.dense[each] for place, each in enumerate(positions.tolist()) if each in self.dense}
+        return BinTable(self.n_rows, dense, np.append(0, np.cumsum(counts)), rows, bins, self.zero_bins[positions])
 
     def with_dense(self, columns: Mapping[int, np.ndarray]) -> BinTable:
         """Return the table with these whole columns in place of its own, or after them."""

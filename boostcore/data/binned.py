@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,15 +11,17 @@ import numpy as np
 from boostcore.data.bin_table import BinTable
 from boostcore.data.binning import MAX_BINS, Binner, empty_bins
 from boostcore.data.cells import Cells
+from boostcore.data.empty_columns import is_filled
 from boostcore.data.encoding import encode_column, encode_table
 from boostcore.data.extremes import extreme_values, extremes_of
 from boostcore.data.tables import SparseTable, Table
 from boostcore.data.thresholds import choose_thresholds
 from boostcore.limits import MAX_CATEGORIES
 from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.runtime.memory import read_only
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.share import Share
-from boostcore.schema import Kind, Schema
+from boostcore.schema import Feature, Kind, Schema
 from boostcore.validators import whole_number
 
 check_max_bins = whole_number(2, MAX_BINS)
@@ -28,6 +31,9 @@ THRESHOLD_STREAM = stream_key(0, Purpose.BINNING, 0)
 THRESHOLD_SAMPLE_ROWS = 2**17
 # A stored cell takes five bytes and a dense one takes one, so a column fuller than this is kept dense.
 MOST_SPARSE_SHARE = 0.25
+_NO_THRESHOLDS = read_only(np.empty(0))
+# The bin of every number in a column that has no thresholds.
+_ONLY_BIN = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +55,13 @@ class Binning:
 
         Unless exact, they come from a sample of the rows, and from each column's extreme values among them all.
         """
-        ordered = [position for position, feature in enumerate(schema.features) if feature.kind is not Kind.CATEGORY]
+        is_ordered = np.ones(len(schema.names), bool)
+        is_ordered[[position for position, each in schema.non_numbers.items() if each.kind is Kind.CATEGORY]] = False
+        thresholds = dict.fromkeys(np.flatnonzero(is_ordered).tolist(), _NO_THRESHOLDS)
+        ordered = np.flatnonzero(is_ordered & is_filled(table, schema)).tolist()
         if max_bins is None:
             values = {position: _distinct(_values(table, schema, position)) for position in ordered}
-            thresholds = {position: choose_thresholds(each, len(each) + 1) for position, each in values.items()}
+            thresholds |= {position: choose_thresholds(each, len(each) + 1) for position, each in values.items()}
             return cls(schema, None, thresholds, {position: each for position, each in values.items() if len(each)})
         rows = threshold_sample(Share(table.n_rows))
         extremes = {} if rows is None else find_extremes(table, schema, ordered, n_threads)
@@ -67,19 +76,33 @@ class Binning:
             values = _values(table, schema, position)
             return thresholds_from_sample(values if rows is None else values[rows], extremes.get(position), max_bins)
 
-        n_values = table.by_column.nnz / table.n_columns if isinstance(table, SparseTable) else table.n_rows
+        n_values = table.by_column.nnz / max(len(ordered), 1) if isinstance(table, SparseTable) else table.n_rows
         found = parallel_map(thresholds_of, ordered, n_threads if n_values > 10_000 else 1)
-        return cls(schema, max_bins, dict(zip(ordered, found, strict=True)))
+        thresholds.update(zip(ordered, found, strict=True))
+        return cls(schema, max_bins, thresholds)
+
+    @functools.cached_property
+    def n_thresholds(self) -> np.ndarray:
+        """By feature, with −1 for a categorical one."""
+        counts, n_ordered = np.full(len(self.schema.names), -1, np.intc), len(self.thresholds)
+        lengths = np.fromiter(map(len, self.thresholds.values()), np.intc, n_ordered)
+        counts[np.fromiter(self.thresholds, np.intp, n_ordered)] = lengths
+        return counts
 
     def same_as(self, other: Binning) -> bool:
-        pairs = zip(self.thresholds.values(), other.thresholds.values(), strict=True)
-        return self.schema == other.schema and all(np.array_equal(*pair) for pair in pairs)
+        if self.schema != other.schema or not np.array_equal(self.n_thresholds, other.n_thresholds):
+            return False
+        cut = np.flatnonzero(self.n_thresholds > 0).tolist()
+        return all(np.array_equal(self.thresholds[position], other.thresholds[position]) for position in cut)
 
     def apply(self, table: Table, n_threads: int) -> BinTable:
         features = range(len(self.schema.names))
         if self.max_bins is None or self.max_bins > MAX_BINS:
-            return BinTable.of(parallel_map(lambda position: self._rank(table, position), features, n_threads))
-        parts, ordered = encode_table(table, self.schema), np.array(list(self.thresholds), np.intp)
+            read = np.flatnonzero(is_filled(table, self.schema) | (self.n_thresholds != 0)).tolist()
+            ranks = parallel_map(lambda position: self._rank(table, position), read, n_threads)
+            blank = BinTable.filled_with(_ONLY_BIN, table.n_rows, len(features))
+            return blank.with_dense(dict(zip(read, ranks, strict=True)))
+        parts, ordered = encode_table(table, self.schema), np.flatnonzero(self.n_thresholds >= 0)
         stays_sparse = np.zeros(len(features), bool)
         if isinstance(table, SparseTable):
             stays_sparse[ordered] = np.diff(table.by_column.indptr)[ordered] <= MOST_SPARSE_SHARE * table.n_rows
@@ -99,9 +122,10 @@ class Binning:
     def _stored_bins(self, table: SparseTable, chosen: np.ndarray) -> BinTable:
         matrix, counts = table.by_column, np.diff(table.by_column.indptr)
         cells = slice(None) if chosen.all() else np.repeat(chosen, counts)
-        starts, zero_bins = np.append(0, np.cumsum(counts * chosen, dtype=np.intp)), np.zeros(len(chosen), np.uint8)
-        binner = self._binner(np.flatnonzero(chosen).tolist())
-        bins, zero_bins[chosen] = binner.bin_stored(starts, np.asarray(matrix.data[cells], np.float64))
+        starts, zero_bins = np.append(0, np.cumsum(counts * chosen, dtype=np.intp)), np.uint8(_ONLY_BIN) * chosen
+        searched = np.flatnonzero(chosen & ((counts > 0) | (self.n_thresholds > 0)))
+        binner = self._binner(searched.tolist())
+        bins, zero_bins[searched] = binner.bin_stored(starts, np.asarray(matrix.data[cells], np.float64))
         return BinTable(table.n_rows, {}, starts, np.asarray(matrix.indices[cells], np.int32), bins, zero_bins)
 
     def _rank(self, table: Table, position: int) -> np.ndarray:
@@ -149,7 +173,7 @@ def _stored_values(table: SparseTable, position: int) -> np.ndarray:
 
 
 def _values(table: Table, schema: Schema, position: int) -> np.ndarray:
-    return encode_column(table.column(position), schema.features[position])
+    return encode_column(table.column(position), schema.non_numbers.get(position) or Feature(schema.names[position]))
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:

@@ -80,8 +80,9 @@ def _count_equal(values: np.ndarray) -> np.ndarray:
 
 def _are_explained(columns: BinTable, n_rows: int, n_twins: float) -> bool:
     """Whether a row would have about as many equal ones if the columns were independent."""
-    expected_twins = float(n_rows)
-    for position in range(columns.n_columns):
+    expected_twins, may_vary = float(n_rows), np.diff(columns.starts) > 0
+    may_vary[list(columns.dense)] = True
+    for position in np.flatnonzero(team.largest(may_vary)).tolist():
         column = columns.column(position)
         counts = team.total(np.bincount(column, minlength=256**column.itemsize))
         expected_twins *= math.fsum((counts[counts > 0] / n_rows) ** 2)

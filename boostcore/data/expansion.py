@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostcore.data.design import Design
+from boostcore.data.empty_columns import columns_to_keep
 from boostcore.data.encoding import encode_column, match_columns
 from boostcore.data.splines import Spline
 from boostcore.data.tables import SparseTable, Table
@@ -42,6 +43,21 @@ class Blocks:
         np.maximum.at(largest, self.indices[chosen] + n_dense, np.abs(self.entries[chosen]))
         return largest[columns]
 
+    def filled_columns(self, is_kept_anyway: np.ndarray) -> np.ndarray:
+        """Return the columns to work on: all of them, unless most are empty."""
+        is_filled = is_kept_anyway.copy()
+        is_filled[: self.matrix.shape[1]] = is_filled[-1] = True
+        is_filled[self.matrix.shape[1] :][self.indices] = True
+        return columns_to_keep(is_filled)
+
+    def only(self, columns: np.ndarray) -> Blocks:
+        """Take what `filled_columns` returned."""
+        if len(columns) == self.n_columns:
+            return self
+        n_dense, places = self.matrix.shape[1], np.zeros(self.n_columns, np.int32)
+        places[columns] = np.arange(len(columns)) - n_dense
+        return Blocks(self.matrix, len(columns), self.row_starts, places[n_dense:][self.indices], self.entries)
+
     def design(self, centres: np.ndarray | None = None) -> Design:
         """Return the columns unscaled."""
         return Design(self, np.zeros(self.n_columns) if centres is None else centres, np.ones(self.n_columns))
@@ -63,16 +79,20 @@ class Expansion:
     @functools.cached_property
     def is_plain(self) -> np.ndarray:
         """Whether each feature is one column as it stands. Those come first."""
-        if self.schema.all_numbers:
-            return np.full(len(self.schema.names), self.spline is None)
-        return np.array([each.kind is not Kind.CATEGORY and self.spline is None for each in self.schema.features])
+        return ~self.is_category & (self.spline is None)
+
+    @functools.cached_property
+    def is_category(self) -> np.ndarray:
+        found = np.zeros(len(self.schema.names), bool)
+        found[[position for position, each in self.schema.non_numbers.items() if each.kind is Kind.CATEGORY]] = True
+        return found
 
     @functools.cached_property
     def sizes(self) -> np.ndarray:
-        per_number = 1 if self.spline is None else self.spline.n_basis
-        if self.schema.all_numbers:
-            return np.full(len(self.schema.names), per_number)
-        return np.array([len(f.categories) if f.kind is Kind.CATEGORY else per_number for f in self.schema.features])
+        sizes = np.full(len(self.schema.names), 1 if self.spline is None else self.spline.n_basis)
+        for position in np.flatnonzero(self.is_category).tolist():
+            sizes[position] = len(self.schema.non_numbers[position].categories)
+        return sizes
 
     @functools.cached_property
     def starts(self) -> np.ndarray:
@@ -91,6 +111,15 @@ class Expansion:
 
     def columns_of(self, position: int) -> np.ndarray:
         return self.starts[position] + np.arange(self.sizes[position])
+
+    def columns_within(self, positions: np.ndarray) -> np.ndarray:
+        """Return the columns that an expansion of only these features has, in its order."""
+        return np.sort(np.concatenate([*map(self.columns_of, positions), [self.n_columns - 1]]))
+
+    def features_of(self, columns: np.ndarray) -> np.ndarray:
+        """The column of ones must not be among them."""
+        order = np.argsort(~self.is_plain, kind="stable")
+        return order[np.searchsorted(self.starts[order], columns, side="right") - 1]
 
     def expand(self, table: Table) -> Blocks:
         """Plain float arrays and CSR matrices are not copied, and are checked only by `require_finite`."""
@@ -132,7 +161,7 @@ class Expansion:
 
     def basis(self, position: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return, for each value, which of its feature's columns it fills and with what. A missing one fills none."""
-        if self.schema.features[position].kind is Kind.CATEGORY:
+        if self.is_category[position]:
             codes = values.astype(np.int64)[:, None]
             return np.maximum(codes - 1, 0), (codes != MISSING_CODE).astype(np.float64)
         if self.spline is None or self.ranges is None:
@@ -151,7 +180,7 @@ class Expansion:
         bad_cells = np.flatnonzero(~np.isfinite(blocks.matrix).all(axis=0))
         bad_entries = blocks.indices[~np.isfinite(blocks.entries)] + blocks.matrix.shape[1]
         for column in [*bad_cells[:1], *bad_entries[:1]]:
-            self.require_finite(self._feature_of(column), np.array([np.nan]))
+            self.require_finite(int(self.features_of(column)), np.array([np.nan]))
         raise self._wrong_size(int(blocks.magnitudes(np.arange(self.n_columns - 1)).argmax()), "large")
 
     def require_not_tiny(self, blocks: Blocks, suspects: np.ndarray) -> None:
@@ -161,11 +190,8 @@ class Expansion:
             raise self._wrong_size(int(tiny[0]), "small")
 
     def _wrong_size(self, column: int, how: str) -> ValueError:
-        name = self.schema.names[self._feature_of(column)]
+        name = self.schema.names[int(self.features_of(np.array(column)))]
         return ValueError(f"Column {name!r} is too {how} for a linear model's sums to fit in float64. Rescale it.")
-
-    def _feature_of(self, column: int) -> int:
-        return int(np.flatnonzero((self.starts <= column) & (column < self.starts + self.sizes))[0])
 
 
 def _floats(array: np.ndarray) -> np.ndarray:

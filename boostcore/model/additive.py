@@ -11,10 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from boostcore.archive import Archive
+from boostcore.data.empty_columns import columns_to_keep, is_filled, narrow_schema, narrow_table
+from boostcore.data.encoding import match_columns
 from boostcore.data.expansion import Blocks, Expansion
 from boostcore.data.products import product
 from boostcore.data.splines import Spline
-from boostcore.data.tables import Table
+from boostcore.data.tables import SparseTable, Table
 from boostcore.limits import MAX_DEGREE, MAX_KNOTS
 from boostcore.runtime.memory import read_only
 from boostcore.schema import Schema
@@ -77,6 +79,29 @@ class Additive:
             self, round_starts=starts, columns=self.columns[: starts[-1]], steps=self.steps[: starts[-1]]
         )
 
+    def widened(self, schema: Schema, positions: np.ndarray) -> Additive:
+        """Return the model over a schema that has its features at `positions`, and others that count for nothing."""
+        ranges = None
+        if self.expansion.ranges is not None:
+            ranges = np.zeros((len(schema.names), 2))
+            ranges[positions] = self.expansion.ranges
+        expansion = Expansion(schema, self.expansion.spline, ranges)
+        columns, (centres, means) = expansion.columns_within(positions), np.zeros((2, expansion.n_columns))
+        centres[columns], means[columns] = self.centres, self.means
+        return Additive(expansion, self.start, centres, means, self.round_starts, columns[self.columns], self.steps)
+
+    def only_columns(self, expansion: Expansion, columns: np.ndarray) -> Additive:
+        """Return the model over an expansion that has just these columns. The others' steps must all be 0."""
+        is_kept = np.isin(self.columns, columns)
+        round_starts = np.append(0, np.cumsum(is_kept))[self.round_starts]
+        places, steps = np.searchsorted(columns, self.columns[is_kept]), self.steps[is_kept]
+        return Additive(expansion, self.start, self.centres[columns], self.means[columns], round_starts, places, steps)
+
+    @functools.cached_property
+    def moved_columns(self) -> np.ndarray:
+        """Those that some step changed, but for the ones."""
+        return np.setdiff1d(self.columns[self.steps.any(axis=1)], [self.expansion.n_columns - 1])
+
     @functools.cached_property
     def coefficients(self) -> np.ndarray:
         """Shaped (outputs, columns), with `start` added to that of the ones."""
@@ -91,7 +116,8 @@ class Additive:
 
     def scores(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
         body = self if n_rounds == self.n_rounds else self.first_rounds(n_rounds)
-        return body._scores_of(self.expansion.expand(table), n_threads)
+        body, table = body._without_empty_features(table)
+        return body._scores_of(body.expansion.expand(table), n_threads)
 
     def row_scores(self, row: np.ndarray) -> np.ndarray:
         for position in np.flatnonzero(~np.isfinite(row)):
@@ -99,8 +125,9 @@ class Additive:
         return self._scores_of(self.expansion.expand_encoded(list(row[:, None])), 1)
 
     def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
-        blocks = self.expansion.expand(table)
-        return (self.first_rounds(n)._scores_of(blocks, n_threads) for n in range(1, self.n_rounds + 1))
+        body, table = self._without_empty_features(table)
+        blocks = body.expansion.expand(table)
+        return (body.first_rounds(n)._scores_of(blocks, n_threads) for n in range(1, self.n_rounds + 1))
 
     def partial_effect(self, position: int, values: np.ndarray) -> np.ndarray:
         """Return one feature's term at encoded values, shaped (outputs, values)."""
@@ -130,6 +157,19 @@ class Additive:
         terms = blocks.entries[:, None] * slopes[sparse][blocks.indices]
         np.add.at(values, (rows, feature_of[sparse][blocks.indices]), terms)
         return values
+
+    def _without_empty_features(self, table: Table) -> tuple[Additive, Table]:
+        """Splines and indicators are made a feature at a time, so those that are empty and unused are left out."""
+        wide = self.expansion
+        if not isinstance(table, SparseTable) or wide.is_plain.all():
+            return self, table
+        match_columns(table, wide.schema)
+        is_needed = is_filled(table, wide.schema)
+        is_needed[wide.features_of(self.moved_columns)] = True
+        positions = columns_to_keep(is_needed)
+        ranges = None if wide.ranges is None else wide.ranges[positions]
+        narrow = Expansion(narrow_schema(wide.schema, positions), wide.spline, ranges)
+        return self.only_columns(narrow, wide.columns_within(positions)), narrow_table(table, positions)
 
     def _scores_of(self, blocks: Blocks, n_threads: int) -> np.ndarray:
         scores = product(blocks.design(self.centres), self.coefficients, n_threads)

@@ -5,8 +5,8 @@ import numpy as np
 from boostcore.data.binning import MAX_BINS, Binner
 from boostcore.model.block_predictor import BlockPredictor
 from boostcore.model.routing import BINNED_NODE, Router
-from boostcore.model.trees import GROUP_SET_BYTES, LEAF, NO_GROUPING, Trees, set_bytes
-from boostcore.schema import Kind, Schema
+from boostcore.model.trees import GROUP_SET_BYTES, LEAF, NO_GROUPING, NO_SET, Trees, set_bytes
+from boostcore.schema import Schema
 
 _THRESHOLDS_PER_COLUMN = MAX_BINS - 1
 # Row j is the set of bytes that have bit j.
@@ -25,12 +25,12 @@ def restate_over_bytes(trees: Trees, schema: Schema) -> tuple[np.ndarray, list[i
     sources: list[int] = []
     rules: list[np.ndarray] = []
     for feature, users in group_by_feature(trees.feature):
-        n_categories = len(schema.features[feature].categories)
+        n_categories = len(schema.non_numbers[feature].categories) if feature in schema.non_numbers else 0
         for grouping in np.unique(trees.grouping[users]).tolist():
             alike = users[trees.grouping[users] == grouping]
             if grouping != NO_GROUPING:
                 columns, new_rules = _restate_groups(trees, nodes, alike, n_categories)
-            elif schema.features[feature].kind is Kind.CATEGORY:
+            elif trees.category_set[alike[0]] != NO_SET:
                 columns, new_rules = _restate_sets(trees, nodes, alike, n_categories)
             else:
                 columns, new_rules = _restate_thresholds(trees, nodes, alike)

@@ -1,9 +1,43 @@
 """Trees for people to read: as a table of nodes, and as text."""
 
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import numpy as np
 
-from boostcore.model.trees import LEAF, NO_SET, Trees
+from boostcore.model.trees import LEAF, NO_GROUPING, NO_SET, Trees
+from boostcore.phrases import printable
 from boostcore.schema import Category, Feature, Kind, Schema
+
+_MOST_COPIED_CATEGORIES = 255
+
+
+class LeftCategories(Sequence[Category]):
+    """What a split sends left, read as a tuple would be. A real one for each of many nodes could take gigabytes."""
+
+    def __init__(self, trees: Trees, node: int, feature: Feature) -> None:
+        self._trees, self._node, self._feature = trees, node, feature
+
+    def __iter__(self) -> Iterator[Category]:
+        return map(self._feature.categories.__getitem__, self._places().tolist())
+
+    def __len__(self) -> int:
+        return len(self._places())
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index] if isinstance(index, slice) else self._feature.categories[self._places()[index]]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple | LeftCategories) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+    def _places(self) -> np.ndarray:
+        return np.flatnonzero(self._trees.codes_going_left(self._node, len(self._feature.categories))[1:])
 
 
 def node_table(trees: Trees, schema: Schema) -> dict[str, np.ndarray]:
@@ -11,7 +45,9 @@ def node_table(trees: Trees, schema: Schema) -> dict[str, np.ndarray]:
     by_set = ~is_leaf & (trees.category_set != NO_SET)
     categories = np.full(len(is_leaf), None, object)
     for node in np.flatnonzero(by_set).tolist():
-        categories[node] = _left_categories(trees, node, schema.features[trees.feature[node]])
+        feature = schema.non_numbers[trees.feature[node]]
+        left = LeftCategories(trees, node, feature)
+        categories[node] = left if len(feature.categories) > _MOST_COPIED_CATEGORIES else tuple(iter(left))
     return {
         "tree": np.repeat(np.arange(trees.n_trees), sizes),
         "node": np.arange(len(is_leaf)) - np.repeat(trees.tree_starts[:-1], sizes),
@@ -61,14 +97,21 @@ def tree_depth(trees: Trees, tree: int) -> int:
 def _condition(trees: Trees, node: int, feature: Feature) -> str:
     threshold = float(trees.threshold[node])
     if feature.kind is Kind.CATEGORY:
-        test = f"in {list(_left_categories(trees, node, feature))}"
+        relation, labels = category_test(trees, node, feature)
+        test = f"{relation} {labels}"
     elif feature.kind is Kind.DATETIME and abs(threshold) < 1e12:
         test = f"<= {np.datetime_as_string(np.datetime64(round(threshold * 1e6), 'us'), 'auto', 'UTC')}"
     else:
         test = f"<= {threshold:.15g}" + " seconds" * (feature.kind is Kind.DURATION)
-    return f"{feature.name} {test}" + " or missing" * int(trees.missing_left[node])
+    return f"{printable(feature.name)} {test}" + " or missing" * int(trees.missing_left[node])
 
 
-def _left_categories(trees: Trees, node: int, feature: Feature) -> tuple[Category, ...]:
+def category_test(trees: Trees, node: int, feature: Feature) -> tuple[str, list[Category]]:
+    """Return "in" or "not in", and labels.
+
+    Of many categories, those that go with missing ones may have been dropped, so the others are named.
+    """
     goes_left = trees.codes_going_left(node, len(feature.categories))[1:]
-    return tuple(feature.categories[position] for position in np.flatnonzero(goes_left))
+    is_negated = bool(trees.grouping[node] != NO_GROUPING and trees.missing_left[node])
+    labels = [feature.categories[place] for place in np.flatnonzero(goes_left != is_negated)]
+    return "not in" if is_negated else "in", labels

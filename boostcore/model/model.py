@@ -23,6 +23,7 @@ from boostcore.model import conformal
 from boostcore.model.additive import Additive
 from boostcore.model.description import node_table, tree_text
 from boostcore.model.explainer import TreeExplainer
+from boostcore.model.idle_labels import drop_idle_labels
 from boostcore.model.outputs import finish
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.storage import FORMAT, decode_model, encode_model
@@ -81,8 +82,12 @@ class Model:
 
     @property
     def categories(self) -> dict[str, tuple[Category, ...]]:
-        """The known values of each categorical feature."""
-        return {feature.name: feature.categories for feature in self._schema.features if feature.kind is Kind.CATEGORY}
+        """The labels that the model keeps for each categorical feature. Any other counts as missing.
+
+        Those that training saw, but that the model treats as it does unseen ones, may be left out.
+        """
+        features = (self._schema.non_numbers[position] for position in sorted(self._schema.non_numbers))
+        return {feature.name: feature.categories for feature in features if feature.kind is Kind.CATEGORY}
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -167,7 +172,7 @@ class Model:
         """Return a model of the first `n_rounds` rounds."""
         n_rounds = self._check_rounds(n_rounds)
         history = {name: values[:n_rounds] for name, values in self._history.items()}
-        return self._changed(body=self._body.first_rounds(n_rounds), history=history, calibration=None)
+        return self._changed(body=self._body.first_rounds(n_rounds), history=history, calibration=None)._lean()
 
     def conformalize(self, X: Any, y: Any, *, offset: Any = None, n_jobs: int | None = None) -> Model:
         """Return the model calibrated for `predict_interval` or `predict_set`, on rows that it was not trained on.
@@ -274,6 +279,8 @@ class Model:
             to the node `left` if they are at most `threshold`, among the `categories`, or missing and `missing_left`;
             otherwise to `right`. `value` has a column for each class where a leaf holds all of them. `gain`, `n_rows`
             and `weight` describe the training rows; in gradient boosting the weight is their hessian.
+
+            `categories` are tuples. For a feature of more than 255 they are sequences that are worked out when read.
         """
         return node_table(self._trees, self._schema)
 
@@ -283,7 +290,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `boostcore.load` reads. A failed save leaves an existing file whole."""
-        write_atomically(path, encode_model(self._parts()))
+        write_atomically(path, encode_model(self._lean()._parts()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (encode_model(self._parts()),)
@@ -299,6 +306,11 @@ class Model:
 
     def _changed(self, **parts: Any) -> Model:
         return Model(**self._parts() | parts)
+
+    def _lean(self) -> Model:
+        """Return the model without the labels that it has no use for."""
+        body, schema = drop_idle_labels(self._body, self._schema)
+        return self if body is self._body else self._changed(body=body, schema=schema)
 
     def _check_rounds(self, n_rounds: int | None) -> int:
         fewest = self._body.fewest_rounds

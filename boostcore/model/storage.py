@@ -1,5 +1,6 @@
 """The model file: what goes into the archive, and the checks on the way back."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -10,7 +11,7 @@ from boostcore.data.labels import decode_labels, encode_labels
 from boostcore.losses.links import CLASS_LINKS, NUMBER_LINKS
 from boostcore.model.additive import Additive
 from boostcore.model.predictor import TreePredictor
-from boostcore.schema import Schema
+from boostcore.schema import Category, Schema
 from boostcore.validators import require
 
 FORMAT = "boostcore model"
@@ -33,6 +34,9 @@ def encode_model(parts: Mapping[str, Any]) -> bytes:
         "params": parts["params"],
         "history": parts["history"],
     }
+    features = parts["schema"].non_numbers.items()
+    if stand_ins := [[position, feature.stand_ins] for position, feature in features if feature.stand_ins]:
+        header["stand_ins"] = stand_ins
     return pack(header, arrays | ({} if parts["calibration"] is None else {"calibration": parts["calibration"]}))
 
 
@@ -42,7 +46,7 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
     header = archive.header
     if header["kind"] not in _BODIES or header["link"] not in NUMBER_LINKS + CLASS_LINKS:
         raise ValueError(f"it is a {header['kind']} model with a {header['link']} link, which needs a newer boostcore")
-    schema = Schema.from_json(header["schema"])
+    schema = _with_stand_ins(Schema.from_json(header["schema"]), header.get("stand_ins", []))
     body = _BODIES[header["kind"]].restore(archive, schema)
     classes = None if header["classes"] is None else decode_labels(header["classes"])
     if header["link"] == ("logistic" if body.n_outputs > 1 else "softmax"):
@@ -66,6 +70,14 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
         "history": history,
         "calibration": calibration,
     }
+
+
+def _with_stand_ins(schema: Schema, stored: list[Any]) -> Schema:
+    non_numbers = dict(schema.non_numbers)
+    for position, stand_ins in stored:
+        require(all(isinstance(each, Category) for each in stand_ins), "the types of its categories")
+        non_numbers[position] = dataclasses.replace(non_numbers[position], stand_ins=tuple(stand_ins))
+    return dataclasses.replace(schema, non_numbers=non_numbers)
 
 
 def _is_shallow(value: Any, n_levels: int) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from boostcore.model.description import category_test, node_table
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.phrases import counted, printable
@@ -51,7 +52,8 @@ def tree(source: Any, tree: int = 0, *, max_depth: int | None = 3, ax: Axes | No
     if model._trees.n_trees == 0:
         raise ValueError("The model has no rounds, and so no tree to draw.")
     tree = whole_number(0, model._trees.n_trees - 1)("tree", tree)
-    table = model.truncate(tree // model._trees.trees_per_round + 1).nodes()
+    table = node_table(model._trees.first_rounds(tree // model._trees.trees_per_round + 1), model._schema)
+    table["place_in_model"] = np.arange(len(table["tree"]))
     nodes = {name: column[table["tree"] == tree] for name, column in table.items()}
     places = _lay_out(nodes, whole_number(1, also=(None,))("max_depth", max_depth))
     n_columns, n_levels = np.max(list(places.values()), axis=0) + 1
@@ -93,7 +95,7 @@ def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str
     n_rows = counted(int(nodes["n_rows"][node]), "row")
     if is_open:
         feature = model._schema.features[nodes["feature"][node]]
-        lines = [feature.name, _test(feature, nodes, node), "or missing" * int(nodes["missing_left"][node])]
+        lines = [feature.name, _test(model, feature, nodes, node), "or missing" * int(nodes["missing_left"][node])]
         colour = _SPLIT_COLOUR
     elif nodes["feature"][node] == LEAF:
         lines, colour = [*_leaf_lines(model, nodes["value"][node]), n_rows], _LEAF_COLOUR
@@ -102,11 +104,11 @@ def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str
     return "\n".join(part for line in lines for part in textwrap.wrap(printable(line), _LINE_LENGTH)), colour
 
 
-def _test(feature: Feature, nodes: Nodes, node: int) -> str:
+def _test(model: Model, feature: Feature, nodes: Nodes, node: int) -> str:
     if feature.kind is Kind.CATEGORY:
-        members = nodes["categories"][node]
+        relation, members = category_test(model._trees, nodes["place_in_model"][node], feature)
         more = f" and {len(members) - _MOST_LISTED} more" * (len(members) > _MOST_LISTED)
-        return f"in {{{', '.join(map(str, members[:_MOST_LISTED]))}{more}}}"
+        return f"{relation} {{{', '.join(map(str, members[:_MOST_LISTED]))}{more}}}"
     threshold = nodes["threshold"][node]
     if feature.kind is Kind.DATETIME and abs(threshold) < 1e12:
         return f"≤ {np.datetime_as_string(as_shown(threshold, feature), 'auto')}"

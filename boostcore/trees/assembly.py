@@ -1,14 +1,16 @@
 """Restates trees over the learner's columns as a model's `Trees`, over the features' own values, and back."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from boostcore.model.category_splits import CategorySplits, category_splits, codes_in
 from boostcore.model.compilation import group_by_feature
 from boostcore.model.routing import BINNED_NODE
-from boostcore.model.trees import GROUP_SET_BYTES, LEAF, NO_GROUPING, Trees, set_bytes, store_once
-from boostcore.schema import MISSING_CODE
+from boostcore.model.trees import GROUP_SET_BYTES, LEAF, Trees, set_bytes, store_once
+from boostcore.schema import MISSING_CODE, Schema
 from boostcore.trees.features import TreeFeatures
 from boostcore.trees.tree import BinnedTree
 
@@ -37,7 +39,7 @@ def assemble(
     groupings: dict[int, bytes] = {}
     for position, users in group_by_feature(nodes["column"]):
         if position not in features.category_columns:
-            edges = np.append(features.binning.thresholds[position], np.inf)
+            edges = np.append(features.binning.thresholds[features.feature_of[position]], np.inf)
             threshold[users] = edges[nodes["bin"][users] - 1]
             continue
         column = features.category_columns[position]
@@ -77,27 +79,50 @@ def assemble(
 
 def disassemble(features: TreeFeatures, trees: Trees, first: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the nodes and values of the trees from `first` on, which must have been fitted on these very columns."""
-    nodes = np.zeros(len(trees.feature), BINNED_NODE)
-    nodes["column"], nodes["left"], nodes["missing_left"] = trees.feature, trees.left, trees.missing_left
-    tree_of_node = np.repeat(np.arange(trees.n_trees), np.diff(trees.tree_starts))
-    for feature, users in group_by_feature(np.where(tree_of_node >= first, trees.feature, LEAF)):
+    nodes, schema = np.zeros(len(trees.feature), BINNED_NODE), features.binning.schema
+    nodes["column"], nodes["left"], nodes["missing_left"] = LEAF, trees.left, trees.missing_left
+    is_wanted = np.arange(len(nodes)) >= trees.tree_starts[first]
+    for feature, users in group_by_feature(np.where(is_wanted, trees.feature, LEAF)):
+        nodes["column"][users] = features.first_column(feature)
         if feature in features.binning.thresholds:
             nodes["bin"][users] = np.searchsorted(features.binning.thresholds[feature], trees.threshold[users]) + 1
-    for position, column in features.category_columns.items():
-        for output, grouping in enumerate(column.groupings):
-            users = np.flatnonzero((trees.feature == column.feature) & (tree_of_node % len(column.groupings) == output))
-            if column.keeps_codes:
-                users, n_bytes = users[trees.grouping[users] == NO_GROUPING], set_bytes(column.n_bins - 1)
-            else:
-                users, n_bytes = users[_have_grouping(trees, users, grouping)], GROUP_SET_BYTES
-            places = trees.category_set[users, None] + np.arange(n_bytes)
-            nodes["column"][users], nodes["is_set"][users], nodes["members"][users] = position, True, 0
-            nodes["members"][users, :n_bytes] = trees.category_sets[places]
+    for splits, position, _ in _trace_to_columns(features, trees, schema, range(first, trees.n_trees)):
+        nodes["column"][splits.nodes], nodes["is_set"][splits.nodes] = position, True
+        nodes["members"][splits.nodes, : splits.sets.shape[1]] = splits.sets
     for start, stop in zip(trees.tree_starts[first:-1], trees.tree_starts[first + 1 :], strict=True):
         yield nodes[start:stop], trees.value[start:stop]
 
 
-def _have_grouping(trees: Trees, nodes: np.ndarray, grouping: np.ndarray) -> np.ndarray:
-    offsets = set(trees.grouping[nodes].tolist()) - {NO_GROUPING}
-    matching = [offset for offset in offsets if np.array_equal(trees.groupings[offset:][: len(grouping)], grouping)]
-    return np.isin(trees.grouping[nodes], matching)
+def with_whole_groupings(features: TreeFeatures, trees: Trees, schema: Schema, rounds: range) -> Trees:
+    """Give the trees of some rounds back the groups of the labels that an earlier model dropped.
+
+    They then share their groupings with the trees that follow, as in a fit that was never broken off.
+    """
+    groupings: dict[int, bytes] = {}
+    for splits in category_splits(trees, schema):
+        if splits.grouping is not None:
+            groupings |= dict.fromkeys(splits.nodes.tolist(), splits.grouping.tobytes())
+    numbers = range(rounds.start * trees.trees_per_round, rounds.stop * trees.trees_per_round)
+    for splits, _, whole in _trace_to_columns(features, trees, schema, numbers):
+        if splits.grouping is not None:
+            groupings |= dict.fromkeys(splits.nodes.tolist(), whole.tobytes())
+    grouping, stored_groupings = store_once(groupings, len(trees.feature))
+    return dataclasses.replace(trees, grouping=grouping, groupings=stored_groupings)
+
+
+def _trace_to_columns(
+    features: TreeFeatures, trees: Trees, schema: Schema, numbers: range
+) -> Iterator[tuple[CategorySplits, int, np.ndarray]]:
+    """Yield the splits by category of some trees, with their column and its grouping over the codes of `schema`."""
+    tree_of_node = np.repeat(np.arange(trees.n_trees), np.diff(trees.tree_starts))
+    for splits in category_splits(trees, schema):
+        tree = tree_of_node[splits.nodes]
+        is_untraced = (tree >= numbers.start) & (tree < numbers.stop)
+        own_codes = codes_in(features.binning.schema.non_numbers[splits.feature], schema.non_numbers[splits.feature])
+        for position, column in features.category_columns.items():
+            for output, grouping in enumerate(column.groupings if column.feature == splits.feature else ()):
+                is_traced = is_untraced & (tree % len(column.groupings) == output)
+                if is_traced.any() and column.keeps_codes == (splits.grouping is None):
+                    is_traced &= splits.hold_under(grouping[own_codes])
+                    is_untraced &= ~is_traced
+                    yield splits.only(is_traced), position, grouping[own_codes]

@@ -10,9 +10,7 @@ import numpy as np
 from boostcore.data.binning import MAX_BINS
 from boostcore.schema import MISSING_CODE
 
-# A column of up to this many categories needs no grouping and no target statistic: its codes are its bins.
-FEW_CATEGORIES = 32
-# Among more, a category with fewer rows than this has no identity of its own.
+# Among more than a few, a category with fewer rows than this has no identity of its own.
 FEWEST_CATEGORY_ROWS = 3
 
 

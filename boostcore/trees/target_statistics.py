@@ -3,7 +3,7 @@
 One split on that order parts the high categories from the low ones, however many and however rare they are. But a
 row's own target is in its category's statistic, so that even a column of noise would seem to tell the target. Gradient
 boosting therefore judges such a split by the statistic that the other folds give each row. A weighted tree sees only
-the statistics that hold more signal than noise.
+the statistics that hold more signal than noise, and an out-of-bag row is scored by what the other rows give it.
 """
 
 import math
@@ -25,10 +25,14 @@ LEAST_EVIDENCE = 2.0
 
 
 class CategoryOrder(NamedTuple):
-    """For each output, the ordered bin of each code, and perhaps the bin that the other folds give each row."""
+    """For each output, the ordered bin of each code, and the bin that each row has without its own target.
+
+    That is `out_of_fold_bins`, from the other folds, or else `left_out_bins`, from all of the other rows.
+    """
 
     groupings: list[np.ndarray]
     out_of_fold_bins: list[np.ndarray] | None
+    left_out_bins: list[np.ndarray] | None
     n_bins: int
 
 
@@ -81,7 +85,7 @@ class TargetStatistics:
         sample = threshold_sample(self.share)
         sampled_codes = pooled_code[codes if sample is None else codes[sample]]
         groupings, row_bins = [], []
-        for by_fold in sums:
+        for output, by_fold in enumerate(sums):
             steps = _shrunken_steps(by_fold, prior_rows)
             if not self.out_of_fold:
                 steps[:, by_fold[2].sum(axis=0) < prior_rows] = 0
@@ -89,10 +93,25 @@ class TargetStatistics:
             thresholds = team.decide(lambda parts: choose_thresholds(np.concatenate(parts), max_bins), sampled)
             bins = (np.searchsorted(thresholds, steps) + 1).astype(np.uint8)
             groupings.append(bins[-1, pooled_code])
+            if self.out_of_fold:
+                own_bins = bins.ravel()[cells]
+            else:
+                own_steps = self._left_out_steps(output, by_fold.sum(axis=1), pooled_code[codes], prior_rows)
+                own_steps[np.isnan(own_steps)] = steps[-1, MISSING_CODE]
+                own_bins = (np.searchsorted(thresholds, own_steps) + 1).astype(np.uint8)
             # So that no row's bin lies above every category's.
-            row_bins.append(np.minimum(bins, groupings[-1].max()).ravel()[cells])
+            row_bins.append(np.minimum(own_bins, groupings[-1].max()))
         n_bins = max(int(grouping.max()) for grouping in groupings) + 1
-        return CategoryOrder(groupings, row_bins if self.out_of_fold else None, n_bins)
+        if self.out_of_fold:
+            return CategoryOrder(groupings, row_bins, None, n_bins)
+        return CategoryOrder(groupings, None, row_bins, n_bins)
+
+    def _left_out_steps(self, output: int, sums: np.ndarray, codes: np.ndarray, prior_rows: float) -> np.ndarray:
+        """Return the step that each row's category would have without it, or NaN if it would count as missing."""
+        gradients, hessians = sums[0, codes] - self.gradients[output], sums[1, codes] - self.hessians[output]
+        counts, mean_hessian = sums[2, codes] - 1, math.fsum(sums[1]) / sums[2].sum()
+        steps = -gradients / np.maximum(hessians + prior_rows * mean_hessian, np.finfo(float).tiny)
+        return np.select([counts <= 1, counts < prior_rows], [np.nan, 0.0], steps)
 
     def _prior_rows(self, sums: np.ndarray) -> float | None:
         """Return the rows at which a category's step is half signal and half noise, by an analysis of variance."""
