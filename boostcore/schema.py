@@ -31,11 +31,20 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Feature:
-    """One column that a model reads."""
+    """One column that a model reads.
+
+    Where a model has dropped every label of some type, `stand_ins` has a made-up one, which tells only that type.
+    """
 
     name: str
     kind: Kind = Kind.NUMBER
     categories: tuple[Category, ...] = ()
+    stand_ins: tuple[Category, ...] = ()
+
+    @property
+    def with_stand_ins(self) -> tuple[Category, ...]:
+        """Labels of every type that the column held in training."""
+        return self.categories + self.stand_ins
 
     @functools.cached_property
     def codes(self) -> dict[Category, int]:

@@ -28,7 +28,7 @@ def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict
         if files.are_csv and all(name.lstrip("+-")[:1].isdigit() for name in names) and not _count_up(names):
             raise ValueError(f"{files.paths[0]} starts with numbers, where it needs a header of column names.")
     for feature in schema.features if files.are_csv and schema.dialect is None else ():
-        if len({category_order(category)[0] for category in feature.categories}) > 1:
+        if len({category_order(category)[0] for category in feature.with_stand_ins}) > 1:
             raise ValueError(f"The categories of {feature.name!r} mix text and numbers, which CSV cannot tell apart.")
     return {name: _wanted(schema, place) for place, name in enumerate(names)}
 

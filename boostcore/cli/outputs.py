@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from boostcore.atomic import replacing
+from boostcore.atomic import replacing, require_writable
 
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
 _SIGNED_NUMBER = r"^[-+]\d*[.,]?\d+([eE][-+]?\d+)?$"
@@ -26,8 +26,9 @@ def check_output(path: str, inputs: Iterable[str]) -> None:
         both_exist = os.path.exists(target) and os.path.exists(given)
         if os.path.samefile(target, given) if both_exist else target == os.path.realpath(given):
             raise ValueError(f"{path} is also an input, and would be overwritten. Choose another name.")
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise ValueError(f"{path} is a folder, a pipe or a device. Give the name of a file to write.")
+    require_writable(path)
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device needs no room in its folder.
+        return
     if not os.path.isdir(folder := os.path.dirname(target)):
         raise FileNotFoundError(errno.ENOENT, "No such folder", os.path.dirname(path))
     if not os.access(folder, os.W_OK):

@@ -33,7 +33,7 @@ class Wanted(Enum):
         """Return what a model's feature held in training."""
         if feature.kind is not Kind.CATEGORY:
             return {Kind.NUMBER: cls.NUMBERS, Kind.DATETIME: cls.DATES, Kind.DURATION: cls.DURATIONS}[feature.kind]
-        is_text = {isinstance(category, str) for category in feature.categories}
+        is_text = {isinstance(category, str) for category in feature.with_stand_ins}
         return cls.NUMBERS if is_text == {False} else cls.TEXT
 
 

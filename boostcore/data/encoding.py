@@ -77,7 +77,8 @@ def encode_value(value: Any, feature: Feature) -> float:
         return plain if type(plain) is float else as_float(plain, f"Column {feature.name!r}")
     # 7 for "7" is a change of type, not a new category. Numbers sort before text, so the two ends tell the types.
     if feature.categories and all(
-        isinstance(feature.categories[end], str) != isinstance(plain, str) for end in (0, -1)
+        isinstance(known, str) != isinstance(plain, str)
+        for known in (feature.categories[0], feature.categories[-1], *feature.stand_ins)
     ):
         raise _wrong_kind(feature, f"{'the text' if isinstance(plain, str) else 'the number'} {plain!r}")
     return feature.codes.get(plain, MISSING_CODE)

@@ -13,6 +13,7 @@ from boostcore.ensembles.continuing import digest_training, last_data, mark_data
 from boostcore.ensembles.parameters import BoostingParameters, count_features
 from boostcore.ensembles.rounds import History
 from boostcore.ensembles.scored_rows import ScoredRows
+from boostcore.limits import FEW_CATEGORIES
 from boostcore.losses.loss import Loss
 from boostcore.losses.metrics import Metric
 from boostcore.model.joining import join, joint_schema
@@ -23,8 +24,7 @@ from boostcore.runtime.hashing import Purpose, stream_key
 from boostcore.runtime.memory import aligned_zeros
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
-from boostcore.trees.assembly import assemble, disassemble
-from boostcore.trees.categories import FEW_CATEGORIES
+from boostcore.trees.assembly import assemble, disassemble, with_whole_groupings
 from boostcore.trees.constraints import Constraints
 from boostcore.trees.features import OutputColumns, TreeFeatures
 from boostcore.trees.gradients import Gradients
@@ -114,6 +114,7 @@ class GradientBoosting:
             parts = [(earlier._trees, earlier._schema), (trees, schema)]
             schema = joint_schema(earlier._schema, schema)
             trees = join(parts, schema).first_rounds(n_rounds)
+            trees = with_whole_groupings(self._features, trees, schema, range(self.n_foreign, n_earlier))
         fingerprint = mark_data(self.digest(), self.n_foreign)
         return self._problem.make_model(schema=schema, body=TreePredictor(trees, schema, fingerprint), history=history)
 
@@ -233,7 +234,9 @@ class GradientBoosting:
 
     def _tree_settings(self) -> TreeSettings:
         problem, params = self._problem, self._params
-        n_features = count_features(params.max_features, problem.training.columns.n_columns)
+        n_features = count_features(
+            params.max_features, len(problem.binning.schema.names), len(self._features.searched)
+        )
         return TreeSettings(
             max_leaves=params.max_leaf_nodes,
             max_depth=params.max_depth,

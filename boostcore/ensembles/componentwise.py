@@ -13,6 +13,7 @@ import numpy as np
 
 from boostcore import validators as accept
 from boostcore.data.copies import find_copies_in_table
+from boostcore.data.empty_columns import columns_to_keep, is_filled, narrow_schema, narrow_table
 from boostcore.data.expansion import Expansion
 from boostcore.data.precision import LARGEST_EXACT_INTEGER
 from boostcore.data.rows import Labelled
@@ -23,7 +24,7 @@ from boostcore.ensembles.folds import Fold, check_cv, make_folds
 from boostcore.ensembles.linear_rows import LinearTask
 from boostcore.ensembles.parameters import CommonParameters, init_parameter, starting_scores
 from boostcore.limits import MAX_DEGREE, MAX_KNOTS
-from boostcore.linear.base_learners import BaseLearners, Step
+from boostcore.linear.base_learners import ONES, BaseLearners, Step
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Targets
 from boostcore.linear.residuals import GramCache, GramResiduals, Residuals, RowResiduals
@@ -83,13 +84,15 @@ class Componentwise:
         self._params, self._n_threads = params, count_threads(params.n_jobs)
         self.task = LinearTask.learn(dataclasses.replace(given, weights=weights), params)
         _resolve_step_length(params)
-        self._table, self._loss = given.table, self.task.loss
+        self._features = columns_to_keep(is_filled(given.table, self.task.schema))
+        table, schema = narrow_table(given.table, self._features), narrow_schema(self.task.schema, self._features)
+        self._table, self._loss = table, self.task.loss
         if params.step_length == "line_search":
             self._loss = self._loss.for_boosting()
-        self._expansion = Expansion(self.task.schema)
+        self._expansion = Expansion(schema)
         if params.base_learner == "spline":
-            self._expansion = Expansion.with_splines(given.table, self.task.schema, _spline(params))
-        blocks, ones = self._expansion.expand(given.table), np.ones(given.table.n_rows)
+            self._expansion = Expansion.with_splines(table, schema, _spline(params))
+        blocks, ones = self._expansion.expand(table), np.ones(table.n_rows)
         moments = Moments.of(blocks, self._expansion, ones, self._n_threads)
         moments.require_not_tiny(blocks, self._expansion)
         is_centred = np.arange(blocks.n_columns) < self._expansion.is_plain.sum() * params.center
@@ -167,7 +170,8 @@ class Componentwise:
         if losses[n_kept] > _MOST_FINAL_EXCESS * losses[0]:
             raise self._overshot()
         self._warn_if_out_of_reach(risks[0] / self._rows.weights.sum())
-        self.selected, self.risks = [step.feature for step in steps[:n_kept]], risks[: n_kept + 1]
+        self.selected = np.append(self._features, ONES)[[step.feature for step in steps[:n_kept]]].tolist()
+        self.risks = risks[: n_kept + 1]
         body = Additive(
             self._expansion,
             start,
@@ -176,8 +180,8 @@ class Componentwise:
             round_starts=np.cumsum([0, *(len(step.columns) for step in steps)]),
             columns=np.concatenate([step.columns for step in steps]),
             steps=np.concatenate([step.coefficients.T for step in steps]),
-        )
-        return self.task.model(body.first_rounds(n_kept), self._params, history)
+        ).widened(self.task.schema, self._features)
+        return self.task.model(body.first_rounds(n_kept), self._params, history)._lean()
 
     def _set_up(self, rows: Targets) -> tuple[np.ndarray, BaseLearners, RowResiduals]:
         params, loss = self._params, self._loss
@@ -249,7 +253,7 @@ class Componentwise:
         cv, copies, targets = 5 if params.cv is None else params.cv, None, rows.targets[kept]
         if groups is None and isinstance(cv, numbers.Integral):
             table = self._table if len(kept) == self._table.n_rows else self._table.take(kept)
-            copies = find_copies_in_table(table, self.task.schema, targets, self._n_threads)
+            copies = find_copies_in_table(table, self._expansion.schema, targets, self._n_threads)
         n_given, by_class = self._design.n_rows, self.task.classes is not None
         folds = make_folds(
             cv, targets, groups, params.random_state, kept=kept, n_given=n_given, by_class=by_class, copies=copies

@@ -10,6 +10,7 @@ import numpy as np
 
 from boostcore.data.cells import Cells
 from boostcore.data.digest import digest_rows
+from boostcore.data.empty_columns import narrow_schema
 from boostcore.data.rows import Rows
 from boostcore.data.targets import relative_weights
 from boostcore.ensembles.declaring import is_auto, model_shaping
@@ -18,6 +19,7 @@ from boostcore.ensembles.rounds import Callback, Progress
 from boostcore.losses.loss import Loss
 from boostcore.model.model import Model
 from boostcore.model.predictor import FIRST_FORMAT_MARK
+from boostcore.phrases import printable
 from boostcore.runtime import team
 from boostcore.trees.features import TreeFeatures
 from boostcore.validators import whole_number
@@ -47,7 +49,9 @@ def reused_parameters(earlier: Model, given: Mapping[str, Any]) -> dict[str, Any
 
 def require_same_response(loss: Loss, earlier: Model) -> None:
     if (loss.link, loss.n_outputs) != (earlier._link, earlier._body.n_outputs):
-        raise ValueError(f"The {loss.name} loss cannot go on from a model of {earlier.params.get('loss')}.")
+        raise ValueError(
+            f"The {loss.name} loss cannot go on from a model of {printable(str(earlier.params.get('loss')))}."
+        )
 
 
 def planned_rounds(earlier: Model) -> int:
@@ -62,7 +66,7 @@ def digest_training(features: TreeFeatures, rows: Rows, n_threads: int) -> str:
     whole = Cells([*columns.dense.values(), *(each.T for each in per_row if each is not None)])
     own_sum = digest_rows(whole, 0 if rows.share.numbers is None else rows.share.numbers, n_threads)
     described = (
-        features.binning.schema.to_json(),
+        narrow_schema(features.binning.schema, features.searched).to_json(),
         [each is None for each in per_row],
         team.decide(sum, own_sum) % 2**64,
     )
@@ -70,7 +74,8 @@ def digest_training(features: TreeFeatures, rows: Rows, n_threads: int) -> str:
     sparse = [columns.starts, columns.rows, columns.bins, columns.zero_bins]
     digest.update(repr([zlib.crc32(np.ascontiguousarray(each).data) for each in sparse]).encode())
     grouped = [column for column in features.category_columns.values() if not column.keeps_codes]
-    for array in [*features.binning.thresholds.values(), *(each for column in grouped for each in column.groupings)]:
+    thresholds = filter(len, features.binning.thresholds.values())
+    for array in [*thresholds, *(each for column in grouped for each in column.groupings)]:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

@@ -58,9 +58,10 @@ def fit_forest(table: TreeTable, params: ForestParameters) -> tuple[Model, np.nd
     if not params.oob_score:
         return _averaged(table, trees), None
     totals, n_votes = np.zeros((n_rows, trees[0].values.shape[1])), np.zeros((n_rows, 1))
+    ranks = table.out_of_bag_ranks()
     for number, tree in enumerate(trees):
         left_out = (times_drawn(number) == 0)[:, None]
-        totals += tree.values[table.ranks.find_leaves(tree.nodes)] * left_out
+        totals += tree.values[ranks.find_leaves(tree.nodes)] * left_out
         n_votes += left_out
     return _averaged(table, trees), totals / np.where(n_votes > 0, n_votes, np.nan)
 

@@ -232,7 +232,9 @@ class GradientDescent:
         moments.require_not_tiny(blocks, self.expansion)
         n_rows = self._n_rows + len(weights)
         rows = self.task.targets(given, weights * (n_rows / moments.weight))
-        problem = Problem(blocks, moments, self.task.loss, rows, params, n_threads)
+        problem = Problem(
+            blocks, moments, self.task.loss, rows, params, n_threads, filter(None, [self._last, self._result])
+        )
         remembered = self._with_remembered(rows)
         if len(weights) < _REMEMBERED_ROWS:
             problem.curvature = problem.loss.curvature(*remembered)

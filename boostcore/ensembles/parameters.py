@@ -75,14 +75,14 @@ def tree_loss_parameter(*names: str) -> Any:
     return parameter(names[0], check, f"{', '.join(names)}, or a function (y, raw) -> (gradient, hessian).")
 
 
-def count_features(max_features: Any, n_features: int) -> int:
-    """Return how many features a checked `max_features` stands for."""
+def count_features(max_features: Any, n_features: int, n_searched: int) -> int:
+    """Return how many features a checked `max_features` stands for, where only `n_searched` are drawn from."""
     if isinstance(max_features, int):
         if max_features > n_features:
             raise ValueError(f"max_features is {max_features}, but X has only {n_features} features.")
         return max_features
-    named = {None: n_features, "sqrt": math.sqrt(n_features), "log2": math.log2(n_features)}
-    return max(int(named[max_features] if max_features in named else max_features * n_features), 1)
+    named = {None: n_searched, "sqrt": math.sqrt(n_searched), "log2": math.log2(n_searched)}
+    return max(int(named[max_features] if max_features in named else max_features * n_searched), 1)
 
 
 def _check_class_weight(name: str, value: Any) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.atomic import clear_dead_drafts
 from boostcore.data.dataset import Dataset
 from boostcore.data.labels import storable_classes
 from boostcore.data.rows import Rows
@@ -125,6 +126,8 @@ class Training:
         asked = check_parameters(TrainingParameters, params)
         warn_of_unused_settings(asked)
         checkpoint = asked.checkpoint_path
+        if checkpoint is not None:
+            clear_dead_drafts(checkpoint)
         saved = team.announce(load(checkpoint) if checkpoint is not None and os.path.exists(checkpoint) else None)
         resuming = saved is not None
         self._earlier = earlier = saved or request.earlier
@@ -245,7 +248,7 @@ class Training:
             recorded["class_weight"] = task.class_weights.tolist()
         classes = None if task.classes is None else storable_classes(task.classes)
         parts["history"] = parts["history"] | self._cv_history
-        return Model(link=loss.link, classes=classes, params=recorded, **parts)
+        return Model(link=loss.link, classes=classes, params=recorded, **parts)._lean()
 
 
 def _settle_early_stopping(

@@ -18,14 +18,13 @@ from boostcore.data.targets import find_classes, relative_weights
 from boostcore.ensembles.declaring import AUTO, model_shaping, parameter
 from boostcore.ensembles.parameters import CommonParameters, count_features
 from boostcore.ensembles.task import Task
-from boostcore.limits import MAX_LISTED_ROWS, check_dense_cells, require_at_most
+from boostcore.limits import FEW_CATEGORIES, MAX_LISTED_ROWS, check_dense_cells, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.runtime.share import Share
 from boostcore.runtime.sums import summarise
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.assembly import assemble
-from boostcore.trees.categories import FEW_CATEGORIES
 from boostcore.trees.features import TreeFeatures
 from boostcore.trees.impurity import Criterion
 from boostcore.trees.ranks import Ranks
@@ -101,17 +100,24 @@ class TreeTable:
         self._features = features = TreeFeatures(binning, bins, statistics, self.n_threads)
         columns = [features.columns.column(position) for position in range(features.columns.n_columns)]
         # A few categories are split exactly as in C&RT. The price comes in gradually, so that one more is no cliff.
-        n_categories = np.array([len(feature.categories) for feature in self._schema.features])[features.feature_of]
-        price_factors = np.clip(n_categories / FEW_CATEGORIES - 1, 0, 1)
-        self.ranks = Ranks(columns, features.n_bins, features.is_set, binning.exact_values, price_factors)
+        n_categories = np.zeros(table.n_columns)
+        n_categories[list(self._schema.non_numbers)] = [len(f.categories) for f in self._schema.non_numbers.values()]
+        price_factors = np.clip(n_categories[features.feature_of] / FEW_CATEGORIES - 1, 0, 1)
+        self.ranks = Ranks(columns, features.n_bins, features.is_set, features.exact_values, price_factors)
+
+    def out_of_bag_ranks(self) -> Ranks:
+        features, bins = self._features, self._features.left_out_rows()
+        columns = [bins.column(position) for position in range(bins.n_columns)]
+        return Ranks(columns, features.n_bins, features.is_set, features.exact_values)
 
     def learner(self, n_threads: int, max_features: Any = None) -> WeightedLearner:
+        n_features = count_features(max_features, len(self._schema.names), len(self._features.searched))
         settings = WeightedSettings(
             criterion=Criterion[self.params.criterion.upper()],
             max_leaves=self.params.max_leaf_nodes,
             max_depth=self.params.max_depth,
             min_rows=self.params.min_samples_leaf,
-            n_features=self._features.count_columns(count_features(max_features, len(self._schema.names))),
+            n_features=self._features.count_columns(n_features),
             ccp_alpha=self.params.ccp_alpha,
             seed=self.params.random_state,
         )
@@ -129,4 +135,4 @@ class TreeTable:
             classes=None if self.rows.classes is None else storable_classes(self.rows.classes),
             params=model_shaping(self.params),
             history=history,
-        )
+        )._lean()

@@ -14,6 +14,7 @@ from boostcore.limits import MAX_CATEGORIES, MAX_IMPORTED_BYTES, MAX_IMPORTED_SE
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import LEAF, Trees, set_bytes, store_once
+from boostcore.phrases import printable
 from boostcore.schema import MISSING_CODE, Category, Dialect, Feature, Kind, Library, Schema
 from boostcore.validators import require
 
@@ -58,7 +59,9 @@ def importing(source: Any, library: str) -> Iterator[None]:
         with np.errstate(all="ignore"):  # What is not finite in the end is refused then.
             yield
     except ValueError as error:
-        raise ValueError(f"{name} cannot be imported from {library}: {str(error)[:300].rstrip('.')}.") from error
+        raise ValueError(
+            f"{name} cannot be imported from {library}: {printable(str(error)[:300]).rstrip('.')}."
+        ) from error
     except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"{name} cannot be imported from {library}: it is malformed ({error!r:.300}).") from error
 

@@ -14,6 +14,7 @@ from boostcore.interop.scalar_trees import ScalarTree, scalar_trees
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import LEAF, NO_SET, Trees
+from boostcore.phrases import printable
 from boostcore.schema import MISSING_CODE, Category, Feature, Kind, Schema
 
 # The bits of a split's `decision_type`.
@@ -59,6 +60,7 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
     """
     require_exportable(model)
     _require_expressible(model)
+    model = model._lean()
     schema, trees = model._schema, model._trees
     objective, scale = _objective(model._link, len(trees.start))
     listed = {
@@ -97,10 +99,10 @@ def _require_expressible(model: Model) -> None:
         raise ValueError("LightGBM's file holds trees, and this model is linear or made of splines. Use to_onnx.")
     if model._schema.offset is not False:
         raise ValueError("The model was trained with an offset, which LightGBM's predict would leave out. Use to_onnx.")
-    for name in filter(_UNWRITABLE_NAME.search, model.feature_names):
+    for name in (each for each in model.feature_names if _UNWRITABLE_NAME.search(each) or printable(each) != each):
         raise ValueError(
             f"LightGBM's file cannot hold the name {name!r}: a name must not be empty, start or end with '=', or have "
-            "a space, double quote or backslash. Rename the column before training, or use to_onnx."
+            "a space, control character, double quote or backslash. Rename the column before training, or use to_onnx."
         )
     trees, size = model._trees, np.abs(model._trees.threshold)
     is_tiny = (size > 0) & (size < _TAKEN_FOR_ZERO) & ~np.isclose(size, _FLOAT32_ZERO, rtol=1e-9, atol=0)
@@ -132,8 +134,8 @@ def _objective(link: str, n_outputs: int) -> tuple[str | None, float]:
 
 def _categories_by_code(feature: Feature, schema: Schema) -> list[Category]:
     """Small whole numbers are their own codes, since LightGBM takes the numbers in an array for codes."""
-    numbers = [each for each in feature.categories if not isinstance(each, str)]
-    if not numbers or len(numbers) < len(feature.categories):
+    numbers = [each for each in feature.with_stand_ins if not isinstance(each, str)]
+    if not numbers or len(numbers) < len(feature.with_stand_ins):
         return list(feature.categories)
     if all(0 <= each < _CODE_LIMIT and each % 1 == 0 for each in numbers):
         return list(map(type(max(numbers)), range(int(max(numbers)) + 1)))

@@ -47,6 +47,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     [7.0, 3.0]
     """
     require_exportable(model)
+    model = model._lean()
     schema, body = model._schema, model._body
     input_names = [] if schema.all_numbers else list(schema.names)
     input_names += [schema.offset] if isinstance(schema.offset, str) else []
@@ -80,8 +81,8 @@ def _encoded_column(graph: Graph, feature: Feature) -> str:
     if feature.kind is not Kind.CATEGORY:
         return graph.add_input(feature.name, np.float64, ["rows", 1])
     dtype = _category_type(feature)
-    # The operator needs a key, even for a column that was always missing.
-    codes = feature.codes or {"": MISSING_CODE}
+    # The operator needs a key, even for a column that was always missing, or has no label left.
+    codes = feature.codes or {"" if dtype is object else 0: MISSING_CODE}
     encoded = graph.apply(
         "LabelEncoder",
         graph.add_input(feature.name, dtype, ["rows", 1]),
@@ -93,10 +94,10 @@ def _encoded_column(graph: Graph, feature: Feature) -> str:
 
 
 def _category_type(feature: Feature) -> type:
-    numbers = [each for each in feature.categories if not isinstance(each, str)]
+    numbers = [each for each in feature.with_stand_ins if not isinstance(each, str)]
     if not numbers:
         return object
-    if len(numbers) < len(feature.categories):
+    if len(numbers) < len(feature.with_stand_ins):
         raise ValueError(f"Column {feature.name!r} mixes text and numbers, and an ONNX input has one type.")
     if all(isinstance(each, float) or abs(each) <= 2**53 for each in numbers):
         return np.float64

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.encoding import encode_table
+from boostcore.data.columns import Levels, as_levels
+from boostcore.data.encoding import encode_table, match_columns
 from boostcore.data.offsets import offsets_to_predict_with
 from boostcore.data.tables import Table, read_table
 from boostcore.extras import import_extra
 from boostcore.model.model import Model
+from boostcore.phrases import printable
 from boostcore.schema import Kind, Schema
 
 _NO_CATEGORY = "(missing or unseen)"
@@ -52,9 +54,9 @@ def to_shap(model: Model, X: Any, *, offset: Any = None, n_jobs: int | None = No
         model.shap_values(table, n_jobs=n_jobs),
         base_values=base_values[:, 0] if n_outputs == 1 else base_values,
         data=data,
-        display_data=_with_category_names(data, model._schema) if model.categories else None,
-        feature_names=list(model.feature_names),
-        output_names=None if n_outputs == 1 else [str(output) for output in outputs],
+        display_data=_with_category_names(data, table, model._schema) if model.categories else None,
+        feature_names=[printable(name) for name in model.feature_names],
+        output_names=None if n_outputs == 1 else [printable(str(output)) for output in outputs],
     )
 
 
@@ -63,11 +65,14 @@ def _as_numbers(table: Table, schema: Schema) -> np.ndarray:
     return np.column_stack(parts).astype(np.float64, copy=False)
 
 
-def _with_category_names(data: np.ndarray, schema: Schema) -> np.ndarray:
-    """The plots take a column for categories only if it holds text."""
-    shown = data.astype(object)
+def _with_category_names(data: np.ndarray, table: Table, schema: Schema) -> np.ndarray:
+    """The plots take a column for categories only if it holds text. A model may not keep a row's label."""
+    shown, positions = data.astype(object), match_columns(table, schema)
     for position, feature in enumerate(schema.features):
         if feature.kind is Kind.CATEGORY:
-            names = np.array([_NO_CATEGORY, *map(str, feature.categories)], object)
-            shown[:, position] = names[data[:, position].astype(np.intp)]
+            labels = Levels(data[:, position].astype(np.intp) - 1, feature.categories)
+            if schema.dialect is None:
+                labels = as_levels(table.column(positions[position]))
+            names = [_NO_CATEGORY if each is None else printable(str(each)) for each in labels.levels]
+            shown[:, position] = labels.spread(names, _NO_CATEGORY, object)
     return shown

@@ -37,6 +37,9 @@ class Moments:
             means, variances = origins + sums / weight, squares / weight - (sums / weight) ** 2
         return cls(weight, means, np.where(variances > 1e-12 * squares / weight, variances, 0.0), filled / weight)
 
+    def only(self, columns: np.ndarray) -> Moments:
+        return Moments(self.weight, self.means[columns], self.variances[columns], self.filled[columns])
+
     def merged(self, other: Moments) -> Moments:
         share, gaps = other.weight / (self.weight + other.weight), other.means - self.means
         variances = self.variances + share * (other.variances - self.variances) + share * (1 - share) * gaps**2

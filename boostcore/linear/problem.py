@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,11 +43,24 @@ class Coefficients:
 
 
 class Problem:
-    """`params` has `standardize`, `fit_intercept`, `learning_rate`, `alpha` and `l1_ratio`."""
+    """`params` has `standardize`, `fit_intercept`, `learning_rate`, `alpha` and `l1_ratio`.
+
+    Columns that have always been empty may be left out, unless a coefficient at one of the `starts` is not 0.
+    """
 
     def __init__(
-        self, blocks: Blocks, moments: Moments, loss: Loss, rows: Targets, params: Any, n_threads: int
+        self,
+        blocks: Blocks,
+        moments: Moments,
+        loss: Loss,
+        rows: Targets,
+        params: Any,
+        n_threads: int,
+        starts: Iterable[Coefficients] = (),
     ) -> None:
+        is_in_use = np.any([moments.filled > 0, *(start.values.any(axis=0) for start in starts)], axis=0)
+        self._width, self._columns = blocks.n_columns, blocks.filled_columns(is_in_use)
+        blocks, moments = blocks.only(self._columns), moments.only(self._columns)
         self.loss, self.rows, self._n_threads = loss, rows, n_threads
         self._centres, self._scales = np.zeros(blocks.n_columns), np.ones(blocks.n_columns)
         # An automatic step always works on standardised columns. `standardize` then only sets the penalty's units.
@@ -65,10 +79,15 @@ class Problem:
         self.mean_squared_norm = float(squares.sum()) or 1.0
 
     def to_working(self, coefficients: Coefficients) -> np.ndarray:
+        coefficients = Coefficients(
+            coefficients.values.take(self._columns, axis=1), coefficients.centres[self._columns]
+        )
         return self.design.spread(coefficients.about(self._centres) / np.where(self._scales, self._scales, np.inf))
 
     def from_working(self, working: np.ndarray) -> Coefficients:
-        return Coefficients(working[:, self.design.places] * self._scales, self._centres)
+        values, centres = np.zeros((len(working), self._width)), np.zeros(self._width)
+        values[:, self._columns], centres[self._columns] = working[:, self.design.places] * self._scales, self._centres
+        return Coefficients(values, centres)
 
     @functools.cached_property
     def largest_eigenvalue(self) -> float:
