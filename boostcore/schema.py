@@ -59,6 +59,7 @@ class Feature:
     ----------
     categories : the labels of a categorical feature, sorted.
     order : the labels of an ordinal feature, from the lowest up.
+    stand_ins : where a model has dropped every label of some type, a made-up one that tells only that type.
     notation, unit : how the values were written, if training had them as text and that showed it.
     was_empty : whether training had no value at all, which leaves the kind open.
     """
@@ -67,6 +68,7 @@ class Feature:
     kind: Kind = Kind.NUMBER
     categories: tuple[Category, ...] = ()
     order: tuple[Category, ...] = ()
+    stand_ins: tuple[Category, ...] = ()
     notation: Notation | None = field(default=None, compare=False)
     unit: str = field(default="", compare=False)
     was_empty: bool = field(default=False, compare=False)
@@ -74,6 +76,11 @@ class Feature:
     @property
     def labels(self) -> tuple[Category, ...]:
         return self.categories or self.order
+
+    @property
+    def with_stand_ins(self) -> tuple[Category, ...]:
+        """Labels of every type that the column held in training."""
+        return self.labels + self.stand_ins
 
     @property
     def is_plain(self) -> bool:
@@ -104,7 +111,7 @@ class Feature:
         feature = cls(name, Kind(kind), tuple(categories), **{key: _DETAILS[key](details[key]) for key in details})
         require(isinstance(name, str), "its features' names")
         require(feature.notation in (None, *NOTATIONS.get(feature.kind, ())), f"the notation of feature {name!r}")
-        for labels, owner in [(feature.categories, Kind.CATEGORY), (feature.order, Kind.ORDINAL)]:
+        for labels, owner in [(feature.categories, Kind.CATEGORY), (feature.stand_ins, Kind.CATEGORY), (feature.order, Kind.ORDINAL)]:
             if labels:
                 require_at_most(len(labels), MAX_CATEGORIES, f"categories in feature {name!r}")
                 sound = feature.kind is owner and _are_distinct_categories(labels)
@@ -130,7 +137,7 @@ class Feature:
         return lengths.pop() if len(lengths) == 1 else 0
 
 
-_DETAILS: dict[str, Any] = {"order": tuple, "notation": Notation, "unit": str, "was_empty": bool}
+_DETAILS: dict[str, Any] = {"order": tuple, "stand_ins": tuple, "notation": Notation, "unit": str, "was_empty": bool}
 
 
 def tidied(text: str) -> str:

@@ -8,15 +8,16 @@ import numpy as np
 
 from boostcore.model.model import Model
 from boostcore.model.predictor import TreePredictor
+from boostcore.phrases import printable
 from boostcore.schema import Feature, Kind, Notation
 
 
 def tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def print_table(title: str, rows: Iterable[Iterable[str]], file: TextIO | None = None) -> None:
-    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     print(f"{title}:", file=file)
     for row in cells:

@@ -103,8 +103,8 @@ def choose_types(
 
 def _is_text(want: Wanted | Feature) -> bool:
     if isinstance(want, Feature):
-        has_text = any(isinstance(label, str) for label in want.labels)
-        return has_text or (want.kind is Kind.CATEGORY and not want.labels)
+        has_text = any(isinstance(label, str) for label in want.with_stand_ins)
+        return has_text or (want.kind is Kind.CATEGORY and not want.with_stand_ins)
     return want is Wanted.TEXT
 
 
@@ -112,7 +112,7 @@ def _find_kind(want: Wanted | Feature, survey: TextSurvey) -> Kind:
     if isinstance(want, Feature) and want.was_empty:  # it may hold anything now
         return Kind.CATEGORY if survey.problem(want.kind) or survey.conflicts else want.kind
     if isinstance(want, Feature):
-        return Kind.NUMBER if want.labels else want.kind
+        return Kind.NUMBER if want.with_stand_ins else want.kind
     if want is Wanted.CATEGORIES:  # which stay numbers only where that loses nothing: 1.1 is not 1.10
         is_exact = _are_integers(survey) or survey.forms.keys() == {Form.BOOLEAN}
         return Kind.NUMBER if is_exact else Kind.CATEGORY

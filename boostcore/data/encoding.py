@@ -99,7 +99,7 @@ def _encode_label(value: Any, feature: Feature) -> int:
     # 7 for "7" is a change of type, not a new category. Numbers sort before text, so the two ends tell the types.
     if code == MISSING_CODE and labels and is_filled(label):
         is_text = isinstance(label, str)
-        if isinstance(labels[0], str) != is_text and isinstance(labels[-1], str) != is_text:
+        if all(isinstance(known, str) != is_text for known in (labels[0], labels[-1], *feature.stand_ins)):
             raise _wrong_kind(feature, f"{'the text' if is_text else 'the number'} {label!r}")
     return code
 

@@ -96,7 +96,8 @@ class TextSurvey:
 
     def infer_kind(self, integers_are_codes: bool) -> Kind:
         """Return what most of the cells are. `problem` then tells whether the rest are too."""
-        kind = max(NOTATIONS, key=self._most_read)
+        # 2024 Jan would pass for a number with a unit, and 20240131 for a date.
+        kind = max([Kind.DATETIME, *NOTATIONS] if self.unit else [*NOTATIONS], key=self._most_read)
         if self._most_read(kind) <= self.n_cells / 2:
             return Kind.CATEGORY
         if kind is Kind.NUMBER and self._are_labels(integers_are_codes):

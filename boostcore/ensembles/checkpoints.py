@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from boostcore.atomic import clear_dead_drafts
 from boostcore.ensembles.boosting import GradientBoosting, Problem
 from boostcore.ensembles.continuing import goes_on_from, last_data, may_be_of_rows, planned_rounds, reused_parameters
 from boostcore.ensembles.declaring import check_parameters, is_auto
@@ -77,6 +78,8 @@ class Checkpoint:
     @classmethod
     def find(cls, path: _Path | None, earlier: Model | None) -> Self | None:
         """Return None if there is no file, or if it holds just the `earlier` model that the fit goes on from."""
+        if path is not None:
+            clear_dead_drafts(path)
         exists = path is not None and os.path.exists(path)
         found = team.announce(cls(load(path), os.fspath(path)) if path is not None and exists else None)
         if found is None or earlier is None:

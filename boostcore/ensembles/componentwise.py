@@ -12,6 +12,7 @@ import numpy as np
 
 from boostcore import validators as accept
 from boostcore.data.copies import find_copies_in_table
+from boostcore.data.empty_columns import columns_to_keep, is_filled, narrow_schema, narrow_table
 from boostcore.data.expansion import Expansion
 from boostcore.data.precision import LARGEST_EXACT_INTEGER
 from boostcore.data.rows import Labelled
@@ -23,7 +24,7 @@ from boostcore.ensembles.linear_rows import LinearTask
 from boostcore.ensembles.parameters import CommonParameters, init_parameter, starting_scores
 from boostcore.ensembles.unused import is_default, refuse_unused
 from boostcore.limits import MAX_DEGREE, MAX_KNOTS
-from boostcore.linear.base_learners import BaseLearners, Step
+from boostcore.linear.base_learners import ONES, BaseLearners, Step
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Targets
 from boostcore.linear.residuals import GramCache, GramResiduals, Residuals, RowResiduals
@@ -89,11 +90,12 @@ class Componentwise:
         self._params, self._n_threads = params, count_threads(params.n_jobs)
         self.task = LinearTask.learn(dataclasses.replace(given, weights=weights), params)
         _refuse_unused_settings(params)
-        self._table = given.table
-        self._expansion = Expansion(self.task.schema)
+        self._features = columns_to_keep(is_filled(given.table, self.task.schema))
+        self._given_table, self._table = given.table, narrow_table(given.table, self._features)
+        self._expansion = Expansion(narrow_schema(self.task.schema, self._features))
         if params.base_learner == "spline":
-            self._expansion = Expansion.with_splines(given.table, self.task.schema, _spline(params))
-        blocks, ones = self._expansion.expand(given.table), np.ones(given.table.n_rows)
+            self._expansion = Expansion.with_splines(table, schema, _spline(params))
+        blocks, ones = self._expansion.expand(table), np.ones(table.n_rows)
         moments = Moments.of(blocks, self._expansion, ones, self._n_threads)
         moments.require_not_tiny(blocks, self._expansion)
         is_centred = np.arange(blocks.n_columns) < self._expansion.is_plain.sum() * params.center
@@ -189,7 +191,8 @@ class Componentwise:
             n_kept = int(np.argmin(history["aic"])) + 1
         if losses[n_kept] > _MOST_FINAL_EXCESS * losses[0]:
             raise self._overshot()
-        self.selected, self.risks = [step.feature for step in steps[:n_kept]], risks[: n_kept + 1]
+        self.selected = np.append(self._features, ONES)[[step.feature for step in steps[:n_kept]]].tolist()
+        self.risks = risks[: n_kept + 1]
         body = Additive(
             self._expansion,
             start,
@@ -198,9 +201,9 @@ class Componentwise:
             round_starts=np.cumsum([0, *(len(step.columns) for step in steps)]),
             columns=np.concatenate([step.columns for step in steps]),
             steps=np.concatenate([step.coefficients.T for step in steps]),
-        )
-        seen = SeenRows.of_table(self._table, self.task.schema, self._rows.targets)
-        return self.task.model(body.first_rounds(n_kept), self._params, history, seen)
+        ).widened(self.task.schema, self._features)
+        seen = SeenRows.of_table(self._given_table, self.task.schema, self._rows.targets)
+        return self.task.model(body.first_rounds(n_kept), self._params, history, seen)._lean()
 
     def _set_up(self, rows: Targets) -> tuple[np.ndarray, BaseLearners, RowResiduals]:
         params, loss = self._params, self._loss
@@ -272,7 +275,7 @@ class Componentwise:
         cv, copies, targets = 5 if params.cv is None else params.cv, None, rows.targets[kept]
         if groups is None and isinstance(cv, numbers.Integral):
             table = self._table if len(kept) == self._table.n_rows else self._table.take(kept)
-            copies = find_copies_in_table(table, self.task.schema, targets, self._n_threads)
+            copies = find_copies_in_table(table, self._expansion.schema, targets, self._n_threads)
         n_given, by_class = self._design.n_rows, self.task.classes is not None
         folds = make_folds(
             cv, targets, groups, params.random_state, kept=kept, n_given=n_given, by_class=by_class, copies=copies

@@ -34,7 +34,7 @@ class LinearTask:
         """`params` must be checked. Its "auto" Huber delta is resolved in place."""
         refuse_unused_loss_settings(params)
         categorical = find_columns(given.table.all_names(), params.categorical_features, "categorical_features")
-        schema = infer_schema(given.table, categorical, params.max_categories, given.offset_source)
+        schema = infer_schema(given.table, categorical, params.max_categories, given.offset_source, ordinal=False)
         if params.loss in CLASSIFICATION_LOSSES:
             classes = find_classes(given.target if classes is None else classes)
             return cls(schema, classes, resolve_loss(params, len(classes), given.target, None))

@@ -71,4 +71,4 @@ class RecordedBoosting:
             params=self._params,
             history=history | self._cv_history,
             provenance=dataclasses.replace(self._provenance, seen=(*foreign, *early[-1:], *own[-1:])[-MOST_RECORDS:]),
-        )
+        )._lean()

@@ -157,7 +157,7 @@ class Training:
         if self._earlier is not None:
             joint_schema(self._earlier._schema, data._binning.schema)
         constraints = Constraints.read(given.monotonic_cst, given.interaction_cst, data._binning.schema)
-        given.monotonic_cst, given.interaction_cst = constraints.directions, constraints.groups
+        given.monotonic_cst, given.interaction_cst = constraints.directions, constraints.stated_groups(data._binning.schema)
         if request.earlier is not None:
             require_kept_promises(given, request.earlier)
         # Under `cv` it is the folds that may stop early, and the real fit takes their rounds.

@@ -26,6 +26,13 @@ class Constraints:
             None if interaction_cst is None else _groups(interaction_cst, schema),
         )
 
+    def stated_groups(self, schema: Schema) -> list[list[int | str]] | None:
+        """Return the groups as a parameter: by position, but by name where a position is another column's label."""
+        if self.groups is None:
+            return None
+        names = set(schema.names)
+        return [[schema.names[each] if str(each) in names else each for each in group] for group in self.groups]
+
     def direction_array(self, n_features: int) -> np.ndarray:
         return np.array(self.directions or [0] * n_features, np.int8)
 
