@@ -1,20 +1,36 @@
 """Reads a table as LightGBM or XGBoost would, for a model that was imported from one. `Dialect` defines the words."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from boostcore.data.columns import Column, Levels, Numbers, as_levels, plain_value
+from boostcore.data.damaged_labels import fit_remains, reveal_damage
 from boostcore.data.tables import MatrixTable, PandasTable, SparseTable, Table
 from boostcore.schema import MISSING_CODE, NUMBER_LIMIT, Category, Feature, Kind, Library, Schema
 
 
-def respell(by_name: dict[str, Any], schema: Schema) -> dict[str, Any]:
-    """Add the names that LightGBM would have stored, with underscores for spaces."""
-    if schema.dialect is None or schema.dialect.library is not Library.LIGHTGBM:
+def respell(by_label: Mapping[Any, Any], schema: Schema) -> dict[str, Any]:
+    """Key what belongs to each column by its name, and also by the name that the model's library would have stored."""
+    by_name = {str(label): value for label, value in by_label.items()}
+    if schema.dialect is None:
         return by_name
-    return {name.replace(" ", "_"): value for name, value in by_name.items()} | by_name
+    library = schema.dialect.library
+    by_stored_name = {_stored_name(label, library): value for label, value in by_label.items()}
+    if len(by_stored_name) < len(by_label):
+        counts = Counter(_stored_name(label, library) for label in by_label)
+        for name in (name for name in schema.names if counts[name] > 1):
+            raise ValueError(f"X has several columns that {library} calls {name!r}. Keep only the one of training.")
+    return by_name | by_stored_name
+
+
+def _stored_name(label: Any, library: Library) -> str:
+    if library is Library.LIGHTGBM:
+        return str(label).replace(" ", "_")
+    # XGBoost joins the levels of a pandas MultiIndex.
+    return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def needs_translating(table: Table, schema: Schema) -> bool:
@@ -67,7 +83,7 @@ class DialectReader:
         self._table, self._positions, self._encode = table, positions, encode
         self._features, self._dialect = schema.features, schema.dialect
         self._categoricals: dict[int, Levels | None] = {}
-        self._labels = self._place_labels() if self._dialect.unplaced_labels else self._dialect.labels
+        self._labels = self._place_labels() if self._dialect.unplaced_labels else self._placed_labels()
         # A table without names holds the labels' numbers, even where the labels are numbers too.
         self._by_value = table.names is not None
         if not self._by_value and any(map(self._holds_labels, self._labels)):
@@ -135,6 +151,15 @@ class DialectReader:
             )
         return dict(zip(owners, lists, strict=False))
 
+    def _placed_labels(self) -> dict[int, tuple[Category, ...]]:
+        """LightGBM's lists were placed by a guess. A frame with a categorical column for each shows whose they are."""
+        labels = self._dialect.labels
+        if labels and self._dialect.library is Library.LIGHTGBM:
+            owners = list(filter(self._pandas_categories, range(len(self._features))))
+            if len(owners) == len(labels):
+                return dict(zip(owners, labels.values(), strict=True))
+        return labels
+
     def _look_up(self, levels: Sequence[Any], labels: tuple[Category, ...], feature: int) -> np.ndarray:
         """Return each level's number, or NaN for a missing or unseen one."""
         plain = [level if level is None or type(level) is str else plain_value(level)[1] for level in levels]
@@ -145,17 +170,32 @@ class DialectReader:
                 f"holds {'text' if True in found else 'numbers'}. Convert it to match."
             )
         number_of: dict[Any, float] = dict(zip(labels, range(len(labels)), strict=True))
+        unseen = [level for level in plain if isinstance(level, str) and level not in number_of]
+        if unseen and self._dialect.library is Library.XGBOOST and reveal_damage(unseen, list(map(str, labels))):
+            raise self._without_labels(feature)
         return np.array([number_of.get(level, np.nan) for level in plain], np.float64)
 
     def _own_numbers(self, feature: int) -> tuple[Levels, np.ndarray]:
-        """With no list to look in, both libraries trust the order of a pandas column's own categories."""
-        levels, name = self._pandas_categories(feature), self._features[feature].name
-        if levels is None or not "".join(map(str, levels.levels)).startswith(self._dialect.spellings.get(feature, "")):
-            raise TypeError(
-                f"{self._dialect.library} kept no usable labels for column {name!r}. Pass the categories' numbers, "
-                "with NaN for a missing one, or a pandas frame with the same categories in the order of training."
-            )
+        """With no list to look in, a pandas column gives its own codes, if they are shown to be those of training."""
+        levels = self._pandas_categories(feature)
+        if levels is None or not self._are_in_training_order(levels.levels, feature):
+            raise self._without_labels(feature)
         return levels, np.arange(len(levels.levels))
+
+    def _without_labels(self, feature: int) -> TypeError:
+        name = self._table.name(self._positions[feature])
+        return TypeError(
+            f"{self._dialect.library} kept no usable labels for column {self._features[feature].name!r}, so boostcore "
+            "cannot tell which category is which. Pass each one's place in the list of training, and NaN for a missing "
+            f"one: X[{name!r}].map({{label: place for place, label in enumerate(categories)}}).astype(float)."
+        )
+
+    def _are_in_training_order(self, levels: Sequence[Any], feature: int) -> bool:
+        if feature not in self._dialect.spellings:
+            return list(levels) == list(range(len(levels)))
+        return fit_remains(
+            list(map(str, levels)), self._dialect.spellings[feature], self._dialect.label_lengths.get(feature)
+        )
 
     def _translate(self, numbers: np.ndarray, feature: int) -> np.ndarray:
         """From the numbers that the library would see to those that our trees split on."""

@@ -21,6 +21,7 @@ from boostcore.interop.foreign import (
     is_path,
     read_file,
 )
+from boostcore.interop.probing import own_prediction, probe_rows, require_agreement
 from boostcore.limits import MAX_CLASSES, MAX_COLUMNS, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
@@ -46,7 +47,7 @@ Fields = Mapping[str, str]
 
 
 def from_lightgbm(source: Any) -> Model:
-    """Return a LightGBM model as a `Model` that predicts the same.
+    """Return a LightGBM model as a `Model` that predicts the same. An object is checked against its own predictions.
 
     Parameters
     ----------
@@ -56,7 +57,8 @@ def from_lightgbm(source: Any) -> Model:
     Raises
     ------
     ValueError
-        If the file is cut or inconsistent, or the model has linear trees or a response that boostcore lacks.
+        If the file is cut, inconsistent or of a newer format than was tested; if the model has linear trees or a
+        response that boostcore lacks; or if an object predicts otherwise than its import.
 
     Examples
     --------
@@ -70,13 +72,30 @@ def from_lightgbm(source: Any) -> Model:
     if is_path(source):
         with importing(source, Library.LIGHTGBM):
             text = read_file(source, b"tree", "the text that save_model writes").decode()
+            _require_tested_format(text)
             return _read_model(text.replace("\r\n", "\n"), None)
     # An estimator that is not fitted says so here.
     booster = source.booster_ if hasattr(type(source), "booster_") else source
     if not hasattr(booster, "model_to_string"):
         raise TypeError(f"source must be a path, a lightgbm.Booster or a LightGBM estimator, not {type(source)}.")
     with importing(source, Library.LIGHTGBM):
-        return _read_model(booster.model_to_string(), getattr(source, "classes_", None))
+        model = _read_model(booster.model_to_string(), getattr(source, "classes_", None))
+        # The `predict` of a Dask estimator needs a cluster.
+        local = booster if hasattr(source, "to_local") else source
+        require_agreement(model, probe_rows(model), own_prediction(local))
+        return model
+
+
+def _require_tested_format(text: str) -> None:
+    found = re.search(r"^version=(\S*)", text, re.MULTILINE)
+    if found is None:
+        raise ValueError("it is cut short")
+    if found[1] not in _VERSIONS:
+        raise ValueError(
+            f"its format is {found[1]!r:.20}, and boostcore knows the files of {', '.join(_VERSIONS)}. Upgrade "
+            "boostcore, or load the file in LightGBM and pass the Booster to from_lightgbm, which checks it against "
+            "LightGBM's own predictions"
+        )
 
 
 def _read_model(text: str, classes: np.ndarray | None) -> Model:
@@ -100,7 +119,8 @@ def _read_model(text: str, classes: np.ndarray | None) -> Model:
     lists = _label_lists(ending)
     labels = _place_labels(lists, header["feature_infos"].split(" "), ending)
     missing = dict.fromkeys(_with_missing_zeros(tree_fields, trees, names), (-_TINY, _TINY))
-    dialect = Dialect(Library.LIGHTGBM, labels=labels, unplaced_labels=() if labels else lists, missing=missing)
+    unplaced = () if labels else lists
+    dialect = Dialect(Library.LIGHTGBM, labels=labels, unplaced_labels=unplaced, missing=missing, offset_scale=scale)
     named = names != [f"Column_{position}" for position in range(len(names))]
     schema = dialect_schema(names if named else [f"x{i}" for i in range(len(names))], named, trees, dialect)
     params = {"imported_from": "lightgbm", "objective": objective}
@@ -117,8 +137,6 @@ def _split_text(text: str) -> tuple[Fields, list[Fields], str]:
     header, *trees = (
         dict(line.partition("=")[::2] for line in block.split("\n")) for block in re.split(r"\n(?=Tree=)", body)
     )
-    if header["version"] not in _VERSIONS:
-        raise ValueError(f"its format is {header['version']!r}, and boostcore reads {', '.join(_VERSIONS)}")
     require([tree["Tree"] for tree in trees] == list(map(str, range(len(trees)))), "the trees' numbers")
     require("tree_sizes" not in header or len(header["tree_sizes"].split()) == len(trees), "the number of trees")
     return header, list(trees), ending

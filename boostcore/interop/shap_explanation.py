@@ -44,7 +44,7 @@ def to_shap(model: Model, X: Any, *, offset: Any = None, n_jobs: int | None = No
     shap, table, n_outputs = import_extra("shap", "shap"), read_table(X), np.size(model.expected_value)
     if table.n_rows == 0:
         raise ValueError("X has no rows, and an explanation needs at least one.")
-    offsets = offsets_to_predict_with(offset, table, model._schema.offset, n_outputs)
+    offsets = offsets_to_predict_with(offset, table, model._schema, n_outputs)
     base_values = model.expected_value + (np.zeros((table.n_rows, 1)) if offsets is None else offsets.T)
     data = _as_numbers(table, model._schema)
     outputs = range(n_outputs) if model.classes is None else model.classes

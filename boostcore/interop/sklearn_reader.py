@@ -7,6 +7,7 @@ import numpy as np
 from boostcore.data.columns import is_missing, plain_value
 from boostcore.interop.float32 import last_at_most
 from boostcore.interop.foreign import Ensemble, ForeignTree, assemble, importing
+from boostcore.interop.probing import own_prediction, probe_rows, require_agreement
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.schema import Category, Feature, Kind, Schema
@@ -21,7 +22,7 @@ _LINKS = {
 
 
 def from_sklearn(estimator: Any) -> Model:
-    """Return a fitted scikit-learn model of trees as a `Model` that predicts the same.
+    """Return a fitted scikit-learn model of trees as a `Model` that predicts the same, and is checked to do so.
 
     Parameters
     ----------
@@ -33,7 +34,8 @@ def from_sklearn(estimator: Any) -> Model:
     TypeError
         If it is of any other class.
     ValueError
-        If it is not fitted, classifies several targets at once, or starts from an `init` that is not a constant.
+        If it is not fitted, classifies several targets at once, starts from an `init` that is not a constant, or
+        predicts otherwise than its import.
 
     Examples
     --------
@@ -66,21 +68,40 @@ def from_sklearn(estimator: Any) -> Model:
         if hasattr(estimator, "classes_") and len(estimator.classes_) < 2:
             raise ValueError("it knows only one class")
         schema = _read_schema(estimator)
-        return assemble(read(estimator), schema)
+        model = assemble(read(estimator), schema)
+        require_agreement(model, _probe_rows(model, estimator), own_prediction(estimator))
+        return model
+
+
+def _probe_rows(model: Model, estimator: Any) -> np.ndarray:
+    """Categories are given as the estimator's own labels, so that our reading of those is checked too."""
+    from sklearn.utils import get_tags
+
+    rows = probe_rows(model, with_missing=get_tags(estimator).input_tags.allow_nan)
+    if lists := _label_lists(estimator):
+        rows, rng = rows.astype(object), np.random.default_rng(0)
+        for position, labels in lists.items():
+            rows[:, position] = [labels[number] for number in rng.integers(len(labels), size=len(rows))]
+    return rows
 
 
 def _read_schema(estimator: Any) -> Schema:
     named = hasattr(estimator, "feature_names_in_")
     names = estimator.feature_names_in_ if named else [f"x{position}" for position in range(estimator.n_features_in_)]
     features = [Feature(str(name)) for name in names]
-    if getattr(estimator, "is_categorical_", None) is not None:
-        if not hasattr(estimator, "_predictors"):
-            raise ValueError("of models with categorical features, only histogram gradient boosting can be imported")
-        lists = estimator._preprocessor.named_transformers_["encoder"].categories_
-        for position, labels in zip(np.flatnonzero(estimator.is_categorical_), lists, strict=True):
-            name = features[position].name
-            features[position] = Feature(name, Kind.CATEGORY, _read_categories(labels, name))
+    for position, labels in _label_lists(estimator).items():
+        name = features[position].name
+        features[position] = Feature(name, Kind.CATEGORY, _read_categories(labels, name))
     return Schema.of(features, named)
+
+
+def _label_lists(estimator: Any) -> dict[int, np.ndarray]:
+    if getattr(estimator, "is_categorical_", None) is None:
+        return {}
+    if not hasattr(estimator, "_predictors"):
+        raise ValueError("of models with categorical features, only histogram gradient boosting can be imported")
+    lists = estimator._preprocessor.named_transformers_["encoder"].categories_
+    return dict(zip(np.flatnonzero(estimator.is_categorical_).tolist(), lists, strict=True))
 
 
 def _read_categories(labels: np.ndarray, name: str) -> tuple[Category, ...]:

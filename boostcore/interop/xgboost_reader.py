@@ -2,33 +2,26 @@
 
 import itertools
 import json
-import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from boostcore.interop.float32 import last_below, last_rounding_to, to_float32
-from boostcore.interop.foreign import (
-    Ensemble,
-    ForeignTree,
-    assemble,
-    dialect_schema,
-    importing,
-    is_path,
-    read_file,
-)
-from boostcore.interop.ubjson import is_ubjson, read_ubjson
-from boostcore.limits import MAX_CLASSES, MAX_COLUMNS, MAX_DECLARED_FEATURES, require_at_most
+from boostcore.interop.float32 import last_below, to_float32
+from boostcore.interop.foreign import Ensemble, ForeignTree, assemble, dialect_schema, importing, is_path
+from boostcore.interop.ubjson import read_ubjson
+from boostcore.interop.xgboost_check import check_import
+from boostcore.interop.xgboost_dialect import read_dialect
+from boostcore.interop.xgboost_document import Document, Release, read_document, read_numbers, release_of
+from boostcore.limits import MAX_CLASSES, MAX_COLUMNS, require_at_most
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.runtime.portable import portable_log
-from boostcore.schema import Category, Dialect, Library
+from boostcore.schema import Library
 from boostcore.validators import require
 
 _LINKS = {
     **dict.fromkeys(["reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"], "identity"),
-    **dict.fromkeys(["reg:absoluteerror", "reg:quantileerror", "binary:logitraw"], "identity"),
+    **dict.fromkeys(["reg:absoluteerror", "reg:quantileerror", "reg:expectileerror", "binary:logitraw"], "identity"),
     **dict.fromkeys(["rank:pairwise", "rank:ndcg", "rank:map"], "identity"),
     **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"], "log"),
     **dict.fromkeys(["binary:logistic", "reg:logistic"], "logistic"),
@@ -37,15 +30,16 @@ _LINKS = {
 }
 # XGBoost keeps a starting probability this far from 0 and 1.
 _LEAST_PROBABILITY = np.float32(1e-6)
-
-Document = Mapping[str, Any]
+# From this release on, several quantiles are sorted so that they never cross.
+_SORTS_QUANTILES = (3, 4)
 
 
 def from_xgboost(source: Any) -> Model:
     """Return an XGBoost model as a `Model` that predicts the same, but for XGBoost's float32 sums.
 
     After early stopping the model has the rounds that the source predicts with: up to the best for an estimator or a
-    file that one saved, and all of them for a `Booster` or its file.
+    file that one saved, and all of them for a `Booster` or its file. An object is checked against its own
+    predictions.
 
     Parameters
     ----------
@@ -55,7 +49,8 @@ def from_xgboost(source: Any) -> Model:
     Raises
     ------
     ValueError
-        If the file is cut or inconsistent, or the model is linear or has a response that boostcore lacks.
+        If the file is cut, inconsistent or from a newer XGBoost than was tested; if the model is linear or has a
+        response that boostcore lacks; or if an object predicts otherwise than its import.
 
     Examples
     --------
@@ -68,55 +63,41 @@ def from_xgboost(source: Any) -> Model:
     """
     if is_path(source):
         with importing(source, Library.XGBOOST):
-            learner = _read_file(source)
-            return _read_model(learner, json.loads(learner["attributes"].get("scikit_learn", "null")))
+            document = read_document(source)
+            return _read_model(document, json.loads(document["learner"]["attributes"].get("scikit_learn", "null")))
     booster = source.get_booster() if hasattr(source, "get_booster") else source
     if not hasattr(booster, "save_raw"):
         raise TypeError(f"source must be a path, an xgboost.Booster or an XGBoost estimator, not {type(source)}.")
     with importing(source, Library.XGBOOST):
         estimator = None if booster is source else {"missing": source.missing}
-        return _read_model(read_ubjson(bytes(booster.save_raw("ubj")))["learner"], estimator)
+        document = read_ubjson(bytes(booster.save_raw("ubj")))
+        model = _read_model(document, estimator)
+        check_import(model, source, booster, release_of(document))
+        return model
 
 
-def _read_file(path: Any) -> Document:
-    content = read_file(
-        path, b"{", "the JSON or UBJSON that save_model writes. A dump or an old binary file will not do"
-    )
-    learner = (read_ubjson(content) if is_ubjson(content) else json.loads(content))["learner"]
-    if not learner.get("feature_names"):
-        n_features, advice = (
-            int(learner["learner_model_param"]["num_feature"]),
-            "Load it in XGBoost, and pass the Booster.",
-        )
-        require_at_most(n_features, MAX_DECLARED_FEATURES, "features without names", advice=advice)
-    return learner
-
-
-def _read_model(learner: Document, estimator: Document | None) -> Model:
+def _read_model(document: Document, estimator: Document | None) -> Model:
     """`estimator` has the settings of the scikit-learn estimator around the booster, if there is one."""
-    booster, sizes, objective = (
-        learner["gradient_booster"],
-        learner["learner_model_param"],
-        learner["objective"]["name"],
-    )
+    learner, release = document["learner"], release_of(document)
+    booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] not in ("gbtree", "dart"):
         raise ValueError(f"its booster is {booster['name']!r}, and only trees can be imported")
-    if objective not in _LINKS:
-        raise ValueError(f"boostcore has no link like that of the objective {objective!r}")
-    link, model = _LINKS[objective], booster.get("gbtree", booster)["model"]
+    objective, model = learner["objective"]["name"], booster.get("gbtree", booster)["model"]
     n_features, n_outputs = int(sizes["num_feature"]), max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
     require_at_most(n_features, MAX_COLUMNS, "features")
     require_at_most(n_outputs, MAX_CLASSES, "outputs")
-    if n_outputs > 1 and link in ("logistic", "margins"):
-        raise ValueError(f"it is multi-label, with {n_outputs} outputs under {objective}")
+    link = _read_link(objective, n_outputs, release)
+    start = _read_start(sizes["base_score"], n_outputs, link)
 
     n_trees = len(model["trees"])
     require(n_trees == int(model["gbtree_model_param"]["num_trees"]), "the number of trees")
-    factors = _numbers(booster, "weight_drop", n_trees, float) if "weight_drop" in booster else np.ones(n_trees)
+    # Dropout gives each tree a factor. XGBoost 3.4 moved them from the booster into its model.
+    holder = model if "weight_drop" in model else booster
+    factors = read_numbers(holder, "weight_drop", n_trees, float) if "weight_drop" in holder else np.ones(n_trees)
     trees = [_read_tree(tree, factor, n_features) for tree, factor in zip(model["trees"], factors, strict=True)]
     n_groups = 1 if trees and trees[0].value.shape[1] > 1 else n_outputs
     n_parallel = int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-    rounds = _in_rounds(_numbers(model, "tree_info", n_trees, int), n_groups)
+    rounds = _in_rounds(read_numbers(model, "tree_info", n_trees, int), n_groups)
     params = {"imported_from": "xgboost", "objective": objective}
     if "best_iteration" in learner["attributes"]:
         params["best_n_rounds"] = (int(learner["attributes"]["best_iteration"]) + 1) * n_parallel
@@ -127,22 +108,23 @@ def _read_model(learner: Document, estimator: Document | None) -> Model:
 
     names = learner.get("feature_names") or [f"x{position}" for position in range(n_features)]
     require(type(names) is list and len(names) == n_features, "the number of features")
-    dialect = _read_dialect(model, n_features, (estimator or {}).get("missing"))
+    dialect = read_dialect(model, release, n_features, (estimator or {}).get("missing"), start)
     schema = dialect_schema(names, bool(learner.get("feature_names")), trees, dialect)
     has_classes = link in ("softmax", "margins") or objective == "binary:logistic"
     classes = _read_classes(estimator or {}, n_outputs) if has_classes else None
-    return assemble(Ensemble(trees, _read_start(sizes["base_score"], n_outputs, link), link, classes, params), schema)
+    return assemble(Ensemble(trees, start, link, classes, params), schema)
 
 
-def _numbers(parent: Document, key: str, count: int | None, kind: type) -> np.ndarray:
-    """Return a list as int64, or as float64 values that float32 can hold."""
-    values = parent[key]
-    if isinstance(values, np.ndarray):
-        typed = kind is float or values.dtype.kind in "iu"
-    else:
-        typed = type(values) is list and set(map(type, values)) <= {bool, int, kind}
-    require(typed and count in (None, len(values)), f"the type or length of {key}")
-    return np.array(values, np.int64) if kind is int else to_float32(np.array(values, float)).astype(float)
+def _read_link(objective: str, n_outputs: int, release: Release) -> str:
+    if objective not in _LINKS:
+        raise ValueError(f"boostcore has no link like that of the objective {objective!r}")
+    if n_outputs == 1:
+        return _LINKS[objective]
+    if _LINKS[objective] in ("logistic", "margins"):
+        raise ValueError(f"it is multi-label, with {n_outputs} outputs under {objective}")
+    if objective == "reg:expectileerror":
+        raise ValueError("boostcore has no link like that of several expectiles. Train a model for each")
+    return "sorted" if objective == "reg:quantileerror" and release >= _SORTS_QUANTILES else _LINKS[objective]
 
 
 def _read_start(base_score: str, n_outputs: int, link: str) -> np.ndarray:
@@ -179,16 +161,16 @@ def _read_tree(tree: Document, factor: float, n_features: int) -> ForeignTree:
     n_nodes, width = int(sizes["num_nodes"]), max(int(sizes["size_leaf_vector"]), 1)
     require(n_nodes > 0 and int(sizes["num_feature"]) == n_features, "a tree's size")
     left, right, feature, default_left = (
-        _numbers(tree, key, n_nodes, int)
+        read_numbers(tree, key, n_nodes, int)
         for key in ("left_children", "right_children", "split_indices", "default_left")
     )
-    conditions, is_leaf = _numbers(tree, "split_conditions", n_nodes, float), left == LEAF
-    value = _numbers(tree, "base_weights", n_nodes * width, float).reshape(n_nodes, width)
+    conditions, is_leaf = read_numbers(tree, "split_conditions", n_nodes, float), left == LEAF
+    value = read_numbers(tree, "base_weights", n_nodes * width, float).reshape(n_nodes, width)
     if width == 1:
         value[is_leaf, 0] = conditions[is_leaf]
     elif "leaf_weights" in tree:
         require((right[is_leaf] >= 0).all(), "a leaf's number")
-        value[is_leaf] = _numbers(tree, "leaf_weights", None, float).reshape(-1, width)[right[is_leaf]]
+        value[is_leaf] = read_numbers(tree, "leaf_weights", None, float).reshape(-1, width)[right[is_leaf]]
 
     sets = _read_sets(tree, is_leaf)
     by_set = np.zeros(n_nodes, bool)
@@ -198,7 +180,7 @@ def _read_tree(tree: Document, factor: float, n_features: int) -> ForeignTree:
     threshold = np.where(conditions == -np.inf, np.inf, last_below(to_float32(conditions)))
     require((right[swapped] != LEAF).all(), "a node's children")
     gain, cover = (
-        _numbers(tree, key, n_nodes, float) if width == 1 or key in tree else np.zeros(n_nodes)
+        read_numbers(tree, key, n_nodes, float) if width == 1 or key in tree else np.zeros(n_nodes)
         for key in ("loss_changes", "sum_hessian")
     )
     return ForeignTree(
@@ -218,10 +200,10 @@ def _read_tree(tree: Document, factor: float, n_features: int) -> ForeignTree:
 def _read_sets(tree: Document, is_leaf: np.ndarray) -> dict[int, np.ndarray]:
     if "split_type" not in tree:
         return {}
-    kinds = _numbers(tree, "split_type", len(is_leaf), int)
-    nodes, members = _numbers(tree, "categories_nodes", None, int), _numbers(tree, "categories", None, int)
+    kinds = read_numbers(tree, "split_type", len(is_leaf), int)
+    nodes, members = read_numbers(tree, "categories_nodes", None, int), read_numbers(tree, "categories", None, int)
     require(((kinds == 0) | (kinds == 1)).all() and np.array_equal(nodes, np.flatnonzero(kinds)), "a split_type")
-    starts, sizes = (_numbers(tree, key, len(nodes), int) for key in ("categories_segments", "categories_sizes"))
+    starts, sizes = (read_numbers(tree, key, len(nodes), int) for key in ("categories_segments", "categories_sizes"))
     bounds = np.append(starts, len(members))
     require((bounds >= 0).all() and (sizes >= 0).all() and (np.diff(bounds) == sizes).all(), "a set of categories")
     return {
@@ -229,31 +211,3 @@ def _read_sets(tree: Document, is_leaf: np.ndarray) -> dict[int, np.ndarray]:
         for node, (start, stop) in zip(nodes.tolist(), itertools.pairwise(bounds), strict=True)
         if not is_leaf[node]
     }
-
-
-def _read_dialect(model: Document, n_features: int, marker: float | None) -> Dialect:
-    lists = model["cats"]["enc"] if "cats" in model else []
-    require(len(lists) in (0, n_features), "its lists of categories")
-    labels: dict[int, tuple[Category, ...]] = {}
-    spellings = {}
-    for position, stored in enumerate(lists):
-        values = _numbers(stored, "values", None, int)
-        if "offsets" not in stored:
-            labels[position] = tuple(values.tolist())
-        elif len(offsets := _numbers(stored, "offsets", None, int)):
-            text = values.astype(np.uint8).tobytes()
-            in_order = offsets[0] == 0 and offsets[-1] == len(text) and (offsets[1:] >= offsets[:-1]).all()
-            require(in_order, "its lists of categories")
-            if text.isascii():
-                labels[position] = tuple(text[start:stop].decode() for start, stop in itertools.pairwise(offsets))
-            else:
-                # From pandas, XGBoost counts characters and keeps as many bytes, so labels shift and the last are lost.
-                spellings[position] = text.decode(errors="ignore")
-    missing = {} if marker is None or math.isnan(marker) else dict.fromkeys(range(n_features), _rounding_to(marker))
-    return Dialect(Library.XGBOOST, labels=labels, spellings=spellings, missing=missing)
-
-
-def _rounding_to(marker: float) -> tuple[float, float]:
-    """Return the least and the greatest float64 that XGBoost takes for the marker of a missing value."""
-    single = to_float32(np.array([marker], float))
-    return -float(last_rounding_to(-single)[0]), float(last_rounding_to(single)[0])

@@ -189,12 +189,40 @@ def test_a_constant_categorical_column_keeps_its_place():
     assert_agrees(booster, X)
 
 
-def test_without_stored_labels_a_pandas_column_gives_its_own_codes():
+def test_without_stored_labels_only_the_categories_numbers_will_do():
     X, y = frame()
     booster = train(as_codes(X), y, categorical=[1, 3])
-    np.testing.assert_allclose(from_lightgbm(booster).predict(X), booster.predict(X), atol=1e-9)
-    with pytest.raises(TypeError, match="no usable labels for column 'x1'"):
-        from_lightgbm(booster).predict(X.astype({"town": object}))
+    model, numbered = from_lightgbm(booster), pd.DataFrame(as_codes(X), columns=X.columns)
+    for town in (X["town"], X["town"].astype(object), pd.Categorical(numbered["town"] + 1)):
+        with pytest.raises(TypeError, match="no usable labels for column 'x1'"):
+            model.predict(numbered.assign(town=town))
+    place_of = {label: place for place, label in enumerate(X["town"].cat.categories)}
+    for town in (X["town"].map(place_of).astype(float), X["town"].cat.rename_categories(range(6))):
+        np.testing.assert_allclose(model.predict(numbered.assign(town=town)), booster.predict(as_codes(X)), atol=1e-9)
+
+
+def test_a_list_of_labels_goes_to_the_ordered_column_and_not_to_the_integers_split_as_categories():
+    X, y = frame()
+    X = X.drop(columns="town").assign(zone=X["zone"].cat.set_categories([2, 1, 70], ordered=True))
+    booster = train(X, y, categorical=["flag"])
+    other = X.assign(zone=X["zone"].cat.reorder_categories([70, 2, 1]))
+    np.testing.assert_allclose(from_lightgbm(booster).predict(other), booster.predict(other), atol=1e-9)
+
+
+def test_two_columns_that_lightgbm_would_give_one_name_are_refused():
+    X, y = frame()
+    model = from_lightgbm(train(X, y))
+    with pytest.raises(ValueError, match=r"several columns that LightGBM calls 'mass_\(kg\)'"):
+        model.predict(X.assign(**{"mass_(kg)": 0}))
+    np.testing.assert_array_equal(model.predict(X.assign(**{"a b": 0, "a_b": 0})), model.predict(X))
+
+
+def test_an_offset_is_an_init_score_under_any_sigmoid():
+    X, y = numbers()
+    booster = train(X, y > 1, objective="binary", sigmoid=2.5)
+    model = pickle.loads(pickle.dumps(from_lightgbm(booster)))
+    expected = 1 / (1 + np.exp(-2.5 * (booster.predict(X, raw_score=True) + X[:, 2])))
+    np.testing.assert_allclose(model.predict(X, offset=X[:, 2]), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(

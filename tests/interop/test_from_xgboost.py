@@ -204,14 +204,31 @@ def test_categories_given_as_numbers():
     assert_agrees(source, scipy.sparse.csr_matrix(codes))
 
 
-@pytest.mark.parametrize("towns", [("Köln", "東京", "x", "yy"), ("éa", "bc")])
-def test_labels_that_xgboost_stores_damaged_need_the_order_of_training(towns):
-    X, y = frame(towns)
+def test_a_frame_with_several_levels_of_column_labels_is_matched_by_name():
+    X, y = numbers()
+    days = pd.date_range("2020-01-01", periods=2)
+    X = pd.DataFrame(X, columns=pd.MultiIndex.from_product([["sold", "in stock"], days]))
     source = regressor().fit(X, y)
-    model = pickle.loads(pickle.dumps(from_xgboost(source)))
+    assert_agrees(source, X)
+    assert_close(from_xgboost(source).predict(X.iloc[:, ::-1]), source.predict(X))
+    assert_close(from_xgboost(source).predict_row(X.iloc[1, ::-1]), source.predict(X)[1])
+
+
+def test_an_offset_replaces_the_base_score_as_a_base_margin_does():
+    X, y = numbers()
+    margin = X[:, 3] / 2
+    source = regressor(objective="count:poisson").fit(X, np.exp(y), base_margin=margin)
+    model, expected = pickle.loads(pickle.dumps(from_xgboost(source))), source.predict(X, base_margin=margin)
+    assert_close(model.predict(X, offset=margin), expected)
+    assert_close(model.predict_row(X[1], offset=margin[1]), expected[1])
     assert_close(model.predict(X), source.predict(X))
-    with pytest.raises(TypeError, match="no usable labels for column 'town'"):
-        model.predict(X.assign(town=X["town"].cat.reorder_categories(towns[::-1])))
+
+
+def test_each_class_has_its_own_base_score_replaced():
+    X, y = numbers()
+    source, margins = xgboost.XGBClassifier(n_estimators=2, n_jobs=1), np.nan_to_num(X[:, :3])
+    source.fit(X, np.digitize(y, [0, 4]))
+    assert_close(from_xgboost(source).predict(X, offset=margins), source.predict_proba(X, base_margin=margins))
 
 
 def test_gains_and_covers_are_kept():
