@@ -14,14 +14,17 @@ from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 
+# What onnxruntime makes of None, NaN and pandas' NA in an input of text.
+_MISSING_AS_TEXT = ("None", "nan", "<NA>")
+
 
 def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model to an ONNX file that computes in float64. This needs the `onnx` extra.
 
     A model whose features are all numbers has one float64 input, `X`, of (rows, features). Any other has an input of
     (rows, 1) for each feature, under its name: text for categories that are text, and float64 for the rest, with dates
-    and durations in seconds. An offset is one more input. The outputs are `response` and `raw`, as from
-    `Model.predict`.
+    and durations in seconds. An offset is one more input, and so is `<name>_missing` for a feature with a category
+    "None", "nan" or "<NA>". The outputs are `response` and `raw`, as from `Model.predict`.
 
     Parameters
     ----------
@@ -89,7 +92,12 @@ def _encoded_column(graph: Graph, feature: Feature) -> str:
         values_tensor=np.array(list(codes.values()), np.int64),
         default_tensor=np.array([MISSING_CODE], np.int64),
     )
-    return graph.cast(encoded, np.float64)
+    encoded = graph.cast(encoded, np.float64)
+    if any(text in feature.codes for text in _MISSING_AS_TEXT):
+        # The text alone cannot tell that category from a missing value, so the caller must.
+        is_missing = graph.add_input(graph.unused_name(f"{feature.name}_missing"), np.bool_, ["rows", 1])
+        return graph.apply("Where", is_missing, float(MISSING_CODE), encoded)
+    return encoded
 
 
 def _category_type(feature: Feature) -> type:

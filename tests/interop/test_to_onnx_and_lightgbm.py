@@ -269,6 +269,15 @@ def test_dates_and_durations_are_given_in_seconds(run, tmp_path):
     assert run(bc.DecisionTreeRegressor().fit(X, [1, 2, 3, 4]).model_, seconds, tmp_path).tolist() == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize(("text", "gap"), [("None", None), ("nan", np.nan), ("<NA>", pd.NA)])
+def test_a_category_that_is_spelt_as_a_missing_value_needs_an_input_to_tell_them_apart(text, gap, tmp_path):
+    X = pd.DataFrame({"veneer": pd.Series([text, "brick", gap], dtype=object)})
+    session = onnx_session(bc.DecisionTreeRegressor().fit(X, [1, 2, 3]).model_, tmp_path)
+    with pytest.raises(ValueError, match="veneer_missing"):
+        session.run(None, {"veneer": X.to_numpy()})
+    assert session.run(None, {"veneer": X.to_numpy(), "veneer_missing": X.isna().to_numpy()})[0].tolist() == [1, 2, 3]
+
+
 def test_numbers_are_one_input_and_the_file_names_its_features_and_classes(tmp_path):
     model = bc.DecisionTreeClassifier().fit({"a b": [1, 2, 3], 'c"': [0, 0, 1]}, ["x", "y", "z"]).model_
     session = onnx_session(model, tmp_path)
