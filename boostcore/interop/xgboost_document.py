@@ -38,7 +38,8 @@ def read_document(path: Any) -> Document:
 
 
 def release_of(document: Document) -> Release:
-    major, minor, _ = read_numbers(document, "version", 3, int).tolist()
+    """Every release writes its version, so a document without one was not written by a new release."""
+    major, minor, _ = read_numbers(document, "version", 3, int).tolist() if "version" in document else (0, 0, 0)
     return major, minor
 
 
