@@ -41,6 +41,11 @@ class Feature:
     def codes(self) -> dict[Category, int]:
         return {category: code for code, category in enumerate(self.categories, start=1)}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # skops brings an enum back as plain text, and the key False of a cached dict as True.
+        declared = {each.name: state[each.name] for each in fields(self) if each.name in state}
+        vars(self).update(declared, kind=Kind(state["kind"]))
+
     def lookalike(self, text: str) -> str | None:
         """Return a category that is this text but for its case, spaces or Unicode form."""
         return self._by_folded_text.get(tidied(text).casefold())
@@ -76,7 +81,10 @@ class Dialect:
     labels : the list of each feature that has one.
     unplaced_labels : lists that belong, in order, to whichever columns of a table hold labels.
     spellings : for a list that was stored damaged, how its labels begin when joined together.
+    label_lengths : for such a list, the length of each label.
     missing : for a feature in which some numbers mean a missing value, the least and the greatest of them.
+    offset_scale : the factor from the library's raw scores, in which an offset is given, to the model's.
+    base_score : the starting scores, if an offset takes their place.
     """
 
     library: Library
@@ -85,6 +93,9 @@ class Dialect:
     unplaced_labels: tuple[tuple[Category, ...], ...] = ()
     spellings: dict[int, str] = field(default_factory=dict)
     missing: dict[int, tuple[float, float]] = field(default_factory=dict)
+    label_lengths: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    offset_scale: float = 1.0
+    base_score: tuple[float, ...] = ()
 
     @functools.cached_property
     def label_numbers(self) -> dict[int, dict[Category, int]]:
@@ -121,6 +132,10 @@ class Dialect:
             tuple(map(tuple, stored["unplaced_labels"])),
             {int(position): str(text) for position, text in stored["spellings"]},
             {int(position): (float(low), float(high)) for position, (low, high) in stored["missing"]},
+            # 0.1.0 stored none of the rest.
+            {int(position): tuple(map(int, lengths)) for position, lengths in stored.get("label_lengths", ())},
+            float(stored.get("offset_scale", 1)),
+            tuple(map(float, stored.get("base_score", ()))),
         )
 
 

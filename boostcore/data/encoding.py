@@ -22,7 +22,7 @@ _MOST_UNSEEN_CHECKED = 1000
 def match_columns(table: Table, schema: Schema) -> Sequence[int]:
     """Return where each feature is in the table: by name if both sides have names, and otherwise by position."""
     if schema.named and table.names is not None:
-        position_of = respell({name: position for position, name in enumerate(table.names)}, schema)
+        position_of = respell({label: position for position, label in enumerate(table.labels)}, schema)
         _require_names(schema, position_of, "X")
         return [position_of[name] for name in schema.names]
     require_width(table, len(schema.names))
@@ -128,7 +128,7 @@ def _row_values(row: Any, schema: Schema) -> list[Any]:
     if not isinstance(row, np.void) and (np.isscalar(row) or len(getattr(row, "shape", (1,))) != 1):
         raise _wrong_shape(schema, np.shape(row))
     if isinstance(row, Mapping) or (schema.named and hasattr(row, "keys")):
-        row = respell({str(name): value for name, value in row.items()}, schema)
+        row = respell(dict(row.items()), schema)
         _require_names(schema, row, "The row")
         return [row[name] for name in schema.names]
     if hasattr(row, "to_pylist"):  # Arrow's items are not Python's

@@ -8,6 +8,7 @@ from boostcore.data.columns import read_array
 from boostcore.data.tables import Table, as_array
 from boostcore.data.targets import column_numbers
 from boostcore.runtime.memory import contiguous
+from boostcore.schema import Schema
 
 
 def read_offsets(offset: Any, table: Table) -> np.ndarray:
@@ -35,8 +36,9 @@ def require_finite(offsets: np.ndarray) -> np.ndarray:
     return contiguous(offsets)
 
 
-def offsets_to_predict_with(offset: Any, table: Table, source: str | bool, n_outputs: int) -> np.ndarray | None:
-    """`source` is the schema's `offset`."""
+def offsets_to_predict_with(offset: Any, table: Table, schema: Schema, n_outputs: int) -> np.ndarray | None:
+    """Return what to add to the raw scores. An imported model takes an offset as its library would."""
+    source, dialect = schema.offset, schema.dialect
     if offset is None and source in (table.names or ()):
         offset = source
     if offset is None and source is not False:
@@ -45,4 +47,6 @@ def offsets_to_predict_with(offset: Any, table: Table, source: str | bool, n_out
     offsets = None if offset is None else require_finite(read_offsets(offset, table))
     if offsets is not None and len(offsets) not in (1, n_outputs):
         raise ValueError(f"offset has {len(offsets)} columns, but the model has {n_outputs} scores a row.")
+    if offsets is not None and dialect is not None:
+        return dialect.offset_scale * offsets - np.array(dialect.base_score or [0.0])[:, None]
     return offsets

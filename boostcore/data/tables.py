@@ -24,6 +24,7 @@ class Table(ABC):
         check_shape(n_rows, n_columns)
         self.n_rows = n_rows
         self.n_columns = n_columns
+        self.labels = () if names is None else tuple(names)
         self.names = None if names is None else tuple(str(name) for name in names)
         self._columns: dict[int, Column] = {}
         if self.names is not None and len(set(self.names)) < n_columns:

@@ -21,6 +21,7 @@ from boostcore.data.targets import check_target, class_positions, numeric_target
 from boostcore.hints import pointing_to
 from boostcore.model import conformal
 from boostcore.model.additive import Additive
+from boostcore.model.attributes import parts_from_attributes
 from boostcore.model.description import node_table, tree_text
 from boostcore.model.explainer import TreeExplainer
 from boostcore.model.outputs import finish
@@ -140,7 +141,7 @@ class Model:
             return self._predictor.leaves(
                 table, range(self._check_rounds(n_rounds) * self._trees.trees_per_round), n_threads
             )
-        offsets = offsets_to_predict_with(offset, table, self._schema.offset, self._body.n_outputs)
+        offsets = offsets_to_predict_with(offset, table, self._schema, self._body.n_outputs)
         scores = self._body.scores(table, self._check_rounds(n_rounds), n_threads)
         return finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
 
@@ -160,7 +161,8 @@ class Model:
         if offset is not None or source is not False:
             given = x[source] if offset is None and hasattr(x, "keys") and source in x else offset
             one_row = read_table(np.empty((1, 0)))
-            scores = scores + offsets_to_predict_with(None if given is None else [given], one_row, source, len(scores))
+            offsets = None if given is None else [given]
+            scores = scores + offsets_to_predict_with(offsets, one_row, self._schema, len(scores))
         return finish(scores, _check_row_output("output", output), self._link, self._classes)[0]
 
     def truncate(self, n_rounds: int) -> Model:
@@ -288,6 +290,15 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (encode_model(self._parts()),)
 
+    def __getstate__(self) -> bytes:
+        # skops will not call the function that `__reduce__` names. Without this it would copy our parts one by one,
+        # and fail on their enums and on the compiled predictors.
+        return encode_model(self._parts())
+
+    def __setstate__(self, state: bytes | dict[str, Any]) -> None:
+        model = _unpickle(state) if isinstance(state, bytes) else Model(**parts_from_attributes(state))
+        vars(self).update(vars(model))
+
     def __repr__(self) -> str:
         return f"<Model of {counted(self.n_rounds, 'round')} on {counted(len(self.feature_names), 'feature')}>"
 
@@ -307,7 +318,7 @@ class Model:
     def _staged(self, X: Any, output: str, offset: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
         table, n_threads = read_table(X), count_threads(n_jobs)
-        offsets = offsets_to_predict_with(offset, table, self._schema.offset, self._body.n_outputs)
+        offsets = offsets_to_predict_with(offset, table, self._schema, self._body.n_outputs)
         for scores in self._body.stages(table, n_threads):
             yield finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
 
