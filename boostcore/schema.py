@@ -166,7 +166,10 @@ class Dialect:
     labels : the list of each feature that has one.
     unplaced_labels : lists that belong, in order, to whichever columns of a table hold labels.
     spellings : for a list that was stored damaged, how its labels begin when joined together.
+    label_lengths : for such a list, the length of each label.
     missing : for a feature in which some numbers mean a missing value, the least and the greatest of them.
+    offset_scale : the factor from the library's raw scores, in which an offset is given, to the model's.
+    base_score : the starting scores, if an offset takes their place.
     """
 
     library: Library
@@ -175,6 +178,9 @@ class Dialect:
     unplaced_labels: tuple[tuple[Category, ...], ...] = ()
     spellings: dict[int, str] = field(default_factory=dict)
     missing: dict[int, tuple[float, float]] = field(default_factory=dict)
+    label_lengths: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    offset_scale: float = 1.0
+    base_score: tuple[float, ...] = ()
 
     @functools.cached_property
     def label_numbers(self) -> dict[int, dict[Category, int]]:
@@ -211,6 +217,10 @@ class Dialect:
             tuple(map(tuple, stored["unplaced_labels"])),
             {int(position): str(text) for position, text in stored["spellings"]},
             {int(position): (float(low), float(high)) for position, (low, high) in stored["missing"]},
+            # 0.1.0 stored none of the rest.
+            {int(position): tuple(map(int, lengths)) for position, lengths in stored.get("label_lengths", ())},
+            float(stored.get("offset_scale", 1)),
+            tuple(map(float, stored.get("base_score", ()))),
         )
 
 
