@@ -91,6 +91,12 @@ class Feature:
     def codes(self) -> dict[Category, int]:
         return {label: code for code, label in enumerate(self.labels, start=1)}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # skops brings an enum back as plain text, and the key False of a cached dict as True.
+        declared = {each.name: state[each.name] for each in fields(self) if each.name in state}
+        notation = state.get("notation")
+        vars(self).update(declared, kind=Kind(state["kind"]), notation=notation and Notation(notation))
+
     def code(self, label: Category) -> int:
         """Return the code of a label, or else of the only one that is the same but for its spelling."""
         if label in self.codes or not isinstance(label, str):
@@ -100,6 +106,10 @@ class Feature:
         if text.isdecimal():  # a spreadsheet drops the zeros in front of a postcode
             text = text.zfill(self._digits_a_label)
         return by_tidied.get(text, by_folded.get(text.casefold(), MISSING_CODE))
+
+    def label_below(self, threshold: float) -> Category:
+        """Return the highest of an ordinal feature's labels that a split at this threshold sends left."""
+        return self.order[int(min(max(threshold, 0), len(self.order) - 1))]
 
     def to_json(self) -> list[Any]:
         details = {name: getattr(self, name) for name in _DETAILS if getattr(self, name)}
@@ -111,7 +121,12 @@ class Feature:
         feature = cls(name, Kind(kind), tuple(categories), **{key: _DETAILS[key](details[key]) for key in details})
         require(isinstance(name, str), "its features' names")
         require(feature.notation in (None, *NOTATIONS.get(feature.kind, ())), f"the notation of feature {name!r}")
-        for labels, owner in [(feature.categories, Kind.CATEGORY), (feature.stand_ins, Kind.CATEGORY), (feature.order, Kind.ORDINAL)]:
+        require(bool(feature.order) == (feature.kind is Kind.ORDINAL), f"the order of feature {name!r}")
+        for labels, owner in [
+            (feature.categories, Kind.CATEGORY),
+            (feature.stand_ins, Kind.CATEGORY),
+            (feature.order, Kind.ORDINAL),
+        ]:
             if labels:
                 require_at_most(len(labels), MAX_CATEGORIES, f"categories in feature {name!r}")
                 sound = feature.kind is owner and _are_distinct_categories(labels)

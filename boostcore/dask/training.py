@@ -95,8 +95,6 @@ def train(
         raise ValueError("Ranking does not run on Dask. Use boostcore.train, with Dataset.from_batches if need be.")
     params |= {"loss": loss}
     checked, callbacks = check_parameters(TrainingParameters, params), check_callbacks(callbacks)
-    # Otherwise each member would draw a seed of its own.
-    params |= {"random_state": checked.random_state} if "random_state" in params else {}
     column = offset if isinstance(offset, str) else None
     table = {"X": X, "y": y, "sample_weight": sample_weight, "offset": None if column else offset}
     options = {name: getattr(checked, name) for name in _BINNING} | {"cache_dir": cache_dir}

@@ -16,7 +16,7 @@ from boostcore.schema import Kind, Schema
 from boostcore.validators import require
 
 FORMAT = "boostcore dataset"
-VERSION = 1
+VERSION = 2
 
 _PER_ROW_TYPES = {"weights": np.float64, "offsets": np.float64, "queries": np.int64}
 _SPARSE_TYPES = {"starts": np.int64, "rows": np.int32, "bins": np.uint8, "zero_bins": np.uint8}

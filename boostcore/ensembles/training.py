@@ -146,7 +146,8 @@ class Training:
         refuse_unused_loss_settings(asked)
         automatic = {name for name, value in model_shaping(asked).items() if is_auto(value)} - {"early_stopping"}
         is_drawn = not isinstance(params.get("random_state", 0), numbers.Integral)
-        drawn = {"random_state": asked.random_state} if is_drawn else {}
+        # Announced, or each member of a team would draw a seed of its own.
+        drawn = {"random_state": team.announce(asked.random_state)} if is_drawn else {}
         self._automatic = automatic | drawn.keys()
 
         own = dict(params) if request.earlier is None else reused_parameters(request.earlier, params)
@@ -157,7 +158,10 @@ class Training:
         if self._earlier is not None:
             joint_schema(self._earlier._schema, data._binning.schema)
         constraints = Constraints.read(given.monotonic_cst, given.interaction_cst, data._binning.schema)
-        given.monotonic_cst, given.interaction_cst = constraints.directions, constraints.stated_groups(data._binning.schema)
+        given.monotonic_cst, given.interaction_cst = (
+            constraints.directions,
+            constraints.stated_groups(data._binning.schema),
+        )
         if request.earlier is not None:
             require_kept_promises(given, request.earlier)
         # Under `cv` it is the folds that may stop early, and the real fit takes their rounds.

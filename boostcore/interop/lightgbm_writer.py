@@ -91,7 +91,13 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
         "tree_sizes": [len(block) for block in blocks],
     }
     text = f"tree\n{_lines(header)}\n{''.join(blocks)}end of trees\n\n"
-    write_atomically(path, f"{text}pandas_categorical:{json.dumps(list(listed.values()))}\n".encode())
+    # LightGBM replaces an ordered category by its place in the list too, and then splits that as a number.
+    lists = [
+        listed.get(position, feature.order)
+        for position, feature in enumerate(schema.features)
+        if feature.kind in (Kind.CATEGORY, Kind.ORDINAL)
+    ]
+    write_atomically(path, f"{text}pandas_categorical:{json.dumps(lists)}\n".encode())
 
 
 def _require_expressible(model: Model) -> None:

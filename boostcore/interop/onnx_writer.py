@@ -81,8 +81,15 @@ def _feature_matrix(graph: Graph, schema: Schema) -> str:
 
 
 def _encoded_column(graph: Graph, feature: Feature) -> str:
-    if feature.kind is not Kind.CATEGORY:
-        return graph.add_input(feature.name, np.float64, ["rows", 1])
+    if feature.kind is Kind.CATEGORY:
+        return _codes(graph, feature)
+    if feature.kind is Kind.ORDINAL:
+        ranks = np.array([np.nan, *range(len(feature.order))])
+        return graph.apply("Gather", ranks, graph.cast(_codes(graph, feature), np.int64))
+    return graph.add_input(feature.name, np.float64, ["rows", 1])
+
+
+def _codes(graph: Graph, feature: Feature) -> str:
     dtype = _category_type(feature)
     # The operator needs a key, even for a column that was always missing, or has no label left.
     codes = feature.codes or {"" if dtype is object else 0: MISSING_CODE}

@@ -69,10 +69,10 @@ def _with_category_names(data: np.ndarray, table: Table, schema: Schema) -> np.n
     """The plots take a column for categories only if it holds text. A model may not keep a row's label."""
     shown, positions = data.astype(object), match_columns(table, schema)
     for position, feature in enumerate(schema.features):
-        if feature.kind is Kind.CATEGORY:
-            labels = Levels(data[:, position].astype(np.intp) - 1, feature.categories)
-            if schema.dialect is None:
-                labels = as_levels(table.column(positions[position]))
+        if feature.kind in (Kind.CATEGORY, Kind.ORDINAL):
+            labels = as_levels(table.column(positions[position]))
+            if schema.dialect is not None:
+                labels = Levels(data[:, position].astype(np.intp) - 1, feature.categories)
             names = [_NO_CATEGORY if each is None else printable(str(each)) for each in labels.levels]
             shown[:, position] = labels.spread(names, _NO_CATEGORY, object)
     return shown

@@ -99,6 +99,8 @@ def _condition(trees: Trees, node: int, feature: Feature) -> str:
     if feature.kind is Kind.CATEGORY:
         relation, labels = category_test(trees, node, feature)
         test = f"{relation} {labels}"
+    elif feature.kind is Kind.ORDINAL:
+        test = f"<= {feature.label_below(threshold)!r}"
     elif feature.kind is Kind.DATETIME and abs(threshold) < 1e12:
         test = f"<= {np.datetime_as_string(np.datetime64(round(threshold * 1e6), 'us'), 'auto', 'UTC')}"
     else:

@@ -98,5 +98,7 @@ def _stand_ins(labels: Iterable[Category]) -> set[Category]:
 def _with_fewer_indicators(body: Additive, lean: Schema, changed: Mapping[int, Feature]) -> Additive:
     expansion, is_kept = body.expansion, np.ones(body.expansion.n_columns, bool)
     for position, feature in changed.items():
-        is_kept[expansion.columns_of(position)] = [label in feature.codes for label in expansion.schema.non_numbers[position].categories]
+        is_kept[expansion.columns_of(position)] = [
+            label in feature.codes for label in expansion.schema.non_numbers[position].categories
+        ]
     return body.only_columns(dataclasses.replace(expansion, schema=lean), np.flatnonzero(is_kept))

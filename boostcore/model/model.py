@@ -88,10 +88,11 @@ class Model:
     def categories(self) -> dict[str, tuple[Category, ...]]:
         """The labels that the model keeps for each categorical feature. Any other counts as missing.
 
-        Those that training saw, but that the model treats as it does unseen ones, may be left out.
+        Those that training saw, but that the model treats as it does unseen ones, may be left out. Ordered categories
+        are listed from the lowest up.
         """
-        features = (self._schema.non_numbers[position] for position in sorted(self._schema.non_numbers))
-        return {feature.name: feature.categories for feature in features if feature.kind is Kind.CATEGORY}
+        features = (feature for _, feature in sorted(self._schema.non_numbers.items()))
+        return {feature.name: feature.labels for feature in features if feature.kind in (Kind.CATEGORY, Kind.ORDINAL)}
 
     @property
     def classes(self) -> np.ndarray | None:

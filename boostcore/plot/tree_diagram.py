@@ -110,6 +110,8 @@ def _test(model: Model, feature: Feature, nodes: Nodes, node: int) -> str:
         more = f" and {len(members) - _MOST_LISTED} more" * (len(members) > _MOST_LISTED)
         return f"{relation} {{{', '.join(map(str, members[:_MOST_LISTED]))}{more}}}"
     threshold = nodes["threshold"][node]
+    if feature.kind is Kind.ORDINAL:
+        return f"≤ {feature.label_below(threshold)}"
     if feature.kind is Kind.DATETIME and abs(threshold) < 1e12:
         return f"≤ {np.datetime_as_string(as_shown(threshold, feature), 'auto')}"
     # Large numbers keep their units digit, since times and identifiers differ only there.

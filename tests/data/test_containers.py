@@ -109,8 +109,8 @@ def test_an_unusable_table_is_an_error_that_says_why(table, message):
         fit(table, y[:0] if message == "no rows" else y)
 
 
-def test_large_integers_listed_beside_floats_give_a_warning():
-    with pytest.warns(UserWarning, match="'x0' has values too close"):
+def test_large_integers_listed_beside_floats_are_not_merged():
+    with pytest.raises(ValueError, match="'x0' has values too close"):
         fit([[2**60 + step, 0.5] for step in range(90)])
 
 

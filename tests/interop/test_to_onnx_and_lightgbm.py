@@ -249,6 +249,15 @@ def test_categories_of_every_type_are_matched_by_value(run, seen, unseen, tmp_pa
 
 
 @either
+@pytest.mark.parametrize(("order", "unseen"), [(["low", "mid", "high"], "top"), ([10, 1, 5], 2)])
+def test_ordered_categories_are_given_as_their_labels(run, order, unseen, tmp_path):
+    X = pd.DataFrame({"grade": pd.Categorical([*order, None], order, ordered=True), "town": ["Ely"] * 4})
+    model = bc.DecisionTreeRegressor().fit(X, [1, 2, 3, 4]).model_
+    later = pd.DataFrame({"grade": pd.Categorical([*order[::-1], None, unseen]), "town": ["Ely"] * 5})
+    assert run(model, later, tmp_path).tolist() == [3, 2, 1, 4, 4]
+
+
+@either
 def test_whole_number_categories_in_an_array_need_no_recoding(run, tmp_path):
     X = np.array([[3.0], [40], [7], [np.nan], [np.nan]])
     model = bc.DecisionTreeRegressor(categorical_features=[0]).fit(X, [1, 2, 3, 4, 4]).model_
