@@ -10,6 +10,8 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import IO, Any
 
 import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
 from xopen import xopen
 
 from boostcore.data.csv_layout import HEAD_ROWS, find_layout
@@ -28,7 +30,10 @@ _ESCAPED_QUOTE = re.compile(r'\\"(?![",;\t|\r\n])')
 
 
 class CsvFile(Sheet):
-    """Python's own reader splits the rows: faster ones pass over an unclosed quote, or a cell too many."""
+    """Python's own reader makes the first pass, since faster ones pass over an unclosed quote or a cell too many.
+
+    If that shows every line below the header to be one row of data, Arrow makes the later passes.
+    """
 
     def __init__(self, path: str, expected: Sequence[str]) -> None:
         self.path, self._encoding = path, _find_encoding(path)
@@ -43,8 +48,33 @@ class CsvFile(Sheet):
         if not candidates:
             raise ValueError(f"{path} does not start with a header of column names.")
         delimiter = max(candidates, key=lambda mark: candidates[mark].plausibility)
-        self._dialect = dialects[delimiter]
+        self._dialect, self._n_lines, self._has_a_row_a_line = dialects[delimiter], 0, False
         super().__init__(path, candidates[delimiter], _DELIMITERS[delimiter])
+
+    def tables(self, names: list[str], batch_rows: int) -> Iterator[pa.Table]:
+        if self._has_a_row_a_line:
+            yield from self._tables_by_arrow(names, batch_rows)
+            return
+        n_rows = 0
+        for table in super().tables(names, batch_rows):
+            n_rows += len(table)
+            yield table
+        n_lines_below = self._n_lines - self._layout.n_skipped - 1
+        self._has_a_row_a_line = 0 < n_rows == n_lines_below and not self._dialect["skipinitialspace"]
+
+    def _tables_by_arrow(self, names: list[str], batch_rows: int) -> Iterator[pa.Table]:
+        place_of = {name: str(place) for place, name in enumerate(self._layout.header)}
+        all_places, places = list(map(str, range(self._layout.width))), [place_of[name] for name in names]
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._dialect["delimiter"], escape_char=self._dialect["escapechar"] or False
+        )
+        as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string()), include_columns=places)
+        lines = itertools.islice(self._lines(), self._layout.n_skipped + 1, None)
+        while block := "".join(itertools.islice(lines, batch_rows)).encode():
+            reading = pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=min(len(block), 2**30), column_names=all_places
+            )
+            yield pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, as_text).rename_columns(names)
 
     def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
         reader, line = csv.reader(self._lines(), strict=True, **self._dialect), 0
@@ -52,6 +82,7 @@ class CsvFile(Sheet):
             for row in reader:
                 yield line + 1, row
                 line = reader.line_num
+            self._n_lines = line
         except csv.Error:
             raise ValueError(
                 f"Line {line + 1} of {self.path} has a quote that is not closed at the end of its cell. "

@@ -19,9 +19,8 @@ from boostcore.data.text_notation import TextColumn, choose_notations, habits_of
 from boostcore.data.text_numbers import Form
 from boostcore.data.text_readings import MISSING_MARKS, Readings
 from boostcore.data.text_survey import TextSurvey
-from boostcore.schema import Feature, Kind, Notation
+from boostcore.schema import NOTATIONS, Feature, Kind, Notation
 
-_N_FIRST_CELLS = 16
 _MISSING_MARKS, _NO_TEXT = pa.array(MISSING_MARKS), pa.scalar(None, pa.string())
 _INTEGER_FORMS = {Form.INTEGER, Form.POINT_ZERO}
 
@@ -149,29 +148,31 @@ def _survey_file(tables: Iterator[pa.Table], names: list[str]) -> dict[str, Text
     surveys, first_row = {name: TextSurvey() for name in names}, 1
     for table in tables:
         for name, survey in surveys.items():
-            cells = _without_missing(table[name].combine_chunks())
-            # A few cells first, which mostly show the decimal mark, so that Arrow can check the rest.
-            n_first = _N_FIRST_CELLS if not survey.n_cells else 0
-            _add_cells(survey, cells[:n_first], first_row)
-            _add_cells(survey, cells[n_first:], first_row + n_first)
+            _add_cells(survey, _without_missing(table[name].combine_chunks()), first_row)
         first_row += len(table)
     return surveys
 
 
 def _add_cells(survey: TextSurvey, cells: pa.Array, first_row: int) -> None:
-    n_cells = len(cells) - cells.null_count
-    if not n_cells:
-        return
-    if Form.INTEGER in survey.forms and _are_plain_integers(cells):
-        survey.add_plain(n_cells, Form.INTEGER, [Notation.DECIMAL_POINT, Notation.DECIMAL_COMMA])
-        return
-    marks = survey.notations(Kind.NUMBER)
-    if len(marks) == 1 and Form.FORMATTED in survey.forms and _plain_numbers(cells, marks[0]) is not None:
+    """A few cells mostly show that the numbers are plain, and in which notation. Arrow can then check the rest."""
+    for n_cells in (2, 30, len(cells)):
+        if cells.null_count == len(cells) or _add_if_plain(survey, cells):
+            return
+        coded = cells[:n_cells].dictionary_encode(null_encoding="encode")
+        _, firsts, counts = np.unique(coded.indices.to_numpy(), return_index=True, return_counts=True)
+        survey.absorb(TextSurvey.of(Readings(coded.dictionary.to_pylist()), counts, first_row + firsts))
+        cells, first_row = cells[n_cells:], first_row + n_cells
+
+
+def _add_if_plain(survey: TextSurvey, cells: pa.Array) -> bool:
+    n_cells, marks = len(cells) - cells.null_count, survey.notations(Kind.NUMBER)
+    if Form.FORMATTED in survey.forms and len(marks) == 1 and _plain_numbers(cells, marks[0]) is not None:
         survey.add_plain(n_cells, Form.FORMATTED, marks)
-        return
-    coded = cells.dictionary_encode(null_encoding="encode")
-    _, firsts, counts = np.unique(coded.indices.to_numpy(), return_index=True, return_counts=True)
-    survey.absorb(TextSurvey.of(Readings(coded.dictionary.to_pylist()), counts, first_row + firsts))
+    elif Form.INTEGER in survey.forms and _are_plain_integers(cells):
+        survey.add_plain(n_cells, Form.INTEGER, NOTATIONS[Kind.NUMBER])
+    else:
+        return False
+    return True
 
 
 def _without_missing(cells: pa.Array) -> pa.Array:

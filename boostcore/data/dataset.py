@@ -280,7 +280,7 @@ class Dataset:
         return changed._hold(dataclasses.replace(self._contents, **parts), source, self._cache_dir)
 
     def _with_schema(self, schema: Schema) -> Dataset:
-        return self._changed(self._source, binning=dataclasses.replace(self._binning, schema=schema))
+        return self._changed(self._source, self._index, binning=dataclasses.replace(self._binning, schema=schema))
 
     def _binning_parameters(self, requested: Mapping[str, Any]) -> dict[str, Any]:
         """Return the parameters that the rows were binned with, none of which `requested` may contradict."""

@@ -15,8 +15,9 @@ class Form(IntEnum):
     INTEGER = 3
     CODE = 4  # digits that an integer would not keep: 007, or too many for 64 bits
     POINT_ZERO = 5  # 7.0, as pandas writes the integers of a column that has missing values
-    FORMATTED = 6  # with a fraction, separators or an accountant's minus
+    FORMATTED = 6  # with a fraction or separators
     OTHER_NUMBER = 7  # inf, 1e5 or 12 kg, any of which could also be a label
+    NEGATED = 8  # (12) or 12-
 
 
 class Number(NamedTuple):
@@ -93,8 +94,10 @@ def read_number(text: str) -> Number:
         form = _form_of_digits(digits)
     elif is_bare and digits[:-2].isdecimal() and digits[-2:] in (".0", ",0") and len(digits) <= 20:
         form = Form.POINT_ZERO
+    elif digits.isdecimal():
+        form = Form.OTHER_NUMBER if unit or exponent else Form.NEGATED
     else:
-        form = Form.OTHER_NUMBER if digits.isdecimal() and (unit or exponent) else Form.FORMATTED
+        form = Form.FORMATTED
     return Number(sign * with_point, sign * with_comma, form, unit)
 
 

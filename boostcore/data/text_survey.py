@@ -161,8 +161,10 @@ class TextSurvey:
 
     def _are_labels(self, integers_are_codes: bool) -> bool:
         """Whether cells that mostly pass for numbers are rather codes, such as 007 or 12A, or labels, such as 4WD."""
-        has_fractions = Form.FORMATTED in self.forms or Form.POINT_ZERO in self.forms
-        are_codes = not has_fractions and (integers_are_codes or Form.CODE in self.forms)
+        if self.forms.keys() == {Form.NEGATED} and self._are_few:  # such as the age groups 50- and 55-
+            return True
+        are_amounts = self.forms.keys() & {Form.FORMATTED, Form.POINT_ZERO, Form.NEGATED}
+        are_codes = not are_amounts and (integers_are_codes or Form.CODE in self.forms)
         units = [unit for unit in self.units if unit]
         if not units:
             return are_codes

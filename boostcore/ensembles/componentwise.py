@@ -91,8 +91,8 @@ class Componentwise:
         self.task = LinearTask.learn(dataclasses.replace(given, weights=weights), params)
         _refuse_unused_settings(params)
         self._features = columns_to_keep(is_filled(given.table, self.task.schema))
-        self._given_table, self._table = given.table, narrow_table(given.table, self._features)
-        self._expansion = Expansion(narrow_schema(self.task.schema, self._features))
+        table, schema = narrow_table(given.table, self._features), narrow_schema(self.task.schema, self._features)
+        self._given_table, self._table, self._expansion = given.table, table, Expansion(schema)
         if params.base_learner == "spline":
             self._expansion = Expansion.with_splines(table, schema, _spline(params))
         blocks, ones = self._expansion.expand(table), np.ones(table.n_rows)

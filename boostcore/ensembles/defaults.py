@@ -105,10 +105,16 @@ def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool
     columns = problem.training.columns
     if params.max_leaf_nodes != "auto" or (params.max_depth or 0) > MAX_SYMMETRIC_DEPTH:
         return False
-    if problem.n_rows > MAX_LISTED_ROWS:
+    if problem.n_rows > MAX_LISTED_ROWS or _takes_few_long_steps(params):
         return False
     is_sparse = columns.n_columns >= _FEWEST_SPARSE_COLUMNS and columns.filled_share() < _MOST_SPARSE_SHARE
     return params.leaf_update == "newton" and not is_sparse
+
+
+def _takes_few_long_steps(params: TrainingParameters) -> bool:
+    """Each tree must then be a model by itself. A fit of short steps may be continued, and so keeps the usual trees."""
+    n_rounds, rate = params.n_estimators, params.learning_rate
+    return "auto" not in (n_rounds, rate) and n_rounds < 10 and rate >= 0.5
 
 
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:

@@ -35,7 +35,7 @@ def was_trained_on(model: Model, table: Table, y: np.ndarray, offset: Any, n_thr
     if not records or table.n_rows == 0:
         return False
     target = as_numbers(y, "y") if model.classes is None else find_labels(y, model.classes)
-    offsets = offsets_to_predict_with(offset, table, model._schema.offset, model._body.n_outputs)
+    offsets = offsets_to_predict_with(offset, table, model._schema, model._body.n_outputs)
 
     def hashes(n_rounds: int | None) -> np.ndarray:
         if n_rounds is None:

@@ -63,7 +63,7 @@ TYPES = {
 @pytest.mark.parametrize(
     ("part", "value", "message"),
     [
-        ("version", 2, "Upgrade"),
+        ("version", 3, "Upgrade"),
         ("max_bins", 2, "thresholds"),
         ("target_type", "O", "target's type"),
         ("target", 2, "target's labels"),

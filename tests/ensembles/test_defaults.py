@@ -211,3 +211,10 @@ def test_a_model_of_shared_trees_saves_predicts_by_row_and_refits(tmp_path):
     assert_array_equal(boostcore.load(tmp_path / "model").predict(X), model.predict(X))
     assert_array_equal(model.predict_row(X[3]), model.predict(X)[3])
     assert_allclose(boostcore.refit(model, X, labels).predict(X), model.predict(X), atol=1e-9)
+
+
+def test_a_few_long_steps_each_fit_a_whole_curve():
+    x = np.random.default_rng(0).uniform(size=(2000, 1))
+    fitted = boostcore.GradientBoostingRegressor(n_estimators=1, learning_rate=1).fit(x, x[:, 0])
+    # A staircase of k equal steps leaves 1/k² of a line's variance, and a symmetric tree would have six.
+    assert fitted.score(x, x[:, 0]) > 1 - 1 / 12**2

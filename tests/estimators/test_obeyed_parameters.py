@@ -34,14 +34,18 @@ def squares(y, raw):
         (bc.ComponentwiseRegressor(stopping="aic", cv=3), "cv"),
         (bc.AdaBoostRegressor(estimator=LinearRegression(), weighting="resample", max_depth=5), "max_depth"),
     ],
-    ids=str,
+    ids=lambda case: case if isinstance(case, str) else type(case).__name__,
 )
 def test_a_parameter_without_effect_is_refused_by_name(estimator, name):
     with pytest.raises(ValueError, match=f"leave {name} out"):
         estimator.fit(X, Y)
 
 
-@pytest.mark.parametrize("setting", [{"n_iter_no_change": 3}, {"validation_fraction": 0.3}], ids=str)
+@pytest.mark.parametrize(
+    "setting",
+    [{"n_iter_no_change": 3}, {"validation_fraction": 0.3}],
+    ids=lambda case: case if isinstance(case, str) else type(case).__name__,
+)
 @pytest.mark.parametrize("n_estimators", ["auto", 500])
 def test_a_setting_of_early_stopping_turns_it_on(setting, n_estimators):
     implied = Regressor(n_estimators=n_estimators, **setting).fit(X, Y)
@@ -87,7 +91,11 @@ def test_params_fit_the_same_model_from_the_rows_alone(estimator, y, arguments):
 
 
 @pytest.mark.parametrize("n_rows", [30, 200])
-@pytest.mark.parametrize("params", [{}, {"cv": 3}, {"early_stopping": True}], ids=str)
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"cv": 3}, {"early_stopping": True}],
+    ids=lambda case: case if isinstance(case, str) else type(case).__name__,
+)
 def test_a_warm_start_with_automatic_rounds_learns_from_new_rows(params, n_rows):
     warm = Regressor(warm_start=True, **params).fit(X[:n_rows], Y[:n_rows])
     n_rounds, before = warm.n_estimators_, warm.predict(X)
@@ -96,7 +104,11 @@ def test_a_warm_start_with_automatic_rounds_learns_from_new_rows(params, n_rows)
     assert_array_equal(warm.model_.predict(X, n_rounds=n_rounds), before)
 
 
-@pytest.mark.parametrize("params", [{}, {"n_estimators": 9}, {"early_stopping": True}], ids=str)
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"n_estimators": 9}, {"early_stopping": True}],
+    ids=lambda case: case if isinstance(case, str) else type(case).__name__,
+)
 def test_a_finished_warm_start_repeats_itself_and_refuses_to_ignore_a_change(params):
     warm = Regressor(warm_start=True, **params).fit(X, Y)
     before = warm.predict(X)

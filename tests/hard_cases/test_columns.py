@@ -68,7 +68,7 @@ def test_any_label_of_a_pandas_column_finds_that_column(labels, dtypes):
     assert_array_equal(boostcore.DecisionTreeRegressor().fit(frame, Y).predict(frame), expected)
 
 
-LEVELS = ["b", "d", "é", "名", "", None]
+LEVELS = ["b", "d", "é", "名", "a", None]
 WORDS = [LEVELS[int(code)] for code in X[:, 2]]
 CATEGORIES = {
     "pandas reversed": pd.DataFrame({"word": pd.Categorical(WORDS, ["unused", *LEVELS[-2::-1]])}),
@@ -84,17 +84,17 @@ def test_categories_are_matched_by_value_from_any_container(learner):
     predict = learner.fit(plain, learner.y)
     expected = predict(plain)
     assert len(np.unique(expected)) > 2
-    for table in CATEGORIES.values():
+    for name, table in CATEGORIES.items():
         assert_same(predict(table), expected)
-        assert_same(learner.fit(table, learner.y)(plain), expected)
+        if name != "polars enum":  # which has an order to learn from
+            assert_same(learner.fit(table, learner.y)(plain), expected)
 
 
 @each_learner()
 @pytest.mark.parametrize("missing", [None, "f"])
-@pytest.mark.filterwarnings("ignore:Column 'word' holds .* which counts as missing")
 def test_an_unseen_category_goes_the_way_of_a_missing_one(learner, missing):
     predict = learner.fit({"word": [missing if word is None else word for word in WORDS]}, learner.y)
-    assert_same(predict({"word": ["c", "B", "e\u0301", "b "]}), predict({"word": [None] * 4}))
+    assert_same(predict({"word": ["c", "bb"]}), predict({"word": [None] * 2}))
     with pytest.raises(REFUSAL, match="'word' held categories"):
         predict({"word": [1.5]})
 

@@ -103,23 +103,23 @@ def test_a_robust_loss_gives_the_same_fit_in_any_unit_of_the_target(make, loss):
 
 
 @each_learner()
-def test_features_that_float64_merges_give_a_warning(learner):
-    with pytest.warns(UserWarning, match="'id' has values too close"):
+def test_features_that_float64_would_merge_are_refused(learner):
+    with pytest.raises(ValueError, match="'id' has values too close"):
         learner.fit(COLUMNS | {"id": 2**60 + np.arange(N_ROWS)}, learner.y)
 
 
 @pytest.mark.parametrize("dtype", [">i8", "u8", "O", np.longdouble])
-def test_wide_numbers_of_any_type_give_that_warning(dtype):
+def test_wide_numbers_of_any_type_are_refused_likewise(dtype):
     wide = (2**60 + np.arange(N_ROWS)).astype(dtype)
     if len(np.unique(wide)) < N_ROWS:
         pytest.skip("long double is no wider than double here")
-    with pytest.warns(UserWarning, match="'id' has values too close"):
+    with pytest.raises(ValueError, match="'id' has values too close"):
         boostcore.Dataset({"id": wide}, Y)
 
 
 @each_learner("numbers")
-def test_targets_that_float64_merges_give_a_warning(learner):
-    with pytest.warns(UserWarning, match="target y.* has values too close"):
+def test_targets_that_float64_would_merge_are_refused(learner):
+    with pytest.raises(ValueError, match="target y.* has values too close"):
         learner.fit(X, 2**60 + X[:, 2].astype(int))
 
 
