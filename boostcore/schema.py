@@ -18,6 +18,7 @@ Category = bool | int | float | str
 MISSING_CODE = 0
 # An imported model numbers its categories below this, as far as float32 counts exactly.
 NUMBER_LIMIT = 2**24
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
 class Kind(StrEnum):
@@ -61,6 +62,7 @@ class Feature:
     order : the labels of an ordinal feature, from the lowest up.
     stand_ins : where a model has dropped every label of some type, a made-up one that tells only that type.
     notation, unit : how the values were written, if training had them as text and that showed it.
+    had_semicolons : whether that was in a file of semicolons, whose numbers follow other habits.
     was_empty : whether training had no value at all, which leaves the kind open.
     """
 
@@ -71,6 +73,7 @@ class Feature:
     stand_ins: tuple[Category, ...] = ()
     notation: Notation | None = field(default=None, compare=False)
     unit: str = field(default="", compare=False)
+    had_semicolons: bool = field(default=False, compare=False)
     was_empty: bool = field(default=False, compare=False)
 
     @property
@@ -105,7 +108,7 @@ class Feature:
         text = tidied(label)
         if text.isdecimal():  # a spreadsheet drops the zeros in front of a postcode
             text = text.zfill(self._digits_a_label)
-        return by_tidied.get(text, by_folded.get(text.casefold(), MISSING_CODE))
+        return by_tidied.get(text, by_folded.get(folded(text), MISSING_CODE))
 
     def label_below(self, threshold: float) -> Category:
         """Return the highest of an ordinal feature's labels that a split at this threshold sends left."""
@@ -135,13 +138,13 @@ class Feature:
 
     @functools.cached_property
     def _codes_by_spelling(self) -> tuple[dict[str, int], dict[str, int]]:
-        """The codes by tidied text, and by that in folded case. Text that two labels share belongs to neither."""
+        """The codes by tidied text, and by folded text. Text that two labels share belongs to neither."""
         by_tidied: dict[str, int] = {}
         by_folded: dict[str, int] = {}
         for label, code in self.codes.items():
             if isinstance(label, str):
                 text = tidied(label)
-                for codes, key in [(by_tidied, text), (by_folded, text.casefold())]:
+                for codes, key in [(by_tidied, text), (by_folded, folded(text))]:
                     codes[key] = MISSING_CODE if key in codes else code
         return {text: self.codes.get(text, code) for text, code in by_tidied.items()}, by_folded
 
@@ -152,12 +155,24 @@ class Feature:
         return lengths.pop() if len(lengths) == 1 else 0
 
 
-_DETAILS: dict[str, Any] = {"order": tuple, "stand_ins": tuple, "notation": Notation, "unit": str, "was_empty": bool}
+_DETAILS: dict[str, Any] = {
+    "order": tuple,
+    "stand_ins": tuple,
+    "notation": Notation,
+    "unit": str,
+    "had_semicolons": bool,
+    "was_empty": bool,
+}
 
 
 def tidied(text: str) -> str:
     """Return the text without the differences that cannot be seen: in its spaces, and in how accents are stored."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def folded(text: str) -> str:
+    """Return the text without its case either, or what a word processor or an Asian keyboard changes."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION).casefold().split())
 
 
 class Library(StrEnum):

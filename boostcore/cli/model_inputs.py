@@ -1,5 +1,6 @@
 """Finds a model's columns in files, and reads them as the types that it was trained on."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -11,13 +12,14 @@ from boostcore.data.dialects import respell
 from boostcore.data.files import Batch, Files
 from boostcore.model.model import Model
 from boostcore.phrases import listed
-from boostcore.schema import Feature, Kind, Schema
+from boostcore.schema import Feature, Kind, Schema, folded
 
 
 def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict[str, Wanted | Feature]:
     """Return the features' columns in order. A model without names takes all but the `others`, by position."""
     spelt = respell({name: name for name in files.names}, schema)
-    names = [spelt.get(name, name) for name in schema.names]
+    lookalikes = _lookalikes(schema, [name for name in files.names if name not in others])
+    names = [spelt.get(name) or lookalikes.get(name, name) for name in schema.names]
     if not schema.named and not set(names) <= set(files.names):
         names = [name for name in files.names if name not in others and name not in files.index_names]
         if len(names) != len(schema.names):
@@ -31,6 +33,16 @@ def wanted_features(schema: Schema, files: Files, others: Sequence[str]) -> dict
         if len({isinstance(label, str) for label in feature.with_stand_ins}) > 1:
             raise ValueError(f"The categories of {feature.name!r} mix text and numbers, which CSV cannot tell apart.")
     return {name: _wanted(schema, place) for place, name in enumerate(names)}
+
+
+def _lookalikes(schema: Schema, present: Sequence[str]) -> dict[str, str]:
+    """Match each absent name to the only spare column that has it in another case, or with spaces for underscores."""
+    spare: dict[str, list[str]] = {}
+    for name in set(present) - set(schema.names):
+        spare.setdefault(folded(name.replace("_", " ")), []).append(name)
+    keys = {name: folded(name.replace("_", " ")) for name in set(schema.names) - set(present)}
+    counts = Counter(keys.values())
+    return {name: spare[key][0] for name, key in keys.items() if len(spare.get(key, ())) == counts[key] == 1}
 
 
 def _wanted(schema: Schema, place: int) -> Wanted | Feature:
@@ -53,7 +65,8 @@ class SchemaReader:
         self, schema: Schema, files: Files, others: Mapping[str, Wanted], as_written: Sequence[str] = ()
     ) -> None:
         wanted = wanted_features(schema, files, [*others, *as_written])
-        self.features, self.paths = list(wanted), files.paths
+        self._renamed = dict(zip(wanted, schema.names, strict=True)) if schema.named and schema.dialect is None else {}
+        self.features, self.paths = [self._renamed.get(name, name) for name in wanted], files.paths
         self._rows = files.reader({**others, **wanted}, as_written)
         # A CSV cell is trimmed as it is read, but a model from Python may know "Rye " as a label of its own.
         self._untrimmed = {
@@ -68,7 +81,7 @@ class SchemaReader:
             for name, labels in self._untrimmed.items():
                 column = pc.if_else(pc.is_in(written[name], labels), written[name], values[name])
                 values = values.set_column(values.column_names.index(name), name, column)
-            yield Batch(values, written)
+            yield Batch(values.rename_columns(self._renamed), written)
 
 
 def offset_column(model: Model, given: str | None) -> str | None:

@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from boostcore.data.text_numbers import NO_NUMBER, is_known, read_number
+
 HEAD_ROWS = 100
 
 
@@ -27,6 +29,15 @@ class Layout:
         """The cells in each row, which are more than the header's if every row ends in a delimiter."""
         lengths = Counter(len(row) for row in self.first_rows if self._fits(row))
         return max(lengths, key=lambda length: (lengths[length], -length), default=len(self.header))
+
+    @property
+    def has_units(self) -> bool:
+        """Whether the first row holds only units or dashes, each above a number."""
+        if len(self.first_rows) < 2 or len(self.header) < 2 or not self._fits(self.first_rows[0]):
+            return False
+        pairs = zip(*self.first_rows[:2], strict=False)
+        filled = [(cell.strip("()[]").lower(), below.lower()) for cell, below in pairs if cell]
+        return all((cell == "-" or is_known(cell)) and read_number(below) is not NO_NUMBER for cell, below in filled)
 
     @property
     def plausibility(self) -> tuple[float, ...]:

@@ -19,7 +19,7 @@ from boostcore.data.text_notation import TextColumn, choose_notations, habits_of
 from boostcore.data.text_numbers import Form
 from boostcore.data.text_readings import MISSING_MARKS, Readings
 from boostcore.data.text_survey import TextSurvey
-from boostcore.schema import NOTATIONS, Feature, Kind, Notation
+from boostcore.schema import NOTATIONS, Feature, Kind, Notation, tidied
 
 _MISSING_MARKS, _NO_TEXT = pa.array(MISSING_MARKS), pa.scalar(None, pa.string())
 _INTEGER_FORMS = {Form.INTEGER, Form.POINT_ZERO}
@@ -48,8 +48,10 @@ class ColumnType:
         """Return null for each missing cell. A cell that has no such value is a ValueError."""
         if self.notation is None:
             # In text, NA may be Namibia and None a kind of garage.
-            text = pc.utf8_trim_whitespace(cells)
-            return pc.if_else(pc.binary_length(text).cast(pa.bool_()), text, _NO_TEXT).cast(self.arrow_type)
+            coded = cells.dictionary_encode()
+            tidy = tidied if pa.types.is_dictionary(self.arrow_type) else str.strip
+            labels = pa.array([tidy(cell) or None for cell in coded.dictionary.to_pylist()], pa.string())
+            return labels.take(coded.indices).cast(self.arrow_type)
         cells = _without_missing(cells)
         if self.arrow_type == pa.int64():
             with contextlib.suppress(pa.ArrowInvalid):
@@ -84,20 +86,39 @@ def choose_types(
         for file in tables if kind is not Kind.CATEGORY else ():
             subject = f"Column {name!r} of {file.path}"
             _require(kind, want, surveys[file][name], subject)
-            remembered = want.notation if isinstance(want, Feature) else None
+            remembered = _remembered(want, file.usual_mark) if isinstance(want, Feature) else None
             columns[file][name] = TextColumn(subject, surveys[file][name], kind, remembered)
         if kind is Kind.NUMBER and (problem := whole.unit_problem()):
             raise ValueError(f"Column {name!r} holds numbers, but from file to file {problem}. Write them in one unit.")
 
     habits: dict[Notation | None, set[Notation]] = {}
     for file in tables:
-        habits.setdefault(file.usual_mark, set()).update(habits_of([*columns[file].values()]))
+        shown_by = [*columns[file].values()]
+        if any(column.survey.conflicts for column in shown_by):
+            shown_by += _unread_columns(file.first_cells(), surveyed)
+        habits.setdefault(file.usual_mark, set()).update(habits_of(shown_by))
     types = {file: {name: ColumnType(arrow_type) for name, arrow_type in arrow_types.items()} for file in tables}
     for file, by_name in columns.items():
         chosen = choose_notations([*by_name.values()], file.usual_mark, [*habits[file.usual_mark]])
         for (name, column), shown in zip(by_name.items(), chosen, strict=True):
             types[file][name] = ColumnType(arrow_types[name], shown or column.possible[0], column.unit, shown)
     return types
+
+
+def _remembered(feature: Feature, usual_mark: Notation | None) -> Notation | None:
+    """A file that has changed its delimiter since training has probably changed its decimal mark with it."""
+    has_changed = usual_mark is not None and feature.had_semicolons != (usual_mark is Notation.DECIMAL_COMMA)
+    return (
+        None if feature.kind is Kind.NUMBER and has_changed and feature.notation is not usual_mark else feature.notation
+    )
+
+
+def _unread_columns(first_cells: Mapping[str, list[str]], read: list[str]) -> Iterator[TextColumn]:
+    """Columns that nobody asked for may still show how the file is written."""
+    for name in first_cells.keys() - read:
+        survey = TextSurvey.of(Readings(first_cells[name]), np.ones(len(first_cells[name]), int))
+        if (kind := survey.infer_kind(integers_are_codes=False)) is not Kind.CATEGORY:
+            yield TextColumn(name, survey, kind)
 
 
 def _is_text(want: Wanted | Feature) -> bool:

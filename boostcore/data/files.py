@@ -12,7 +12,7 @@ from boostcore.data.formats import Format, find_format
 from boostcore.data.inference import find_columns
 from boostcore.extras import import_extra
 from boostcore.phrases import listed, suggestion
-from boostcore.schema import NOTATIONS, Feature, Schema
+from boostcore.schema import NOTATIONS, Feature, Notation, Schema
 
 for _library in ("pyarrow", "charset_normalizer", "xopen", "python_calamine"):
     import_extra(_library, "cli")
@@ -46,6 +46,9 @@ class File:
         if isinstance(source, Sheet):
             self._partition = {name: value.cast(pa.string()) for name, value in self._partition.items()}
         self.names = [*source.names, *self._partition]
+
+    def first_cells(self) -> dict[str, list[str]]:
+        return self._source.first_cells() if isinstance(self._source, Sheet) else {}
 
     def tables(self, names: list[str]) -> Iterator[pa.Table]:
         n_rows = min(max(self._source.BATCH_CELLS // max(len(self.names), 1), _FEWEST_BATCH_ROWS), _MOST_BATCH_ROWS)
@@ -130,12 +133,13 @@ class Reader:
 
     def with_notations(self, schema: Schema) -> Schema:
         """Return the schema of the values that were read, with how the files wrote them, if they agree in that."""
-        features = []
+        features, had_semicolons = [], all(file.usual_mark is Notation.DECIMAL_COMMA for file in self.files)
         for feature in schema.features:
             types = [of_file[feature.name] for of_file in self.types.values()]
-            shown, unit = {each.shown for each in types} - {None}, max((each.unit for each in types), default="")
             if types and feature.kind in NOTATIONS:
-                feature = dataclasses.replace(feature, notation=shown.pop() if len(shown) == 1 else None, unit=unit)
+                shown, unit = {each.shown for each in types} - {None}, max(each.unit for each in types)
+                notation = shown.pop() if len(shown) == 1 else None
+                feature = dataclasses.replace(feature, notation=notation, unit=unit, had_semicolons=had_semicolons)
             features.append(feature)
         return Schema.of(features, schema.named, schema.offset)
 

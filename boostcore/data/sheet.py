@@ -38,6 +38,10 @@ class Sheet(ABC):
     def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield every row, with the number of its line."""
 
+    def first_cells(self) -> dict[str, list[str]]:
+        rows = self._layout.first_rows
+        return {name: [row[place] for row in rows if row[place:]] for place, name in enumerate(self._layout.header)}
+
     def tables(self, names: list[str], batch_rows: int) -> Iterator[pa.Table]:
         """Yield at least one table, so that a file of no rows still shows its columns."""
         place_of = {name: place for place, name in enumerate(self._layout.header)}
@@ -52,7 +56,7 @@ class Sheet(ABC):
 
     def _rows_of_data(self) -> Iterator[list[str]]:
         last = None
-        for row in self._full_rows():
+        for row in itertools.islice(self._full_rows(), self._layout.has_units, None):
             if last is not None:
                 yield last
             last = row
@@ -104,6 +108,8 @@ class Sheet(ABC):
     def _tell_what_is_left_out(self) -> None:
         if self._n_blank:
             warnings.warn(f"Left out {counted(self._n_blank, 'blank row')} of {self.path}.", stacklevel=2)
+        if self._layout.has_units:
+            warnings.warn(f"Left out the first row of {self.path}, which holds units.", stacklevel=2)
         if self._ends_in_totals:
             warnings.warn(f"Left out the last row of {self.path}, which holds totals.", stacklevel=2)
 

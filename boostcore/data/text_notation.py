@@ -50,22 +50,11 @@ def choose_notations(
     habits = habits_of(columns)
     # A model's memory is of no use for a table that was plainly written another way.
     changed = {each.kind for each in columns if each.remembered is not None and each.remembered not in each.possible}
-    return [
-        _choose(
-            column,
-            [set() if column.kind in changed else _memory(column, usual_mark), habits, {*habits_elsewhere}],
-            usual_mark,
-        )
-        for column in columns
-    ]
-
-
-def _memory(column: TextColumn, usual_mark: Notation | None) -> set[Notation]:
-    """Between semicolons, 1,234 is not a thousand and more just because the training file had decimal points."""
-    if column.remembered is None:
-        return set()
-    mark_in_doubt = _mark_in_doubt(column)
-    return {column.remembered, *([mark_in_doubt] if mark_in_doubt is not None and mark_in_doubt is usual_mark else [])}
+    chosen = []
+    for column in columns:
+        memory = set() if column.remembered is None or column.kind in changed else {column.remembered}
+        chosen.append(_choose(column, [memory, habits, {*habits_elsewhere}], usual_mark))
+    return chosen
 
 
 def _choose(column: TextColumn, evidence: list[set[Notation]], usual_mark: Notation | None) -> Notation | None:
@@ -83,14 +72,7 @@ def _choose(column: TextColumn, evidence: list[set[Notation]], usual_mark: Notat
     return possible[0] if len(possible) == 1 else None
 
 
-def _mark_in_doubt(column: TextColumn) -> Notation | None:
-    """Return the notation in which the mark of a cell such as 1.234 is the decimal one."""
-    cell = column.survey.conflicts.get((_POINT, _COMMA)) if column.kind is Kind.NUMBER else None
-    return None if cell is None else _COMMA if "," in cell else _POINT
-
-
 def _are_decimal_points_likely(column: TextColumn) -> bool:
-    mark = _mark_in_doubt(column)
-    if mark is None or column.remembered is _COMMA:
+    if column.kind is not Kind.NUMBER:
         return False
-    return column.survey.commas_look_like_separators if mark is _COMMA else True
+    return "," not in column.survey.conflicts[_POINT, _COMMA] or column.survey.commas_look_like_separators

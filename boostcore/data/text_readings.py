@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ MISSING_MARKS = (
     *("NULL", "null", "Null", "None"),
 )
 _MISSING = Number(math.nan, math.nan, Form.MISSING)
+_INTEGERS = (Form.INTEGER, Form.POINT_ZERO)
 _HAS_DIGIT = re.compile(r"\d")
 _ORDER = (
     *(Notation.DECIMAL_POINT, Notation.DECIMAL_COMMA),
@@ -47,8 +49,12 @@ def _read_cells(cells: Sequence[str | None]) -> Iterable[tuple[object, ...]]:
     for cell in cells:
         text, number, date, time = (cell or "").strip(), _MISSING, NO_DATE, math.nan
         if text not in marks:
-            text = text.lower()
+            text = (text if text.isascii() else unicodedata.normalize("NFKC", text)).lower()
             number = read_number(text)
+            if (
+                number.form in _INTEGERS and not (cell or "").strip().isascii()
+            ):  # Arrow reads only ASCII digits and signs
+                number = number._replace(form=Form.OTHER_NUMBER)
             # 20240131 is a date too, where one is expected, and 31jan24 would pass for a number with a unit.
             may_be_date = number is NO_NUMBER or number.unit or (number.form is Form.INTEGER and len(text) == 8)
             if may_be_date and _HAS_DIGIT.search(text):

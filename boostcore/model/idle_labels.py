@@ -15,7 +15,7 @@ from boostcore.model.category_splits import category_splits
 from boostcore.model.joining import join
 from boostcore.model.predictor import TreePredictor
 from boostcore.model.trees import Trees
-from boostcore.schema import Category, Feature, Kind, Schema, category_order, tidied
+from boostcore.schema import Category, Feature, Kind, Schema, category_order, folded
 
 
 def drop_idle_labels(body: TreePredictor | Additive, schema: Schema) -> tuple[TreePredictor | Additive, Schema]:
@@ -76,7 +76,7 @@ def _likeness(label: Category) -> Category:
     """Return what is left without spaces, case, Unicode form and the zeros in front of a code."""
     if not isinstance(label, str):
         return label
-    text = tidied(label).casefold()
+    text = folded(label)
     return text.lstrip("0") if text.isdecimal() else text
 
 

@@ -132,6 +132,13 @@ def test_a_file_that_is_plainly_written_another_way_overrules_the_memory(houses,
     train_on(command, ["1.2", "1200.5"], ",")
     Path("new.csv").write_text("id;x\n1;1,234\n")
     assert "is ambiguous: '1,234'" in command("predict model new.csv", status=1).err
+    Path("new.csv").write_text("unused;x\n0,5;1.234\n")
+    assert predictions(command("predict model new.csv")) == pytest.approx([1], abs=0.1)
+
+
+def test_a_header_may_be_in_another_case(trained, command):
+    trained.rename(columns=str.upper).to_csv("upper.csv", index=False)
+    assert command("predict model upper.csv").out == command("predict model houses.csv").out
 
 
 def test_a_column_that_was_empty_may_hold_text(houses, command):

@@ -186,3 +186,13 @@ def test_one_long_text_is_not_padded_into_every_row(form):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5e6  # padded, the text takes 100 MB
+
+
+def test_validation_rows_are_read_in_the_notation_of_training():
+    days = pd.date_range("2024-01-01", periods=200)
+    X, y, few = pd.DataFrame({"day": days.strftime("%d/%m/%Y")}), np.arange(200.0), slice(31, 40)
+    as_text = boostcore.GradientBoostingRegressor(n_estimators=5).fit(X, y, X_val=X[few], y_val=y[few])
+    typed = boostcore.GradientBoostingRegressor(n_estimators=5).fit(
+        {"day": days}, y, X_val={"day": days[few]}, y_val=y[few]
+    )
+    assert as_text.history_ == typed.history_

@@ -119,7 +119,7 @@ def test_wide_numbers_of_any_type_are_refused_likewise(dtype):
 
 @each_learner("numbers")
 def test_targets_that_float64_would_merge_are_refused(learner):
-    with pytest.raises(ValueError, match="target y.* has values too close"):
+    with pytest.raises(ValueError, match=r"target y.* has values too close"):
         learner.fit(X, 2**60 + X[:, 2].astype(int))
 
 
