@@ -19,12 +19,12 @@ def add_files(folder):
         if not (folder / name).exists():
             # The results are those of the object that was never saved.
             thing = make()
+            (folder / name).write_bytes(saved_bytes(thing, Path(name).suffix))
             lines = [
                 f" {json.dumps(key)}: {json.dumps(value, default=np.ndarray.tolist)}"
                 for key, value in results(name, thing).items()
             ]
             (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-            (folder / name).write_bytes(saved_bytes(thing, Path(name).suffix))
 
 
 def add_names(path):

@@ -5,49 +5,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import scipy.sparse
 
 import boostcore
 from boostcore.interop import from_xgboost
+from tests.compatibility.pickled_estimators import ESTIMATORS, estimator_results
+from tests.compatibility.tables import FINITE, GRADES, NEW, SMALL, X, Y, amounts, sparse_table, table, without
 
 HERE = Path(__file__).parent
-
-
-def table(first, stop):
-    """Rows by arithmetic alone, since a random generator's stream may change."""
-    n = np.arange(first, stop)
-    return {
-        "size": n * 37 % 23 / 4,
-        "town": np.array(["Ely", "東京", "Rye", None], object)[n * 7 % 11 % 4],
-        "day": np.datetime64("2020-01-01") + n * 13 % 17 * np.timedelta64(9, "D"),
-        "depth": np.where(n % 7 == 0, np.nan, n * 5 % 13 - 6.0),
-    }
-
-
-def wide_table():
-    """More values than bins, and many categories, both of which versions may bin in their own ways."""
-    n = np.arange(900)
-    X = {"size": n * 37 % 701 / 4, "shop": (n * 7 % 60).astype(str)}
-    return X, X["size"] / 50 + n * 7 % 60 % 4
-
-
-def without(columns, name):
-    return {key: column for key, column in columns.items() if key != name}
-
-
-def amounts(X):
-    return 1 + X["size"] + 4 * (X["town"] == "東京") + 3 * (X["day"] > np.datetime64("2020-03-01")) + (X["depth"] > 0)
-
-
-def sparse_table(first, stop):
-    cells = np.arange(first, stop)[:, None] * [3, 5, 7, 11] % [7, 29, 31, 37]
-    return scipy.sparse.csr_array(np.where(cells < 6, cells, 0.0))
-
-
-X, NEW = table(0, 80), table(80, 92)
-Y, FINITE = amounts(X), without(X, "depth")
-GRADES = np.array(["low", "mid", "high"])[np.digitize(Y, [6, 9])]
-SMALL = {"n_estimators": 3, "max_leaf_nodes": 4, "min_samples_leaf": 2, "learning_rate": 0.5}
 
 
 def boosting():
@@ -101,16 +65,18 @@ MAKERS = {
     "sparse.dataset": sparse,
     "model.pickle": fitted("GradientBoostingClassifier", X, Y > 8, **SMALL),
     "dataset.pickle": dense,
+    **ESTIMATORS,
 }
 READERS = {
     ".model": boostcore.load,
     ".dataset": boostcore.Dataset.load,
     ".pickle": lambda path: pickle.loads(path.read_bytes()),
+    ".estimator": lambda path: pickle.loads(path.read_bytes()),
 }
 
 
 def saved_bytes(thing, suffix):
-    if suffix == ".pickle":
+    if suffix in (".pickle", ".estimator"):
         return pickle.dumps(thing, protocol=4)
     with tempfile.TemporaryDirectory() as folder:
         thing.save(Path(folder, "file"))
@@ -118,6 +84,8 @@ def saved_bytes(thing, suffix):
 
 
 def results(name, thing):
+    if name in ESTIMATORS:
+        return estimator_results(name, thing)
     return dataset_results(name, thing) if isinstance(thing, boostcore.Dataset) else model_results(name, thing)
 
 

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 
 import boostcore
 from tests.compatibility.__main__ import add_files
-from tests.compatibility.examples import HERE, MAKERS, READERS, SMALL, results, wide_table
+from tests.compatibility.examples import HERE, MAKERS, READERS, results
 from tests.compatibility.interface import PINNED, describe_call, describe_interface
+from tests.compatibility.tables import SMALL, wide_table
 
 
 @pytest.mark.parametrize("record", sorted(HERE.glob("*/*.json")), ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -20,6 +21,8 @@ def test_a_file_of_any_version_gives_its_recorded_results(record):
     for key, expected in json.loads(record.read_text()).items():
         if isinstance(found[key], np.ndarray):
             assert_allclose(found[key], expected, rtol=1e-12, atol=1e-14, err_msg=key, strict=True)
+        elif key == "fitted":
+            assert set(found[key]) >= set(expected)
         else:
             assert found[key] == expected, key
 

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import boostcore
 from boostcore.interop import from_lightgbm, from_xgboost
-from tests.compatibility.examples import GRADES, HERE, X, Y
+from tests.compatibility.examples import HERE
+from tests.compatibility.tables import GRADES, X, Y
 from tests.fuzzing.mutations import NESTED, close_archive, open_archive, reseal
 from tests.fuzzing.originals import many_categories
 from tests.oversized import chain_of_splits
