@@ -50,16 +50,15 @@ if CHECKED:
 SHARED_UTILITY = "boostcore.runtime._cython"
 WITHOUT_HOT_LOOPS = {
     SHARED_UTILITY,
-    "boostcore.data.sorting",
     "boostcore.kernels.flat",
     "boostcore.kernels.scanning",
     "boostcore.kernels.summing",
-    "boostcore.trees.feature_draw",
+    "boostcore.trees.core.feature_sampler",
     "boostcore.runtime.cpu",
     "boostcore.runtime.pool",
     "boostcore.runtime.spill",
-    "boostcore.trees.team_splitter",
-    "boostcore.trees.growth",
+    "boostcore.trees.leafwise.distributed_splitter",
+    "boostcore.trees.core.best_first",
 }
 
 DIRECTIVES = {

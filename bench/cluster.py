@@ -18,7 +18,7 @@ import xgboost.dask
 import boostcore.dask
 from bench.contenders import PINNED, XGBOOST_PINNED
 from bench.workloads import generated_splits
-from boostcore.dask.cluster_team import Leader
+from boostcore.dask.communicators import Leader
 
 N_WORKERS, N_PARTITIONS = 2, 4
 # A fit returns a function that predicts probabilities, and what it sent.

@@ -7,16 +7,16 @@ import numpy as np
 
 from bench.race import timed
 from bench.workloads import synthetic
-from boostcore.data.bin_table import BinTable
-from boostcore.data.binning import Binner, empty_bins
-from boostcore.data.cells import Cells
-from boostcore.data.thresholds import choose_thresholds
-from boostcore.model.routing import BINNED_NODE
-from boostcore.trees.bins import Bins
-from boostcore.trees.gradients import Gradients
-from boostcore.trees.histogram import HistogramBuilder
-from boostcore.trees.partition import Partition
-from boostcore.trees.sample import Sample
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.data.binning.binner import Binner, empty_bins
+from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.model.predict.routing import BINNED_NODE
+from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.builder import HistogramBuilder
+from boostcore.trees.histogram.gradients import Gradients
+from boostcore.trees.histogram.partition import Partition
+from boostcore.trees.histogram.split_sample import Sample
 
 CACHED_ROWS, OVERHEAD_ROWS, BUILDS_PER_TURN = 12_000, 64, 9
 
@@ -44,7 +44,9 @@ def nanoseconds_per_update(n_rows: int, n_turns: int) -> dict[str, float]:
     """For "cached", "root" and "eighth". What a call costs on hardly any rows is taken off each."""
     X, y = synthetic(n_rows)
     columns = empty_bins(X.shape[1], n_rows)
-    Binner(range(X.shape[1]), [choose_thresholds(column, 255) for column in X.T]).bin_cells(Cells([X]), columns, 1)
+    Binner(range(X.shape[1]), [choose_thresholds(column, 255) for column in X.T]).bin_cells(
+        NumericReader([X]), columns, 1
+    )
     leaves = {
         "overhead": leaf_to_build(columns[:, :OVERHEAD_ROWS], y[:OVERHEAD_ROWS]),
         "cached": leaf_to_build(columns[:, :CACHED_ROWS], y[:CACHED_ROWS]),

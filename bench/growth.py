@@ -23,9 +23,9 @@ import boostcore
 from bench.child import Caps, Failure, peak_bytes, reset_peak, run_in_child
 
 CAPS = Caps(seconds=300, gigabytes=4)
-FACTOR, MOST_GROWTH, MOST_FLAT_GROWTH = 10, 12.0, 1.2
+FACTOR, MAX_GROWTH, MAX_FLAT_GROWTH = 10, 12.0, 1.2
 # The allocator takes memory in steps, so a smaller peak says nothing.
-LEAST_PEAK_BYTES = 4 * 2**20
+MIN_PEAK_BYTES = 4 * 2**20
 
 # Takes a size and an empty folder, makes the input, and returns the work to measure.
 Prepare = Callable[[int, Path], Callable[[], Any]]
@@ -38,7 +38,7 @@ class Case:
     grows: str
     size: int
     prepare: Prepare
-    most_memory_growth: float = MOST_GROWTH
+    most_memory_growth: float = MAX_GROWTH
     most_file_growth: float | None = None
 
 
@@ -112,8 +112,8 @@ CASES = {
     "text-length": Case("Length of that text", 5000, lambda n, _: _with_one_long_text(50_000, n)),
     "csv-columns": Case("Columns of a CSV file of 200 rows", 300, lambda n, folder: _csv_file(200, n, folder)),
     "csv-rows": Case("Rows of a CSV file of 10 columns", 50_000, lambda n, folder: _csv_file(n, 10, folder)),
-    "fits": Case("Fits of each learner, with the collector off", 3, fits_in_a_row, most_memory_growth=MOST_FLAT_GROWTH),
-    "unused-text": Case("Distinct values of unused text", 6000, unused_text, most_file_growth=MOST_FLAT_GROWTH),
+    "fits": Case("Fits of each learner, with the collector off", 3, fits_in_a_row, most_memory_growth=MAX_FLAT_GROWTH),
+    "unused-text": Case("Distinct values of unused text", 6000, unused_text, most_file_growth=MAX_FLAT_GROWTH),
 }
 
 
@@ -126,7 +126,7 @@ def measure(case: Case, size: int) -> Cost:
         reset_peak()
         before, started = peak_bytes(), time.process_time()
         work()
-        seconds, peak = time.process_time() - started, max(peak_bytes() - before, LEAST_PEAK_BYTES)
+        seconds, peak = time.process_time() - started, max(peak_bytes() - before, MIN_PEAK_BYTES)
         return Cost(seconds, peak, 0 if case.most_file_growth is None else Path(folder, "model").stat().st_size)
 
 
@@ -146,7 +146,7 @@ def report(case: Case, costs: list[Cost] | Failure) -> bool:
     if isinstance(costs, Failure):
         print(f"{row} | | | no: {costs.reason} |", flush=True)
         return False
-    is_met, limits = True, (MOST_GROWTH, case.most_memory_growth, case.most_file_growth)
+    is_met, limits = True, (MAX_GROWTH, case.most_memory_growth, case.most_file_growth)
     for small, large, limit, (unit, scale) in zip(*costs, limits, [("s", 1), ("MB", 1e6), ("kB", 1e3)], strict=True):
         if limit is not None:
             row += f" {small / scale:.3g} to {large / scale:.3g} {unit} (×{large / small:.1f})"
@@ -166,7 +166,7 @@ def main() -> bool:
     importlib.import_module("boostcore.estimators.gradient_boosting")  # once, and not in every child
     print("| What grows | Sizes | CPU time | Peak memory | Model file | Met |\n|---|---|---|---|---|---|")
     met = [report(CASES[name], least_costs(CASES[name], arguments.turns)) for name in arguments.names or CASES]
-    targets = f"×{MOST_GROWTH:g}, or ×{MOST_FLAT_GROWTH:g} where they must be flat"
+    targets = f"×{MAX_GROWTH:g}, or ×{MAX_FLAT_GROWTH:g} where they must be flat"
     print(f"\n{sum(met)} of {len(met)} grew by at most {targets}.")
     return not all(met)
 

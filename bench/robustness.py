@@ -21,7 +21,7 @@ import boostcore
 from bench.child import peak_bytes, reset_peak
 from bench.workloads import synthetic
 
-MOST_GROWTH_BYTES, MOST_DELAY_SECONDS = 2 * 2**20, 1.0
+MAX_GROWTH_BYTES, MAX_DELAY_SECONDS = 2 * 2**20, 1.0
 N_FITS, FITS_PER_READING = 1000, 200
 
 
@@ -97,7 +97,7 @@ def memory_stays_flat() -> bool:
             readings.append(resident_bytes())
     print(f"{N_FITS:,} fits: " + ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()))
     print(f"Resident MB, every {FITS_PER_READING} fits: " + ", ".join(f"{each / 2**20:.1f}" for each in readings))
-    return readings[-1] - readings[0] <= MOST_GROWTH_BYTES
+    return readings[-1] - readings[0] <= MAX_GROWTH_BYTES
 
 
 def ctrl_c_is_prompt() -> bool:
@@ -119,7 +119,7 @@ def ctrl_c_is_prompt() -> bool:
     for name, action in actions.items():
         longest[name] = max(delay(action, seconds) for seconds in (0.2, 1.0, 3.0))
         print(f"| {name} | {longest[name]:.2f} |", flush=True)
-    return max(longest.values()) <= MOST_DELAY_SECONDS
+    return max(longest.values()) <= MAX_DELAY_SECONDS
 
 
 def many_cells_fit() -> bool:

@@ -8,26 +8,26 @@ import scipy.sparse
 
 import boostcore
 from bench.workloads import synthetic
-from boostcore.data.bin_table import BinTable
-from boostcore.data.binning import Binner, empty_bins
-from boostcore.data.cells import Cells
-from boostcore.data.digest import digest_rows
-from boostcore.data.extremes import extreme_values
-from boostcore.data.thresholds import choose_thresholds
-from boostcore.losses.catalogue import make_loss
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.data.binning.binner import Binner, empty_bins
+from boostcore.data.binning.digest import digest_rows
+from boostcore.data.binning.extremes import extreme_values
+from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.losses.links import apply_link
-from boostcore.model.routing import BINNED_NODE
+from boostcore.losses.registry import make_loss
+from boostcore.model.predict.routing import BINNED_NODE
+from boostcore.numerics.exact_sums import summarise
 from boostcore.reference import binning, boosting, bundling, digest, losses, sampling, trees
-from boostcore.runtime.sums import summarise
-from boostcore.trees.bins import Bins
-from boostcore.trees.gradients import Gradients
 from boostcore.trees.growers import TreeSettings
-from boostcore.trees.histogram import HistogramBuilder
+from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.builder import HistogramBuilder
+from boostcore.trees.histogram.gain import best_split
+from boostcore.trees.histogram.gradients import Gradients
+from boostcore.trees.histogram.partition import Partition
+from boostcore.trees.histogram.sparse_groups import Entries
+from boostcore.trees.histogram.split_sample import Sample
 from boostcore.trees.learner import TreeLearner
-from boostcore.trees.partition import Partition
-from boostcore.trees.sample import Sample
-from boostcore.trees.splitting import best_split
-from boostcore.trees.stripes import Entries
 
 N_ROWS, N_COLUMNS = 30_000, 28
 PENALTIES = trees.Penalties(min_rows=20, min_hessian=1e-3)
@@ -39,7 +39,7 @@ def engine():
     X, y = synthetic(N_ROWS, N_COLUMNS)
     thresholds = [choose_thresholds(column, 255) for column in X.T]
     columns = empty_bins(N_COLUMNS, N_ROWS)
-    Binner(range(N_COLUMNS), thresholds).bin_cells(Cells([X]), columns, 1)
+    Binner(range(N_COLUMNS), thresholds).bin_cells(NumericReader([X]), columns, 1)
     bins = Bins(BinTable.of(columns), [256] * N_COLUMNS, [False] * N_COLUMNS, 1)
     gradients, hessians = 0.5 - y, np.full(N_ROWS, 0.25)
     source = Gradients(gradients, hessians)
@@ -74,7 +74,7 @@ def test_choose_thresholds(measure, engine):
 
 
 def test_bin_columns(measure, engine, twin):
-    binner, cells, room = Binner(range(N_COLUMNS), engine.thresholds), Cells([engine.X]), engine.columns.copy()
+    binner, cells, room = Binner(range(N_COLUMNS), engine.thresholds), NumericReader([engine.X]), engine.columns.copy()
     thresholds = [each.tolist() for each in engine.thresholds]
     measure(lambda: binner.bin_cells(cells, room, 1), lambda: binning.bin_rows(twin.X, thresholds))
 
@@ -207,13 +207,15 @@ def test_whole_symmetric_fit(measure, engine, n_classes):
 
 
 def test_digest_rows(measure, engine, twin):
-    cells, numbers = Cells([engine.X]), list(range(N_ROWS))
+    cells, numbers = NumericReader([engine.X]), list(range(N_ROWS))
     measure(lambda: digest_rows(cells, 0, 1), lambda: digest.digest_rows(twin.X, numbers))
 
 
 def test_extreme_values(measure, engine):
     columns = engine.X.T.tolist()
-    measure(lambda: extreme_values(Cells([engine.X]), 1), lambda: [binning.extreme_values(each) for each in columns])
+    measure(
+        lambda: extreme_values(NumericReader([engine.X]), 1), lambda: [binning.extreme_values(each) for each in columns]
+    )
 
 
 @pytest.mark.parametrize("growth", ["best_first", "symmetric"])

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import boostcore
-from boostcore.data import products
-from boostcore.data.expansion import Blocks
+from boostcore.data.design import products
+from boostcore.data.design.expansion import Blocks
 from boostcore.linear.objective import Objective
 from boostcore.linear.problem import Targets
 from boostcore.linear.residuals import RowResiduals
 from boostcore.linear.stochastic import StochasticPass, row_order
-from boostcore.losses.catalogue import make_loss
+from boostcore.losses.registry import make_loss
 from boostcore.reference import linear
 
 N_ROWS, N_FEATURES = 5000, 50

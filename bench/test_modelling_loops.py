@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from boostcore.losses.ranking import LambdaRank
-from boostcore.model.routing import BINNED_NODE
+from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.reference import leaves, ranking
-from boostcore.trees.exact_leaves import minimise_by_node
-from boostcore.trees.monotone import Neighbours, make_monotone
+from boostcore.trees.leaves.exact_leaves import minimise_by_node
+from boostcore.trees.leaves.monotone import Neighbours, make_monotone
 
 
 @pytest.mark.parametrize(("loss", "level", "delta"), [("quantile", 0.9, 0), ("huber", 0.5, 1.0)])

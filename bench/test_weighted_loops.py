@@ -7,11 +7,11 @@ import pytest
 
 import boostcore
 from bench.workloads import synthetic
-from boostcore.data.cells import Cells
+from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.ensembles.cart_setup import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.ensembles.reweighting import reweight
-from boostcore.ensembles.weighted import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.reference import adaboost, weighted_trees
-from boostcore.trees.pruning import weakest_links
+from boostcore.trees.cart.pruning import weakest_links
 
 N_ROWS, N_COLUMNS = 5000, 10
 
@@ -63,11 +63,8 @@ def test_route_training_rows(measure, given, full_trees):
 @pytest.fixture(scope="module")
 def forests(given):
     """Ten full trees, since walking is what the predictor chooses for deep ones."""
-    walker = (
-        boostcore.RandomForestClassifier(n_estimators=10, max_features=1.0)
-        .fit(given.X, given.y)
-        .model_._predictor.walker
-    )
+    forest = boostcore.RandomForestClassifier(n_estimators=10, max_features=1.0).fit(given.X, given.y)
+    walker = parts_of(forest.model_).predictor.walker
     X, y, _ = given.lists
     draws = np.random.default_rng(0).multinomial(N_ROWS, [1 / N_ROWS] * N_ROWS, 10).tolist()
     twins = [weighted_trees.fit_tree(X, y, times_drawn, "gini") for times_drawn in draws]
@@ -76,7 +73,7 @@ def forests(given):
 
 def test_predict_by_walking(measure, given, forests):
     (walker, twins), X = forests, given.lists[0]
-    cells, scores = Cells([given.X]), np.zeros((1, N_ROWS))
+    cells, scores = NumericReader([given.X]), np.zeros((1, N_ROWS))
     measure(
         lambda: walker.add_scores(cells, range(10), scores, 1),
         lambda: [sum(weighted_trees.find_leaf(twin, row).value[1] for twin in twins) for row in X],

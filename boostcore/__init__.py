@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from boostcore.runtime import dispatch as _dispatch  # noqa: F401
 
 if TYPE_CHECKING:
+    from boostcore.boosting.cross_validation import cross_validate
+    from boostcore.boosting.refit import refit
+    from boostcore.boosting.train import train
     from boostcore.data.dataset import Dataset
-    from boostcore.ensembles.cross_validation import cross_validate
-    from boostcore.ensembles.refitting import refit
-    from boostcore.ensembles.training import train
     from boostcore.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from boostcore.estimators.blending import BlendingClassifier, BlendingRegressor
     from boostcore.estimators.gradient_boosting import (
@@ -70,10 +70,10 @@ _MODULES_BY_PREFIX = {
     "GradientDescent": "estimators.linear",
     "Model": "model.model",
     "RandomForest": "estimators.trees",
-    "cross_validate": "ensembles.cross_validation",
+    "cross_validate": "boosting.cross_validation",
     "load": "model.model",
-    "refit": "ensembles.refitting",
-    "train": "ensembles.training",
+    "refit": "boosting.refit",
+    "train": "boosting.train",
 }
 _PUBLIC_MODULES = ("dask", "interop", "kernels", "plot", "reference")
 

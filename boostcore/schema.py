@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
+from boostcore.checks.validators import require
 from boostcore.limits import MAX_CATEGORIES, MAX_COLUMNS, require_at_most
-from boostcore.validators import require
 
 Category = bool | int | float | str
 

@@ -7,8 +7,8 @@ import scipy.sparse
 
 import boostcore
 from boostcore import Dataset
-from boostcore.archive import write_archive
 from boostcore.interop import from_lightgbm, from_xgboost
+from boostcore.storage.archive import write_archive
 from tests.compatibility.examples import HERE
 from tests.fuzzing.mutations import close_archive, open_archive
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import boostcore as bc
-from boostcore.atomic import clear_dead_drafts, replacing, write_atomically
 from boostcore.interop import to_lightgbm, to_onnx
+from boostcore.storage.atomic import atomic_writer, clear_dead_drafts, write_atomically
 
 DATA = bc.Dataset([[0], [1], [2], [3]], [1.0, 1.0, 5.0, 5.0])
 MODEL = bc.train(DATA, loss="squared_error", n_estimators=2)
@@ -24,8 +24,8 @@ each_save = pytest.mark.parametrize("save", SAVES.values(), ids=SAVES)
 
 SLOW_WRITER = """
 import sys
-from boostcore.atomic import replacing
-with replacing(sys.argv[1]) as file:
+from boostcore.storage.atomic import atomic_writer
+with atomic_writer(sys.argv[1]) as file:
     file.write(b"whole")
     print(flush=True)
     input()
@@ -109,7 +109,7 @@ def test_a_fit_with_a_checkpoint_clears_a_killed_writers_draft_and_no_other_file
 
 
 def test_the_draft_of_another_thread_is_alive(tmp_path):
-    with replacing(path := tmp_path / "file") as file, ThreadPoolExecutor() as other:
+    with atomic_writer(path := tmp_path / "file") as file, ThreadPoolExecutor() as other:
         file.write(b"whole")
         other.submit(clear_dead_drafts, path).result()
     assert path.read_text() == "whole"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from boostcore.losses.catalogue import ALL_LOSSES
+from boostcore.losses.registry import ALL_LOSSES
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
+from boostcore.checks.messages import counted
 from boostcore.cli.measures import RANKING_METRICS, Predicted, measure
 from boostcore.cli.model_inputs import ModelInputs, offset_column
 from boostcore.cli.reports import print_metrics
-from boostcore.data.csv_types import Wanted
-from boostcore.data.files import Files, Roles
+from boostcore.data.files.csv_types import Wanted
+from boostcore.data.files.reader import Files, Roles
 from boostcore.model.model import load
-from boostcore.phrases import counted
 
 
 def run(arguments: Namespace) -> None:

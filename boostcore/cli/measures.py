@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from boostcore.cli.labels import as_classes
-from boostcore.data.targets import (
+from boostcore.collective.row_shard import RowShard
+from boostcore.data.tables.targets import (
     check_target,
     class_positions,
     group_numbers,
@@ -16,10 +17,9 @@ from boostcore.data.targets import (
     read_weights,
     relative_weights,
 )
-from boostcore.losses.catalogue import REGRESSION_LOSSES, make_loss
-from boostcore.losses.metrics import make_metric
-from boostcore.model.model import Model
-from boostcore.runtime.share import Share
+from boostcore.losses.registry import REGRESSION_LOSSES, make_loss
+from boostcore.metrics.metrics import make_metric
+from boostcore.model.model import Model, parts_of
 
 RANKING_METRICS = ["ndcg@10", "map@10"]
 
@@ -46,7 +46,7 @@ def measure(model: Model, batches: Iterable[Predicted], asked: Sequence[str] = (
         scores=_scores(response[kept], loss.link),
         weights=None if weight is None else relative_weights(weight[kept]),
         queries=None if query is None else group_numbers(query[kept], "The query"),
-        share=Share(len(kept)),
+        shard=RowShard(len(kept)),
         loss=loss,
         n_threads=1,
     )
@@ -61,7 +61,7 @@ def _joined(pieces: Sequence[pa.ChunkedArray | None]) -> Any:
 def _stand_in_loss(model: Model) -> str:
     """A loss that has the model's response, whichever learner made it."""
     if model.classes is not None:
-        return "hinge" if model._link == "margins" else "log_loss"
+        return "hinge" if parts_of(model).link == "margins" else "log_loss"
     return "quantile" if model.params.get("loss") == "quantile" else "squared_error"
 
 
@@ -78,7 +78,9 @@ def _scores(response: np.ndarray, link: str) -> np.ndarray:
 def _usual_metrics(model: Model, n_outputs: int, targets: np.ndarray) -> list[str]:
     own = model.params.get("loss")
     if model.classes is not None:
-        return ["hinge" if model._link == "margins" else "log_loss", "accuracy"] + ["auc"] * bool(np.ptp(targets))
+        return ["hinge" if parts_of(model).link == "margins" else "log_loss", "accuracy"] + ["auc"] * bool(
+            np.ptp(targets)
+        )
     if own == "lambdarank":
         return RANKING_METRICS
     is_other = own in REGRESSION_LOSSES and own not in ("squared_error", "absolute_error")

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boostcore.data.csv_types import Wanted
-from boostcore.data.dialects import respell
-from boostcore.data.files import Batch, Files
-from boostcore.model.model import Model
-from boostcore.phrases import listed
+from boostcore.checks.messages import listed
+from boostcore.data.files.csv_types import Wanted
+from boostcore.data.files.reader import Batch, Files
+from boostcore.data.tables.dialects import respell
+from boostcore.model.model import Model, parts_of
 from boostcore.schema import Feature, Kind, Schema, folded
 
 
@@ -85,7 +85,7 @@ class SchemaReader:
 
 
 def offset_column(model: Model, given: str | None) -> str | None:
-    source = model._schema.offset
+    source = parts_of(model).schema.offset
     if given is None and source is True:
         raise ValueError("The model was trained with an offset. Name its column with --offset.")
     return given or (source if isinstance(source, str) else None)
@@ -104,7 +104,7 @@ class ModelInputs:
     ) -> None:
         self.model, self._offset = model, offset
         others = {**others} if offset is None else {**others, offset: Wanted.NUMBERS}
-        self.batches = SchemaReader(model._schema, files, others, as_written)
+        self.batches = SchemaReader(parts_of(model).schema, files, others, as_written)
 
     def predict(self, table: pa.Table, output: str) -> np.ndarray:
         offset = None if self._offset is None else table[self._offset]

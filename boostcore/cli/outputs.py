@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from boostcore.atomic import replacing, require_writable
+from boostcore.storage.atomic import atomic_writer, require_writable
 
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
 _SIGNED_NUMBER = r"^[-+]\d*[.,]?\d+([eE][-+]?\d+)?$"
@@ -37,7 +37,7 @@ def check_output(path: str, inputs: Iterable[str]) -> None:
 
 def write_file(tables: Iterator[pa.Table], path: str) -> int:
     """Write the whole file or none of it, and return the number of rows."""
-    with replacing(path) as file:
+    with atomic_writer(path) as file:
         if path.lower().endswith((".parquet", ".pq")):
             return _write_parquet(tables, file)
         if not path.lower().endswith(".gz"):

@@ -7,19 +7,19 @@ from typing import Any
 
 import pyarrow as pa
 
+from boostcore.checks.messages import counted
 from boostcore.cli.arguments import column_names
 from boostcore.cli.model_inputs import ModelInputs, offset_column
 from boostcore.cli.outputs import check_output, write_csv, write_file
 from boostcore.cli.reports import tell
-from boostcore.data.files import Files
-from boostcore.model.model import load
-from boostcore.model.outputs import for_every_class
-from boostcore.phrases import counted
+from boostcore.data.files.reader import Files
+from boostcore.model.model import load, parts_of
+from boostcore.model.predict.outputs import for_every_class
 
 
 def run(arguments: Namespace) -> None:
     model = load(arguments.model)
-    if arguments.probabilities and (model.classes is None or model._link == "margins"):
+    if arguments.probabilities and (model.classes is None or parts_of(model).link == "margins"):
         raise ValueError("--probabilities needs a classifier that gives them, and this model does not.")
     files = Files(arguments.data, model.feature_names)
     if arguments.output is not None:

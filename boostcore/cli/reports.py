@@ -6,9 +6,9 @@ from typing import TextIO
 
 import numpy as np
 
-from boostcore.model.model import Model
-from boostcore.model.predictor import TreePredictor
-from boostcore.phrases import printable
+from boostcore.checks.messages import printable
+from boostcore.model.model import Model, parts_of
+from boostcore.model.predict.predictor import TreePredictor
 from boostcore.schema import Feature, Kind, Notation
 
 
@@ -44,7 +44,7 @@ def print_metrics(title: str, metrics: Mapping[str, float]) -> None:
 
 def gain_shares(model: Model) -> dict[str, str]:
     """Return each feature's share of the gain, largest first. Only trees have one."""
-    if not isinstance(model._body, TreePredictor):
+    if not isinstance(parts_of(model).body, TreePredictor):
         return dict.fromkeys(model.feature_names, "")
     gains = model.importances()
     shares = gains / (gains.sum() or 1)

@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from boostcore.data.files import Reader, Roles
-from boostcore.data.text_readings import MISSING_MARKS
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
-from boostcore.phrases import listed
+from boostcore.checks.messages import listed
+from boostcore.data.files.reader import Reader, Roles
+from boostcore.data.text.readings import MISSING_MARKS
+from boostcore.losses.registry import CLASSIFICATION_LOSSES
 
-MOST_NUMBERED_CLASSES, FEWEST_ROWS_A_NUMBERED_CLASS = 10, 5
-MOST_INFERRED_CLASSES = 1000
+MAX_NUMBERED_CLASSES, MIN_ROWS_A_NUMBERED_CLASS = 10, 5
+MAX_INFERRED_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
         for value, spelling in _distinct_pairs(values.column(0), written.column(0)):
             spellings.setdefault(value, spelling)
         are_numbers = not any(isinstance(value, str | bytes) for value in spellings)
-        if loss is None and are_numbers and len(spellings) > MOST_NUMBERED_CLASSES:
+        if loss is None and are_numbers and len(spellings) > MAX_NUMBERED_CLASSES:
             return Task("squared_error", None, f"{target} holds many different values")
-        if loss is None and len(spellings) > MOST_INFERRED_CLASSES:
+        if loss is None and len(spellings) > MAX_INFERRED_CLASSES:
             raise ValueError(
-                f"The target {target} holds over {MOST_INFERRED_CLASSES:,} different texts, such as "
+                f"The target {target} holds over {MAX_INFERRED_CLASSES:,} different texts, such as "
                 f"{next(iter(spellings))!r}. If each is a class, say so with --loss log_loss."
             )
     if not spellings:
@@ -66,7 +66,7 @@ def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
     if not are_numbers or len(values) == 2:
         return Task("log_loss", classes, f"{target} holds {'two values' if are_numbers else 'text'}")
     are_whole = all(isinstance(value, int | float) and value % 1 == 0 for value in values)
-    if are_whole and n_rows >= FEWEST_ROWS_A_NUMBERED_CLASS * len(values):
+    if are_whole and n_rows >= MIN_ROWS_A_NUMBERED_CLASS * len(values):
         return Task("log_loss", classes, f"{target} holds only {len(values)} different whole numbers")
     return Task("squared_error", None, f"{target} holds numbers")
 

@@ -11,6 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boostcore.boosting.train import train
+from boostcore.boosting.validation import copies_among
+from boostcore.checks.messages import counted, listed
+from boostcore.checks.parameters import check_parameters
 from boostcore.cli.arguments import column_names
 from boostcore.cli.labels import as_classes
 from boostcore.cli.measures import measure
@@ -19,18 +23,14 @@ from boostcore.cli.outputs import check_output
 from boostcore.cli.reports import gain_shares, print_metrics, print_table, tell, tell_types
 from boostcore.cli.task import find_task
 from boostcore.cli.trial import split_sample
-from boostcore.data.csv_types import Wanted
-from boostcore.data.dataset import Dataset
-from boostcore.data.files import Files, Reader, Roles, training_features
-from boostcore.data.paths import find_files
-from boostcore.ensembles.declaring import check_parameters
-from boostcore.ensembles.held_out import copies_among
-from boostcore.ensembles.parameters import TrainingParameters, check_metrics
-from boostcore.ensembles.training import train
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES
-from boostcore.model.model import Model, load
-from boostcore.phrases import counted, listed
+from boostcore.data.dataset import Dataset, dataset_of, state_of
+from boostcore.data.files.csv_types import Wanted
+from boostcore.data.files.paths import find_files
+from boostcore.data.files.reader import Files, Reader, Roles, training_features
+from boostcore.losses.registry import CLASSIFICATION_LOSSES
+from boostcore.model.model import Model, load, parts_of
 from boostcore.schema import Feature
+from boostcore.training.parameters import TrainingParameters, check_metrics
 
 N_TOP_FEATURES = 10
 _BINNING = ("max_bins", "max_categories", "n_jobs")
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> None:
     data = job.dataset(job.training_tables, arguments.cache_dir)
     validation_tables = job.validation_tables(data)
     tell(f"Training on {counted(len(data), 'row')} of {counted(len(job.features), 'feature')}.")
-    tell_types(data._binning.schema.features, job.index_names)
+    tell_types(state_of(data).binning.schema.features, job.index_names)
     model = job.fit(data, job.training_tables, validation_tables)
     model.save(arguments.output)
 
@@ -80,7 +80,7 @@ class Job:
         ignored = column_names(arguments.ignore, names) + groups
         wanted: Mapping[str, Wanted | Feature] = training_features(files, roles, ignored, self._categorical)
         if self.earlier is not None:
-            wanted = wanted_features(self.earlier._schema, files, roles.names)
+            wanted = wanted_features(parts_of(self.earlier).schema, files, roles.names)
         self.features = list(wanted)
         self.index_names = sorted(files.index_names - {*wanted, *ignored, *roles.names})
         target = Wanted.CATEGORIES if loss in CLASSIFICATION_LOSSES else Wanted.NUMBERS
@@ -97,7 +97,7 @@ class Job:
             return None
         files = Files(self._validation_paths, [*self.features, *self.roles.names])
         target = Wanted.NUMBERS if self.task.classes is None else Wanted.TEXT
-        rows = SchemaReader(data._binning.schema, files, self.roles.wanted(target))
+        rows = SchemaReader(state_of(data).binning.schema, files, self.roles.wanted(target))
         return lambda: self._labelled(rows)
 
     def dataset(self, tables: Tables, cache_dir: str | None = None) -> Dataset:
@@ -108,7 +108,7 @@ class Job:
             categorical_features=self._categorical,
             **{name: self.params[name] for name in _BINNING if name in self.params},
         )
-        return data._with_schema(self._rows.with_notations(data._binning.schema))
+        return dataset_of(state_of(data).with_schema(self._rows.with_notations(state_of(data).binning.schema)))
 
     def fit(self, data: Dataset, tables: Tables, validation: Tables | None = None, **changes: Any) -> Model:
         return train(
@@ -151,10 +151,10 @@ class Job:
 
 def _copies(data: Dataset) -> np.ndarray | None:
     """Return a number for each of the files' rows, which copies share. The rows of no weight share one too."""
-    if (copies := copies_among(data._rows)) is None or data._kept is None:
+    if (copies := copies_among(state_of(data).rows)) is None or state_of(data).kept is None:
         return copies
     numbers = np.full(len(data), -1)
-    numbers[data._kept] = copies
+    numbers[state_of(data).kept] = copies
     return numbers
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from boostcore.runtime.hashing import Purpose, stream_key, uniforms
+from boostcore.numerics.random import Purpose, stream_key, uniforms
 
-HELD_SHARE = 0.2
-MOST_ROWS, MOST_CELLS = 10**6, 10**7
+HELD_FRACTION = 0.2
+MAX_ROWS, MAX_CELLS = 10**6, 10**7
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def split_sample(
     draw_of: dict[object, float] = {}
     n_passed = 0
     for number, table in enumerate(tables):
-        share = min(MOST_ROWS / n_rows, MOST_CELLS / (n_rows * table.num_columns), 1)
+        share = min(MAX_ROWS / n_rows, MAX_CELLS / (n_rows * table.num_columns), 1)
         draws = uniforms(stream_key(0, Purpose.VALIDATION, 1 + number), len(table))
         firsts = [] if label is None else _first_rows(table[label], classes)
         draws[firsts] = 0
@@ -40,7 +40,7 @@ def split_sample(
             draw_of |= {groups[row]: 0.0 for row in firsts if groups[row] not in draw_of}
             draws = np.array([draw_of.setdefault(*pair) for pair in zip(groups, draws.tolist(), strict=True)])
         n_passed += len(table)
-        is_training = draws < share * (1 - HELD_SHARE)
+        is_training = draws < share * (1 - HELD_FRACTION)
         split.training.append(table.filter(is_training))
         split.held.append(table.filter(~is_training & (draws < share)))
     return split

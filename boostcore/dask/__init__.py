@@ -1,6 +1,6 @@
 """Training and prediction on a Dask cluster. This needs the `dask` extra."""
 
-from boostcore.extras import import_extra
+from boostcore.checks.extras import import_extra
 
 import_extra("distributed", "dask")
 

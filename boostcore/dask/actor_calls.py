@@ -14,7 +14,7 @@ from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
 
 _POLL_SECONDS = 0.5
-_MOST_INLINE_BYTES = 2**16
+_MAX_INLINE_BYTES = 2**16
 
 
 class WorkerLostError(RuntimeError):
@@ -53,7 +53,7 @@ class ActorCalls:
         if self.n_calls == 0:
             with self._client.as_current():
                 await asyncio.gather(*self._actors.values())
-        packed = argument if len(argument) <= _MOST_INLINE_BYTES else to_serialize(argument)
+        packed = argument if len(argument) <= _MAX_INLINE_BYTES else to_serialize(argument)
         message = {"op": "actor_execute", "function": self._method, "args": [packed, self.n_calls]}
         messages = {address: message | {"actor": actor.key} for address, actor in self._actors.items()}
         send = self._send_directly if self._reaches_workers() else self._send_through_scheduler

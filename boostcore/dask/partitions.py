@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
+from boostcore.checks.validators import prefixing_errors
+from boostcore.collective.communicator import Communicator
+from boostcore.collective.row_shard import RowShard, first_rows
 from boostcore.dask.adaptive import send
 from boostcore.dask.graphs import Blocks, blocks_together
 from boostcore.dask.pairing import join_rows, overlaps, pair_rows
-from boostcore.data.batches import Batches, Form, read_batch
-from boostcore.data.dataset import Dataset
-from boostcore.data.encoding import match_columns
-from boostcore.data.tables import SomeColumns, as_array, read_table
-from boostcore.runtime import team
-from boostcore.runtime.share import Share, first_rows
+from boostcore.data.dataset import Dataset, bin_batches
+from boostcore.data.rows.batches import Batches, Form, read_batch
+from boostcore.data.tables.containers import SomeColumns, as_array, read_table
+from boostcore.data.tables.encoding import match_columns
 from boostcore.schema import Schema
-from boostcore.validators import prefixing_errors
 
 BATCH_PARTS = ("X", "y", "sample_weight", "offset")
 
@@ -136,7 +136,9 @@ def place_partitions(client: distributed.Client, partitions: list[distributed.Fu
     return placed
 
 
-def team_dataset(partitions: Sequence[Partition], offset: str | None, n_threads: int, **options: Any) -> Dataset:
+def sharded_dataset(
+    partitions: Sequence[Partition], offset: str | None, n_threads: int, comm: Communicator, **options: Any
+) -> Dataset:
     """Return a member's share of the Dataset of all the team's partitions."""
     partitions = sorted(partitions, key=lambda partition: partition.place)
     forms, sizes = {}, np.zeros((2, len(partitions)), np.intp)
@@ -145,11 +147,11 @@ def team_dataset(partitions: Sequence[Partition], offset: str | None, n_threads:
             sizes[1, i], given = read_batch(partition.batch, offset)
             if given is not None:
                 forms[partition.place], sizes[0, i] = Form.of(given), given.table.n_rows
-    form = team.decide(_first_form, forms)
+    form = comm.allreduce(_first_form, forms)
     places = np.array([partition.place for partition in partitions], np.intp)
-    firsts = zip(*(first_rows(places, each)[0].tolist() for each in sizes), strict=True)
+    firsts = zip(*(first_rows(places, each, comm)[0].tolist() for each in sizes), strict=True)
     batches = Batches(lambda: (partition.batch for partition in partitions), offset, n_threads, form, list(firsts))
-    return Dataset._from_passes(batches, Share.of_runs(places, sizes[0]), n_jobs=n_threads, **options)
+    return bin_batches(batches, RowShard.of_runs(places, sizes[0], comm), n_jobs=n_threads, **options)
 
 
 def _first_form(by_member: list[dict[int, Form]]) -> Form | None:

@@ -14,9 +14,13 @@ import dask
 import distributed
 import numpy as np
 
+from boostcore.boosting.train import FitInputs, Training, check_callbacks
+from boostcore.checks.parameters import check_parameters
+from boostcore.checks.validators import prefixing_errors
+from boostcore.collective.communicator import Communicator
 from boostcore.dask.actor_calls import WorkerLostError
 from boostcore.dask.adaptive import keeping_holders, send
-from boostcore.dask.cluster_team import Leader, MemberActor
+from boostcore.dask.communicators import ClientCommunicator, MemberActor
 from boostcore.dask.graphs import check_collection
 from boostcore.dask.pairing import join_rows, pair_rows
 from boostcore.dask.partitions import (
@@ -25,18 +29,15 @@ from boostcore.dask.partitions import (
     check_client,
     place_partitions,
     plan_partitions,
-    team_dataset,
+    sharded_dataset,
 )
-from boostcore.data.tables import as_array
-from boostcore.ensembles.declaring import check_parameters
-from boostcore.ensembles.parameters import TrainingParameters
-from boostcore.ensembles.rounds import Callback, Progress
-from boostcore.ensembles.training import Request, Training, check_callbacks
+from boostcore.data.dataset import state_of
+from boostcore.data.tables.containers import as_array
 from boostcore.model.model import Model
-from boostcore.runtime import team
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Kind
-from boostcore.validators import prefixing_errors
+from boostcore.training.parameters import TrainingParameters
+from boostcore.training.rounds import Callback, Progress
 
 _BINNING = ("categorical_features", "max_categories", "max_bins")
 # These act on the client alone.
@@ -100,7 +101,7 @@ def train(
     options = {name: getattr(checked, name) for name in _BINNING} | {"cache_dir": cache_dir}
     with _partitions_on_workers(client, table, groups, validation) as (training, held_out):
         placed = [place_partitions(client, training), place_partitions(client, held_out)]
-        request = Request(groups=None if groups is None else _gather_groups(client, training), earlier=init_model)
+        request = FitInputs(groups=None if groups is None else _gather_groups(client, training), earlier=init_model)
         fit = _Fit(params, options, column, validation is not None, request)
         return _lead(client, fit, placed, callbacks, checked.checkpoint_path)
 
@@ -127,9 +128,9 @@ def _lead(
 
     request = dataclasses.replace(fit.request, callbacks=[remember, *callbacks])
     try:
-        with Leader(client, actors) as leader, team.joining(leader):
+        with ClientCommunicator(client, actors) as comm:
             own = dataclasses.replace(fit, options=fit.options | {"cache_dir": None}, request=request)
-            return own.run(count_threads(None), [], [])
+            return own.run(comm, count_threads(None), [], [])
     except WorkerLostError as error:
         raise RuntimeError(f"A Dask worker was lost. {_save_progress(latest, checkpoint_path)}") from error
 
@@ -140,25 +141,25 @@ class _Fit:
     options: dict[str, Any]
     offset_column: str | None
     has_validation: bool
-    request: Request
+    request: FitInputs
 
     def for_members(self) -> "_Fit":
         params = {name: value for name, value in self.params.items() if name not in _CLIENT_PARAMETERS}
         # The client's splits are the ones that count, and a generator of them could not be sent.
         return dataclasses.replace(self, params=params | ({} if params.get("cv") is None else {"cv": 2}))
 
-    def run(self, own_threads: int, training: list[Partition], held_out: list[Partition]) -> Model:
+    def run(self, comm: Communicator, own_threads: int, training: list[Partition], held_out: list[Partition]) -> Model:
         params = self.params | {"n_jobs": self.params.get("n_jobs") or own_threads}
         n_threads, request = count_threads(params["n_jobs"]), self.request
-        data = team_dataset(training, self.offset_column, n_threads, **self.options)
+        data = sharded_dataset(training, self.offset_column, n_threads, comm, **self.options)
         if self.has_validation:
             with prefixing_errors(_IN_VALIDATION):
-                schema = data._binning.schema
+                schema = state_of(data).binning.schema
                 options = self.options | {
                     "categorical_features": [each.kind is Kind.CATEGORY for each in schema.features]
                 }
                 held_out = [partition.read_by(schema) for partition in held_out]
-                validation = team_dataset(held_out, self.offset_column, n_threads, **options)
+                validation = sharded_dataset(held_out, self.offset_column, n_threads, comm, **options)
             request = dataclasses.replace(request, validation=validation)
         return Training(data, params, request).run()
 

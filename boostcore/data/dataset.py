@@ -5,35 +5,30 @@ from __future__ import annotations
 import dataclasses
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from boostcore.archive import blaming
-from boostcore.atomic import replacing
-from boostcore.data.batches import Batches
-from boostcore.data.binned import Binning, check_max_bins, check_max_categories
-from boostcore.data.binning import MAX_BINS
+from boostcore.checks.messages import counted
+from boostcore.collective.row_shard import RowShard
+from boostcore.data.binning.bin_mapper import Binning, check_max_bins, check_max_categories
+from boostcore.data.binning.binner import MAX_BINS
 from boostcore.data.dataset_file import FORMAT, read_dataset, write_dataset
-from boostcore.data.inference import find_columns, infer_schema
-from boostcore.data.row_order import first_index, require_same_order
-from boostcore.data.rows import Contents, Labelled, Rows
-from boostcore.data.streaming import BatchBinner, bin_tables
-from boostcore.data.tables import Table
-from boostcore.data.targets import check_target, read_vector
+from boostcore.data.dataset_state import DatasetState
+from boostcore.data.rows.batch_binner import BatchBinner
+from boostcore.data.rows.batches import Batches
+from boostcore.data.rows.rows import RawRows
+from boostcore.data.tables.row_order import first_index, require_same_order
+from boostcore.data.tables.schema_inference import find_columns, infer_schema
+from boostcore.data.tables.targets import check_target, read_vector
 from boostcore.limits import MAX_CATEGORIES
-from boostcore.phrases import counted
-from boostcore.runtime import team
-from boostcore.runtime.share import Share
-from boostcore.runtime.spill import spilling
+from boostcore.runtime.spill import allocate_on_disk
 from boostcore.runtime.threads import count_threads
-from boostcore.schema import Schema
+from boostcore.storage.archive import as_file_error
+from boostcore.storage.atomic import atomic_writer
 
 _Path = str | os.PathLike[str]
-# Validation data take the training data's bins, so serving as such needs the values again. They are in batches, or in
-# a table, perhaps only in some of its rows.
-_Source = Batches | tuple[Table, np.ndarray | None] | None
 
 
 class Dataset:
@@ -68,9 +63,6 @@ class Dataset:
     <Dataset of 2 rows and 2 features>
     """
 
-    # The rows' pandas index, which a target or groups that come later must not contradict.
-    _index: Any = None
-
     def __init__(
         self,
         X: Any,
@@ -86,13 +78,13 @@ class Dataset:
     ) -> None:
         max_bins, n_threads = check_max_bins("max_bins", max_bins), count_threads(n_jobs)
         max_categories = check_max_categories("max_categories", max_categories)
-        given = Labelled.read(X, y, sample_weight, offset, query_id)
+        given = RawRows.read(X, y, sample_weight, offset, query_id)
         categorical = find_columns(given.table.all_names(), categorical_features, "categorical_features")
         schema = infer_schema(given.table, categorical, max_categories, given.offset_source)
         binning = Binning.learn(given.table, schema, max_bins, n_threads)
         rows = given.with_columns(binning.apply(given.table, n_threads))
-        self._hold(Contents(binning, max_categories, rows, given.n_given, given.kept), (given.table, None), None)
-        self._index = first_index(X=X, y=y)
+        source, index = (given.table, None), first_index(X=X, y=y)
+        self._state = DatasetState(binning, max_categories, rows, given.n_given, given.kept, source, index=index)
 
     @classmethod
     def from_batches(
@@ -128,7 +120,7 @@ class Dataset:
         <Dataset of 6 rows and 1 feature>
         """
         batches = Batches(make_batches, offset, count_threads(n_jobs))
-        return cls._from_passes(batches, None, cache_dir, categorical_features, max_categories, max_bins, n_jobs)
+        return bin_batches(batches, None, cache_dir, categorical_features, max_categories, max_bins, n_jobs)
 
     @classmethod
     def from_files(
@@ -166,7 +158,7 @@ class Dataset:
         ...     boostcore.Dataset.from_files(path, target="price", ignore=["id"])
         <Dataset of 2 rows and 1 feature>
         """
-        from boostcore.data.files import Roles, labelled_rows
+        from boostcore.data.files.reader import Roles, labelled_rows
 
         if isinstance(categorical_features, Iterator):  # it is read twice
             categorical_features = list(categorical_features)
@@ -181,7 +173,7 @@ class Dataset:
             max_bins=max_bins,
             n_jobs=n_jobs,
         )
-        return data._with_schema(rows.with_notations(data._binning.schema))
+        return dataset_of(data._state.with_schema(rows.with_notations(data._state.binning.schema)))
 
     @classmethod
     def load(cls, path: _Path, *, cache_dir: _Path | None = None) -> Dataset:
@@ -190,20 +182,20 @@ class Dataset:
         `cache_dir` is as for `from_batches`. For a Dataset that had one, it defaults to the file's own folder, if
         that can be written to.
         """
-        with open(path, "rb") as file, blaming(os.fspath(path), FORMAT):
-            contents, folder = read_dataset(file, _as_folder(cache_dir), os.path.dirname(os.path.abspath(path)))
-        return object.__new__(cls)._hold(contents, None, folder)
+        with open(path, "rb") as file, as_file_error(os.fspath(path), FORMAT):
+            state = read_dataset(file, _as_folder(cache_dir), os.path.dirname(os.path.abspath(path)))
+        return dataset_of(state)
 
     def save(self, path: _Path) -> None:
         """Write the binned rows to one file, without the values behind them. A failed save leaves an old file whole."""
-        with replacing(path) as file, spilling(self._cache_dir):
-            write_dataset(file, self._contents, on_disk=self._cache_dir is not None)
+        with atomic_writer(path) as file, allocate_on_disk(self._state.cache_dir):
+            write_dataset(file, self._state, on_disk=self._state.cache_dir is not None)
 
     def __len__(self) -> int:
-        return self._contents.n_given
+        return self._state.n_given
 
     def __repr__(self) -> str:
-        return f"<Dataset of {counted(len(self), 'row')} and {counted(self._rows.columns.n_columns, 'feature')}>"
+        return f"<Dataset of {counted(len(self), 'row')} and {counted(self._state.rows.columns.n_columns, 'feature')}>"
 
     def __copy__(self) -> Dataset:
         return self
@@ -212,7 +204,7 @@ class Dataset:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        write_dataset(buffer := io.BytesIO(), self._contents, on_disk=False)
+        write_dataset(buffer := io.BytesIO(), self._state, on_disk=False)
         return _unpickle, (buffer.getvalue(),)
 
     def subset(self, rows: Any) -> Dataset:
@@ -223,7 +215,7 @@ class Dataset:
         rows : row numbers, boolean mask or slice
             These count the rows as they were given, those of weight 0 included.
         """
-        with spilling(self._cache_dir):
+        with allocate_on_disk(self._state.cache_dir):
             try:
                 chosen = np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)]
             except IndexError as error:
@@ -231,88 +223,61 @@ class Dataset:
             if chosen.ndim != 1:
                 raise ValueError(f"rows must pick along one axis, but has the shape {np.shape(rows)}.")
             held, kept, source = chosen, None, None
-            if self._kept is not None:
-                kept = np.flatnonzero(np.isin(chosen, self._kept))
-                held = np.searchsorted(self._kept, chosen[kept])
+            if self._state.kept is not None:
+                kept = np.flatnonzero(np.isin(chosen, self._state.kept))
+                held = np.searchsorted(self._state.kept, chosen[kept])
             if len(held) == 0:
                 raise ValueError("rows must pick at least one row that has a weight.")
-            if isinstance(self._source, tuple):
-                source = self._source[0], held if self._source[1] is None else self._source[1][held]
-            index = None if self._index is None else self._index[chosen]
-            return self._changed(source, index, rows=self._rows.take(held), n_given=len(chosen), kept=kept)
+            if isinstance(self._state.source, tuple):
+                source = self._state.source[0], held if self._state.source[1] is None else self._state.source[1][held]
+            index = None if self._state.index is None else self._state.index[chosen]
+            return dataset_of(
+                dataclasses.replace(
+                    self._state,
+                    rows=self._state.rows.take(held),
+                    n_given=len(chosen),
+                    kept=kept,
+                    source=source,
+                    index=index,
+                )
+            )
 
     def with_target(self, y: Any) -> Dataset:
         """Return the same rows and bins with another target."""
-        require_same_order(self._index, y=y)
-        with spilling(self._cache_dir):
+        require_same_order(self._state.index, y=y)
+        with allocate_on_disk(self._state.cache_dir):
             target = read_vector(y, "y", len(self))
-            target = check_target(target if self._kept is None else target[self._kept], self._kept)
-        return self._changed(self._source, self._index, rows=dataclasses.replace(self._rows, target=target))
+            target = check_target(target if self._state.kept is None else target[self._state.kept], self._state.kept)
+        return dataset_of(dataclasses.replace(self._state, rows=dataclasses.replace(self._state.rows, target=target)))
 
-    @classmethod
-    def _from_passes(
-        cls,
-        batches: Batches,
-        share: Share | None,
-        cache_dir: _Path | None,
-        categorical_features: Any,
-        max_categories: int,
-        max_bins: int,
-        n_jobs: int | None,
-    ) -> Dataset:
-        max_bins, n_threads, folder = check_max_bins("max_bins", max_bins), count_threads(n_jobs), _as_folder(cache_dir)
-        max_categories = check_max_categories("max_categories", max_categories)
-        with spilling(folder):
-            binner = BatchBinner(batches, categorical_features, share)
-            binning = binner.choose_bins(max_categories, max_bins, n_threads)
-            rows, kept = binner.fill(binning, n_threads)
-        contents = Contents(binning, max_categories, rows, int(team.total(batches.n_given)), kept)
-        return object.__new__(cls)._hold(contents, batches, folder)
 
-    def _hold(self, contents: Contents, source: _Source, cache_dir: str | None) -> Dataset:
-        self._contents, self._source, self._cache_dir = contents, source, cache_dir
-        self._binning, self._rows, self._kept = contents.binning, contents.rows, contents.kept
-        return self
+def state_of(data: Dataset) -> DatasetState:
+    return data._state
 
-    def _changed(self, source: _Source, index: Any, **parts: Any) -> Dataset:
-        changed = object.__new__(type(self))
-        changed._index = index
-        return changed._hold(dataclasses.replace(self._contents, **parts), source, self._cache_dir)
 
-    def _with_schema(self, schema: Schema) -> Dataset:
-        return self._changed(self._source, self._index, binning=dataclasses.replace(self._binning, schema=schema))
+def dataset_of(state: DatasetState) -> Dataset:
+    data = object.__new__(Dataset)
+    data._state = state
+    return data
 
-    def _binning_parameters(self, requested: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the parameters that the rows were binned with, none of which `requested` may contradict."""
-        actual = {"max_bins": self._binning.max_bins, "max_categories": self._contents.max_categories}
-        listed = find_columns(self._binning.schema.names, requested.get("categorical_features"), "categorical_features")
-        conflicts = [name for name, value in actual.items() if requested.get(name, value) != value]
-        conflicts += ["categorical_features"] * any(position in self._binning.thresholds for position in listed)
-        if conflicts:
-            name = conflicts[0]
-            raise ValueError(f"{name}={requested[name]!r} is not how the Dataset was binned. Pass it to Dataset.")
-        return actual
 
-    def _values(self) -> Iterable[Table] | None:
-        """Return the tables behind the bins, unless saving has left them behind or their owner has changed them."""
-        if not isinstance(self._source, tuple):
-            return None if self._source is None else self._source.tables()
-        table, rows = self._source
-        table = table if rows is None else table.take(rows)
-        return [table] if self._binning.apply(table, 1).same_as(self._rows.columns) else None
-
-    def _rows_in(self, binning: Binning, n_threads: int) -> Rows:
-        """Return the rows under another Dataset's binning."""
-        if binning.same_as(self._binning):
-            return self._rows
-        if (tables := self._values()) is None:
-            raise ValueError(
-                "The validation Dataset has bins of its own, and the values behind them were changed or left behind "
-                "by pickling, saving or a subset of batches. Pass validation=(X, y), or make the Dataset afresh."
-            )
-        if isinstance(tables, list):
-            return dataclasses.replace(self._rows, columns=binning.apply(tables[0], n_threads))
-        return dataclasses.replace(self._rows, columns=bin_tables(binning, tables, len(self._rows), n_threads))
+def bin_batches(
+    batches: Batches,
+    shard: RowShard | None,
+    cache_dir: _Path | None,
+    categorical_features: Any,
+    max_categories: int,
+    max_bins: int,
+    n_jobs: int | None,
+) -> Dataset:
+    max_bins, n_threads, folder = check_max_bins("max_bins", max_bins), count_threads(n_jobs), _as_folder(cache_dir)
+    max_categories = check_max_categories("max_categories", max_categories)
+    with allocate_on_disk(folder):
+        binner = BatchBinner(batches, categorical_features, shard)
+        binning = binner.choose_bins(max_categories, max_bins, n_threads)
+        rows, kept = binner.fill(binning, n_threads)
+    n_given = int(rows.comm.allreduce_sum(batches.n_given))
+    return dataset_of(DatasetState(binning, max_categories, rows, n_given, kept, batches, folder))
 
 
 def _as_folder(cache_dir: _Path | None) -> str | None:
@@ -325,5 +290,5 @@ def _as_folder(cache_dir: _Path | None) -> str | None:
 
 def _unpickle(content: bytes) -> Dataset:
     # Pickles name this function, so it must keep its name and module.
-    with blaming("The pickle", FORMAT):
-        return object.__new__(Dataset)._hold(read_dataset(io.BytesIO(content), None, "")[0], None, None)
+    with as_file_error("The pickle", FORMAT):
+        return dataset_of(read_dataset(io.BytesIO(content), None, ""))

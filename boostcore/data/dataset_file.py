@@ -5,15 +5,16 @@ from typing import IO, Any
 
 import numpy as np
 
-from boostcore.archive import Archive, write_archive
-from boostcore.data.bin_table import BinTable
-from boostcore.data.binned import Binning, check_max_bins, check_max_categories
-from boostcore.data.labels import decode_labels, encode_labels, storable_classes
-from boostcore.data.rows import Contents, Rows
-from boostcore.data.targets import check_target, distinct_labels, find_labels
-from boostcore.runtime.spill import spilling
+from boostcore.checks.validators import require
+from boostcore.data.binning.bin_mapper import Binning, check_max_bins, check_max_categories
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.data.dataset_state import DatasetState
+from boostcore.data.rows.rows import Rows
+from boostcore.data.tables.labels import decode_labels, encode_labels, storable_classes
+from boostcore.data.tables.targets import check_target, distinct_labels, find_labels
+from boostcore.runtime.spill import allocate_on_disk
 from boostcore.schema import Kind, Schema
-from boostcore.validators import require
+from boostcore.storage.archive import Archive, write_archive
 
 FORMAT = "boostcore dataset"
 VERSION = 2
@@ -23,7 +24,7 @@ _SPARSE_TYPES = {"starts": np.int64, "rows": np.int32, "bins": np.uint8, "zero_b
 _NUMBER_TYPES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
 
 
-def write_dataset(file: IO[bytes], contents: Contents, on_disk: bool) -> None:
+def write_dataset(file: IO[bytes], contents: DatasetState, on_disk: bool) -> None:
     rows, binning, target, labels = contents.rows, contents.binning, contents.rows.target, None
     if target.dtype.kind not in "biuf":
         distinct = distinct_labels(target)
@@ -53,11 +54,11 @@ def write_dataset(file: IO[bytes], contents: Contents, on_disk: bool) -> None:
     write_archive(file, header, arrays)
 
 
-def read_dataset(file: IO[bytes], cache_dir: str | None, own_folder: str) -> tuple[Contents, str | None]:
+def read_dataset(file: IO[bytes], cache_dir: str | None, own_folder: str) -> DatasetState:
     """Return the contents, and the folder that holds them: `cache_dir`, or else `own_folder` if they were on disk."""
     archive = Archive(file, FORMAT, VERSION)
     cache_dir = cache_dir or (own_folder if archive.header["on_disk"] and os.access(own_folder, os.W_OK) else None)
-    with spilling(cache_dir):
+    with allocate_on_disk(cache_dir):
         binning, target = _read_binning(archive), _read_target(archive)
         per_row = {
             name: archive.array(name, dtype) if name in archive else None for name, dtype in _PER_ROW_TYPES.items()
@@ -70,7 +71,7 @@ def read_dataset(file: IO[bytes], cache_dir: str | None, own_folder: str) -> tup
             n_given, kept = len(has_weight), np.flatnonzero(has_weight)
             require(has_weight.ndim == 1 and len(kept) == len(rows), "the rows that have a weight")
     max_categories = check_max_categories("max_categories", archive.header["max_categories"])
-    return Contents(binning, max_categories, rows, n_given, kept), cache_dir
+    return DatasetState(binning, max_categories, rows, n_given, kept, cache_dir=cache_dir)
 
 
 def _read_binning(archive: Archive) -> Binning:

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from boostcore import validators as accept
-from boostcore.ensembles.declaring import checked_where_used, parameter
+from boostcore.checks import validators as accept
+from boostcore.checks.parameters import checked_where_used, parameter
+from boostcore.ensembles.cart_setup import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.ensembles.reweighting import reweight
-from boostcore.ensembles.weighted import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.model.model import Model
-from boostcore.runtime.hashing import Purpose, stream_key, uniforms
-from boostcore.runtime.portable import portable_exp, portable_log
-from boostcore.runtime.sums import summarise
-from boostcore.trees.tree import BinnedTree
+from boostcore.numerics.elementary import portable_exp, portable_log
+from boostcore.numerics.exact_sums import summarise
+from boostcore.numerics.random import Purpose, stream_key, uniforms
+from boostcore.trees.core.tree import BinnedTree
 
-MOST_REDRAWS = 10
+MAX_REDRAWS = 10
 # An error this near to chance differs from it only by rounding.
 _CHANCE_SLACK = 1e-12
 
@@ -82,8 +82,8 @@ class AdaBoost(ABC):
 
     def _fit_member(self, learner: WeakLearner, number: int) -> tuple[Any, np.ndarray, float]:
         resample = self._params.weighting == "resample"
-        for attempt in range(1 + MOST_REDRAWS * resample):
-            draw_number = number * (1 + MOST_REDRAWS) + attempt
+        for attempt in range(1 + MAX_REDRAWS * resample):
+            draw_number = number * (1 + MAX_REDRAWS) + attempt
             member, predicted = learner(self._times_drawn(draw_number) if resample else self._weights, draw_number)
             losses = self._losses(predicted)
             error = summarise(self._weights * losses).total / self._total

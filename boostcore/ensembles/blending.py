@@ -16,11 +16,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.parallel import Parallel, delayed
 
-from boostcore.data.columns import factorize
-from boostcore.data.copies import find_copies_in_table
-from boostcore.data.inference import infer_schema
-from boostcore.data.tables import read_table
-from boostcore.data.targets import (
+from boostcore.data.rows.copies import find_copies_in_table
+from boostcore.data.tables.columns import factorize
+from boostcore.data.tables.containers import read_table
+from boostcore.data.tables.schema_inference import infer_schema
+from boostcore.data.tables.targets import (
     check_target,
     class_positions,
     find_classes,

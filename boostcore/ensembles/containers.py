@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing, indexable
 
-from boostcore.data.frames import as_frame, frame_rows
-from boostcore.data.tables import Table
+from boostcore.data.tables.containers import Table
+from boostcore.data.tables.frames import as_frame, frame_rows
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from boostcore import validators as accept
-from boostcore.ensembles.declaring import parameter
-from boostcore.ensembles.weighted import TreeTable, WeightedTreeParameters
+from boostcore.checks import validators as accept
+from boostcore.checks.parameters import parameter
+from boostcore.ensembles.cart_setup import TreeTable, WeightedTreeParameters
 from boostcore.limits import MAX_FOREST_TREES
 from boostcore.model.model import Model
-from boostcore.runtime.hashing import Purpose, stream_key, uniforms
+from boostcore.numerics.random import Purpose, stream_key, uniforms
 from boostcore.runtime.pool import parallel_map
-from boostcore.trees.tree import BinnedTree
+from boostcore.trees.core.tree import BinnedTree
 
 
 def max_features_parameter(default: Any) -> Any:

@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from boostcore.data.targets import relative_weights
+from boostcore.data.tables.targets import relative_weights
 
 # For each keyword of a member's `fit`, the name of the blend's own argument.
 Keywords = dict[str, str]

@@ -2,12 +2,12 @@
 
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
 
-from boostcore.runtime.elementary cimport exp
+from boostcore.numerics.elementary cimport exp
 from boostcore.runtime.machine cimport bits_of, double_of
 from boostcore.runtime.widths cimport row_t
 
 # A row this far below the heaviest is held there. It weighs nothing, and yet its products do not underflow.
-cdef double LEAST_LOG_WEIGHT = -600
+cdef double MIN_LOG_WEIGHT = -600
 
 
 def reweight(double[::1] log_weights, const double[::1] losses, double step, double[::1] weights):
@@ -33,7 +33,7 @@ cdef double reweight_rows(
     heaviest = double_of(flip_negative(top))
     for row in range(n_rows):
         log_weights[row] -= heaviest
-        weights[row] = exp(max(log_weights[row], LEAST_LOG_WEIGHT))
+        weights[row] = exp(max(log_weights[row], MIN_LOG_WEIGHT))
     return heaviest
 
 

@@ -9,15 +9,14 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from boostcore import validators as accept
-from boostcore.data.binning import MAX_BINS
-from boostcore.data.row_order import require_same_order
-from boostcore.data.targets import class_positions, read_vector
+from boostcore.checks import validators as accept
+from boostcore.checks.parameters import document_parameters, model_shaping, parameter
+from boostcore.data.binning.binner import MAX_BINS
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
+from boostcore.ensembles.cart_setup import CLASS_CRITERIA, TreeTable, WeightedRows
 from boostcore.ensembles.containers import training_columns
-from boostcore.ensembles.declaring import document_parameters, model_shaping, parameter
-from boostcore.ensembles.unused import refuse_unused
-from boostcore.ensembles.weighted import CLASS_CRITERIA, TreeTable, WeightedRows
 from boostcore.estimators.base import (
     ModelEstimator,
     StagedClassifier,
@@ -27,8 +26,9 @@ from boostcore.estimators.base import (
 from boostcore.estimators.black_box import black_box_learner, predict_encoded
 from boostcore.estimators.parameter_names import check_constructor
 from boostcore.estimators.votes import vote_margins
-from boostcore.model.outputs import finish
-from boostcore.model.predictor import weighted_median
+from boostcore.model.predict.outputs import finish
+from boostcore.model.predict.predictor import weighted_median
+from boostcore.training.unused import refuse_unused
 
 _TREE_PARAMETERS = (
     *("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "ccp_alpha"),

@@ -10,17 +10,17 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.data.encoding import require_width
-from boostcore.data.row_order import require_same_order
-from boostcore.data.tables import Table, as_array, read_table
-from boostcore.data.targets import find_classes, find_labels
-from boostcore.ensembles.declaring import check_parameters
+from boostcore.checks.messages import attribute_hints
+from boostcore.checks.parameters import check_parameters
+from boostcore.data.tables.containers import Table, as_array, read_table
+from boostcore.data.tables.encoding import require_width
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.targets import find_classes, find_labels
 from boostcore.estimators.parameter_names import NamingEstimator
 from boostcore.estimators.scores import accuracy, r_squared
-from boostcore.hints import pointing_to
-from boostcore.model.model import Model
-from boostcore.model.outputs import for_every_class
-from boostcore.model.predictor import TreePredictor
+from boostcore.model.model import Model, parts_of, staged_predictions
+from boostcore.model.predict.outputs import for_every_class
+from boostcore.model.predict.predictor import TreePredictor
 
 
 class TableEstimator(NamingEstimator):
@@ -45,7 +45,9 @@ class TableEstimator(NamingEstimator):
         return table
 
 
-@pointing_to(**{name: f"model_.{name} after fitting" for name in ("save", "shap_values", "predict_row", "importances")})
+@attribute_hints(
+    **{name: f"model_.{name} after fitting" for name in ("save", "shap_values", "predict_row", "importances")}
+)
 class ModelEstimator(TableEstimator):
     model_: Model
     n_jobs: Any
@@ -62,7 +64,7 @@ class ModelEstimator(TableEstimator):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the gain of all splits."""
         check_is_fitted(self)
-        if not isinstance(self.model_._body, TreePredictor):
+        if not isinstance(parts_of(self.model_).body, TreePredictor):
             raise AttributeError("A linear model has coef_, not feature_importances_.")
         gains = self.model_.importances("gain")
         return gains / (gains.sum() or 1.0)
@@ -82,7 +84,7 @@ class ModelEstimator(TableEstimator):
         self.model_, self.history_, own = model, model.history, self.get_params(deep=False)
         self.params_ = {name: value for name, value in model.params.items() if name in own}
         self._keep_given("categorical_features")
-        self._remember_columns(len(model.feature_names), model.feature_names if model._schema.named else None)
+        self._remember_columns(len(model.feature_names), model.feature_names if parts_of(model).schema.named else None)
 
     def _keep_given(self, *names: str) -> None:
         """Add to `params_` those that are given and shape the model, but which its file does not hold as they are."""
@@ -94,7 +96,7 @@ class ModelEstimator(TableEstimator):
 
     def _stages(self, X: Any, output: str, offset: Any = None) -> Iterator[np.ndarray]:
         table = self._read(X, offset=offset)
-        return self.model_._staged(table, output, offset, self.n_jobs)
+        return staged_predictions(self.model_, table, output, offset, self.n_jobs)
 
 
 class ModelRegressor(RegressorMixin, ModelEstimator):

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
-from boostcore.data.targets import class_positions
+from boostcore.data.tables.targets import class_positions
 from boostcore.ensembles.adaboost import WeakLearner
+from boostcore.ensembles.cart_setup import WeightedRows
 from boostcore.ensembles.containers import take_rows
-from boostcore.ensembles.weighted import WeightedRows
-from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.numerics.random import Purpose, stream_key
 
 
 def black_box_learner(estimator: Any, X: Any, rows: WeightedRows, seed: int) -> WeakLearner:

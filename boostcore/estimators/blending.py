@@ -14,10 +14,10 @@ from sklearn.utils import Bunch, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore import validators as accept
-from boostcore.data.row_order import require_same_order
-from boostcore.data.tables import Table, read_table
-from boostcore.data.targets import class_positions, find_classes, numeric_target
+from boostcore.checks import validators as accept
+from boostcore.data.tables.containers import Table, read_table
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.targets import class_positions, find_classes, numeric_target
 from boostcore.ensembles import blending
 from boostcore.ensembles.blending import BlendRows
 from boostcore.ensembles.containers import training_columns
@@ -26,7 +26,7 @@ from boostcore.estimators.base import TableEstimator, flat_target, log_probabili
 from boostcore.estimators.parameter_names import check_keywords
 from boostcore.estimators.scores import accuracy, r_squared
 from boostcore.model.conformal import was_trained_on
-from boostcore.model.model import Model
+from boostcore.model.model import Model, parts_of
 from boostcore.runtime.threads import count_threads
 
 
@@ -324,7 +324,7 @@ def _require_new_rows(named: dict[str, Any], rows: BlendRows) -> None:
     """Only our own models can tell which rows they were trained on."""
     for name, member in named.items():
         model = getattr(member, "model_", None)
-        if isinstance(model, Model) and was_trained_on(model, read_table(rows.X), rows.y, None, n_threads=1):
+        if isinstance(model, Model) and was_trained_on(parts_of(model), read_table(rows.X), rows.y, None, n_threads=1):
             raise ValueError(
                 f'cv is "prefit", but the member {name!r} was trained on many of these rows, so the blend would reward '
                 "memorising them. Fit the blend on rows that are new to its members."

@@ -8,24 +8,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from boostcore import validators as accept
-from boostcore.data.dataset import Dataset
-from boostcore.data.row_order import require_same_order
-from boostcore.data.rows import Labelled
-from boostcore.data.targets import numeric_target
-from boostcore.ensembles.declaring import check_parameters, document_parameters, parameter
-from boostcore.ensembles.parameters import (
+from boostcore.boosting.train import FitInputs, Training
+from boostcore.checks import validators as accept
+from boostcore.checks.parameters import check_parameters, document_parameters, parameter
+from boostcore.data.dataset import Dataset, state_of
+from boostcore.data.rows.rows import RawRows
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.targets import numeric_target
+from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
+from boostcore.estimators.parameter_names import check_constructor, check_keywords
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from boostcore.metrics.metrics import ranking_metric
+from boostcore.training.parameters import (
     BoostingParameters,
     ClassWeightParameter,
     RegressionLossParameters,
     tree_loss_parameter,
 )
-from boostcore.ensembles.rounds import Callback
-from boostcore.ensembles.training import Request, Training
-from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
-from boostcore.estimators.parameter_names import check_constructor, check_keywords
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
-from boostcore.losses.metrics import ranking_metric
+from boostcore.training.rounds import Callback
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -74,7 +74,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         params = vars(checked) | {"random_state": self.random_state}
         warm_start = params.pop("warm_start")
         earlier = getattr(self, "model_", None) if warm_start else None
-        request = Request(
+        request = FitInputs(
             None, groups, callbacks, earlier, counts_earlier=True, may_go_on=warm_start, classify=is_classifier(self)
         )
         validation = (X_val, y_val, sample_weight_val, offset_val, query_id_val)
@@ -93,7 +93,10 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
             **binning,
         )
         model = Training(data, params, request).run()
-        self._adopt(model, data._rows.target if earlier is None else getattr(self, "classes_", data._rows.target))
+        self._adopt(
+            model,
+            state_of(data).rows.target if earlier is None else getattr(self, "classes_", state_of(data).rows.target),
+        )
         self.n_estimators_ = model.n_rounds
         self._keep_given("loss", "class_weight", "metrics")
         # Rows that the fit held out itself must be held out again. Otherwise all that it found out is the rounds.
@@ -197,7 +200,7 @@ class GradientBoostingRanker(_GradientBoosting):
     ) -> float:
         """Return the mean NDCG of each query's top `k` rows."""
         require_same_order(X=X, y=y, sample_weight=sample_weight, query_id=query_id, offset=offset)
-        given = Labelled.read(self.predict(X, offset=offset)[:, None], y, sample_weight, query_id=query_id)
+        given = RawRows.read(self.predict(X, offset=offset)[:, None], y, sample_weight, query_id=query_id)
         if given.queries is None or given.table.numeric_matrix is None:
             raise ValueError("Ranking needs query_id, which says which rows compete with one another.")
         k, scores = accept.whole_number(1)("k", k), given.table.numeric_matrix[:, 0]

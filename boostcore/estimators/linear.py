@@ -9,14 +9,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.data.row_order import require_same_order
-from boostcore.data.rows import Labelled
-from boostcore.data.tables import as_array
-from boostcore.data.targets import read_weights
-from boostcore.ensembles.componentwise import Componentwise, ComponentwiseParameters
-from boostcore.ensembles.declaring import document_parameters
-from boostcore.ensembles.gradient_descent import DescentParameters, GradientDescent
-from boostcore.ensembles.parameters import ClassLossParameters, RegressionLossParameters
+from boostcore.checks.parameters import document_parameters
+from boostcore.data.rows.rows import RawRows
+from boostcore.data.tables.containers import as_array
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.targets import read_weights
 from boostcore.estimators.base import (
     ModelEstimator,
     ModelRegressor,
@@ -26,8 +23,11 @@ from boostcore.estimators.base import (
     flat_target,
 )
 from boostcore.estimators.parameter_names import check_constructor
+from boostcore.linear.componentwise import Componentwise, ComponentwiseParameters
+from boostcore.linear.gradient_descent import DescentParameters, GradientDescent
 from boostcore.model.additive import Additive
-from boostcore.model.model import Model
+from boostcore.model.model import Model, parts_of
+from boostcore.training.parameters import ClassLossParameters, RegressionLossParameters
 
 
 class _Linear(ModelEstimator):
@@ -43,10 +43,11 @@ class _Linear(ModelEstimator):
 
     def _adopt_linear(self, model: Model, target: np.ndarray) -> Additive:
         self._adopt(model, target)
-        assert isinstance(model._body, Additive)
-        coefficients, intercepts = self._shaped([model._body])
+        body = parts_of(model).body
+        assert isinstance(body, Additive)
+        coefficients, intercepts = self._shaped([body])
         self.coef_, self.intercept_ = coefficients[0], intercepts[0] if intercepts.ndim > 1 else float(intercepts[0])
-        return model._body
+        return body
 
     def _shaped(self, bodies: Iterable[Additive]) -> tuple[np.ndarray, np.ndarray]:
         """Stack coefficients and intercepts. As in scikit-learn, a regressor of one output has no axis for it."""
@@ -76,7 +77,7 @@ class _GradientDescent(_Linear, DescentParameters):
             Where to start, shaped as `coef_` and `intercept_`.
         """
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), sample_weight, offset)
+        params, given = self._checked_parameters(), RawRows.read(X, flat_target(y), sample_weight, offset)
         descent = GradientDescent(given, params)
         if coef_init is not None or intercept_init is not None:
             descent.start_from(coef_init, intercept_init)
@@ -90,7 +91,7 @@ class _GradientDescent(_Linear, DescentParameters):
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any) -> Self:
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), sample_weight, offset)
+        params, given = self._checked_parameters(), RawRows.read(X, flat_target(y), sample_weight, offset)
         if hasattr(self, "_descent"):
             self._read(given.table)
             descent = self._descent
@@ -188,7 +189,7 @@ class _Componentwise(_Linear, ComponentwiseParameters):
             Passed to `cv`.
         """
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset, groups=groups)
-        params, given = self._checked_parameters(), Labelled.read(X, flat_target(y), None, offset)
+        params, given = self._checked_parameters(), RawRows.read(X, flat_target(y), None, offset)
         boosting = Componentwise(given, read_weights(sample_weight, given.n_given), params)
         body = self._adopt_linear(boosting.fit(groups), given.target)
         self.selected_, self.risk_, self.n_estimators_ = np.array(boosting.selected, int), boosting.risks, body.n_rounds
@@ -210,7 +211,7 @@ class _Componentwise(_Linear, ComponentwiseParameters):
 
     def _paths(self) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        body = self.model_._body
+        body = parts_of(self.model_).body
         assert isinstance(body, Additive)
         return self._shaped(map(body.first_rounds, range(body.n_rounds + 1)))
 

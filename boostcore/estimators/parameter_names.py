@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
-from boostcore.ensembles.foreign_names import require_known
+from boostcore.checks.foreign_names import require_known
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Estimator = TypeVar("_Estimator")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from boostcore.data.columns import plain_value
-from boostcore.data.rows import Labelled
-from boostcore.data.targets import distinct_labels, find_labels, numeric_target, relative_weights
+from boostcore.data.rows.rows import RawRows
+from boostcore.data.tables.columns import plain_value
+from boostcore.data.tables.targets import distinct_labels, find_labels, numeric_target, relative_weights
 
 
 def r_squared(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
@@ -31,7 +31,7 @@ def _weighed_rows(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     if len(predicted) == 0:
         raise ValueError("X has no rows to score.")
-    given = Labelled.read(np.empty((len(predicted), 1), bool), y, sample_weight)
+    given = RawRows.read(np.empty((len(predicted), 1), bool), y, sample_weight)
     return given.target, predicted if given.kept is None else predicted[given.kept], relative_weights(given.weights)
 
 

@@ -10,13 +10,14 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.data.row_order import require_same_order
-from boostcore.ensembles.declaring import document_parameters
+from boostcore.checks.parameters import document_parameters
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.ensembles.cart_setup import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.ensembles.forest import ForestParameters, fit_forest, fit_single_tree, max_features_parameter
-from boostcore.ensembles.weighted import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor, flat_target
 from boostcore.estimators.parameter_names import check_constructor
-from boostcore.model.description import tree_depth
+from boostcore.model.explain.description import tree_depth
+from boostcore.model.model import parts_of
 from boostcore.model.trees import LEAF
 
 
@@ -47,12 +48,12 @@ class _DecisionTree(_WeightedTrees, WeightedTreeParameters):
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
         check_is_fitted(self)
-        return int(np.count_nonzero(self.model_._trees.feature == LEAF))
+        return int(np.count_nonzero(parts_of(self.model_).trees.feature == LEAF))
 
     def get_depth(self) -> int:
         """Return the most splits from the root to a leaf."""
         check_is_fitted(self)
-        return tree_depth(self.model_._trees, 0)
+        return tree_depth(parts_of(self.model_).trees, 0)
 
 
 @check_constructor

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from boostcore import validators as accept
-from boostcore.data.binning import MAX_BINS, Binner
-from boostcore.data.cells import Cells
-from boostcore.data.thresholds import choose_thresholds
+from boostcore.checks import validators as accept
+from boostcore.data.binning.binner import MAX_BINS, Binner
+from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.kernels.arguments import FLOAT64, FLOATS, typed
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
 
 # Shorter columns are sorted before a second thread could start on one.
-_FEWEST_SHARED_ROWS = 10_000
+_MIN_SHARED_ROWS = 10_000
 
 
 def bin_columns(
@@ -50,13 +50,13 @@ def bin_columns(
     max_bins = accept.whole_number(2, MAX_BINS)("max_bins", max_bins)
     n_rows, n_columns = X.shape
     if thresholds is None:
-        thresholds = _choose(X, max_bins, n_threads if n_rows > _FEWEST_SHARED_ROWS else 1)
+        thresholds = _choose(X, max_bins, n_threads if n_rows > _MIN_SHARED_ROWS else 1)
     thresholds = np.array(typed("thresholds", thresholds, FLOAT64, (n_columns, MAX_BINS)), order="C")
     if not ((thresholds[:, :-1] <= thresholds[:, 1:]).all() and (thresholds[:, -1] == np.inf).all()):
         raise ValueError("Each column's thresholds must ascend, hold no NaN, and end with infinity.")
     columns = np.empty((n_columns, n_rows), np.uint8)
     binner = Binner(range(n_columns), [edges[edges < np.inf] for edges in thresholds])
-    binner.bin_cells(Cells([X]), columns, n_threads)
+    binner.bin_cells(NumericReader([X]), columns, n_threads)
     return columns.T, thresholds
 
 

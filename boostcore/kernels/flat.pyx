@@ -15,8 +15,8 @@ from libc.stdint cimport int32_t, uint8_t
 from boostcore.ensembles.reweighting cimport reweight_rows
 from boostcore.kernels.scanning cimport scan_histogram
 from boostcore.runtime.widths cimport BIN_LIMIT
-from boostcore.trees.growth cimport Split as FoundSplit
-from boostcore.trees.splitting cimport Penalties
+from boostcore.trees.core.best_first cimport Split as FoundSplit
+from boostcore.trees.histogram.gain cimport Penalties
 
 cdef double LARGEST = kernels.arguments.LARGEST
 cdef dict LOSS_PARAMETERS = {"quantile": "quantile", "huber": "huber_delta", "tweedie": "tweedie_power"}

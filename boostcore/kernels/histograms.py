@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore import validators as accept
-from boostcore.data.binning import MAX_BINS
+from boostcore.checks import validators as accept
+from boostcore.data.binning.binner import MAX_BINS
 from boostcore.kernels.arguments import FLOAT64, bins_by_column, indices, numbers, typed, unit_of
 from boostcore.kernels.scanning import scan
 from boostcore.kernels.summing import sum_by_bin

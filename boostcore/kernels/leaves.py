@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from boostcore import validators as accept
+from boostcore.checks import validators as accept
 from boostcore.kernels.arguments import LARGEST, indices, numbers, row_weights, unit_of
-from boostcore.runtime.sums import sum_by_group
+from boostcore.numerics.exact_sums import sum_by_group
 from boostcore.runtime.threads import count_threads
-from boostcore.trees.exact_leaves import minimise_by_node
+from boostcore.trees.leaves.exact_leaves import minimise_by_node
 
 
 def refit_leaves(

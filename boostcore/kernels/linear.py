@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from boostcore import validators as accept
-from boostcore.data.design import Design
-from boostcore.data.expansion import Blocks, Expansion
-from boostcore.data.products import transposed_product
-from boostcore.data.targets import relative_weights
+from boostcore.checks import validators as accept
+from boostcore.data.design.expansion import Blocks, Expansion
+from boostcore.data.design.matrix import Design
+from boostcore.data.design.products import transposed_product
+from boostcore.data.tables.targets import relative_weights
 from boostcore.kernels.arguments import (
     FLOAT64,
     FLOATS,
@@ -24,8 +24,8 @@ from boostcore.linear.base_learners import BaseLearners
 from boostcore.linear.objective import Objective
 from boostcore.linear.problem import Targets
 from boostcore.linear.stochastic import StochasticPass
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
 from boostcore.losses.loss import Loss
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Schema
 

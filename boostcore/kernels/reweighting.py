@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostcore import validators as accept
+from boostcore.checks import validators as accept
 from boostcore.ensembles import reweighting
 from boostcore.kernels.arguments import LARGEST, numbers
 

@@ -1,5 +1,5 @@
-from boostcore.trees.growth cimport Split
-from boostcore.trees.splitting cimport Penalties
+from boostcore.trees.core.best_first cimport Split
+from boostcore.trees.histogram.gain cimport Penalties
 
 
 # Checks the histogram. The gain is 0 where there is no split.

@@ -4,9 +4,9 @@ from libc.math cimport fabs, frexp, ldexp
 from libc.string cimport memset
 
 from boostcore.runtime.widths cimport BIN_LIMIT
-from boostcore.trees.growth cimport Split
-from boostcore.trees.histogram cimport ColumnSums, make_cumulative
-from boostcore.trees.splitting cimport Penalties, in_units, split_ordered
+from boostcore.trees.core.best_first cimport Split
+from boostcore.trees.histogram.builder cimport ColumnSums, make_cumulative
+from boostcore.trees.histogram.gain cimport Penalties, in_units, split_ordered
 
 cdef enum:
     GRADIENT, HESSIAN, COUNT, N_SUMS

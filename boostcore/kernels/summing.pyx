@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from boostcore.data.bin_table import BinTable
+from boostcore.data.binning.bin_table import BinTable
 
 from boostcore.runtime.pool cimport parallel_for
 from boostcore.runtime.widths cimport BIN_LIMIT
-from boostcore.trees.bins cimport Bins
-from boostcore.trees.gradients cimport Gradients
-from boostcore.trees.histogram cimport HistogramBuilder
-from boostcore.trees.partition cimport Partition
-from boostcore.trees.sample cimport Sample
+from boostcore.trees.histogram.binned_matrix cimport Bins
+from boostcore.trees.histogram.gradients cimport Gradients
+from boostcore.trees.histogram.builder cimport HistogramBuilder
+from boostcore.trees.histogram.partition cimport Partition
+from boostcore.trees.histogram.split_sample cimport Sample
 
 
 def sum_by_bin(columns, gradients, hessians, int n_threads):

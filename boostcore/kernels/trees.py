@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore import validators as accept
-from boostcore.data.binning import MAX_BINS
+from boostcore.checks import validators as accept
+from boostcore.data.binning.binner import MAX_BINS
 from boostcore.kernels.arguments import (
     FLOAT64,
     INTEGERS,
@@ -18,13 +18,13 @@ from boostcore.kernels.arguments import (
     typed,
     unit_of,
 )
-from boostcore.model.routing import BINNED_NODE
+from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.model.trees import LEAF
 from boostcore.runtime.threads import count_threads
-from boostcore.trees import weighted_learner
-from boostcore.trees.impurity import Criterion
-from boostcore.trees.ranks import Ranks
-from boostcore.trees.tree import BinnedTree
+from boostcore.trees.cart import learner as weighted_learner
+from boostcore.trees.cart.impurity import Criterion
+from boostcore.trees.cart.ranks import Ranks
+from boostcore.trees.core.tree import BinnedTree
 
 MAX_CLASSES = 2**16
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostcore.data.design import Design
-from boostcore.data.expansion import Expansion
-from boostcore.data.products import column_moments, weighted_gram
+from boostcore.data.design.expansion import Expansion
+from boostcore.data.design.matrix import Design
+from boostcore.data.design.products import column_moments, weighted_gram
 from boostcore.schema import Kind
 
 ONES = -1

@@ -10,10 +10,10 @@ import numpy as np
 
 from boostcore.linear.problem import Problem
 from boostcore.linear.stochastic import StochasticPass, row_order
-from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.numerics.random import Purpose, stream_key
 
 # An automatic step halves once this many rows, within these bounds on passes, have brought no new lowest cost.
-_PATIENT_ROWS, _FEWEST_PATIENT_PASSES, _MOST_PATIENT_PASSES = 20_000, 2, 20
+_PATIENT_ROWS, _MIN_PATIENT_PASSES, _MAX_PATIENT_PASSES = 20_000, 2, 20
 # In a stream the step starts to fall after this many rows for each unit of a row's squared length.
 _STREAM_WARM_ROWS = 10
 
@@ -88,7 +88,7 @@ def plain_batch(problem: Problem, start: np.ndarray, params: Any, base_cost: flo
     objective, current = problem.objective, start
     size = problem.safe_step(stochastic=False) if params.learning_rate == "auto" else params.learning_rate
     plateau, halving = (
-        Plateau(_MOST_PATIENT_PASSES, params.tol, base_cost),
+        Plateau(_MAX_PATIENT_PASSES, params.tol, base_cost),
         params.schedule == "auto" and not problem.loss.smooth,
     )
     gradient, first_slope = objective.loss_and_gradient(current)[1], None
@@ -138,7 +138,7 @@ class StochasticDescent:
     def passes(self, state: StochasticState, base_cost: float, costs_wanted: bool) -> Iterator[Position]:
         """The automatic step halves on a plateau, and also falls to zero as `max_iter` runs out."""
         params, n_rows = self._params, self._problem.design.n_rows
-        patience = min(max(math.ceil(_PATIENT_ROWS / n_rows), _FEWEST_PATIENT_PASSES), _MOST_PATIENT_PASSES)
+        patience = min(max(math.ceil(_PATIENT_ROWS / n_rows), _MIN_PATIENT_PASSES), _MAX_PATIENT_PASSES)
         plateau = Plateau(patience, params.tol, base_cost)
         # Reading the cost takes a pass of its own, which a short fixed run does without.
         costs_wanted |= params.tol is not None or params.max_iter > 4 * patience

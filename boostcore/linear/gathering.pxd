@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from boostcore.data.design cimport Design, Row, squared_norm
+from boostcore.data.design.matrix cimport Design, Row, squared_norm
 from boostcore.runtime.widths cimport row_t
 
 

@@ -6,7 +6,7 @@ from boostcore.runtime.memory import aligned_zeros
 
 cimport cython
 
-from boostcore.data.design cimport squared_norm
+from boostcore.data.design.matrix cimport squared_norm
 from boostcore.linear.objective cimport Objective
 from boostcore.runtime.machine cimport prefetch_far
 from boostcore.runtime.widths cimport row_t

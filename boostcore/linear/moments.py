@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore.data.expansion import SMALLEST_SIZE, Blocks, Expansion
-from boostcore.data.products import column_moments
+from boostcore.data.design.expansion import SMALLEST_SIZE, Blocks, Expansion
+from boostcore.data.design.products import column_moments
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 from libc.math cimport copysign, fabs
 
-from boostcore.data.design cimport Row, SummingJob
+from boostcore.data.design.matrix cimport Row, SummingJob
 from boostcore.losses.loss cimport Loss
 from boostcore.runtime.widths cimport row_t
 

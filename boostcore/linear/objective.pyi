@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.design import Design
+from boostcore.data.design.matrix import Design
 from boostcore.losses.loss import Loss
 
 class Objective:

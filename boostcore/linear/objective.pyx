@@ -9,7 +9,7 @@ from boostcore.runtime.memory import aligned_zeros
 
 from libc.math cimport fabs
 
-from boostcore.data.design cimport Design, Row, SummingJob, add_multiple, dot, squared_norm
+from boostcore.data.design.matrix cimport Design, Row, SummingJob, add_multiple, dot, squared_norm
 from boostcore.losses.loss cimport Block, Loss
 from boostcore.runtime.widths cimport row_t
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.design import Design
-from boostcore.data.expansion import Blocks
-from boostcore.data.products import product, transposed_product
+from boostcore.data.design.expansion import Blocks
+from boostcore.data.design.matrix import Design
+from boostcore.data.design.products import product, transposed_product
 from boostcore.linear.moments import Moments
 from boostcore.linear.objective import Objective
 from boostcore.losses.loss import Loss
-from boostcore.runtime.hashing import uniforms
+from boostcore.numerics.random import uniforms
 
 _POWER_ITERATIONS = 12
 

@@ -5,13 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
-from boostcore.data.design import Design
-from boostcore.data.products import add_column, product, transposed_product, weighted_gram
+from boostcore.data.design.matrix import Design
+from boostcore.data.design.products import add_column, product, transposed_product, weighted_gram
 from boostcore.linear.base_learners import BaseLearners
 from boostcore.linear.problem import Targets
 from boostcore.losses.loss import Loss
-from boostcore.losses.minimising import minimise_along
-from boostcore.runtime.sums import summarise
+from boostcore.numerics.exact_sums import summarise
+from boostcore.numerics.minimise import minimise_along
 
 # One pass over the rows gives about this many Gram columns for the price of two.
 _GRAM_COLUMNS_PER_PASS = 12

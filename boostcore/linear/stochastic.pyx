@@ -12,19 +12,19 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
-from boostcore.data.design cimport add_multiple
+from boostcore.data.design.matrix cimport add_multiple
 from boostcore.linear.gathering cimport Example, Gathered
 from boostcore.linear.objective cimport Objective
-from boostcore.runtime.hashing cimport uniform
+from boostcore.numerics.random cimport uniform
 from boostcore.runtime.pool cimport RelayJob
 from boostcore.runtime.widths cimport divide_up, row_t
 
 cdef enum:
     # A leg fits a core's own cache, unless it must be longer to repay moving the coefficients there.
-    LEAST_LEG_CELLS = 16384
+    MIN_LEG_CELLS = 16384
     LEG_CELLS_PER_COEFFICIENT = 2
-    MOST_LEG_CELLS = 1 << 20
-    MOST_RUNNERS = 4            # any more would only wait for their turn
+    MAX_LEG_CELLS = 1 << 20
+    MAX_RUNNERS = 4            # any more would only wait for their turn
 
 
 cdef struct Guard:
@@ -66,7 +66,7 @@ cdef class StochasticPass(RelayJob):
     cdef row_t n_rows, leg_rows
     cdef int n_runners
     cdef list gathered                      # by thread
-    cdef void* gathered_by[MOST_RUNNERS]
+    cdef void* gathered_by[MAX_RUNNERS]
     cdef const double[::1] step_sizes
 
     cdef double[:, ::1] coefficients, l1_paid
@@ -79,7 +79,7 @@ cdef class StochasticPass(RelayJob):
         self.objective, self.guard, self.averaging = objective, guard, averaging
         self.batch_size = min(batch_size, objective.design.n_rows)
         self.moves = aligned_zeros((self.batch_size, objective.n_outputs), np.float64)
-        cells = np.clip(LEG_CELLS_PER_COEFFICIENT * objective.length, LEAST_LEG_CELLS, MOST_LEG_CELLS)
+        cells = np.clip(LEG_CELLS_PER_COEFFICIENT * objective.length, MIN_LEG_CELLS, MAX_LEG_CELLS)
         self.leg_rows = max(cells // int(objective.design.n_dense + objective.design.mean_row), 1)
         if self.batch_size <= self.leg_rows:
             self.leg_rows -= self.leg_rows % self.batch_size
@@ -93,7 +93,7 @@ cdef class StochasticPass(RelayJob):
         self.l1_paid, self.late_changes = aligned_zeros((2, len(coefficients), coefficients.shape[1]), np.float64)
         self.settled_at, self.travelled, self.n_steps = np.zeros(coefficients.shape[1]), 0, 0
         n_legs = divide_up(self.n_rows, self.leg_rows)
-        n_threads = self.n_runners = min(self.objective.n_threads, MOST_RUNNERS, n_legs)
+        n_threads = self.n_runners = min(self.objective.n_threads, MAX_RUNNERS, n_legs)
         self.gathered = [Gathered(self.objective, order, min(self.leg_rows, self.n_rows)) for _ in range(n_threads)]
         for thread, gathered in enumerate(self.gathered):
             self.gathered_by[thread] = <void*>gathered

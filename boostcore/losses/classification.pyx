@@ -2,27 +2,28 @@
 
 import numpy as np
 
-from boostcore.losses.minimising import weighted_mean
-from boostcore.runtime import team
-from boostcore.runtime.portable import portable_exp
-from boostcore.runtime.sums import sum_by_group
+from boostcore.collective.communicator import LOCAL
+from boostcore.numerics.minimise import weighted_mean
+from boostcore.numerics.elementary import portable_exp
+from boostcore.numerics.exact_sums import sum_by_group
 
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 
 from boostcore.losses.links cimport Odds, highest_scores, logistic, softmax
 from boostcore.losses.loss cimport Block, Loss
-from boostcore.runtime.elementary cimport exp, log, log1p
+from boostcore.numerics.elementary cimport exp, log, log1p
 from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
 
 # Where a class is rare or already well fitted the hessian is tiny, and a Newton step overshoots without limit.
 MAX_LOGIT_STEP = 2.0
 
 
-cdef log_class_weights(targets, weights, int n_classes):
-    totals = sum_by_group(np.ones(len(targets)) if weights is None else weights, targets.astype(np.intp), n_classes)
+cdef log_class_weights(targets, weights, int n_classes, comm):
+    weights = np.ones(len(targets)) if weights is None else weights
+    totals = sum_by_group(weights, targets.astype(np.intp), n_classes, comm)
     # A class can be too light for the sum to see. It still needs a finite score.
-    least = max(1e-15 * team.total(len(targets)), DBL_MIN)
+    least = max(1e-15 * comm.allreduce_sum(len(targets)), DBL_MIN)
     return np.array([log(max(total, least)) for total in totals])
 
 
@@ -48,8 +49,9 @@ cdef class BinaryLogLoss(Loss):
             gradients[row] = -odds.negative if block.targets[row] else odds.positive
             hessians[row] = odds.positive * odds.negative
 
-    def best_constant(self, targets, weights, offsets=None):
-        return corrected_for_offsets(self, np.diff(log_class_weights(targets, weights, 2)), targets, weights, offsets)
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
+        start = np.diff(log_class_weights(targets, weights, 2, comm))
+        return corrected_for_offsets(self, start, targets, weights, offsets, comm)
 
     def curvature(self, targets, weights):
         return 0.25
@@ -91,9 +93,9 @@ cdef class MulticlassLogLoss(Loss):
                 gradients[k * block.stride + row] = probability - (1.0 if block.targets[row] == label else 0.0)
                 hessians[k * block.stride + row] = damping * probability * (1.0 - probability)
 
-    def best_constant(self, targets, weights, offsets=None):
-        start = log_class_weights(targets, weights, self.n_outputs) - log(team.total(len(targets)))
-        return corrected_for_offsets(self, start, targets, weights, offsets)
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
+        start = log_class_weights(targets, weights, self.n_outputs, comm) - log(comm.allreduce_sum(len(targets)))
+        return corrected_for_offsets(self, start, targets, weights, offsets, comm)
 
     def curvature(self, targets, weights):
         return 0.5
@@ -117,10 +119,10 @@ cdef class Exponential(Loss):
         for row in range(block.n_rows):
             gradients[row] = hessians[row] * (1.0 - 2.0 * block.targets[row])
 
-    def best_constant(self, targets, weights, offsets=None):
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         if offsets is not None:
             weights = portable_exp(offsets[0] * (1 - 2 * targets)) * (1.0 if weights is None else weights)
-        return np.diff(log_class_weights(targets, weights, 2)) / 2
+        return np.diff(log_class_weights(targets, weights, 2, comm)) / 2
 
 
 cdef class Hinge(Loss):
@@ -151,21 +153,21 @@ cdef class Hinge(Loss):
                 gradients[k * block.stride + row] = -sign if sign * block.scores[k * block.stride + row] < 1 else 0.0
                 hessians[k * block.stride + row] = 1.0
 
-    def best_constant(self, targets, weights, offsets=None):
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         # The true minimiser is ±1, a kink at which the larger class gives no gradient at all.
         return np.zeros(self.n_outputs)
 
 
-cdef corrected_for_offsets(Loss loss, start, targets, weights, offsets):
+cdef corrected_for_offsets(Loss loss, start, targets, weights, offsets, comm):
     """Log loss has no closed form under offsets, so take bounded Newton steps from the one without."""
     if offsets is None:
         return start
     gradients, hessians = np.empty((2, loss.n_outputs, len(targets)))
-    start = start - [weighted_mean(row, weights) for row in offsets]
+    start = start - [weighted_mean(row, weights, comm) for row in offsets]
     for _ in range(200):
         loss.derivatives(targets, offsets + start[:, None], weights, gradients, hessians)
-        slopes = np.array([weighted_mean(row, None) for row in gradients])
-        steps = np.clip(slopes / [weighted_mean(row, None) + DBL_MIN for row in hessians], -1, 1)
+        slopes = np.array([weighted_mean(row, None, comm) for row in gradients])
+        steps = np.clip(slopes / [weighted_mean(row, None, comm) + DBL_MIN for row in hessians], -1, 1)
         start = start - steps
         if np.abs(steps).max() < 1e-13:
             break

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.collective.communicator import LOCAL, Communicator
 from boostcore.losses.loss import Loss
-from boostcore.runtime import team
 
 
 class CustomLoss(Loss):
@@ -14,11 +14,14 @@ class CustomLoss(Loss):
 
     name = "custom"
 
-    def __init__(self, function: Callable[..., Any], n_classes: int | None) -> None:
+    def __init__(self, function: Callable[..., Any], n_classes: int | None, comm: Communicator = LOCAL) -> None:
+        self._comm = comm
         self._function, self.link = function, "identity" if n_classes is None else "margins"
         self.n_outputs = n_classes if n_classes and n_classes > 2 else 1
 
-    def best_constant(self, targets: np.ndarray, weights: Any, offsets: Any = None) -> np.ndarray:
+    def best_constant(
+        self, targets: np.ndarray, weights: Any, offsets: Any = None, comm: Communicator = LOCAL
+    ) -> np.ndarray:
         return np.zeros(self.n_outputs)
 
     def derivatives(
@@ -31,9 +34,8 @@ class CustomLoss(Loss):
         n_threads: int = 1,
     ) -> None:
         if len(targets):  # a member of a team may have no rows
-            with team.alone():
-                self._call(targets, scores, weights, gradients, hessians)
-        if hessians.min(initial=0) < 0 or not team.largest(hessians.any()):
+            self._call(targets, scores, weights, gradients, hessians)
+        if hessians.min(initial=0) < 0 or not self._comm.allreduce_max(hessians.any()):
             raise ValueError(
                 "The custom loss returned a hessian that is negative, or 0 in every row. Use ones instead."
             )

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from boostcore.losses.minimising import weighted_mean
-from boostcore.runtime.portable import portable_exp, portable_log
+from boostcore.collective.communicator import LOCAL
+from boostcore.numerics.minimise import weighted_mean
+from boostcore.numerics.elementary import portable_exp, portable_log
 
 from boostcore.losses.loss cimport Block, Loss
-from boostcore.runtime.elementary cimport exp, log
+from boostcore.numerics.elementary cimport exp, log
 from boostcore.runtime.widths cimport row_t
 
 
@@ -68,12 +69,13 @@ cdef class Tweedie(Loss):
             wanted = "above 0" if self.power == 2 else "0 or more"
             raise ValueError(f"The {self.name} loss needs the target y to be {wanted}, not {targets[wrong][0]}.")
 
-    def best_constant(self, targets, weights, offsets=None):
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         offsets = np.zeros(len(targets)) if offsets is None else offsets[0]
-        observed = weighted_mean(targets * portable_exp((1 - self.power) * offsets), weights)
+        observed = weighted_mean(targets * portable_exp((1 - self.power) * offsets), weights, comm)
         # Targets that are all zero have no finite minimum.
         observed = observed or 1e-30
-        return np.array([portable_log(observed / weighted_mean(portable_exp((2 - self.power) * offsets), weights))])
+        expected = weighted_mean(portable_exp((2 - self.power) * offsets), weights, comm)
+        return np.array([portable_log(observed / expected)])
 
     def curvature(self, targets, weights):
         return float(portable_exp((2 - self.power) * portable_log(weighted_mean(targets, weights) or 1.0)))

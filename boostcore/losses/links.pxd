@@ -1,6 +1,6 @@
 from libc.math cimport fabs
 
-from boostcore.runtime.elementary cimport exp
+from boostcore.numerics.elementary cimport exp
 from boostcore.runtime.widths cimport row_t
 
 

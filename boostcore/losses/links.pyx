@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from boostcore.runtime.portable import portable_exp
+from boostcore.numerics.elementary import portable_exp
 
-from boostcore.runtime.elementary cimport exp
+from boostcore.numerics.elementary cimport exp
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boostcore.runtime.sums import summarise
+from boostcore.collective.communicator import LOCAL
+from boostcore.numerics.exact_sums import summarise
 
 from boostcore.runtime.pool cimport RowJob
 from boostcore.runtime.widths cimport row_t
@@ -34,7 +35,7 @@ cdef class Loss:
     cdef void block_derivatives(self, Block block, double* gradients, double* hessians) noexcept nogil:
         pass
 
-    def best_constant(self, targets, weights, offsets=None):
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         """Return the scores, one an output, that minimise the loss when every row gets them on top of its offsets."""
         raise NotImplementedError
 
@@ -55,12 +56,12 @@ cdef class Loss:
         if offsets is not None and len(offsets) not in (1, self.n_outputs):
             raise ValueError(f"offset has {len(offsets)} columns, but the model has {self.n_outputs} scores a row.")
 
-    def mean(self, targets, scores, weights=None, int n_threads=1):
+    def mean(self, targets, scores, weights=None, int n_threads=1, comm=LOCAL):
         """Return the weighted mean loss."""
         cdef Values job = Values(self, targets, scores, weights)
         job.values = values = np.empty(len(targets))
         job.run_over(len(targets), 2.0 * self.n_outputs, n_threads)
-        summary = summarise(values, n_threads)
+        summary = summarise(values, n_threads, comm=comm)
         return summary.total / summary.count
 
     def derivatives(self, targets, scores, weights, gradients, hessians, int n_threads=1):

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from boostcore.collective.communicator import LOCAL
+
 from libc.math cimport fabs
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
 from boostcore.losses.links cimport Odds, logistic
 from boostcore.losses.loss cimport Loss
-from boostcore.runtime.elementary cimport exp, log, log1p
+from boostcore.numerics.elementary cimport exp, log, log1p
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport divide_up, row_t
 
@@ -48,7 +50,7 @@ cdef class LambdaRank(Loss):
         if targets.min() < 0 or targets.max() > HIGHEST_RELEVANCE:
             raise ValueError(f"Ranking needs the target y to be a relevance from 0 to {HIGHEST_RELEVANCE}.")
 
-    def best_constant(self, targets, weights, offsets=None):
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         return np.zeros(1)
 
     def derivatives(self, targets, scores, weights, gradients, hessians, int n_threads=1):

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from boostcore.collective.communicator import LOCAL, Communicator
 from boostcore.losses.loss import Loss
 
 class SquaredError(Loss): ...
@@ -17,4 +18,4 @@ class Huber(Loss):
     delta: float
     def __init__(self, delta: float) -> None: ...
 
-def spread(targets: np.ndarray, weights: np.ndarray | None) -> float: ...
+def spread(targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL) -> float: ...

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boostcore.losses.minimising import minimise_along, weighted_mean, weighted_quantile
+from boostcore.collective.communicator import LOCAL
+from boostcore.numerics.minimise import minimise_along, weighted_mean, weighted_quantile
 
 from libc.math cimport fabs
 
@@ -29,8 +30,8 @@ cdef class SquaredError(Loss):
             gradients[row] = block.scores[row] - block.targets[row]
             hessians[row] = 1.0
 
-    def best_constant(self, targets, weights, offsets=None):
-        return np.array([weighted_mean(residuals(targets, offsets), weights)])
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
+        return np.array([weighted_mean(residuals(targets, offsets), weights, comm)])
 
 
 cdef class Quantile(Loss):
@@ -81,9 +82,9 @@ cdef class Quantile(Loss):
                 gradients[place] = -level if residual > 0 else 1 - level if residual < 0 else at_tie
                 hessians[place] = 1.0
 
-    def best_constant(self, targets, weights, offsets=None):
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         return np.array([
-            weighted_quantile(residuals(targets, offsets, output), weights, level)
+            weighted_quantile(residuals(targets, offsets, output), weights, level, comm)
             for output, level in enumerate(self.levels)
         ])
 
@@ -149,18 +150,20 @@ cdef class Huber(Loss):
             gradients[row] = min(max(block.scores[row] - block.targets[row], -delta), delta)
             hessians[row] = 1.0
 
-    def best_constant(self, targets, weights, offsets=None):
+    def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         values = residuals(targets, offsets)
-        median = weighted_quantile(values, weights, 0.5)
+        median = weighted_quantile(values, weights, 0.5, comm)
 
         # The minimum lies within delta of the median.
-        towards = -self.delta if self._slope_at(median, values, weights) > 0 else self.delta
-        step = minimise_along(lambda step: towards * self._slope_at(median + step * towards, values, weights), 1.0)
+        towards = -self.delta if self._slope_at(median, values, weights, comm) > 0 else self.delta
+        step = minimise_along(
+            lambda step: towards * self._slope_at(median + step * towards, values, weights, comm), 1.0
+        )
         return np.array([median + towards * step])
 
     # A method, since in Cython a nested function that another one calls makes a reference cycle.
-    def _slope_at(self, constant, values, weights):
-        return weighted_mean(np.clip(constant - values, -self.delta, self.delta), weights)
+    def _slope_at(self, constant, values, weights, comm):
+        return weighted_mean(np.clip(constant - values, -self.delta, self.delta), weights, comm)
 
     def curvature(self, targets, weights):
         return min(1.0, self.delta / spread(targets, weights))
@@ -170,7 +173,7 @@ cdef residuals(targets, offsets, output=0):
     return targets if offsets is None else targets - offsets[output % len(offsets)]
 
 
-def spread(targets, weights):
+def spread(targets, weights, comm=LOCAL):
     """The median distance from the median, scaled to equal the standard deviation of normal data. Never 0."""
-    distances = np.abs(targets - weighted_quantile(targets, weights, 0.5))
-    return 1.4826 * weighted_quantile(distances, weights, 0.5) or weighted_mean(distances, weights) or 1.0
+    distances = np.abs(targets - weighted_quantile(targets, weights, 0.5, comm))
+    return 1.4826 * weighted_quantile(distances, weights, 0.5, comm) or weighted_mean(distances, weights, comm) or 1.0

@@ -10,17 +10,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from boostcore.archive import Archive
-from boostcore.data.empty_columns import columns_to_keep, is_filled, narrow_schema, narrow_table
-from boostcore.data.encoding import match_columns
-from boostcore.data.expansion import Blocks, Expansion
-from boostcore.data.products import product
-from boostcore.data.splines import Spline
-from boostcore.data.tables import SparseTable, Table
+from boostcore.checks.validators import require
+from boostcore.data.binning.empty_columns import columns_to_keep, is_filled, narrow_schema, narrow_table
+from boostcore.data.design.expansion import Blocks, Expansion
+from boostcore.data.design.products import product
+from boostcore.data.design.splines import Spline
+from boostcore.data.tables.containers import SparseTable, Table
+from boostcore.data.tables.encoding import match_columns
 from boostcore.limits import MAX_DEGREE, MAX_KNOTS
 from boostcore.runtime.memory import read_only
 from boostcore.schema import Schema
-from boostcore.validators import require
+from boostcore.storage.archive import Archive
 
 
 @dataclass(frozen=True, eq=False)

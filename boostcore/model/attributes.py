@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from boostcore.model.predictor import FIRST_FORMAT_MARK, TreePredictor
+from boostcore.model.predict.predictor import FIRST_FORMAT_MARK, TreePredictor
 from boostcore.model.trees import Trees
 from boostcore.schema import Dialect, Library
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore.model.compilation import group_by_feature
+from boostcore.model.predict.block_compiler import group_by_feature
 from boostcore.model.trees import GROUP_SET_BYTES, LEAF, NO_GROUPING, NO_SET, Trees, set_bytes
 from boostcore.schema import MISSING_CODE, Feature, Schema
 

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from boostcore.data.offsets import offsets_to_predict_with
-from boostcore.data.tables import Table
-from boostcore.data.targets import as_numbers, find_labels
-from boostcore.model.outputs import for_every_class
+from boostcore.checks.validators import fraction
+from boostcore.data.tables.containers import Table
+from boostcore.data.tables.offsets import offsets_to_predict_with
+from boostcore.data.tables.targets import as_numbers, find_labels
+from boostcore.model.parts import ModelParts
+from boostcore.model.predict.outputs import for_every_class
 from boostcore.model.seen_rows import hash_cells, hash_scores
-from boostcore.validators import fraction
-
-if TYPE_CHECKING:
-    from boostcore.model.model import Model
 
 # Even if the model fits its training rows exactly, this many of them cost a 90% interval only a point of coverage.
-_MOST_SEEN_FRACTION = 0.1
+_MAX_SEEN_FRACTION = 0.1
 
 
-def require_new_rows(model: Model, table: Table, y: np.ndarray, offset: Any, n_threads: int) -> None:
+def require_new_rows(model: ModelParts, table: Table, y: np.ndarray, offset: Any, n_threads: int) -> None:
     if was_trained_on(model, table, y, offset, n_threads):
         raise ValueError(
             "The model was trained on many of these rows. Its errors on them are too small, so intervals and sets "
@@ -29,21 +27,21 @@ def require_new_rows(model: Model, table: Table, y: np.ndarray, offset: Any, n_t
         )
 
 
-def was_trained_on(model: Model, table: Table, y: np.ndarray, offset: Any, n_threads: int) -> bool:
+def was_trained_on(model: ModelParts, table: Table, y: np.ndarray, offset: Any, n_threads: int) -> bool:
     """Whether a good part of the rows are known to be among the model's training rows."""
-    records = [each for each in model._provenance.seen if (each.n_rounds or 0) <= model.n_rounds]
+    records = [each for each in model.provenance.seen if (each.n_rounds or 0) <= model.body.n_rounds]
     if not records or table.n_rows == 0:
         return False
     target = as_numbers(y, "y") if model.classes is None else find_labels(y, model.classes)
-    offsets = offsets_to_predict_with(offset, table, model._schema, model._body.n_outputs)
+    offsets = offsets_to_predict_with(offset, table, model.schema, model.body.n_outputs)
 
     def hashes(n_rounds: int | None) -> np.ndarray:
         if n_rounds is None:
-            return hash_cells(table, model._schema, target, np.arange(table.n_rows))
-        scores = model._body.scores(table, n_rounds, n_threads)
+            return hash_cells(table, model.schema, target, np.arange(table.n_rows))
+        scores = model.body.scores(table, n_rounds, n_threads)
         return hash_scores(scores if offsets is None else scores + offsets, target)
 
-    return any(each.fraction_of(hashes(each.n_rounds)) > _MOST_SEEN_FRACTION for each in records)
+    return any(each.fraction_of(hashes(each.n_rounds)) > _MAX_SEEN_FRACTION for each in records)
 
 
 def interval_scores(response: np.ndarray, targets: np.ndarray) -> np.ndarray:

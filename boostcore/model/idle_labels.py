@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from boostcore.data.precision import LARGEST_EXACT_INTEGER
+from boostcore.data.tables.precision import LARGEST_EXACT_INTEGER
 from boostcore.limits import FEW_CATEGORIES
 from boostcore.model.additive import Additive
 from boostcore.model.category_splits import category_splits
 from boostcore.model.joining import join
-from boostcore.model.predictor import TreePredictor
+from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.trees import Trees
 from boostcore.schema import Category, Feature, Kind, Schema, category_order, folded
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.checks.messages import listed
 from boostcore.limits import MAX_CATEGORIES
 from boostcore.model.category_splits import category_splits, codes_in
 from boostcore.model.trees import Trees, store_once
-from boostcore.phrases import listed
 from boostcore.schema import Feature, Schema, category_order
 
 

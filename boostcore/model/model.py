@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import io
 import os
@@ -11,37 +12,34 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.archive import blaming
-from boostcore.atomic import write_atomically
-from boostcore.data.encoding import encode_column, encode_row
-from boostcore.data.inference import find_columns
-from boostcore.data.offsets import offsets_to_predict_with
-from boostcore.data.row_order import require_same_order
-from boostcore.data.tables import read_table
-from boostcore.data.targets import check_target, class_positions, numeric_target, read_vector
-from boostcore.hints import pointing_to
+from boostcore.checks.messages import attribute_hints, counted
+from boostcore.checks.validators import one_of, whole_number
+from boostcore.data.tables.containers import read_table
+from boostcore.data.tables.encoding import encode_column, encode_row
+from boostcore.data.tables.offsets import offsets_to_predict_with
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.schema_inference import find_columns
+from boostcore.data.tables.targets import check_target, class_positions, numeric_target, read_vector
 from boostcore.model import conformal
 from boostcore.model.additive import Additive
 from boostcore.model.attributes import parts_from_attributes
-from boostcore.model.description import node_table, tree_text
-from boostcore.model.explainer import TreeExplainer
-from boostcore.model.idle_labels import drop_idle_labels
-from boostcore.model.outputs import finish
-from boostcore.model.predictor import TreePredictor
-from boostcore.model.provenance import UNKNOWN_PROVENANCE, Provenance
+from boostcore.model.explain.description import node_table, tree_text
+from boostcore.model.explain.explainer import TreeExplainer
+from boostcore.model.parts import ModelParts
+from boostcore.model.predict.outputs import finish
 from boostcore.model.storage import FORMAT, decode_model, encode_model
-from boostcore.model.trees import LEAF, Trees
-from boostcore.phrases import counted
+from boostcore.model.trees import LEAF
 from boostcore.runtime.memory import read_only
 from boostcore.runtime.threads import count_threads
-from boostcore.schema import Category, Kind, Schema
-from boostcore.validators import one_of, whole_number
+from boostcore.schema import Category, Kind
+from boostcore.storage.archive import as_file_error
+from boostcore.storage.atomic import write_atomically
 
 _check_output = one_of("response", "raw", "label", "leaf")
 _check_row_output = one_of("response", "raw", "label")
 
 
-@pointing_to(
+@attribute_hints(
     predict_proba='predict, which gives probabilities, or labels with output="label"',
     decision_function='predict with output="raw"',
     feature_importances_="importances()",
@@ -63,26 +61,15 @@ class Model:
     10
     """
 
-    def __init__(
-        self,
-        *,
-        schema: Schema,
-        body: TreePredictor | Additive,
-        link: str,
-        classes: np.ndarray | None,
-        params: dict[str, Any],
-        history: dict[str, list[float]],
-        calibration: np.ndarray | None = None,
-        provenance: Provenance = UNKNOWN_PROVENANCE,
-    ) -> None:
-        self._calibration, self._provenance = calibration, provenance
-        self._schema, self._body, self._link, self._params, self._history = schema, body, link, params, history
-        self._classes = None if classes is None else read_only(classes.copy())
+    def __init__(self, parts: ModelParts) -> None:
+        self._parts = dataclasses.replace(
+            parts, classes=None if parts.classes is None else read_only(parts.classes.copy())
+        )
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The features in order. Those of a table without names are x0, x1 and so on."""
-        return self._schema.names
+        return self._parts.schema.names
 
     @property
     def categories(self) -> dict[str, tuple[Category, ...]]:
@@ -91,28 +78,28 @@ class Model:
         Those that training saw, but that the model treats as it does unseen ones, may be left out. Ordered categories
         are listed from the lowest up.
         """
-        features = (feature for _, feature in sorted(self._schema.non_numbers.items()))
+        features = (feature for _, feature in sorted(self._parts.schema.non_numbers.items()))
         return {feature.name: feature.labels for feature in features if feature.kind in (Kind.CATEGORY, Kind.ORDINAL)}
 
     @property
     def classes(self) -> np.ndarray | None:
         """The labels in the order of their probabilities, or None for a regression."""
-        return self._classes
+        return self._parts.classes
 
     @property
     def n_rounds(self) -> int:
         """The number of rounds. A round of boosting is a tree for each output, or one that all the classes share."""
-        return self._body.n_rounds
+        return self._parts.body.n_rounds
 
     @property
     def params(self) -> dict[str, Any]:
         """The parameters that shaped the model, with every "auto" resolved."""
-        return copy.deepcopy(self._params)
+        return copy.deepcopy(self._parts.params)
 
     @property
     def history(self) -> dict[str, list[float]]:
         """Each metric after every round that was trained, those that early stopping discarded included."""
-        return copy.deepcopy(self._history)
+        return copy.deepcopy(self._parts.history)
 
     def predict(
         self,
@@ -148,12 +135,14 @@ class Model:
         require_same_order(X=X, offset=offset)
         output, n_threads, table = _check_output("output", output), count_threads(n_jobs), read_table(X)
         if output == "leaf":
-            return self._predictor.leaves(
-                table, range(self._check_rounds(n_rounds) * self._trees.trees_per_round), n_threads
+            return self._parts.predictor.leaves(
+                table, range(self._check_rounds(n_rounds) * self._parts.trees.trees_per_round), n_threads
             )
-        offsets = offsets_to_predict_with(offset, table, self._schema, self._body.n_outputs)
-        scores = self._body.scores(table, self._check_rounds(n_rounds), n_threads)
-        return finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
+        offsets = offsets_to_predict_with(offset, table, self._parts.schema, self._parts.body.n_outputs)
+        scores = self._parts.body.scores(table, self._check_rounds(n_rounds), n_threads)
+        return finish(
+            scores if offsets is None else scores + offsets, output, self._parts.link, self._parts.classes, n_threads
+        )
 
     def predict_row(self, x: Any, *, output: str = "response", offset: Any = None) -> Any:
         """Predict one row, with little overhead.
@@ -167,57 +156,60 @@ class Model:
         offset : number, or one for each output, optional
             As for `predict`.
         """
-        scores, source = self._body.row_scores(encode_row(x, self._schema)), self._schema.offset
+        scores, source = self._parts.body.row_scores(encode_row(x, self._parts.schema)), self._parts.schema.offset
         if offset is not None or source is not False:
             given = x[source] if offset is None and hasattr(x, "keys") and source in x else offset
             one_row = read_table(np.empty((1, 0)))
             offsets = None if given is None else [given]
-            scores = scores + offsets_to_predict_with(offsets, one_row, self._schema, len(scores))
-        return finish(scores, _check_row_output("output", output), self._link, self._classes)[0]
+            scores = scores + offsets_to_predict_with(offsets, one_row, self._parts.schema, len(scores))
+        return finish(scores, _check_row_output("output", output), self._parts.link, self._parts.classes)[0]
 
     def truncate(self, n_rounds: int) -> Model:
         """Return a model of the first `n_rounds` rounds."""
         n_rounds = self._check_rounds(n_rounds)
-        history = {name: values[:n_rounds] for name, values in self._history.items()}
-        return self._changed(body=self._body.first_rounds(n_rounds), history=history, calibration=None)._lean()
+        history = {name: values[:n_rounds] for name, values in self._parts.history.items()}
+        body = self._parts.body.first_rounds(n_rounds)
+        return without_idle_labels(with_parts(self, body=body, history=history, calibration=None))
 
     def conformalize(self, X: Any, y: Any, *, offset: Any = None, n_jobs: int | None = None) -> Model:
         """Return the model calibrated for `predict_interval` or `predict_set`, on rows that it was not trained on.
 
         The coverage then holds on average over new rows that are drawn as these were.
         """
-        if self._link == "margins":
+        if self._parts.link == "margins":
             raise ValueError("Calibration needs probabilities, which this model's loss does not give.")
         require_same_order(X=X, y=y, offset=offset)
         X = read_table(X)
         response = self.predict(X, offset=offset, n_jobs=n_jobs)
         target = check_target(read_vector(y, "y", len(response)))
-        if self._classes is None:
+        if self._parts.classes is None:
             scores = conformal.interval_scores(response, numeric_target(target))
         else:
-            scores = conformal.class_scores(response)[np.arange(len(target)), class_positions(target, self._classes)]
-        conformal.require_new_rows(self, X, target, offset, count_threads(n_jobs))
-        return self._changed(calibration=read_only(np.sort(scores)))
+            scores = conformal.class_scores(response)[
+                np.arange(len(target)), class_positions(target, self._parts.classes)
+            ]
+        conformal.require_new_rows(self._parts, X, target, offset, count_threads(n_jobs))
+        return with_parts(self, calibration=read_only(np.sort(scores)))
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_jobs: int | None = None
     ) -> np.ndarray:
         """Return a lower and an upper column. With several quantiles, the outermost give each row its own width."""
-        if self._classes is not None:
+        if self._parts.classes is not None:
             raise ValueError("A classifier has no intervals. Use predict_set.")
-        margin = conformal.covering_score(self._calibration, coverage)
+        margin = conformal.covering_score(self._parts.calibration, coverage)
         bounds = conformal.intervals(self.predict(X, offset=offset, n_jobs=n_jobs), margin)
-        return np.maximum(bounds, 0) if self._link == "log" else bounds
+        return np.maximum(bounds, 0) if self._parts.link == "log" else bounds
 
     def predict_set(
         self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_jobs: int | None = None
     ) -> list[set[Any]]:
         """Return, for each row, the set of the labels that are probable enough. It may be empty."""
-        if self._classes is None:
+        if self._parts.classes is None:
             raise ValueError("A regression has no sets of labels. Use predict_interval.")
-        limit = conformal.covering_score(self._calibration, coverage)
+        limit = conformal.covering_score(self._parts.calibration, coverage)
         chosen = conformal.class_scores(self.predict(X, offset=offset, n_jobs=n_jobs)) <= limit
-        return [set(self._classes[row].tolist()) for row in chosen]
+        return [set(self._parts.classes[row].tolist()) for row in chosen]
 
     def shap_values(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
         """Return what each feature adds to each row's raw score, as exact Shapley values.
@@ -244,7 +236,7 @@ class Model:
         (20.0, [[10.0, 0.0]])
         """
         values = self._explainer.shap_values(read_table(X), count_threads(n_jobs))
-        return values[:, :, 0] if self._body.n_outputs == 1 else values
+        return values[:, :, 0] if self._parts.body.n_outputs == 1 else values
 
     @property
     def expected_value(self) -> Any:
@@ -254,9 +246,9 @@ class Model:
 
     def importances(self, kind: str = "gain") -> np.ndarray:
         """Return, for each feature, the total "gain" of its splits or their "count"."""
-        splits = self._trees.feature != LEAF
-        gains = self._trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
-        return np.bincount(self._trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
+        splits = self._parts.trees.feature != LEAF
+        gains = self._parts.trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
+        return np.bincount(self._parts.trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
 
     def partial_effect(self, feature: str | int, values: Any) -> np.ndarray:
         """Return what one feature of a linear or spline model adds to the raw score at each of some values.
@@ -272,12 +264,14 @@ class Model:
         ndarray
             One entry a value, with a column for each output where there are several. A centred line is 0 at its mean.
         """
-        if not isinstance(self._body, Additive):
+        if not isinstance(self._parts.body, Additive):
             raise TypeError("Trees are not a sum of one effect a feature. Use scikit-learn's partial_dependence.")
         (position,) = find_columns(self.feature_names, [feature], "feature")
         column = read_table({"values": values}).column(0)
-        effects = self._body.partial_effect(position, encode_column(column, self._schema.features[position]))
-        return finish(effects, "raw", self._link, self._classes)
+        effects = self._parts.body.partial_effect(
+            position, encode_column(column, self._parts.schema.features[position])
+        )
+        return finish(effects, "raw", self._parts.link, self._parts.classes)
 
     def nodes(self) -> dict[str, np.ndarray]:
         """Return the trees as a table with a row for each node, ready for `pandas.DataFrame`.
@@ -292,69 +286,65 @@ class Model:
 
             `categories` are tuples. For a feature of more than 255 they are sequences that are worked out when read.
         """
-        return node_table(self._trees, self._schema)
+        return node_table(self._parts.trees, self._parts.schema)
 
     def to_text(self, tree: int = 0) -> str:
         """Return one tree as indented conditions, with each leaf's value and training rows."""
-        return tree_text(self._trees, self._schema, whole_number(0, self._trees.n_trees - 1)("tree", tree))
+        return tree_text(
+            self._parts.trees, self._parts.schema, whole_number(0, self._parts.trees.n_trees - 1)("tree", tree)
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `boostcore.load` reads. A failed save leaves an existing file whole."""
-        write_atomically(path, encode_model(self._lean()._parts()))
+        write_atomically(path, encode_model(vars(self._parts.without_idle_labels())))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (encode_model(self._parts()),)
+        return _unpickle, (encode_model(vars(self._parts)),)
 
     def __getstate__(self) -> bytes:
         # skops will not call the function that `__reduce__` names. Without this it would copy our parts one by one,
         # and fail on their enums and on the compiled predictors.
-        return encode_model(self._parts())
+        return encode_model(vars(self._parts))
 
     def __setstate__(self, state: bytes | dict[str, Any]) -> None:
-        model = _unpickle(state) if isinstance(state, bytes) else Model(**parts_from_attributes(state))
+        model = _unpickle(state) if isinstance(state, bytes) else Model(ModelParts(**parts_from_attributes(state)))
         vars(self).update(vars(model))
 
     def __repr__(self) -> str:
         return f"<Model of {counted(self.n_rounds, 'round')} on {counted(len(self.feature_names), 'feature')}>"
 
-    def _parts(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, f"_{name}")
-            for name in ("schema", "body", "link", "classes", "params", "history", "calibration", "provenance")
-        }
-
-    def _changed(self, **parts: Any) -> Model:
-        return Model(**self._parts() | parts)
-
-    def _lean(self) -> Model:
-        """Return the model without the labels that it has no use for."""
-        body, schema = drop_idle_labels(self._body, self._schema)
-        return self if body is self._body else self._changed(body=body, schema=schema)
-
     def _check_rounds(self, n_rounds: int | None) -> int:
-        fewest = self._body.fewest_rounds
+        fewest = self._parts.body.fewest_rounds
         return self.n_rounds if n_rounds is None else int(whole_number(fewest, self.n_rounds)("n_rounds", n_rounds))
-
-    def _staged(self, X: Any, output: str, offset: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
-        """Yield what `predict` gives after each round."""
-        table, n_threads = read_table(X), count_threads(n_jobs)
-        offsets = offsets_to_predict_with(offset, table, self._schema, self._body.n_outputs)
-        for scores in self._body.stages(table, n_threads):
-            yield finish(scores if offsets is None else scores + offsets, output, self._link, self._classes, n_threads)
 
     @functools.cached_property
     def _explainer(self) -> TreeExplainer | Additive:
-        return self._body if isinstance(self._body, Additive) else TreeExplainer(self._trees, self._schema)
+        return (
+            self._parts.body
+            if isinstance(self._parts.body, Additive)
+            else TreeExplainer(self._parts.trees, self._parts.schema)
+        )
 
-    @property
-    def _predictor(self) -> TreePredictor:
-        if not isinstance(self._body, TreePredictor):
-            raise TypeError("That needs a model of trees, and this one is linear or made of splines.")
-        return self._body
 
-    @property
-    def _trees(self) -> Trees:
-        return self._predictor.trees
+def parts_of(model: Model) -> ModelParts:
+    return model._parts
+
+
+def with_parts(model: Model, **changes: Any) -> Model:
+    return Model(dataclasses.replace(model._parts, **changes))
+
+
+def without_idle_labels(model: Model) -> Model:
+    """Return the model without the labels that it has no use for."""
+    return model if (parts := model._parts.without_idle_labels()) is model._parts else Model(parts)
+
+
+def staged_predictions(model: Model, X: Any, output: str, offset: Any, n_jobs: int | None) -> Iterator[np.ndarray]:
+    """Yield what `predict` gives after each round."""
+    parts, table, n_threads = model._parts, read_table(X), count_threads(n_jobs)
+    offsets = offsets_to_predict_with(offset, table, parts.schema, parts.body.n_outputs)
+    for scores in parts.body.stages(table, n_threads):
+        yield finish(scores if offsets is None else scores + offsets, output, parts.link, parts.classes, n_threads)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -378,11 +368,11 @@ def load(path: str | os.PathLike[str]) -> Model:
     ...     boostcore.load(path).predict_row({"size": 8}, output="label")
     'large'
     """
-    with open(path, "rb") as file, blaming(os.fspath(path), FORMAT):
-        return Model(**decode_model(file))
+    with open(path, "rb") as file, as_file_error(os.fspath(path), FORMAT):
+        return Model(ModelParts(**decode_model(file)))
 
 
 def _unpickle(content: bytes) -> Model:
     # Pickles name this function, so it must keep its name and module.
-    with blaming("The pickle", FORMAT):
-        return Model(**decode_model(io.BytesIO(content)))
+    with as_file_error("The pickle", FORMAT):
+        return Model(ModelParts(**decode_model(io.BytesIO(content))))

@@ -6,10 +6,10 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from boostcore.checks.validators import require
 from boostcore.model.seen_rows import SeenRows
-from boostcore.validators import require
 
-MOST_RECORDS = 16
+MAX_RECORDS = 16
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Provenance:
             return cls()
         chosen, hold_outs, seen = stored["chosen"], stored["hold_outs"], stored["seen"]
         is_text = all(type(each) is str for each in [hold_outs, *(chosen or ())])
-        require(is_text and len(seen) <= MOST_RECORDS, "its provenance")
+        require(is_text and len(seen) <= MAX_RECORDS, "its provenance")
         return cls(None if chosen is None else tuple(chosen), hold_outs, tuple(map(SeenRows.from_json, seen)))
 
 

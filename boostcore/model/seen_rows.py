@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.columns import Column, Numbers, plain_value
-from boostcore.data.encoding import match_columns
-from boostcore.data.tables import SparseTable, Table
+from boostcore.checks.validators import require
+from boostcore.data.tables.columns import Column, Numbers, plain_value
+from boostcore.data.tables.containers import SparseTable, Table
+from boostcore.data.tables.encoding import match_columns
 from boostcore.schema import Schema
-from boostcore.validators import require
 
 _SURVEYED_ROWS, _KEPT_HASHES = 1024, 256
 # A fit and a prediction add up a score in different orders, so its last bits may differ.

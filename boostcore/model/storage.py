@@ -5,18 +5,18 @@ from typing import IO, Any
 
 import numpy as np
 
-from boostcore.archive import Archive, pack
-from boostcore.data.labels import decode_labels, encode_labels
+from boostcore.checks.validators import require
+from boostcore.data.tables.labels import decode_labels, encode_labels
 from boostcore.losses.links import CLASS_LINKS, NUMBER_LINKS
 from boostcore.model.additive import Additive
-from boostcore.model.predictor import TreePredictor
+from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.provenance import Provenance
 from boostcore.schema import Schema
-from boostcore.validators import require
+from boostcore.storage.archive import Archive, pack
 
 FORMAT = "boostcore model"
 VERSION = 2
-_MOST_PARAMETER_LEVELS = 8
+_MAX_PARAMETER_LEVELS = 8
 _BODIES: dict[str, Any] = {body.KIND: body for body in (TreePredictor, Additive)}
 
 
@@ -58,7 +58,7 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
     if calibration is not None and not (calibration.ndim == 1 and (calibration[1:] >= calibration[:-1]).all()):
         raise ValueError("it is inconsistent in its calibration")
     link, params = header["link"], header["params"]
-    require(type(params) is dict and _is_shallow(params, _MOST_PARAMETER_LEVELS), "its parameters")
+    require(type(params) is dict and _is_shallow(params, _MAX_PARAMETER_LEVELS), "its parameters")
     return {
         "schema": schema,
         "body": body,

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from boostcore.checks.validators import require
 from boostcore.runtime.memory import read_only
 from boostcore.schema import Kind, Schema
-from boostcore.validators import require
 
 LEAF = -1
 NO_SET = NO_GROUPING = -1

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from boostcore.extras import import_extra
-from boostcore.model.model import Model
-from boostcore.phrases import printable
+from boostcore.checks.extras import import_extra
+from boostcore.checks.messages import printable
+from boostcore.model.model import Model, parts_of
 from boostcore.schema import Feature, Kind
 
 if TYPE_CHECKING:
@@ -60,9 +60,9 @@ def output_names(model: Model) -> list[str]:
     """Name each of several scores, by its class, quantile or position."""
     if model.classes is not None:
         return [printable(str(label)) for label in model.classes]
-    if model._link == "sorted":
+    if parts_of(model).link == "sorted":
         return [f"quantile {level}" for level in model.params["quantile"]]
-    return [f"output {number}" for number in range(model._body.n_outputs)]
+    return [f"output {number}" for number in range(parts_of(model).body.n_outputs)]
 
 
 def as_shown(values: np.ndarray, feature: Feature) -> np.ndarray:

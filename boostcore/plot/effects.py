@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from boostcore.data.encoding import encode_column
-from boostcore.data.inference import find_columns
-from boostcore.data.tables import read_table
+from boostcore.checks.messages import printable
+from boostcore.checks.validators import whole_number
+from boostcore.data.tables.containers import read_table
+from boostcore.data.tables.encoding import encode_column
+from boostcore.data.tables.schema_inference import find_columns
 from boostcore.model.additive import Additive
-from boostcore.phrases import printable
+from boostcore.model.model import parts_of
 from boostcore.plot.canvas import (
     AS_TEXT,
     MUTED,
@@ -23,7 +25,6 @@ from boostcore.plot.canvas import (
     output_names,
 )
 from boostcore.schema import Kind
-from boostcore.validators import whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,10 +81,10 @@ def partial_effect(source: Any, feature: str | int, values: Any = None, *, ax: A
     [-2.0, 2.0]
     """
     model = model_of(source)
-    if not isinstance(body := model._body, Additive):
+    if not isinstance(body := parts_of(model).body, Additive):
         raise TypeError("Trees are not a sum of one effect a feature. Use scikit-learn's PartialDependenceDisplay.")
     (position,) = find_columns(model.feature_names, [feature], "feature")
-    chosen, grid = model._schema.features[position], _grid(body, position, values)
+    chosen, grid = parts_of(model).schema.features[position], _grid(body, position, values)
     effects = body.partial_effect(position, grid)
     if chosen.kind is Kind.CATEGORY:
         ax, height = axes_or_new(ax, _size_for_bars(len(grid))), 0.8 / len(effects)

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from boostcore.data.expansion import Expansion
-from boostcore.data.tables import read_table
-from boostcore.data.targets import class_positions, numeric_target, read_vector
-from boostcore.extras import import_extra
-from boostcore.model.model import Model
-from boostcore.model.outputs import finish
-from boostcore.phrases import printable
+from boostcore.checks.extras import import_extra
+from boostcore.checks.messages import printable
+from boostcore.checks.validators import whole_number
+from boostcore.data.design.expansion import Expansion
+from boostcore.data.tables.containers import read_table
+from boostcore.data.tables.targets import class_positions, numeric_target, read_vector
+from boostcore.model.additive import Additive
+from boostcore.model.model import Model, parts_of
+from boostcore.model.predict.outputs import finish
 from boostcore.plot.canvas import (
     AS_TEXT,
     MUTED,
@@ -26,13 +28,12 @@ from boostcore.plot.canvas import (
     output_names,
 )
 from boostcore.schema import Kind
-from boostcore.validators import whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # The default colours start again after this many.
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 _GRID_POINTS = 200
 
 
@@ -57,11 +58,13 @@ class _Path:
                 f"not this {type(estimator).__name__}."
             )
         model, n_points = estimator.model_, len(coefficients)
-        n_outputs, by_passes = model._body.n_outputs, hasattr(estimator, "path_passes_")
+        body = parts_of(model).body
+        assert isinstance(body, Additive)
+        n_outputs, by_passes = body.n_outputs, hasattr(estimator, "path_passes_")
         output = whole_number(0, n_outputs - 1)("output", output)
         return cls(
             model,
-            model._body.expansion,
+            body.expansion,
             "pass" if by_passes else "step",
             estimator.path_passes_ if by_passes else np.arange(n_points),
             coefficients.reshape(n_points, n_outputs, -1)[:, output],
@@ -151,7 +154,7 @@ def fitted_lines(estimator: Any, X: Any, y: Any, *, n_lines: int = 6, ax: Axes |
     """
     path, n_lines = _Path.of(estimator, 0), whole_number(2)("n_lines", n_lines)
     model, (feature, *others) = path.model, path.expansion.schema.features
-    if others or feature.kind is Kind.CATEGORY or path.output_name or model._schema.offset is not False:
+    if others or feature.kind is Kind.CATEGORY or path.output_name or parts_of(model).schema.offset is not False:
         raise ValueError("Lines need a model of one numeric feature, with one score and no offset.")
     (x,) = path.expansion.encoded(read_table(X))
     target = read_vector(y, "y", len(x))
@@ -165,7 +168,7 @@ def fitted_lines(estimator: Any, X: Any, y: Any, *, n_lines: int = 6, ax: Axes |
     colours = import_extra("matplotlib", "plot").colormaps["viridis"](np.linspace(0, 0.92, len(shown)))[::-1]
     for point, colour in zip(shown, colours, strict=True):
         scores = path.intercepts[point] + (path.coefficients[point, columns] * basis).sum(axis=1)
-        response = finish(scores[None], "response", model._link, None)
+        response = finish(scores[None], "response", parts_of(model).link, None)
         lines += ax.plot(as_shown(grid, feature), response, color=colour, label=f"{path.step_name} {path.steps[point]}")
     if model.classes is not None:
         ax.set_yticks([0, 1], output_names(model), **AS_TEXT)
@@ -178,7 +181,7 @@ def _name_largest(ax: Axes, lines: list[Any], names: list[str], sizes: np.ndarra
     """Give the lines with the largest sizes a colour and a place in the legend. The rest are grey."""
     for line, name in zip(lines, names, strict=True):
         line.set(label=printable(name), color="0.8", zorder=1.9)
-    named = [lines[position] for position in np.argsort(-sizes, kind="stable")[:_MOST_NAMED]]
+    named = [lines[position] for position in np.argsort(-sizes, kind="stable")[:_MAX_NAMED]]
     for number, line in enumerate(named):
         line.set(color=f"C{number}", zorder=2)
     add_legend(ax, named, beside=True)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from boostcore.data.targets import class_positions, read_vector
-from boostcore.ensembles.cross_validation import CrossValidation
+from boostcore.boosting.cross_validation import CrossValidation
+from boostcore.checks.messages import counted, printable
+from boostcore.checks.validators import one_of, whole_number
+from boostcore.data.tables.targets import class_positions, read_vector
 from boostcore.estimators.votes import vote_margins
-from boostcore.phrases import counted, printable
 from boostcore.plot.canvas import MUTED, add_legend, axes_or_new, count_along_x, label_axes, model_of
-from boostcore.validators import one_of, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

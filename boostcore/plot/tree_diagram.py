@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from boostcore.model.description import category_test, node_table
-from boostcore.model.model import Model
+from boostcore.checks.messages import counted, printable
+from boostcore.checks.validators import whole_number
+from boostcore.model.explain.description import category_test, node_table
+from boostcore.model.model import Model, parts_of
 from boostcore.model.trees import LEAF
-from boostcore.phrases import counted, printable
 from boostcore.plot.canvas import AS_TEXT, MUTED, as_shown, axes_or_new, model_of, output_names
 from boostcore.schema import Feature, Kind
-from boostcore.validators import whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LISTED = 3
+_MAX_LISTED = 3
 _LINE_LENGTH = 20
 _SPLIT_COLOUR, _LEAF_COLOUR, _CUT_COLOUR = "#dce9f5", "#fdebd0", "#eeeeee"
 # In inches, for a new figure.
@@ -49,10 +49,12 @@ def tree(source: Any, tree: int = 0, *, max_depth: int | None = 3, ax: Axes | No
     or missing
     """
     model = model_of(source)
-    if model._trees.n_trees == 0:
+    if parts_of(model).trees.n_trees == 0:
         raise ValueError("The model has no rounds, and so no tree to draw.")
-    tree = whole_number(0, model._trees.n_trees - 1)("tree", tree)
-    table = node_table(model._trees.first_rounds(tree // model._trees.trees_per_round + 1), model._schema)
+    tree = whole_number(0, parts_of(model).trees.n_trees - 1)("tree", tree)
+    table = node_table(
+        parts_of(model).trees.first_rounds(tree // parts_of(model).trees.trees_per_round + 1), parts_of(model).schema
+    )
     table["place_in_model"] = np.arange(len(table["tree"]))
     nodes = {name: column[table["tree"] == tree] for name, column in table.items()}
     places = _lay_out(nodes, whole_number(1, also=(None,))("max_depth", max_depth))
@@ -94,7 +96,7 @@ def _lay_out(nodes: Nodes, max_depth: int | None) -> dict[int, tuple[float, floa
 def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str]:
     n_rows = counted(int(nodes["n_rows"][node]), "row")
     if is_open:
-        feature = model._schema.features[nodes["feature"][node]]
+        feature = parts_of(model).schema.features[nodes["feature"][node]]
         lines = [feature.name, _test(model, feature, nodes, node), "or missing" * int(nodes["missing_left"][node])]
         colour = _SPLIT_COLOUR
     elif nodes["feature"][node] == LEAF:
@@ -106,9 +108,9 @@ def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str
 
 def _test(model: Model, feature: Feature, nodes: Nodes, node: int) -> str:
     if feature.kind is Kind.CATEGORY:
-        relation, members = category_test(model._trees, nodes["place_in_model"][node], feature)
-        more = f" and {len(members) - _MOST_LISTED} more" * (len(members) > _MOST_LISTED)
-        return f"{relation} {{{', '.join(map(str, members[:_MOST_LISTED]))}{more}}}"
+        relation, members = category_test(parts_of(model).trees, nodes["place_in_model"][node], feature)
+        more = f" and {len(members) - _MAX_LISTED} more" * (len(members) > _MAX_LISTED)
+        return f"{relation} {{{', '.join(map(str, members[:_MAX_LISTED]))}{more}}}"
     threshold = nodes["threshold"][node]
     if feature.kind is Kind.ORDINAL:
         return f"≤ {feature.label_below(threshold)}"
@@ -123,4 +125,4 @@ def _leaf_lines(model: Model, value: np.ndarray) -> list[str]:
     if value.ndim == 0:
         return [f"{value:.4g}"]
     names = output_names(model)
-    return [f"{names[output]}: {value[output]:.3g}" for output in np.argsort(-value, kind="stable")[:_MOST_LISTED]]
+    return [f"{names[output]}: {value[output]:.3g}" for output in np.argsort(-value, kind="stable")[:_MAX_LISTED]]

@@ -7,13 +7,13 @@ from numpy.typing import DTypeLike
 
 CACHE_LINE = 64
 # Aligning takes some microseconds, which the small buffers of a single tree would never earn back.
-_LEAST_ALIGNED_BYTES = 2048
+_MIN_ALIGNED_BYTES = 2048
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Return zeros that start on a cache line, since a vector that straddles two lines costs two loads."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    if n_bytes < _LEAST_ALIGNED_BYTES:
+    if n_bytes < _MIN_ALIGNED_BYTES:
         return np.zeros(shape, dtype)
     # NumPy asks the kernel for huge pages on large buffers.
     buffer = np.zeros(n_bytes + CACHE_LINE, np.uint8)

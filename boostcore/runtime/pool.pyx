@@ -46,7 +46,7 @@ cdef enum:
 cdef enum WorkerState:
     IDLE, ASLEEP, POSTED, RUNNING
 
-cdef struct Share:
+cdef struct TaskRange:
     # Each thread starts on its own run of tasks, so that from call to call it meets the data in its own cache.
     int64_t next_task
     int64_t stop
@@ -55,7 +55,7 @@ cdef struct Share:
 cdef struct Call:
     void* job
     int n_threads
-    Share shares[THREAD_LIMIT]
+    TaskRange shares[THREAD_LIMIT]
 
 cdef struct Worker:
     int64_t hired
@@ -165,7 +165,7 @@ cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads, b
 
 cdef void take_tasks(Call* call, int thread) noexcept nogil:
     """Finish this thread's share, then help with the others'."""
-    cdef Share* share
+    cdef TaskRange* share
     cdef int64_t task
     cdef int turn
     for turn in range(call.n_threads):

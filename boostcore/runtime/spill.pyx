@@ -1,6 +1,6 @@
 """Keeps large arrays in memory-mapped files, so that the system can page them out and no second learner is needed.
 
-Inside `spilling`, NumPy takes its memory from here. The files have no names: they vanish with their arrays, or with
+Inside `allocate_on_disk`, NumPy takes its memory from here. The files have no names: they vanish with their arrays, or with
 the process, so nothing is left behind that could be taken for a finished cache.
 """
 
@@ -40,7 +40,7 @@ cdef extern from *:
     const int HUGE_PAGES "MADV_HUGEPAGE"
 
 cdef enum:
-    LEAST_SPILLED_BYTES = 1 << 20
+    MIN_SPILLED_BYTES = 1 << 20
     # Each block starts with its own size, in room that keeps the data after it aligned.
     HEADER_BYTES = 64
 
@@ -55,7 +55,7 @@ cdef struct Header:
 
 
 @contextlib.contextmanager
-def spilling(folder):
+def allocate_on_disk(folder):
     """Put the large arrays that are made inside in files under `folder`, or in memory if that is None."""
     if folder is None and _destination.get()[0] is None:
         yield
@@ -82,7 +82,7 @@ cdef void* map_file(folder, size_t size) except NULL:
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, size)
             else:
-                file.writelines(bytes(LEAST_SPILLED_BYTES) for _ in range(size // LEAST_SPILLED_BYTES + 1))
+                file.writelines(bytes(MIN_SPILLED_BYTES) for _ in range(size // MIN_SPILLED_BYTES + 1))
                 file.flush()
             block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.fileno(), 0)
     except OSError as error:
@@ -98,13 +98,13 @@ cdef void* map_file(folder, size_t size) except NULL:
 cdef void* new_block(size_t size, bint zeroed) noexcept nogil:
     cdef Header* header = NULL
     cdef bint is_mapped = False
-    if size >= LEAST_SPILLED_BYTES:
+    if size >= MIN_SPILLED_BYTES:
         with gil:
             folder, failures = _destination.get()
             is_mapped = folder is not None
             try:
                 header = <Header*>map_file(folder, HEADER_BYTES + size) if is_mapped else NULL
-            except BaseException as error:  # NumPy only learns that there is no memory; `spilling` tells why
+            except BaseException as error:  # NumPy only learns that there is no memory; `allocate_on_disk` tells why
                 failures.append(error)
     if not is_mapped:
         header = <Header*>(calloc(1, HEADER_BYTES + size) if zeroed else malloc(HEADER_BYTES + size))

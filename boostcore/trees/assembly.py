@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from boostcore.model.category_splits import CategorySplits, category_splits, codes_in
-from boostcore.model.compilation import group_by_feature
-from boostcore.model.routing import BINNED_NODE
+from boostcore.model.predict.block_compiler import group_by_feature
+from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.model.trees import GROUP_SET_BYTES, LEAF, Trees, set_bytes, store_once
 from boostcore.schema import MISSING_CODE, Schema
-from boostcore.trees.features import TreeFeatures
-from boostcore.trees.tree import BinnedTree
+from boostcore.trees.core.tree import BinnedTree
+from boostcore.trees.histogram.training_columns import TreeFeatures
 
 # Row b is the set of the bins up to b.
 _BINS_UP_TO = np.packbits(np.tri(8 * GROUP_SET_BYTES, dtype=bool), axis=1, bitorder="little")

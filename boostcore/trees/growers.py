@@ -6,20 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostcore.runtime import team
-from boostcore.runtime.hashing import Purpose, stream_key
+from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.numerics.random import Purpose, stream_key
 from boostcore.runtime.memory import Reused, with_slack
-from boostcore.trees.bins import Bins
-from boostcore.trees.constraints import Constraints
-from boostcore.trees.gradient_splitter import GradientSplitter
-from boostcore.trees.growth import Grower
-from boostcore.trees.partition import Partition
-from boostcore.trees.sample import Sample
-from boostcore.trees.symmetric import SymmetricGrower
-from boostcore.trees.team_splitter import LeadingSplitter, SummingMember
+from boostcore.trees.core.best_first import Grower
+from boostcore.trees.core.constraints import Constraints
+from boostcore.trees.core.tree import size_limits
+from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.partition import Partition
+from boostcore.trees.histogram.split_sample import Sample
+from boostcore.trees.leafwise.distributed_splitter import LeadingSplitter, SummingMember
+from boostcore.trees.leafwise.splitter import GradientSplitter
+from boostcore.trees.symmetric.grower import SymmetricGrower
 
 # A larger sample would cost a team more to send to its leader than the histograms of a tree.
-MOST_GATHERED_ROWS = 2**21
+MAX_GATHERED_ROWS = 2**21
 
 
 class Grown(NamedTuple):
@@ -54,15 +55,22 @@ class TreeSettings:
     out_of_fold_columns: tuple[int, ...] = ()
 
 
-def make_grower(bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int) -> Grow:
-    if team.is_alone():
+def make_grower(
+    bins: Bins,
+    sample: Sample,
+    penalties: dict[str, Any],
+    settings: TreeSettings,
+    n_threads: int,
+    comm: Communicator = LOCAL,
+) -> Grow:
+    if not comm.is_distributed:
         return (_symmetric_grower if settings.symmetric else _best_first_grower)(
             bins, sample, penalties, settings, n_threads
         )
-    n_rows = int(team.total(bins.n_rows))
-    if settings.symmetric or (settings.split_subsample < 1 and n_rows * settings.split_subsample <= MOST_GATHERED_ROWS):
-        return _GatheringGrower(bins, sample, penalties, settings, n_threads)
-    return _summing_grower(n_rows, sample, penalties, settings, n_threads)
+    n_rows = int(comm.allreduce_sum(bins.n_rows))
+    if settings.symmetric or (settings.split_subsample < 1 and n_rows * settings.split_subsample <= MAX_GATHERED_ROWS):
+        return _GatheringGrower(bins, sample, penalties, settings, n_threads, comm)
+    return _summing_grower(n_rows, sample, penalties, settings, n_threads, comm)
 
 
 def _best_first_grower(
@@ -94,19 +102,19 @@ def _symmetric_grower(
 
 
 def _summing_grower(
-    n_rows: int, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+    n_rows: int, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int, comm: Communicator
 ) -> Grow:
     """The members send histograms, and the leader chooses the splits."""
     min_rows = penalties["min_rows"]
     max_leaves, max_depth = size_limits(n_rows // min_rows, settings.max_leaves, settings.max_depth)
-    if not team.leads():
-        member = SummingMember(sample, max_leaves, n_threads)
-        return lambda tree_number: team.announce(member.serve())  # type: ignore[func-returns-value, return-value]
-    splitter = LeadingSplitter(sample, penalties, (max_leaves, max_depth), settings, n_threads)
+    if not comm.is_root:
+        member = SummingMember(sample, max_leaves, n_threads, comm)
+        return lambda tree_number: comm.broadcast(member.serve())  # type: ignore[func-returns-value, return-value]
+    splitter = LeadingSplitter(sample, penalties, (max_leaves, max_depth), settings, n_threads, comm)
     grower = Grower(max_leaves, max_depth, min_rows, settings.n_features)
 
     def grow(tree_number: int) -> Grown:
-        return team.announce(Grown(*splitter.grow(grower, stream_key(settings.seed, Purpose.FEATURES, tree_number))))
+        return comm.broadcast(Grown(*splitter.grow(grower, stream_key(settings.seed, Purpose.FEATURES, tree_number))))
 
     return grow
 
@@ -115,10 +123,16 @@ class _GatheringGrower:
     """The members send their drawn rows, and the leader grows the tree on them by itself."""
 
     def __init__(
-        self, bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
+        self,
+        bins: Bins,
+        sample: Sample,
+        penalties: dict[str, Any],
+        settings: TreeSettings,
+        n_threads: int,
+        comm: Communicator,
     ) -> None:
         self._own_bins, self._own_sample, self._n_threads = bins, sample, n_threads
-        self._penalties, self._settings = penalties, settings
+        self._penalties, self._settings, self._comm = penalties, settings, comm
         self._drawn_bins, self._drawn_words = Reused(np.uint8), Reused(np.uint64)
         self._make_room(0)
 
@@ -127,7 +141,7 @@ class _GatheringGrower:
         bins = self._drawn_bins.array(n_columns, n_rows)
         words = self._drawn_words.array(1 if self._own_sample.packed else 2, n_rows)
         self._own_sample.copy_drawn(bins, words)
-        return team.decide(lambda parts: self._grow_on(parts, tree_number), (bins, words))
+        return self._comm.allreduce(lambda parts: self._grow_on(parts, tree_number), (bins, words))
 
     def _grow_on(self, parts: list[tuple[np.ndarray, np.ndarray]], tree_number: int) -> Grown:
         words = np.hstack([words for _, words in parts])
@@ -143,11 +157,4 @@ class _GatheringGrower:
     def _make_room(self, n_rows: int) -> None:
         self._bins = self._own_bins.empty_like(n_rows, self._n_threads)
         self._sample = Sample(self._bins)
-        with team.alone():
-            self._grow = make_grower(self._bins, self._sample, self._penalties, self._settings, self._n_threads)
-
-
-def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:
-    """Return the most leaves and levels that a tree can reach."""
-    leaves = max(min(room_for_leaves, max_leaves or room_for_leaves, 2 ** min(max_depth or 30, 30)), 1)
-    return leaves, min(max_depth or leaves, leaves)
+        self._grow = make_grower(self._bins, self._sample, self._penalties, self._settings, self._n_threads)

@@ -4,18 +4,19 @@ import math
 
 import numpy as np
 
-from boostcore.model.routing import BinColumns
+from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.model.predict.routing import BinColumns
 from boostcore.model.trees import LEAF
-from boostcore.runtime.hashing import Purpose, stream_key
-from boostcore.trees.bins import Bins
-from boostcore.trees.gradients import Gradients
+from boostcore.numerics.random import Purpose, stream_key
+from boostcore.trees.core.tree import BinnedTree
 from boostcore.trees.growers import Grown, TreeSettings, make_grower
-from boostcore.trees.refit import Routes, newton_steps, undersized_nodes
-from boostcore.trees.sample import Sample
-from boostcore.trees.tree import BinnedTree
+from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.gradients import Gradients
+from boostcore.trees.histogram.split_sample import Sample
+from boostcore.trees.leaves.leaf_assignment import Routes, newton_steps, undersized_nodes
 
 # However thin the sample, a split that rests on fewer of its rows than this is mostly noise.
-_FEWEST_SAMPLED_ROWS = 20
+_MIN_SAMPLED_ROWS = 20
 
 
 class TreeLearner:
@@ -25,17 +26,19 @@ class TreeLearner:
     differ only in the settings' `out_of_fold_columns`.
     """
 
-    def __init__(self, bins: Bins, followed: BinColumns, settings: TreeSettings, n_threads: int) -> None:
+    def __init__(
+        self, bins: Bins, followed: BinColumns, settings: TreeSettings, n_threads: int, comm: Communicator = LOCAL
+    ) -> None:
         self._settings, self.n_threads = settings, n_threads
         # By column, and last for the leaves.
         self._is_out_of_fold = np.isin(np.arange(bins.n_columns + 1), settings.out_of_fold_columns)
         self._penalties = {name: getattr(settings, name) for name in ("min_rows", "min_hessian", "l1", "l2")}
         min_sampled = max(
-            math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _FEWEST_SAMPLED_ROWS)
+            math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _MIN_SAMPLED_ROWS)
         )
         self._sample = Sample(bins, measures_chance=bins.has_sets or settings.split_noise > 0)
         penalties = self._penalties | {"min_rows": min_sampled}
-        self._grow_sample = make_grower(bins, self._sample, penalties, settings, n_threads)
+        self._grow_sample = make_grower(bins, self._sample, penalties, settings, n_threads, comm)
         self.routes = Routes(followed, n_threads)
 
     def fit_tree(self, gradients: Gradients, tree_number: int) -> BinnedTree:

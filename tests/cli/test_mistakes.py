@@ -77,7 +77,7 @@ def test_a_parameter_given_as_a_flag_is_pointed_to_set(command):
 
 def test_a_missing_extra_is_named(houses, command, monkeypatch):
     monkeypatch.setitem(sys.modules, "xopen", None)
-    monkeypatch.delitem(sys.modules, "boostcore.data.files", raising=False)
+    monkeypatch.delitem(sys.modules, "boostcore.data.files.reader", raising=False)
     assert "the `cli` extra" in command(f"{TRAIN} out", status=1).err
 
 

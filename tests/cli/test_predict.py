@@ -10,7 +10,7 @@ import pytest
 
 import boostcore
 from boostcore import interop
-from boostcore.data import files
+from boostcore.data.files import reader as files
 
 
 def table(printed):
@@ -22,7 +22,7 @@ def predictions(printed):
 
 
 def test_every_output_has_the_models_predictions_in_order(trained, command, monkeypatch):
-    monkeypatch.setattr(files, "_MOST_BATCH_ROWS", 2048)
+    monkeypatch.setattr(files, "_MAX_BATCH_ROWS", 2048)
     many = pd.concat([trained] * 20).assign(id=[f"{row:020}" for row in range(6000)])
     many.iloc[:, ::-1].to_csv("many.csv", index=False)
     many.to_parquet("many.parquet")

@@ -62,7 +62,7 @@ def test_groups_are_held_out_whole(houses, command, flags):
 
 
 def test_the_trial_takes_a_bounded_sample(houses, command, monkeypatch):
-    monkeypatch.setattr(trial, "MOST_ROWS", 100)
+    monkeypatch.setattr(trial, "MAX_ROWS", 100)
     printed = command("train houses.csv --target price --output model")
     held, trained_on = map(int, re.search(r"on (\d+) rows, of a trial fit on (\d+) others", printed.out).groups())
     assert 5 < held < 40

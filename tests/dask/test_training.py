@@ -85,7 +85,7 @@ def test_a_workers_sums_are_exact_on_both_sides_of_32_bits(client, n_rows):
 
 
 def test_a_sample_too_large_to_gather_is_summed_to_the_same_model(client, monkeypatch):
-    monkeypatch.setattr(growers, "MOST_GATHERED_ROWS", 0)
+    monkeypatch.setattr(growers, "MAX_GATHERED_ROWS", 0)
     params = {"loss": "squared_error", "n_estimators": 3, "split_subsample": 0.5}
     model = boostcore.dask.train(client, spread(client, X), spread(client, EXTRAS["number"]), **params)
     assert_same(model, boostcore.train(Dataset(X, EXTRAS["number"]), **params))

@@ -12,7 +12,7 @@ import scipy.sparse
 
 import boostcore
 from boostcore import Dataset
-from boostcore.data import survey
+from boostcore.data.rows import first_pass as survey
 from tests.mixed_rows import FITS, mixed_table, split_parameters
 
 X, EXTRAS = mixed_table(3000)

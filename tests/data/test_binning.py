@@ -3,20 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostcore.data.binning import Binner, empty_bins
-from boostcore.data.cells import Cells
-from boostcore.data.sorting import sorted_numbers
-from boostcore.data.thresholds import choose_thresholds
+from boostcore.data.binning.binner import Binner, empty_bins
+from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.reference import binning as reference
-
-
-@pytest.mark.parametrize("width", [32, 64])
-@given(data=st.data())
-def test_numbers_sort_as_in_python_and_the_column_is_left_alone(width, data):
-    values = data.draw(st.lists(st.floats(width=width), max_size=200))
-    column = np.array(values, f"float{width}")
-    assert sorted_numbers(column).tolist() == sorted(value for value in values if value == value)
-    np.testing.assert_array_equal(column, values)
 
 
 @given(
@@ -28,7 +18,7 @@ def test_thresholds_and_bins_equal_their_twins_on_any_floats(values, max_bins):
     assert thresholds.tolist() == reference.choose_thresholds(values, max_bins)
     probes = values + thresholds.tolist()
     bins = empty_bins(1, len(probes))
-    Binner([0], [thresholds]).bin_cells(Cells([np.array(probes)]), bins, 1)
+    Binner([0], [thresholds]).bin_cells(NumericReader([np.array(probes)]), bins, 1)
     assert bins[0].tolist() == [reference.bin_value(value, thresholds.tolist()) for value in probes]
 
 
@@ -37,7 +27,7 @@ def test_cells_of_every_type_and_stride_bin_as_their_values_do(dtype):
     matrix = np.random.default_rng(0).integers(-300, 300, size=(3001, 5)).astype(dtype)[::-2, ::2]
     thresholds = [choose_thresholds(column, 255) for column in matrix.T]
     bins = empty_bins(3, len(matrix))
-    Binner(range(3), thresholds).bin_cells(Cells([matrix]), bins, 2)
+    Binner(range(3), thresholds).bin_cells(NumericReader([matrix]), bins, 2)
     assert bins.T.tolist() == reference.bin_rows(matrix.astype(float).tolist(), [each.tolist() for each in thresholds])
 
 
@@ -52,5 +42,5 @@ def test_float32_cells_meet_float64_thresholds_exactly(values, others):
     with np.errstate(over="ignore", under="ignore"):
         thresholds = np.unique([*real, *np.nextafter(real, np.inf), *np.nextafter(real, -np.inf), *others[:100]])
     bins = empty_bins(1, len(values))
-    Binner([0], [thresholds]).bin_cells(Cells([np.array(values, np.float32)]), bins, 1)
+    Binner([0], [thresholds]).bin_cells(NumericReader([np.array(values, np.float32)]), bins, 1)
     assert bins[0].tolist() == [reference.bin_value(value, thresholds.tolist()) for value in values]

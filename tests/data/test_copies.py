@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsRegressor
 
 import boostcore
-from boostcore.ensembles.held_out import copies_among
+from boostcore.boosting.validation import copies_among
+from boostcore.data.dataset import state_of
 
 rng = np.random.default_rng(0)
 X, NEW_X = rng.normal(size=(2, 700, 6))
@@ -18,7 +19,7 @@ THRICE = rng.permutation(2100) % 700
 
 
 def copies(X, y):
-    return copies_among(boostcore.Dataset(X, y)._rows)
+    return copies_among(state_of(boostcore.Dataset(X, y)).rows)
 
 
 @pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])

@@ -7,8 +7,8 @@ import scipy.sparse
 
 import boostcore
 from boostcore import Dataset
-from boostcore.archive import Archive, pack
 from boostcore.data.dataset_file import FORMAT, VERSION
+from boostcore.storage.archive import Archive, pack
 
 RNG = np.random.default_rng(0)
 SPARSE = scipy.sparse.random_array((200, 4), density=0.2, rng=RNG).toarray() + np.eye(4)[0]

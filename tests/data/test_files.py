@@ -15,8 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import boostcore
-from boostcore.data import files, parquet_file
-from boostcore.data.files import Roles, labelled_rows
+from boostcore.data.files import parquet_file
+from boostcore.data.files import reader as files
+from boostcore.data.files.reader import Roles, labelled_rows
 
 CLEAN = {"size": [1.5, 2.25, -3.0], "code": ["007", "12", "007"], "town": ["Ely", "Rye, Kent", None], "y": [1, 2, 3]}
 BODY = '1.5,007,Ely,1\n2.25,12,"Rye, Kent",2\n-3,007,,3\n'
@@ -55,7 +56,7 @@ def column(save):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(files, "_MOST_BATCH_ROWS", 2048)
+    monkeypatch.setattr(files, "_MAX_BATCH_ROWS", 2048)
 
 
 @pytest.mark.filterwarnings("ignore:Left out")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from boostcore.data.tables import read_table
+from boostcore.data.tables.containers import read_table
 
 MATRIX = np.arange(12.0).reshape(4, 3)
 

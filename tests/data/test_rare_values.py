@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import boostcore
-from boostcore.data.cells import Cells
-from boostcore.data.extremes import extreme_values
-from boostcore.data.thresholds import choose_thresholds
+from boostcore.data.binning.extremes import extreme_values
+from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.dataset import state_of
+from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.reference import binning as reference
 
 SEEDS = st.integers(0, 10**6)
@@ -39,7 +40,7 @@ def test_extreme_values_equal_their_twin(seed, n_rows, n_threads):
         if n_rows > 1
         else [values]
     )
-    found = extreme_values(Cells(columns), n_threads)
+    found = extreme_values(NumericReader(columns), n_threads)
     assert [each.tolist() for each in found] == [reference.extreme_values(each.tolist()) for each in columns]
 
 
@@ -80,7 +81,7 @@ def test_values_that_the_sample_misses_get_their_bins(make):
     y = np.isin(np.arange(n_rows), rare) * 100.0
     plain = {"min_samples_leaf": 1, "l2_regularization": 0, "max_features": 1.0, "split_subsample": 1.0}
     data = make(X, y)
-    assert_array_equal(data._binning.thresholds[5], [0.5, 1.5])
-    assert data._binning.same_as(boostcore.Dataset(X, y)._binning)
+    assert_array_equal(state_of(data).binning.thresholds[5], [0.5, 1.5])
+    assert state_of(data).binning.same_as(state_of(boostcore.Dataset(X, y)).binning)
     model = boostcore.train(data, loss="squared_error", n_estimators=1, learning_rate=1, growth="best_first", **plain)
     assert model.predict(X[np.delete(rare, 5)]) == pytest.approx(100)

@@ -11,10 +11,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import boostcore
-from boostcore.data.encoding import encode_column
-from boostcore.data.files import Roles, labelled_rows
-from boostcore.data.inference import infer_schema
-from boostcore.data.tables import read_table
+from boostcore.data.files.reader import Roles, labelled_rows
+from boostcore.data.tables.containers import read_table
+from boostcore.data.tables.encoding import encode_column
+from boostcore.data.tables.schema_inference import infer_schema
 from boostcore.schema import Kind
 
 

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 
 import boostcore as bc
-from boostcore.ensembles.foreign_names import FOREIGN_NAMES, LIBRARIES
+from boostcore.checks.foreign_names import FOREIGN_NAMES, LIBRARIES
 
 ESTIMATORS = [getattr(bc, name) for name in bc.__all__ if name.endswith(("Regressor", "Classifier", "Ranker"))]
 X, Y = [[1], [2], [3], [4]], [1, 2, 3, 4]

@@ -46,7 +46,7 @@ def run_cases(arguments, number, path, stop_time):
 def fuzz(arguments, path):
     # Once, for all of the children.
     PARSERS[arguments.parser].originals()
-    for name in ("onnx", "boostcore.ensembles.refitting"):
+    for name in ("onnx", "boostcore.boosting.refit"):
         importlib.import_module(name)
     number, outcomes = multiprocessing.RawValue("q", arguments.first), collections.Counter()
     caps, stop_time = Caps(SECONDS_A_CHILD + 2 * arguments.deadline, arguments.gigabytes), time.monotonic()

@@ -10,7 +10,7 @@ import zipfile
 
 import numpy as np
 
-from boostcore.interop.ubjson import read_ubjson
+from boostcore.interop.importers.ubjson import read_ubjson
 
 INTEGERS = [-1, 0, 1, 2, 3, 7, 8, -9, 255, 256, 65535, 65536, 2**20, 2**24, 2**31 - 1, -(2**31), 2**32, 2**63 - 1]
 FLOATS = [0.5, -0.0, 5e-324, 1e-300, 1e38, 1e300, -1.7e308, 1.7e308, math.inf, -math.inf, math.nan]

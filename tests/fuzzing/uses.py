@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import boostcore
 from boostcore.interop import to_lightgbm, to_onnx
+from boostcore.model.model import parts_of
 from boostcore.schema import Kind
 from tests.compatibility import examples
 from tests.fuzzing.originals import many_categories
@@ -21,7 +22,7 @@ from tests.fuzzing.originals import many_categories
 # Enough for the predictor that takes blocks of rows. Fewer are walked.
 N_ROWS = 70
 # A table of more would take seconds to make.
-MOST_USED_FEATURES = 10_000
+MAX_USED_FEATURES = 10_000
 PACKAGE = Path(boostcore.__file__).parent
 
 
@@ -37,7 +38,7 @@ def may_refuse():
 
 
 def rows_for(model, rng):
-    schema, has_trees = model._schema, model._body.KIND == "trees"
+    schema, has_trees = parts_of(model).schema, parts_of(model).body.KIND == "trees"
     numbers = [0, 1, 2, 3, 5, 0.5, -1, 99, *[np.nan, np.inf, -np.inf] * has_trees]
     as_numbers = schema.dialect is not None and rng.random() < 0.5
     pools = {
@@ -54,7 +55,7 @@ def rows_for(model, rng):
 
 
 def use_model(model, rng, path):
-    if len(model.feature_names) > MOST_USED_FEATURES:
+    if len(model.feature_names) > MAX_USED_FEATURES:
         model.predict(np.broadcast_to(0.0, (1, len(model.feature_names))))
         return
     rows, again = rows_for(model, rng), pickle.loads(pickle.dumps(model))

@@ -13,8 +13,8 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 import boostcore
-from boostcore.data.encoding import encode_row
-from boostcore.data.targets import as_numbers
+from boostcore.data.tables.encoding import encode_row
+from boostcore.data.tables.targets import as_numbers
 from tests.hard_cases.learners import COLUMNS, N_ROWS, REFUSAL, X, Y, assert_same, each_learner, each_of
 
 FRAMES = {"dict": dict, "pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table, "batch": pa.record_batch}
@@ -144,7 +144,7 @@ def test_unaligned_targets_weights_and_sparse_cells_give_the_same_model(learner,
 
 def test_compiled_loops_are_given_aligned_numbers():
     # x86 forgives an unaligned read, so that otherwise only the checked build would notice.
-    schema = boostcore.DecisionTreeRegressor().fit(X, Y).model_._schema
+    schema = parts_of(boostcore.DecisionTreeRegressor().fit(X, Y).model_).schema
     for given in (encode_row(unaligned(X[0]), schema), as_numbers(unaligned(X[0]), "y")):
         assert given.flags.aligned
         assert_array_equal(given, X[0])

@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.tree import DecisionTreeRegressor
 
 import boostcore
+from boostcore.model.model import parts_of
 from tests.hard_cases.learners import COLUMNS, N_ROWS, X, Y, assert_learns, assert_same, each_learner, each_of
 
 ODD = np.tile([-np.inf, 0, 1, np.inf, np.nan], N_ROWS // 5)
@@ -162,7 +163,7 @@ def test_every_way_through_a_tree_compares_as_float64_does(imported):
     column = np.concatenate([sizes, -sizes[1:], [np.nan]])[:, None]
     tree = (DecisionTreeRegressor if imported else boostcore.DecisionTreeRegressor)().fit(column, np.arange(18.0))
     model = boostcore.interop.from_sklearn(tree) if imported else tree.model_
-    assert model._predictor.walker.is_narrow == imported
+    assert parts_of(model).predictor.walker.is_narrow == imported
     nodes = model.nodes()
     edges = [*nodes["threshold"][nodes["feature"] >= 0], 0, -0.0, 1e-46, 3.5e38, -3.5e38, -1e300, -np.inf, np.nan]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from boostcore.interop import from_lightgbm, from_xgboost
-from boostcore.interop.ubjson import read_ubjson
+from boostcore.interop.importers.ubjson import read_ubjson
 from tests.fuzzing.originals import lightgbm_files, xgboost_files
 
 pytest.importorskip("lightgbm")

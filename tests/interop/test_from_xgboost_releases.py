@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from boostcore.interop import from_xgboost, xgboost_document
+from boostcore.interop import from_xgboost
+from boostcore.interop.importers import xgboost_document
 from tests.interop import xgboost_examples as examples
 
 RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in examples.FOLDER.iterdir())

@@ -7,8 +7,9 @@ import pytest
 import xgboost
 from sklearn import ensemble, tree
 
-from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost, xgboost_check
-from boostcore.interop.probing import probe_rows
+from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost
+from boostcore.interop.importers import xgboost_check
+from boostcore.interop.importers.probing import probe_rows
 
 X = np.random.default_rng(0).normal(size=(400, 3))
 Y = X[:, 0] + X[:, 1] * X[:, 2]

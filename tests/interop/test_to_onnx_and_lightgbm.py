@@ -15,8 +15,10 @@ from onnx.reference import ReferenceEvaluator
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import boostcore as bc
-from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost, onnx_trees, to_lightgbm, to_onnx
-from boostcore.model.predictor import TreePredictor
+from boostcore.interop import from_lightgbm, from_sklearn, from_xgboost, to_lightgbm, to_onnx
+from boostcore.interop.exporters import onnx_trees
+from boostcore.model.model import parts_of, with_parts
+from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.trees import Trees
 from tests.plain import PLAIN
 
@@ -202,8 +204,10 @@ def test_single_leaves_may_stand_among_other_trees(run, tmp_path):
 @pytest.mark.parametrize("filler", [0, 255])
 def test_a_set_may_hold_no_category_or_all(run, filler, tmp_path):
     model, (X, _) = fitted(bc.GradientBoostingRegressor(**FEW), "number"), mixed_table(7)
-    trees = dataclasses.replace(model._trees, category_sets=np.full_like(model._trees.category_sets, filler))
-    model = model._changed(body=TreePredictor(trees, model._schema))
+    trees = dataclasses.replace(
+        parts_of(model).trees, category_sets=np.full_like(parts_of(model).trees.category_sets, filler)
+    )
+    model = with_parts(model, body=TreePredictor(trees, parts_of(model).schema))
     assert_same(run(model, X, tmp_path), model.predict(X))
 
 
@@ -223,7 +227,14 @@ def test_twin_branches_that_differ_only_in_missing_values_stay_apart(run, tmp_pa
         value=np.array([[0, 0, 0, 1, 2, 0, 3, 1, 2]]).T,
         **dict.fromkeys(["gain", "n_rows", "weight"], np.ones(9)),
     )
-    assert run(model._changed(body=TreePredictor(trees, model._schema)), X, tmp_path).tolist() == [1, 1, 1, 2, 3, 3]
+    assert run(with_parts(model, body=TreePredictor(trees, parts_of(model).schema)), X, tmp_path).tolist() == [
+        1,
+        1,
+        1,
+        2,
+        3,
+        3,
+    ]
 
 
 @either
@@ -418,7 +429,7 @@ def test_what_cannot_be_expressed_is_refused_and_the_old_file_stays(write, estim
 def test_a_model_past_onnxs_size_is_refused_and_the_estimate_is_an_upper_bound(tmp_path, monkeypatch):
     model = fitted(bc.RandomForestClassifier(**FEW), "dozen")
     to_onnx(model, tmp_path / "model")
-    monkeypatch.setattr(onnx_trees, "_MOST_BYTES", (tmp_path / "model").stat().st_size)
+    monkeypatch.setattr(onnx_trees, "_MAX_BYTES", (tmp_path / "model").stat().st_size)
     with pytest.raises(ValueError, match="2 GiB"):
         to_onnx(model, tmp_path / "model")
 

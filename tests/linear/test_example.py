@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-LEAST_SQUARES = [9.063151, -1.735222]
+MIN_SQUARES = [9.063151, -1.735222]
 LINES = {
-    "least squares": LEAST_SQUARES,
+    "least squares": MIN_SQUARES,
     "batch, 1,000 steps of 0.01": [1.7748561, 0.6058806],
     "batch, 10,000 steps of 0.01": [7.613442, -1.269555],
-    "batch, automatic": LEAST_SQUARES,
+    "batch, automatic": MIN_SQUARES,
     "boosting, 100 steps of 0.1": [9.063010, -1.735175],
 }
 

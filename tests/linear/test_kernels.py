@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import boostcore
-from boostcore.data import products
-from boostcore.data.design import Design
-from boostcore.data.expansion import Blocks
+from boostcore.data.design import products
+from boostcore.data.design.expansion import Blocks
+from boostcore.data.design.matrix import Design
 from boostcore.linear.objective import Objective
 from boostcore.linear.problem import Targets
 from boostcore.linear.stochastic import StochasticPass, row_order
-from boostcore.losses.catalogue import make_loss
+from boostcore.losses.registry import make_loss
+from boostcore.numerics.random import Purpose
 from boostcore.reference import linear as reference
 from boostcore.reference import randomness
 from boostcore.reference.losses import Options, max_step
-from boostcore.runtime.hashing import Purpose
 
 OPTIONS = Options(quantile=(0.2, 0.7), huber_delta=0.8, tweedie_power=1.3)
 SMOOTH = [(name, None) for name in ("squared_error", "huber", "poisson", "gamma", "tweedie")]

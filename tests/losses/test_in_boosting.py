@@ -18,8 +18,8 @@ from boostcore import (
     refit,
 )
 from boostcore.losses.deviance import Tweedie
-from boostcore.losses.minimising import minimise_along
 from boostcore.losses.regression import Quantile
+from boostcore.numerics.minimise import minimise_along
 from boostcore.reference import losses as reference
 
 rng = np.random.default_rng(0)

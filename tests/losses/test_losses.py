@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, softmax
 from sklearn import metrics
 
-from boostcore.losses.catalogue import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
 from boostcore.losses.links import apply_link
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
 from boostcore.reference import losses as reference
 
 OPTIONS = reference.Options(quantile=(0.2, 0.7), huber_delta=0.8, tweedie_power=1.3)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from boostcore.model.model import Model
-from boostcore.model.predictor import TreePredictor
+from boostcore.model.parts import ModelParts
+from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.trees import LEAF, Trees, store_once
 from boostcore.reference.explanations import Split
 from boostcore.schema import Feature, Kind, Schema
@@ -42,7 +43,11 @@ def model_of(tree, n_features, categorical=()):
     features = [Feature(f"x{at}", *as_categories * (at in categorical)) for at in range(n_features)]
     schema = Schema.of(features, named=False)
     trees.validate(schema)
-    return Model(schema=schema, body=TreePredictor(trees, schema), link="identity", classes=None, params={}, history={})
+    return Model(
+        ModelParts(
+            schema=schema, body=TreePredictor(trees, schema), link="identity", classes=None, params={}, history={}
+        )
+    )
 
 
 def nested_trees(model, amount):

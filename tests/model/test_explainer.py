@@ -18,9 +18,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import boostcore
-from boostcore.data.cells import Cells
-from boostcore.model.predictor import TreePredictor
-from boostcore.model.quadrature import gauss_legendre
+from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.model.model import parts_of, with_parts
+from boostcore.model.predict.predictor import TreePredictor
+from boostcore.numerics.quadrature import gauss_legendre
 from boostcore.reference.explanations import Split, expectation, shap_by_enumeration, tree_shap
 from boostcore.runtime.cpu import supported_instruction_sets
 from tests.model.hand_made import N_CATEGORIES, model_of, nested_trees
@@ -188,9 +189,9 @@ def test_a_weighted_median_is_refused_by_name(table):
 @pytest.mark.parametrize("weights", [[0, 0, 0], [1, 2, -1], [1, np.nan, 1]])
 def test_trees_that_do_not_say_where_their_rows_went_are_refused(weights):
     model = model_of(Split(0, 0.0, False, 0.5, 1.0, 2.0), 1)
-    body = TreePredictor(dataclasses.replace(model._trees, weight=weights), model._schema)
+    body = TreePredictor(dataclasses.replace(parts_of(model).trees, weight=weights), parts_of(model).schema)
     with pytest.raises(ValueError, match="number or weight of the training rows"):
-        model._changed(body=body).shap_values([[1.0]])
+        with_parts(model, body=body).shap_values([[1.0]])
 
 
 @pytest.fixture(scope="module")
@@ -226,7 +227,7 @@ def test_ctrl_c_stops_the_work_part_way(forest):
     try:
         threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
         with pytest.raises(KeyboardInterrupt):
-            shap.add_values(Cells([rows]), result, 2)
+            shap.add_values(NumericReader([rows]), result, 2)
     finally:
         signal.signal(signal.SIGINT, previous)
     assert not result[-1].any()

@@ -8,7 +8,7 @@ from sklearn import ensemble
 
 import boostcore
 from boostcore import interop
-from boostcore.interop.lightgbm_writer import to_lightgbm
+from boostcore.interop.exporters.lightgbm_writer import to_lightgbm
 
 lightgbm = pytest.importorskip("lightgbm")
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 import boostcore as bc
 from boostcore.interop import to_lightgbm, to_onnx, to_shap
+from boostcore.model.parts import ModelParts
 
 RNG = np.random.default_rng(0)
 # 300 regular customers of 12 rows each, and 900 who came once.
@@ -48,7 +49,7 @@ def test_no_file_or_pickle_holds_the_labels_of_single_rows(estimator, tmp_path):
 @each_tree_learner
 def test_dropping_labels_changes_no_prediction_or_explanation(estimator, monkeypatch):
     lean = clone(estimator).fit(X, Y).model_
-    monkeypatch.setattr(bc.Model, "_lean", lambda model: model)
+    monkeypatch.setattr(ModelParts, "without_idle_labels", lambda model: model)
     whole = clone(estimator).fit(X, Y).model_
     assert len(whole.categories["customer"]) == 1200
     assert_array_equal(lean.predict(X), whole.predict(X))

@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 
 import boostcore
-from boostcore.model.predictor import TreePredictor
+from boostcore.model.model import parts_of, with_parts
+from boostcore.model.predict.predictor import TreePredictor
 from boostcore.schema import Kind
 
 
 def walk(model, row):
     """The raw scores of one encoded row, straight from the definition of `Trees`."""
-    trees, scores = model._trees, model._trees.start.tolist()
+    trees, scores = parts_of(model).trees, parts_of(model).trees.start.tolist()
     for number, first in enumerate(trees.tree_starts[:-1].tolist()):
         node = first
         while trees.feature[node] >= 0:
             value = row[trees.feature[node]]
-            if model._schema.features[trees.feature[node]].kind is Kind.CATEGORY:
+            if parts_of(model).schema.features[trees.feature[node]].kind is Kind.CATEGORY:
                 grouping = trees.grouping[node]
                 bit = int(value if grouping < 0 else trees.groupings[grouping + int(value)])
                 left = trees.category_sets[trees.category_set[node] + bit // 8] >> bit % 8 & 1
@@ -36,12 +37,12 @@ def test_blocks_walks_and_single_rows_give_the_bits_of_a_plain_walk(n_leaves, n_
     model = boostcore.train(
         data, loss="log_loss", n_estimators=50, learning_rate=0.1, max_leaf_nodes=n_leaves, min_samples_leaf=2
     )
-    assert (model._trees.grouping >= 0).any()
+    assert (parts_of(model).trees.grouping >= 0).any()
     # More thresholds than one byte can tell apart, as an exact tree has.
-    threshold = model._trees.threshold + rng.normal(scale=0.01, size=len(model._trees.threshold))
-    body = TreePredictor(dataclasses.replace(model._trees, threshold=threshold), model._schema)
-    model = boostcore.Model(**model._parts() | {"body": body})
-    assert len(np.unique(threshold[model._trees.feature == 0])) > 255
+    threshold = parts_of(model).trees.threshold + rng.normal(scale=0.01, size=len(parts_of(model).trees.threshold))
+    body = TreePredictor(dataclasses.replace(parts_of(model).trees, threshold=threshold), parts_of(model).schema)
+    model = with_parts(model, body=body)
+    assert len(np.unique(threshold[parts_of(model).trees.feature == 0])) > 255
 
     rows = X[:600]
     expected = np.array([walk(model, row) for row in rows]).squeeze()

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import boostcore
-from boostcore.archive import Archive, pack
 from boostcore.model.trees import Trees
+from boostcore.storage.archive import Archive, pack
 
 X = {"size": [1.0, 2.0, np.nan, np.inf] * 30, "town": ["Ely", "東京", "Ely", None] * 30}
 

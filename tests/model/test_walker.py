@@ -7,9 +7,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 
-from boostcore.data.cells import Cells
+from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.interop import from_sklearn
-from boostcore.model.walker import Walker
+from boostcore.model.model import parts_of
+from boostcore.model.predict.walker import Walker
 
 
 @pytest.fixture(scope="module")
@@ -31,23 +32,23 @@ def rows_near_thresholds(trees, n_rows):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_narrow_words_give_the_bits_of_the_source(forest, n_rows, n_jobs):
     model = from_sklearn(forest)
-    X = rows_near_thresholds(model._trees, n_rows)
+    X = rows_near_thresholds(parts_of(model).trees, n_rows)
     expected = forest.predict_proba(X)
-    assert model._predictor.walker.is_narrow
+    assert parts_of(model).predictor.walker.is_narrow
     assert_array_equal(model.predict(X, n_jobs=n_jobs), expected)
     assert_array_equal([model.predict_row(row) for row in X[:50]], expected[:50])
 
 
 @pytest.mark.parametrize("toward", [None, -np.inf])
 def test_each_width_compares_as_float64_does(forest, toward):
-    trees = from_sklearn(forest)._trees
+    trees = parts_of(from_sklearn(forest)).trees
     if toward is not None:
         trees = dataclasses.replace(trees, threshold=np.nextafter(trees.threshold, toward))
     X, walker = rows_near_thresholds(trees, 4500), Walker(trees)
     X[::50, 0], X[1::50, 1], X[2::50, 2] = np.inf, -np.inf, 1e300
     assert walker.is_narrow == (toward is None)
     leaves = np.empty((len(X), trees.n_trees), np.int32)
-    walker.find_leaves(Cells([X]), range(trees.n_trees), leaves, 1)
+    walker.find_leaves(NumericReader([X]), range(trees.n_trees), leaves, 1)
     assert_array_equal(leaves, leaves_by_numpy(trees, X))
 
 
@@ -74,14 +75,14 @@ LAYOUTS = {
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("n_rows", [1, 7, 8, 263, 4500])
 def test_a_single_tree_reads_cells_in_any_layout(forest, layout, dtype, n_rows):
-    trees = from_sklearn(forest.estimators_[0])._trees
+    trees = parts_of(from_sklearn(forest.estimators_[0])).trees
     X = rows_near_thresholds(trees, n_rows).astype(dtype)
     X[3::50, 0], X[4::50, 1], X[5::50, 2] = np.inf, -np.inf, -np.nan
     parts, walker, leaves = LAYOUTS[layout](X), Walker(trees), np.empty((n_rows, 1), np.int32)
     expected = leaves_by_numpy(trees, np.column_stack(parts).astype(np.float64))
-    walker.find_leaves(Cells(parts), range(1), leaves, 2)
+    walker.find_leaves(NumericReader(parts), range(1), leaves, 2)
     assert_array_equal(leaves, expected)
-    assert_array_equal(walker.sum_by_row(Cells(parts), range(1), 2).T, trees.value[expected[:, 0]])
+    assert_array_equal(walker.sum_by_row(NumericReader(parts), range(1), 2).T, trees.value[expected[:, 0]])
 
 
 def leaves_by_numpy(trees, X):

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 import boostcore as bc
 from boostcore import plot
-from boostcore.archive import pack
+from boostcore.checks.messages import printable
 from boostcore.interop import to_lightgbm
-from boostcore.phrases import printable
+from boostcore.storage.archive import pack
 
 BAD = "\x1b\x00\x9b\u202e\ud800\uffff"
 NAME, LABEL, CLASS = (f"\x1b$a_{BAD}<&\n{word}$" for word in ("name", "label", "class"))

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 
 import boostcore
-from boostcore.trees import histogram
+from boostcore.trees.histogram import builder as histogram
 
 
 def make_table(n_rows):

@@ -12,8 +12,9 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 import boostcore
 from boostcore import GradientBoostingClassifier, GradientBoostingRegressor
+from boostcore.model.model import parts_of
 from boostcore.reference import categories as reference
-from boostcore.trees.categories import identity_groupings
+from boostcore.trees.core.groupings import identity_groupings
 
 GROWTHS = ["symmetric", "best_first"]
 
@@ -132,9 +133,9 @@ def test_classes_that_a_code_fixes_are_learnt(estimator):
 def test_a_split_costs_the_file_the_same_however_many_categories_there_are():
     X, y = shops(20_000, 100_000)
     model = GradientBoostingRegressor(n_estimators=20, learning_rate=0.3, max_leaf_nodes=200).fit(X, y).model_
-    n_sets = np.count_nonzero(model._trees.category_set >= 0)
+    n_sets = np.count_nonzero(parts_of(model).trees.category_set >= 0)
     assert n_sets > 1000
-    assert model._trees.category_sets.nbytes <= 32 * n_sets
+    assert parts_of(model).trees.category_sets.nbytes <= 32 * n_sets
 
 
 def test_every_reader_of_a_model_follows_its_groupings():

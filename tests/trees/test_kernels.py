@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostcore.data.bin_table import BinTable
-from boostcore.model.routing import BINNED_NODE
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.reference import sampling, trees
-from boostcore.trees.bins import Bins
-from boostcore.trees.gradients import Gradients
-from boostcore.trees.histogram import HistogramBuilder
-from boostcore.trees.partition import Partition
-from boostcore.trees.refit import Routes
-from boostcore.trees.sample import Sample
-from boostcore.trees.splitting import best_split
+from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.builder import HistogramBuilder
+from boostcore.trees.histogram.gain import best_split
+from boostcore.trees.histogram.gradients import Gradients
+from boostcore.trees.histogram.partition import Partition
+from boostcore.trees.histogram.split_sample import Sample
+from boostcore.trees.leaves.leaf_assignment import Routes
 
 seeds = st.integers(0, 10**6)
 

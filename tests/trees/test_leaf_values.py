@@ -8,7 +8,7 @@ from scipy.special import huber
 
 import boostcore
 from boostcore.reference import leaves
-from boostcore.trees.exact_leaves import minimise_by_node
+from boostcore.trees.leaves.exact_leaves import minimise_by_node
 
 SEEDS = st.integers(0, 2**32)
 

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from sklearn.isotonic import isotonic_regression
 
 from boostcore import GradientBoostingRegressor, refit
-from boostcore.model.routing import BINNED_NODE
+from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.reference import leaves
-from boostcore.trees.monotone import Neighbours, make_monotone
+from boostcore.trees.leaves.monotone import Neighbours, make_monotone
 
 SEEDS, N_BINS = st.integers(0, 2**32), 9
 

@@ -9,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import boostcore
-from boostcore.data.bin_table import BinTable
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.data.dataset import state_of
 from boostcore.reference import boosting, bundling
-from boostcore.trees import gradient_splitter, layout
-from boostcore.trees.stripes import Entries
+from boostcore.trees.histogram import column_layout as layout
+from boostcore.trees.histogram.sparse_groups import Entries
+from boostcore.trees.leafwise import splitter as gradient_splitter
 
 seeds = st.integers(0, 10**6)
 
@@ -36,15 +38,15 @@ def nodes_of(X, y, **params):
 
 def nodes_from_whole_columns(X, y, **params):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layout, "_FEWEST_SPARSE_COLUMNS", np.inf)
+        patch.setattr(layout, "_MIN_SPARSE_COLUMNS", np.inf)
         return nodes_of(X, y, **params)
 
 
 def test_the_mixed_table_has_columns_of_every_layout():
     X, y = mixed_table(3000, 0)
     data = boostcore.Dataset(scipy.sparse.csr_array(X), y)
-    n_bins = np.array([len(thresholds) + 2 for thresholds in data._binning.thresholds.values()])
-    found = layout.lay_out(data._rows.columns, n_bins, [], 2)
+    n_bins = np.array([len(thresholds) + 2 for thresholds in state_of(data).binning.thresholds.values()])
+    found = layout.lay_out(state_of(data).rows.columns, n_bins, [], 2)
     assert list(found.whole) == [94, 95]
     assert len(found.bundles) >= 2
     assert found.stripes.n_stripes == len(found.bundles) + 2

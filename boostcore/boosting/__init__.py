@@ -1,0 +1,1 @@
+"""Gradient boosting: its set-up, its automatic settings and its rounds."""

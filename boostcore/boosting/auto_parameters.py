@@ -1,0 +1,181 @@
+"""What "auto" means. `docs/defaults.md` gives these rules in words, with the reasons."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+
+from boostcore.boosting.booster import Problem
+from boostcore.boosting.scored_rows import ScoredRows
+from boostcore.limits import MAX_LISTED_ROWS
+from boostcore.losses.regression import Huber, Quantile
+from boostcore.numerics.exact_sums import summarise
+from boostcore.training.parameters import TrainingParameters
+from boostcore.trees.symmetric.level_search import MAX_SYMMETRIC_DEPTH
+
+PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
+MAX_ROUNDS = 10_000
+# Fewer rows than this cannot spare any to choose by.
+MIN_TUNED_ROWS = 50
+
+_MIN_HESSIAN = 1e-3
+_SAMPLED_ROWS_PER_LEAF = 5000
+_SYMMETRIC_SAMPLE_SCALE = 25_000
+_MIN_SPARSE_COLUMNS, _MAX_SPARSE_FRACTION = 200, 0.05
+
+
+def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParameters:
+    """Replace each "auto" by a value that suits the data and whatever else is given. `early_stopping` must be settled.
+
+    Where pilots are to choose the number of rounds or the learning rate, those stay "auto", and so does
+    `category_penalty`.
+    """
+    params, n_rows = copy.copy(given), problem.n_rows
+    can_be_scored = not callable(given.loss) or bool(given.metrics)
+    if given.n_estimators == "auto" and not can_be_scored:
+        raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
+    tuned = n_rows >= MIN_TUNED_ROWS
+    if given.early_stopping and given.n_estimators == "auto":
+        _choose(params, n_estimators=MAX_ROUNDS, learning_rate=stopping_rate(n_rows))
+    if not (tuned and can_be_scored and problem.earlier is None):
+        _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
+    if params.category_penalty == "auto" and "auto" not in (params.n_estimators, params.learning_rate):
+        params.category_penalty = full_category_penalty(problem)
+    _choose(params, n_iter_no_change=50 if tuned else 20, subsample=1.0)
+    _choose(params, min_hessian_leaf=_MIN_HESSIAN * _hessian_unit(problem))
+    wants_noise = given.split_noise not in ("auto", 0)
+    if params.growth == "auto":
+        symmetric = wants_noise or (tuned and _suits_symmetric_trees(params, problem))
+        params.growth = "symmetric" if symmetric else "best_first"
+    elif wants_noise and params.growth != "symmetric":
+        raise ValueError(f'split_noise={given.split_noise} needs growth="symmetric". Set it to 0 for other trees.')
+
+    if params.growth == "symmetric":
+        _choose_for_symmetric_trees(params, problem)
+    if tuned or params.growth == "symmetric":
+        n_columns = problem.training.columns.n_columns
+        _choose(params, max_features=0.7 if n_columns > 3 else 1.0)
+        if params.l2_regularization == "auto":
+            params.l2_regularization = _ridge(problem) * _times_repeated(problem)
+    _choose(params, max_leaf_nodes=31 if params.max_depth is None else None)
+    _choose(params, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
+    _choose(params, l2_regularization=0.0, max_features=1.0)
+    if params.split_subsample == "auto":
+        params.split_subsample = _split_subsample(params, problem)
+    return params
+
+
+def full_category_penalty(problem: Problem) -> float:
+    return _times_repeated(problem) if problem.most_categories > 2 else 1.0
+
+
+def _times_repeated(problem: Problem) -> float:
+    """The rows for each different row. Chance gains that many times more than it would without copies."""
+    copies = problem.copies()
+    return 1.0 if copies is None else problem.n_rows / (int(copies.max()) + 1)
+
+
+def stopping_rate(n_rows: int) -> float:
+    """The learning rate of a fit whose rounds are chosen as it goes."""
+    return 0.05 if MIN_TUNED_ROWS <= n_rows < 100_000 else PLAIN_RATE
+
+
+def longest_rate(n_rounds: int) -> float:
+    """For a given number of rounds. Longer steps lose more than the distance that they cover gains."""
+    return min(3 / math.sqrt(n_rounds), 0.5)
+
+
+def suit_to_short_fit(params: TrainingParameters, given: TrainingParameters) -> None:
+    """Where the rounds end before the table is learnt, each tree must count, and needs less guard against noise."""
+    if params.learning_rate == longest_rate(params.n_estimators) and params.growth == "symmetric":
+        if given.split_noise == "auto":
+            params.split_noise = 0.0
+        if given.split_subsample == "auto":
+            params.split_subsample = min(2 * params.split_subsample, 1.0)
+
+
+def _choose(params: TrainingParameters, **values: Any) -> None:
+    for name, value in values.items():
+        if getattr(params, name) == "auto":
+            setattr(params, name, value)
+
+
+def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool:
+    columns = problem.training.columns
+    if params.max_leaf_nodes != "auto" or (params.max_depth or 0) > MAX_SYMMETRIC_DEPTH:
+        return False
+    if problem.n_rows > MAX_LISTED_ROWS or _takes_few_long_steps(params):
+        return False
+    is_sparse = (
+        columns.n_columns >= _MIN_SPARSE_COLUMNS and columns.density(problem.training.comm) < _MAX_SPARSE_FRACTION
+    )
+    return params.leaf_update == "newton" and not is_sparse
+
+
+def _takes_few_long_steps(params: TrainingParameters) -> bool:
+    """Each tree must then be a model by itself. A fit of short steps may be continued, and so keeps the usual trees."""
+    n_rounds, rate = params.n_estimators, params.learning_rate
+    return "auto" not in (n_rounds, rate) and n_rounds < 10 and rate >= 0.5
+
+
+def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:
+    n_rows, loss = int(problem.n_rows / _times_repeated(problem)), problem.loss
+    depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link == "softmax" else 4), 8)
+    # A leaf that no penalty shrinks, as none does an exact one, needs rows of its own.
+    is_shrunk = params.l2_regularization != 0 and not isinstance(loss, Quantile | Huber)
+    _choose(
+        params,
+        max_leaf_nodes=2 ** (params.max_depth or depth),
+        min_samples_leaf=1 if is_shrunk else min(max(n_rows // 50, 1), 20),
+        split_noise=_times_repeated(problem),
+    )
+
+
+def _ridge(problem: Problem) -> float:
+    """Many classes share the hessian out between them."""
+    loss = problem.loss
+    return 1.5 / max(loss.n_outputs - 1, 1) if loss.link == "softmax" else 1.5 * _hessian_unit(problem)
+
+
+def _hessian_unit(problem: Problem) -> float:
+    """Under a log link a row's hessian follows the unit of the target, and so must whatever is set against it."""
+    return (
+        summarise(_start(problem)[1, 0], comm=problem.training.comm).total / problem.n_rows
+        if problem.loss.link == "log"
+        else 1.0
+    )
+
+
+def _split_subsample(params: TrainingParameters, problem: Problem) -> float:
+    n_rows = problem.n_rows
+    if params.growth == "symmetric":
+        if n_rows <= 4 * _SYMMETRIC_SAMPLE_SCALE:
+            return 0.5 if n_rows >= MIN_TUNED_ROWS else 1.0
+        return min(math.sqrt(_SYMMETRIC_SAMPLE_SCALE / (_effective_sample_size(problem) * params.subsample)), 0.5)
+    n_leaves = min(params.max_leaf_nodes or n_rows, 2 ** min(params.max_depth or 62, 62))
+    # Small trees still need a good sample to tell the best features from the next best.
+    needed = _SAMPLED_ROWS_PER_LEAF * max(n_leaves, 31) / params.subsample
+    rate = needed / (_effective_sample_size(problem) if 2 * needed <= n_rows else n_rows)
+    return rate if rate <= 0.5 else 1.0
+
+
+def _effective_sample_size(problem: Problem) -> float:
+    """The rows, or fewer where rare classes, outliers or weights put most of the gradient in a few of them."""
+    gradients = _start(problem)[0].ravel()
+    sizes = summarise(gradients, comm=problem.training.comm)
+    if not sizes.largest:
+        return problem.n_rows
+    gradients /= sizes.largest
+    gradients *= gradients
+    # Kish's effective share of the rows: 0.64 under normal noise, and four times the share of a rare class.
+    share = (sizes.size / sizes.largest) ** 2 / (summarise(gradients, comm=problem.training.comm).total * sizes.count)
+    return problem.n_rows * min(4 * share * problem.loss.n_outputs, 1.0)
+
+
+def _start(problem: Problem) -> np.ndarray:
+    """The gradients and hessians at the best constant."""
+    rows = ScoredRows(problem.training, problem.loss, None, 1)
+    derivatives = np.empty((2, *rows.scores.shape))
+    rows.derivatives(rows.scores, *derivatives)
+    return derivatives

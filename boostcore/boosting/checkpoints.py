@@ -1,0 +1,183 @@
+"""Saves a fit as it goes, and makes sure that a checkpoint is of the very fit that is to resume from it."""
+
+import dataclasses
+import hashlib
+import math
+import os
+import time
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from boostcore.boosting.booster import GradientBoosting, Problem
+from boostcore.boosting.recording import recorded_parameters
+from boostcore.boosting.resume import goes_on_from, last_data, may_be_of_rows, planned_rounds, reused_parameters
+from boostcore.boosting.variants import make_ensemble
+from boostcore.checks.parameters import check_parameters, is_auto
+from boostcore.collective.communicator import Communicator
+from boostcore.model.model import Model, load, parts_of
+from boostcore.storage.atomic import clear_dead_drafts
+from boostcore.training.folds import Fold
+from boostcore.training.parameters import TrainingParameters
+from boostcore.training.rounds import History, Progress
+from boostcore.training.task import Task
+
+_Path = str | os.PathLike[str]
+
+# A save writes every tree, so saving at a fixed interval would make a fit's time quadratic in its rounds. Beyond the
+# first rounds, a save therefore waits until the fit has worked for some multiple of the time that the last one took.
+_ALWAYS_SAVED_ROUNDS, _WORK_PER_SAVE = 200, 10
+
+
+class Checkpointer:
+    """A callback that saves the model. As a context, it makes up for a save that it put off, if the fit fails."""
+
+    def __init__(self, path: _Path, every: int) -> None:
+        self._path, self._every = path, every
+        self._unsaved: Progress | None = None
+        self._earliest = -math.inf
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.round % self._every == 0:
+            self._unsaved = progress
+            if progress.round <= _ALWAYS_SAVED_ROUNDS or time.monotonic() >= self._earliest:
+                self._save()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is not None:
+            self._save()
+        self._unsaved = None
+
+    def _save(self) -> None:
+        progress, self._unsaved, started = self._unsaved, None, time.monotonic()
+        if progress is not None:
+            progress.model.save(self._path)
+            self._earliest = started + (1 + _WORK_PER_SAVE) * (time.monotonic() - started)
+
+
+def digest_hold_outs(groups: np.ndarray | None, folds: list[Fold], most_rounds: Any) -> str:
+    """`most_rounds` is the limit under which the folds chose the rounds, if they did."""
+    arrays = [np.empty(0) if groups is None else groups, *(rows for fold in folds for rows in fold)]
+    digest = hashlib.sha256(repr([most_rounds, *map(len, arrays)]).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array, "<i8").data)
+    return digest.hexdigest()[:16]
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """A saved fit. One that 0.1.0 began tells less of itself, and is checked as far as it allows."""
+
+    model: Model
+    path: str
+
+    @classmethod
+    def find(cls, path: _Path | None, earlier: Model | None, comm: Communicator) -> Self | None:
+        """Return None if there is no file, or if it holds just the `earlier` model that the fit goes on from."""
+        if path is not None:
+            clear_dead_drafts(path)
+        exists = path is not None and os.path.exists(path)
+        found = comm.broadcast(cls(load(path), os.fspath(path)) if path is not None and exists else None)
+        if found is None or earlier is None:
+            return found
+        if not goes_on_from(found.model, earlier):
+            raise found._refusal("goes on from another model")
+        return None if found.model.n_rounds == earlier.n_rounds else found
+
+    @property
+    def has_settled_rounds(self) -> bool:
+        """Under `cv`, whether its rounds were chosen before it was first saved. 0.1.0 stopped early instead."""
+        return not self.model.params.get("early_stopping")
+
+    @property
+    def validation_history(self) -> History:
+        return {name: values for name, values in self.model.history.items() if name.startswith("validation_")}
+
+    def resumed_parameters(
+        self, given: TrainingParameters, automatic: Collection[str], n_uncounted: int
+    ) -> TrainingParameters:
+        """Check a call's parameters against its own, and return them with its choice for each of the `automatic`.
+
+        `n_uncounted` of its rounds come on top of the call's `n_estimators`.
+        """
+        given = dataclasses.replace(given, **({"random_state": "auto"} if "random_state" in automatic else {}))
+        if given.cv is None or not given.early_stopping:
+            n_rounds = given.n_estimators if is_auto(given.n_estimators) else given.n_estimators + n_uncounted
+            self._require_rounds(n_rounds, has_automatic_rate=is_auto(given.learning_rate))
+        elif self.has_settled_rounds:
+            given.n_estimators, given.early_stopping = planned_rounds(self.model) - n_uncounted, False
+        # The class weights are checked with the data, as a part of each row's weight.
+        wanted = recorded_parameters(given, Task())
+        unchecked = {"n_estimators", "class_weight", *([] if given.cv is None else ["early_stopping"])}
+        self._require_parameters({name: wanted[name] for name in wanted if name not in unchecked}, automatic)
+        return check_parameters(TrainingParameters, reused_parameters(self.model, vars(given)))
+
+    def _require_parameters(self, wanted: Mapping[str, Any], automatic: Collection[str]) -> None:
+        stored, chosen = self.model.params, parts_of(self.model).provenance.chosen
+        for name, value in wanted.items():
+            if stored.get(name, value) == value:
+                continue
+            if not is_auto(value) or (chosen is not None and name not in chosen):
+                raise self._refusal(f"was made with {name}={stored[name]!r}, not {value!r}")
+        # To give a value may change what the other "auto"s come to, even if it is the one that was chosen.
+        now_given = sorted(set(chosen or ()) - {*automatic, "n_estimators", "learning_rate", "random_state"})
+        if now_given and set(automatic) - {"huber_delta"}:
+            raise self._refusal(f"was made with {now_given[0]}='auto', not {wanted[now_given[0]]!r}")
+
+    def _require_rounds(self, n_rounds: Any, has_automatic_rate: bool) -> None:
+        """A fit may be given more rounds. Any other change would call for another automatic rate."""
+        planned, chosen = self.model.params.get("n_estimators"), parts_of(self.model).provenance.chosen
+        if chosen is None or n_rounds == planned:
+            return
+        was_chosen = "n_estimators" in chosen
+        if is_auto(n_rounds):
+            is_same_fit = was_chosen
+        else:
+            is_same_fit = not has_automatic_rate or (not was_chosen and type(planned) is int and n_rounds > planned)
+        if not is_same_fit:
+            raise self._refusal(f"was made with n_estimators={'auto' if was_chosen else planned!r}, not {n_rounds!r}")
+
+    def require_data(self, boosting: GradientBoosting, problem: Problem, hold_outs: str) -> None:
+        if not (boosting.on_same_data or may_be_of_rows(self.model, problem.training, problem.loss)):
+            raise self._refusal("is of a fit on other data, or under other weights")
+        provenance = parts_of(self.model).provenance
+        if provenance.chosen is not None and provenance.hold_outs != hold_outs:
+            raise self._refusal("is of a fit with another cv or other groups")
+
+    def require_same_steps(self, problem: Problem, params: TrainingParameters, earlier: Model | None) -> None:
+        """Fit its first and last rounds again. That shows what no file holds: functions, and the validation rows.
+
+        Its rounds start after those of the `earlier` model, if the fit goes on from one.
+        """
+        saved, n_inherited = self.model, 0 if earlier is None else earlier.n_rounds
+        if parts_of(saved).provenance.chosen is None or saved.n_rounds == n_inherited:
+            return
+        if last_data(saved)[1] > n_inherited:
+            raise self._refusal("goes on from another model")
+        for number in sorted({n_inherited, saved.n_rounds - 1}):
+            boosting = make_ensemble(dataclasses.replace(problem, earlier=saved.truncate(number)), params)
+            metrics, values = boosting.add_round(number), boosting.predictor(number + 1)[1].trees.value
+            if not problem.training.comm.broadcast(np.array_equal(values, parts_of(saved).trees.value[: len(values)])):
+                raise self._refusal("has other trees than this fit grows, as from another loss function or first model")
+        if not problem.training.comm.broadcast(self._has_metrics(metrics, params)):
+            raise self._refusal("is of a fit with other metrics or validation data")
+
+    def _has_metrics(self, metrics: dict[str, float], params: TrainingParameters) -> bool:
+        """Whether these are its last round's. The means over the folds of `cv` are no round's own."""
+        last = self.model.n_rounds - 1
+        stored = {
+            name: values[last]
+            for name, values in self.model.history.items()
+            if last < len(values) and not (params.cv is not None and name.startswith("validation_"))
+        }
+        pairs = [(stored.get(name, math.nan), metrics.get(name, math.nan)) for name in stored | metrics]
+        return all(np.isclose(*pair, rtol=1e-9, atol=0, equal_nan=True) for pair in pairs)
+
+    def _refusal(self, reason: str) -> ValueError:
+        return ValueError(
+            f"The checkpoint {self.path} {reason}. Repeat the call that made it, or delete it, or choose another path."
+        )

@@ -1,0 +1,1 @@
+"""Parameter declarations, validators, and the wording of errors."""

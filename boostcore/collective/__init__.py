@@ -1,0 +1,1 @@
+"""How the processes of one fit exchange what they know of their rows."""

@@ -1,0 +1,187 @@
+"""Chooses a table's thresholds, and turns its features into bins."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from boostcore.checks.validators import whole_number
+from boostcore.collective.row_shard import RowShard
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.data.binning.binner import MAX_BINS, Binner, empty_bins
+from boostcore.data.binning.empty_columns import is_filled
+from boostcore.data.binning.extremes import extreme_values, extremes_of
+from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.tables.containers import SparseTable, Table
+from boostcore.data.tables.encoding import encode_column, encode_table
+from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.limits import MAX_CATEGORIES
+from boostcore.numerics.random import Purpose, stream_key
+from boostcore.runtime.memory import read_only
+from boostcore.runtime.pool import parallel_map
+from boostcore.schema import Feature, Kind, Schema
+
+check_max_bins = whole_number(2, MAX_BINS)
+check_max_categories = whole_number(1, MAX_CATEGORIES)
+
+THRESHOLD_STREAM = stream_key(0, Purpose.BINNING, 0)
+THRESHOLD_SAMPLE_ROWS = 2**17
+# A stored cell takes five bytes and a dense one takes one, so a column fuller than this is kept dense.
+MAX_SPARSE_FRACTION = 0.25
+_NO_THRESHOLDS = read_only(np.empty(0))
+# The bin of every number in a column that has no thresholds.
+_ONLY_BIN = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """How to bin a table: the schema, and the thresholds of each feature that is not categorical.
+
+    Where `max_bins` is None every distinct value has a bin, and `exact_values` lists them. That, and more bins
+    than fit in a byte, are for weighted trees alone.
+    """
+
+    schema: Schema
+    max_bins: int | None
+    thresholds: dict[int, np.ndarray]
+    exact_values: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def learn(cls, table: Table, schema: Schema, max_bins: int | None, n_threads: int) -> Binning:
+        """Choose thresholds for the table that `schema` was inferred from.
+
+        Unless exact, they come from a sample of the rows, and from each column's extreme values among them all.
+        """
+        is_ordered = np.ones(len(schema.names), bool)
+        is_ordered[[position for position, each in schema.non_numbers.items() if each.kind is Kind.CATEGORY]] = False
+        thresholds = dict.fromkeys(np.flatnonzero(is_ordered).tolist(), _NO_THRESHOLDS)
+        ordered = np.flatnonzero(is_ordered & is_filled(table, schema)).tolist()
+        if max_bins is None:
+            values = {position: _distinct(_values(table, schema, position)) for position in ordered}
+            thresholds |= {position: choose_thresholds(each, len(each) + 1) for position, each in values.items()}
+            return cls(schema, None, thresholds, {position: each for position, each in values.items() if len(each)})
+        rows = threshold_sample(RowShard(table.n_rows))
+        extremes = {} if rows is None else find_extremes(table, schema, ordered, n_threads)
+        # Rows of a matrix are fetched once for all columns, instead of once for each.
+        if rows is not None and (table.numeric_matrix is not None or isinstance(table, SparseTable)):
+            table, rows = table.take(rows), None
+
+        def thresholds_of(position: int) -> np.ndarray:
+            if isinstance(table, SparseTable):
+                sampled = _stored_values(table, position)
+                return thresholds_from_sample(sampled, extremes.get(position), max_bins, table.n_rows - len(sampled))
+            values = _values(table, schema, position)
+            return thresholds_from_sample(values if rows is None else values[rows], extremes.get(position), max_bins)
+
+        n_values = table.by_column.nnz / max(len(ordered), 1) if isinstance(table, SparseTable) else table.n_rows
+        found = parallel_map(thresholds_of, ordered, n_threads if n_values > 10_000 else 1)
+        thresholds.update(zip(ordered, found, strict=True))
+        return cls(schema, max_bins, thresholds)
+
+    @functools.cached_property
+    def n_thresholds(self) -> np.ndarray:
+        """By feature, with −1 for a categorical one."""
+        counts, n_ordered = np.full(len(self.schema.names), -1, np.intc), len(self.thresholds)
+        lengths = np.fromiter(map(len, self.thresholds.values()), np.intc, n_ordered)
+        counts[np.fromiter(self.thresholds, np.intp, n_ordered)] = lengths
+        return counts
+
+    def same_as(self, other: Binning) -> bool:
+        if self.schema != other.schema or not np.array_equal(self.n_thresholds, other.n_thresholds):
+            return False
+        cut = np.flatnonzero(self.n_thresholds > 0).tolist()
+        return all(np.array_equal(self.thresholds[position], other.thresholds[position]) for position in cut)
+
+    def apply(self, table: Table, n_threads: int) -> BinTable:
+        features = range(len(self.schema.names))
+        if self.max_bins is None or self.max_bins > MAX_BINS:
+            read = np.flatnonzero(is_filled(table, self.schema) | (self.n_thresholds != 0)).tolist()
+            ranks = parallel_map(lambda position: self._rank(table, position), read, n_threads)
+            blank = BinTable.filled_with(_ONLY_BIN, table.n_rows, len(features))
+            return blank.with_dense(dict(zip(read, ranks, strict=True)))
+        parts, ordered = encode_table(table, self.schema), np.flatnonzero(self.n_thresholds >= 0)
+        stays_sparse = np.zeros(len(features), bool)
+        if isinstance(table, SparseTable):
+            stays_sparse[ordered] = np.diff(table.by_column.indptr)[ordered] <= MAX_SPARSE_FRACTION * table.n_rows
+        whole = ordered[~stays_sparse[ordered]].tolist()
+        bins = empty_bins(len(whole), table.n_rows)
+        self._binner(whole).bin_cells(NumericReader(parts), bins, n_threads)
+        firsts = np.cumsum([0, *(part.shape[1] if part.ndim == 2 else 1 for part in parts[:-1])]).tolist()
+        codes = {first: part for first, part in zip(firsts, parts, strict=True) if first not in self.thresholds}
+        dense = dict(sorted((dict(zip(whole, bins, strict=True)) | codes).items()))
+        if isinstance(table, SparseTable):
+            return dataclasses.replace(self._stored_bins(table, stays_sparse), dense=dense)
+        return BinTable.of(dense.values())
+
+    def _binner(self, positions: list[int]) -> Binner:
+        return Binner(positions, [self.thresholds[position] for position in positions])
+
+    def _stored_bins(self, table: SparseTable, chosen: np.ndarray) -> BinTable:
+        matrix, counts = table.by_column, np.diff(table.by_column.indptr)
+        cells = slice(None) if chosen.all() else np.repeat(chosen, counts)
+        starts, zero_bins = np.append(0, np.cumsum(counts * chosen, dtype=np.intp)), np.uint8(_ONLY_BIN) * chosen
+        searched = np.flatnonzero(chosen & ((counts > 0) | (self.n_thresholds > 0)))
+        binner = self._binner(searched.tolist())
+        bins, zero_bins[searched] = binner.bin_stored(starts, np.asarray(matrix.data[cells], np.float64))
+        return BinTable(table.n_rows, {}, starts, np.asarray(matrix.indices[cells], np.int32), bins, zero_bins)
+
+    def _rank(self, table: Table, position: int) -> np.ndarray:
+        values = _values(table, self.schema, position)
+        if position not in self.thresholds:
+            return values
+        values = values.astype(np.float64)
+        # Searching in order is several times faster than at random, which repays the sort.
+        order = np.argsort(values)
+        ranks = np.empty(len(values), np.uint8 if len(self.thresholds[position]) < MAX_BINS else np.uint32)
+        ranks[order] = np.searchsorted(self.thresholds[position], values[order]) + 1
+        ranks[np.isnan(values)] = 0
+        return ranks
+
+
+def find_extremes(table: Table, schema: Schema, positions: list[int], n_threads: int) -> dict[int, np.ndarray]:
+    if not positions:
+        return {}
+    if not isinstance(table, SparseTable):
+        parts = encode_table(table, schema) if schema.all_numbers else [_values(table, schema, p) for p in positions]
+        found = extreme_values(NumericReader(parts), n_threads)
+        return dict(zip(positions, found, strict=True))
+    extremes = {}
+    for position in positions:
+        stored = _stored_values(table, position)
+        extremes[position] = extremes_of(stored if len(stored) == table.n_rows else np.append(stored, 0))
+    return extremes
+
+
+def thresholds_from_sample(
+    sampled: np.ndarray, extremes: np.ndarray | None, max_bins: int, n_zeros: int = 0
+) -> np.ndarray:
+    """Each extreme value that the sample lacks joins it as one row. `n_zeros` more sampled rows hold 0."""
+    if extremes is None or len(extremes) == 0:
+        return choose_thresholds(sampled, max_bins, n_zeros)
+    middle = len(extremes) // 2
+    at_the_ends = sampled[(sampled <= extremes[max(middle - 1, 0)]) | (sampled >= extremes[middle])]
+    missed = np.setdiff1d(extremes, np.append(at_the_ends, [0] * bool(n_zeros)))
+    return choose_thresholds(np.append(sampled, missed), max_bins, n_zeros)
+
+
+def _stored_values(table: SparseTable, position: int) -> np.ndarray:
+    start, stop = table.by_column.indptr[position : position + 2].tolist()
+    return table.by_column.data[start:stop]
+
+
+def _values(table: Table, schema: Schema, position: int) -> np.ndarray:
+    return encode_column(table.column(position), schema.non_numbers.get(position) or Feature(schema.names[position]))
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    return np.unique(values[values == values].astype(np.float64))
+
+
+def threshold_sample(shard: RowShard) -> np.ndarray | None:
+    """Return the rows that thresholds are chosen from, or None for all of them."""
+    if shard.n_rows <= THRESHOLD_SAMPLE_ROWS:
+        return None
+    return np.flatnonzero(shard.uniforms(THRESHOLD_STREAM) < THRESHOLD_SAMPLE_ROWS / shard.n_rows)

@@ -1,0 +1,6 @@
+import numpy as np
+
+from boostcore.data.tables.numeric_reader import NumericReader
+
+def extreme_values(cells: NumericReader, n_threads: int) -> list[np.ndarray]: ...
+def extremes_of(values: np.ndarray) -> np.ndarray: ...

@@ -1,7 +1,0 @@
-from collections.abc import Sequence
-from typing import Any
-
-class Cells:
-    n_rows: int
-    n_columns: int
-    def __init__(self, parts: Sequence[Any]) -> None: ...

@@ -1,6 +1,0 @@
-import numpy as np
-
-from boostcore.data.cells import Cells
-
-def extreme_values(cells: Cells, n_threads: int) -> list[np.ndarray]: ...
-def extremes_of(values: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,1 @@
+"""Reads tables from CSV, Parquet, Feather and Excel files."""

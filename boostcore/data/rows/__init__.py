@@ -1,0 +1,1 @@
+"""Rows with their targets and weights, in one table or in batches."""

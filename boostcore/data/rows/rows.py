@@ -1,0 +1,111 @@
+"""Rows with their targets and weights: as the caller gave them, and once they are binned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore.collective.communicator import Communicator
+from boostcore.collective.row_shard import RowShard
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.data.tables.containers import SomeColumns, SparseTable, Table, read_table
+from boostcore.data.tables.offsets import read_offsets, require_finite
+from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.targets import check_target, group_numbers, read_vector, read_weights
+from boostcore.limits import check_dense_cells
+
+_UNSHARED = RowShard(-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Binned rows with their targets and weights, none of which is zero.
+
+    `queries` are numbers. `offsets`, and the raw scores of a model that training goes on from, have a column a row.
+    The length counts this process's rows, and `shard.n_rows` those of its whole team.
+    """
+
+    columns: BinTable
+    target: np.ndarray
+    weights: np.ndarray | None
+    offsets: np.ndarray | None = None
+    queries: np.ndarray | None = None
+    earlier_scores: np.ndarray | None = None
+    shard: RowShard = _UNSHARED
+
+    def __post_init__(self) -> None:
+        if self.shard is _UNSHARED:
+            object.__setattr__(self, "shard", RowShard(len(self)))
+
+    @property
+    def comm(self) -> Communicator:
+        return self.shard.comm
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, numbers: np.ndarray) -> Rows:
+        """Return the rows that have these numbers among the team's."""
+        return self._at(*self.shard.take(numbers))
+
+    def where(self, mask: np.ndarray) -> Rows:
+        return self._at(*self.shard.where(mask))
+
+    def _at(self, own: np.ndarray, shard: RowShard) -> Rows:
+        others = (self.weights, self.offsets, self.queries, self.earlier_scores)
+        weights, offsets, queries, scores = (None if each is None else each.take(own, axis=-1) for each in others)
+        return Rows(self.columns.take(own), self.target[own], weights, offsets, queries, scores, shard)
+
+
+@dataclass(frozen=True, eq=False)
+class RawRows:
+    """The caller's rows that have a weight, checked but not yet binned. `kept` is None if that is all of them."""
+
+    table: Table
+    target: np.ndarray
+    weights: np.ndarray | None
+    kept: np.ndarray | None
+    n_given: int
+    offsets: np.ndarray | None
+    offset_source: str | bool
+    queries: np.ndarray | None
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, query_id: Any = None) -> RawRows:
+        require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset, query_id=query_id)
+        table = read_table(X)
+        if not isinstance(table, SparseTable):
+            check_dense_cells(table.n_rows, table.n_columns)
+        target, weights = read_vector(y, "y", table.n_rows), read_weights(sample_weight, table.n_rows)
+        offsets, n_given, kept = None if offset is None else read_offsets(offset, table), table.n_rows, None
+        queries = None if query_id is None else read_vector(query_id, "query_id", n_given)
+        if isinstance(offset, str):
+            table = SomeColumns(table, [name for name in table.all_names() if name != offset])
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
+            table, target, weights = table.take(kept), target[kept], weights[kept]
+            offsets = None if offsets is None else offsets[:, kept]
+            queries = None if queries is None else queries[kept]
+        return cls(
+            table,
+            check_target(target, kept),
+            None if weights is None else weights.copy(),
+            kept,
+            n_given,
+            None if offsets is None else require_finite(offsets),
+            offset_source=offset if isinstance(offset, str) else offset is not None,
+            queries=None if queries is None else group_numbers(queries, "query_id"),
+        )
+
+    def in_given_order(self, per_row: np.ndarray, fill: float) -> np.ndarray:
+        """Return one entry for each of the caller's rows, with `fill` for those of weight 0."""
+        if self.kept is None:
+            return per_row
+        spread = np.full((self.n_given, *per_row.shape[1:]), fill)
+        spread[self.kept] = per_row
+        return spread
+
+    def with_columns(self, columns: BinTable) -> Rows:
+        return Rows(columns, self.target, self.weights, self.offsets, self.queries)

@@ -1,3 +1,0 @@
-import numpy as np
-
-def sorted_numbers(values: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,1 @@
+"""Reads the numbers, dates and times that are held as text."""

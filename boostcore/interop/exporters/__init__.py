@@ -1,0 +1,1 @@
+"""Writes models for ONNX, LightGBM and shap."""

@@ -1,0 +1,34 @@
+"""What every export asks of a model."""
+
+from typing import Any
+
+from boostcore.model.model import Model, parts_of
+from boostcore.schema import Kind, Library, Schema
+
+
+def require_exportable(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"Export takes a boostcore.Model, such as a fitted estimator's model_, not a {type(model).__name__}."
+        )
+    if (dialect := parts_of(model).schema.dialect) is not None and (rule := _foreign_rule(parts_of(model).schema)):
+        raise ValueError(
+            f"This model was imported from {dialect.library}, whose way of reading {rule} cannot be exported. "
+            "Use the original model."
+        )
+
+
+def _foreign_rule(schema: Schema) -> str | None:
+    """Name what an imported model reads otherwise than a model of ours with the same features would."""
+    dialect = schema.dialect
+    assert dialect is not None
+    if dialect.unplaced_labels:
+        return "ordered or unused categorical columns"
+    for position, feature in enumerate(schema.features):
+        if position in dialect.missing:
+            return f"some numbers in column {feature.name!r} as missing"
+        labels = dialect.labels.get(position, ())
+        is_by_value = not labels or (labels == feature.categories and all(isinstance(each, str) for each in labels))
+        if not is_by_value or (feature.kind is Kind.CATEGORY and dialect.library is Library.XGBOOST):
+            return f"the categories of column {feature.name!r}"
+    return None

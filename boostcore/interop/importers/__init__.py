@@ -1,0 +1,1 @@
+"""Reads the models of LightGBM, XGBoost and scikit-learn."""

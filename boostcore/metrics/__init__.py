@@ -1,0 +1,1 @@
+"""The measures that a fit reports and stops by."""

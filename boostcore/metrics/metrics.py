@@ -1,0 +1,183 @@
+"""Metrics, all weighted, and equal to scikit-learn's of the same name."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+import numpy as np
+
+from boostcore.collective.row_shard import RowShard
+from boostcore.losses.links import apply_link
+from boostcore.losses.loss import Loss
+from boostcore.losses.ranking import LambdaRank
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
+from boostcore.numerics.elementary import portable_exp, portable_log
+from boostcore.numerics.minimise import weighted_mean
+
+_LN2 = 0.6931471805599453
+
+
+class Scored(Protocol):
+    """Rows with their raw scores, shaped (outputs, rows). A class target is the class's position."""
+
+    targets: np.ndarray
+    scores: np.ndarray
+    weights: np.ndarray | None
+    queries: np.ndarray | None
+    shard: RowShard
+    loss: Loss
+    n_threads: int
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    of: Callable[[Scored], float]
+    higher_is_better: bool = False
+
+
+def make_metric(metric: Any, loss: Loss, n_classes: int | None, params: Any) -> Metric:
+    """Return a metric by name or from a function, for a model of `loss`. `params` has the losses' own parameters."""
+    if callable(metric):
+        name = getattr(metric, "__name__", type(metric).__name__)
+        return Metric(
+            name, _on_all_rows(functools.partial(_custom, metric)), getattr(metric, "greater_is_better", False)
+        )
+    if ranking := re.fullmatch(r"(ndcg|map)@([1-9]\d*)", metric):
+        return Metric(metric, functools.partial(_ranking, ranking[1], int(ranking[2])), higher_is_better=True)
+    for_classes = metric in (*CLASSIFICATION_LOSSES, *_CLASS_METRICS)
+    if not for_classes and metric not in (*REGRESSION_LOSSES, "rmse", "mae"):
+        known = ", ".join([*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "rmse", "mae", *_CLASS_METRICS])
+        raise ValueError(f"metrics lists {metric!r}, which is not a function or one of {known}, ndcg@k and map@k.")
+    # A custom loss may be learning two classes given as 0 and 1.
+    if for_classes != (n_classes is not None) and loss.name != "custom":
+        raise ValueError(f"The metric {metric!r} does not apply to a model of the {loss.name} loss.")
+    if metric in _CLASS_METRICS:
+        return Metric(metric, _CLASS_METRICS[metric], higher_is_better=True)
+    other = make_loss({"rmse": "squared_error", "mae": "absolute_error"}.get(metric, metric), n_classes or 2, params)
+    if other.n_outputs != loss.n_outputs:
+        raise ValueError(f"The metric {metric!r} takes {other.n_outputs} scores a row, not {loss.n_outputs}.")
+    if metric == "hinge" and other.n_outputs > 1:
+        return Metric(metric, _multiclass_hinge)
+    return Metric(metric, functools.partial(_mean_loss, other, 0.5 if metric == "rmse" else 1.0))
+
+
+def _on_all_rows(measure: Callable[[Any], float]) -> Callable[[Scored], float]:
+    """For a metric that is no sum over rows: a team's leader gathers them, and measures by itself."""
+
+    def gather_and_measure(rows: Scored) -> float:
+        weights = None if rows.weights is None else rows.shard.gather(rows.weights)
+        targets, scores, value = rows.shard.gather(rows.targets), rows.shard.gather(rows.scores), 0.0
+        if rows.shard.comm.is_root:
+            gathered = SimpleNamespace(targets=targets, scores=scores, weights=weights, loss=rows.loss)
+            gathered.n_threads = rows.n_threads
+            value = measure(gathered)
+        return rows.shard.comm.broadcast(value)
+
+    return gather_and_measure
+
+
+def _response(rows: Scored) -> np.ndarray:
+    response = rows.scores.copy()
+    apply_link(rows.loss.link, response, rows.n_threads)
+    return response
+
+
+def _mean_loss(loss: Loss, power: float, rows: Scored) -> float:
+    scores, links = rows.scores, (rows.loss.link, loss.link)
+    if rows.loss.name != loss.name:
+        loss.check_rows(rows.targets, None)
+    if loss.name in CLASSIFICATION_LOSSES:
+        scores = scores * {("votes", "logistic"): 2.0, ("logistic", "votes"): 0.5}.get(links, 1.0)
+    elif links[0] != links[1] or loss.link == "sorted":
+        scores = portable_log(_response(rows)) if loss.link == "log" else _response(rows)
+    mean = loss.mean(rows.targets, scores, rows.weights, rows.n_threads, rows.shard.comm)
+    return float((mean * loss.metric_factor) ** power)
+
+
+def _multiclass_hinge(rows: Scored) -> float:
+    """Crammer and Singer's, as in scikit-learn. The loss that is trained on sets each class against the rest."""
+    own, rivals = (rows.targets.astype(np.intp), np.arange(len(rows.targets))), rows.scores.copy()
+    rivals[own] = -np.inf
+    return weighted_mean(np.maximum(1 - rows.scores[own] + rivals.max(axis=0), 0), rows.weights, rows.shard.comm)
+
+
+def _custom(function: Callable[..., float], rows: Scored) -> float:
+    response, weighted = _response(rows), {} if rows.weights is None else {"sample_weight": rows.weights.copy()}
+    value = float(function(rows.targets.copy(), response[0] if len(response) == 1 else response.T, **weighted))
+    if value != value:
+        raise ValueError(f"The metric {function!r} returned NaN.")
+    return value
+
+
+def _accuracy(rows: Scored) -> float:
+    predicted = rows.scores[0] > 0 if len(rows.scores) == 1 else rows.scores.argmax(axis=0)
+    return weighted_mean((predicted == rows.targets).astype(np.float64), rows.weights, rows.shard.comm)
+
+
+def _against_the_rest(area: Callable[[np.ndarray, np.ndarray], float], rows: Scored) -> float:
+    """The mean over the classes that the rows have, or for two classes that of the second."""
+    weights, areas = np.ones(len(rows.targets)) if rows.weights is None else rows.weights, []
+    for label, scores in [(1, rows.scores[0])] if len(rows.scores) == 1 else enumerate(_response(rows)):
+        ranks, is_positive = np.unique(-scores, return_inverse=True)[1], rows.targets == label
+        if is_positive.any() and not is_positive.all():
+            areas.append(area(np.bincount(ranks, weights * is_positive), np.bincount(ranks, weights * ~is_positive)))
+    if not areas:
+        raise ValueError("auc and average_precision need rows of two classes, and some of these rows have only one.")
+    return sum(areas) / len(areas)
+
+
+def _auc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """Both take the weight at each distinct score, highest first."""
+    return float((negatives * (np.cumsum(positives) - positives / 2)).sum() / (positives.sum() * negatives.sum()))
+
+
+def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
+    return float((positives * np.cumsum(positives) / np.cumsum(positives + negatives)).sum() / positives.sum())
+
+
+_CLASS_METRICS: dict[str, Callable[[Scored], float]] = {
+    "accuracy": _accuracy,
+    "auc": _on_all_rows(functools.partial(_against_the_rest, _auc)),
+    "average_precision": _on_all_rows(functools.partial(_against_the_rest, _average_precision)),
+}
+
+
+def _ranking(kind: str, k: int, rows: Scored) -> float:
+    if rows.queries is None:
+        raise ValueError(f"The metric {kind}@{k} needs query_id.")
+    return ranking_metric(kind, k, rows.targets, rows.scores[0], rows.queries, rows.weights)
+
+
+def ranking_metric(
+    kind: str, k: int, relevance: np.ndarray, scores: np.ndarray, queries: np.ndarray, weights: np.ndarray | None
+) -> float:
+    """Return the mean "ndcg" or "map" of the top `k`. A query weighs as its mean row, and scores 0 if none is relevant.
+
+    Under NDCG, rows of equal score share their gains. Under MAP, the relevant among them come last.
+    """
+    if kind == "ndcg":
+        LambdaRank(queries[:1]).check_rows(relevance, None)
+    queries = np.unique(queries, return_inverse=True)[1]
+    order, sizes = np.lexsort((relevance, -scores, queries)), np.bincount(queries)
+    query = queries[order]
+    firsts = (np.cumsum(sizes) - sizes)[query]
+    ranks = np.arange(len(order)) - firsts
+    if kind == "ndcg":
+        gains, discounts = portable_exp(relevance * _LN2) - 1, _LN2 / portable_log(ranks + 2) * (ranks < k)
+        ties = np.cumsum((ranks == 0) | (np.diff(scores[order], prepend=0) != 0)) - 1
+        found = np.bincount(query, (np.bincount(ties, gains[order]) / np.bincount(ties))[ties] * discounts)
+        best = np.bincount(query, gains[np.lexsort((-relevance, queries))] * discounts)
+    else:
+        hits = relevance[order] > 0
+        hits_so_far: np.ndarray = np.cumsum(hits) - (np.cumsum(hits) - hits)[firsts]
+        found, best = (
+            np.bincount(query, hits * (ranks < k) * hits_so_far / (ranks + 1)),
+            np.minimum(np.bincount(query, hits), k),
+        )
+    return weighted_mean(
+        found / np.where(best > 0, best, 1), None if weights is None else np.bincount(queries, weights) / sizes
+    )

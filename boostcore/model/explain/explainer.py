@@ -1,0 +1,57 @@
+"""The SHAP values of a model of trees: which rows they are measured against, and how the trees are pooled."""
+
+import math
+
+import numpy as np
+
+from boostcore.data.tables.containers import Table
+from boostcore.data.tables.encoding import encode_table
+from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.model.explain.tree_shap import TreeShap
+from boostcore.model.trees import LEAF, Trees
+from boostcore.schema import Schema
+
+
+class TreeExplainer:
+    """`expected_scores` has the mean raw score of each output."""
+
+    def __init__(self, trees: Trees, schema: Schema) -> None:
+        if trees.pooling == "median":
+            raise ValueError(
+                "AdaBoost.R2 predicts a weighted median of its trees, which is not a sum and so has no TreeSHAP "
+                "values. Use scikit-learn's permutation_importance, or gradient boosting."
+            )
+        self._schema, self._shap = schema, TreeShap(trees, branch_shares(trees))
+        means = self._shap.means.reshape(-1, len(trees.start))
+        self._divisor = len(means) if trees.pooling == "mean" else 1
+        self.expected_scores = (trees.start + [math.fsum(column) for column in means.T]) / self._divisor
+
+    def shap_values(self, table: Table, n_threads: int) -> np.ndarray:
+        """Return them shaped (rows, features, outputs)."""
+        cells = NumericReader(encode_table(table, self._schema))
+        values = np.zeros((table.n_rows, len(self._schema.names), len(self.expected_scores)))
+        self._shap.add_values(cells, values, n_threads)
+        if self._divisor > 1:
+            values /= self._divisor
+        return values
+
+
+def branch_shares(trees: Trees) -> np.ndarray:
+    """Return each node's share of its parent's training rows. Under a node that has none, each child gets half.
+
+    Averaged trees record their rows' own weights. A boosted tree's weights are hessians or AdaBoost's, so its rows are
+    counted instead, unless it came from a library that keeps no counts.
+    """
+    roots, sizes = trees.tree_starts[:-1], np.diff(trees.tree_starts)
+    has_counts, has_weights = trees.n_rows[roots] != 0, trees.weight[roots] != 0
+    by_weight = has_weights if trees.pooling == "mean" else ~has_counts
+    amounts = np.where(np.repeat(by_weight, sizes), trees.weight, trees.n_rows)
+    if not (has_counts | has_weights | (sizes == 1)).all() or not (np.isfinite(amounts) & (amounts >= 0)).all():
+        raise ValueError(
+            "SHAP values need the number or weight of the training rows in each node. This model has none."
+        )
+    left = (np.repeat(roots, sizes) + trees.left)[trees.feature != LEAF]
+    shares, totals = np.ones(len(amounts)), amounts[left] + amounts[left + 1]
+    for children in (left, left + 1):
+        shares[children] = np.divide(amounts[children], totals, out=np.full(len(left), 0.5), where=totals > 0)
+    return shares

@@ -1,0 +1,9 @@
+import numpy as np
+
+from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.model.trees import Trees
+
+class TreeShap:
+    means: np.ndarray
+    def __init__(self, trees: Trees, shares: np.ndarray) -> None: ...
+    def add_values(self, cells: NumericReader, result: np.ndarray, n_threads: int) -> None: ...

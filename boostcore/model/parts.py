@@ -1,0 +1,44 @@
+"""All that a Model holds. The package reads a model through this record, so that Model shows users only its methods."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boostcore.model.additive import Additive
+from boostcore.model.idle_labels import drop_idle_labels
+from boostcore.model.predict.predictor import TreePredictor
+from boostcore.model.provenance import UNKNOWN_PROVENANCE, Provenance
+from boostcore.model.trees import Trees
+from boostcore.schema import Schema
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelParts:
+    """The `body` turns features into raw scores, and the `link` turns those into predictions."""
+
+    schema: Schema
+    body: TreePredictor | Additive
+    link: str
+    classes: np.ndarray | None
+    params: dict[str, Any]
+    history: dict[str, list[float]]
+    calibration: np.ndarray | None = None
+    provenance: Provenance = UNKNOWN_PROVENANCE
+
+    @property
+    def predictor(self) -> TreePredictor:
+        if not isinstance(self.body, TreePredictor):
+            raise TypeError("That needs a model of trees, and this one is linear or made of splines.")
+        return self.body
+
+    @property
+    def trees(self) -> Trees:
+        return self.predictor.trees
+
+    def without_idle_labels(self) -> ModelParts:
+        body, schema = drop_idle_labels(self.body, self.schema)
+        return self if body is self.body else dataclasses.replace(self, body=body, schema=schema)

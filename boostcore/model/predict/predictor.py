@@ -1,0 +1,141 @@
+"""The raw scores of trees. Each call takes the faster of two ways through them, and both give the same bits."""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from boostcore.checks.validators import require
+from boostcore.data.tables.containers import Table
+from boostcore.data.tables.encoding import encode_table
+from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.model.predict.block_compiler import compile_block_predictor
+from boostcore.model.predict.block_predictor import BlockPredictor
+from boostcore.model.predict.routing import MAX_ROUTED_LEAVES
+from boostcore.model.predict.walker import Walker
+from boostcore.model.trees import Trees
+from boostcore.schema import Schema
+from boostcore.storage.archive import Archive
+
+# Below this, a block costs what a full one would, and compiling for it may never pay.
+_MIN_BLOCK_ROWS = 64
+_MEDIAN_BATCH_CELLS = 2**20
+# Starts the fingerprint of a model from a file of version 1. Its bins were chosen by other rules than today's, so the
+# same table may now have another fingerprint.
+FIRST_FORMAT_MARK = "v1_"
+
+
+class TreePredictor:
+    """The body of a tree model. `fingerprint` tells whether further training is on the same data."""
+
+    KIND = "trees"
+
+    def __init__(self, trees: Trees, schema: Schema, fingerprint: str | None = None) -> None:
+        self.fingerprint = fingerprint
+        self.trees, self._schema = trees, schema
+        self._all_are_small = np.diff(trees.tree_starts).max(initial=0) < 2 * MAX_ROUTED_LEAVES
+        self.n_outputs, self.n_rounds = len(trees.start), trees.n_trees // trees.trees_per_round
+        self._is_forest = trees.pooling == "mean" and trees.trees_per_round == 1 and not trees.start.any()
+        self.fewest_rounds = 0 if trees.pooling == "sum" else 1
+
+    def first_rounds(self, n_rounds: int) -> "TreePredictor":
+        return TreePredictor(self.trees.first_rounds(n_rounds), self._schema, self.fingerprint)
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"pooling": self.trees.pooling, "fingerprint": self.fingerprint}, {
+            name: getattr(self.trees, name) for name in Trees.TYPES
+        }
+
+    @classmethod
+    def restore(cls, archive: Archive, schema: Schema) -> "TreePredictor":
+        absent = ("grouping", "groupings") if archive.version == 1 else ()
+        arrays = {name: archive.array(name, dtype) for name, dtype in Trees.TYPES.items() if name not in absent}
+        trees = Trees(pooling=archive.header["pooling"], **arrays)
+        trees.validate(schema)
+        fingerprint = archive.header["fingerprint"]
+        require(fingerprint is None or re.fullmatch(r"\w+(@[0-9]{1,10})?", fingerprint) is not None, "its fingerprint")
+        if fingerprint is not None and archive.version == 1:
+            fingerprint = FIRST_FORMAT_MARK + fingerprint
+        return cls(trees, schema, fingerprint)
+
+    @functools.cached_property
+    def walker(self) -> Walker:
+        return Walker(self.trees)
+
+    @functools.cached_property
+    def _blocks(self) -> BlockPredictor:
+        return compile_block_predictor(self.trees, self._schema)
+
+    def scores(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
+        """Return the raw scores of the first rounds, shaped (outputs, rows)."""
+        if self.trees.pooling == "median":
+            return self._medians(table, n_rounds, n_threads)
+        cells, trees = self._cells(table), range(n_rounds * self.trees.trees_per_round)
+        if self._is_forest and not self._by_blocks(cells, trees):
+            # Its shares of the classes are added row by row, which is also how they are returned.
+            sums = self.walker.sum_by_row(cells, trees, n_threads)
+        else:
+            sums = np.empty((self.n_outputs, table.n_rows))
+            sums[:] = self.trees.start[:, None]
+            self._add(cells, trees, sums, n_threads)
+        if self.trees.pooling == "mean" and n_rounds > 1:
+            sums /= n_rounds
+        return sums
+
+    def row_scores(self, row: np.ndarray) -> np.ndarray:
+        """The same for one encoded row."""
+        if self.trees.pooling == "median":
+            return self._batch_medians(NumericReader([row[None]]), self.trees.n_trees, 1)[None]
+        sums = self.trees.start.copy()
+        self.walker.add_row_scores(row, sums)
+        return (sums / self.n_rounds if self.trees.pooling == "mean" else sums)[:, None]
+
+    def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
+        """Yield the raw scores after each round."""
+        sums, step = np.repeat(self.trees.start[:, None], table.n_rows, axis=1), self.trees.trees_per_round
+        cells = self._cells(table)
+        for n_rounds in range(1, self.trees.n_trees // step + 1):
+            if self.trees.pooling == "median":
+                yield self._medians(table, n_rounds, n_threads)
+            else:
+                self._add(cells, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
+                yield sums / (n_rounds if self.trees.pooling == "mean" else 1)
+
+    def leaves(self, table: Table, trees: range, n_threads: int) -> np.ndarray:
+        """Return the node that each row ends in, shaped (rows, trees)."""
+        leaves = np.empty((table.n_rows, len(trees)), np.int32)
+        self.walker.find_leaves(self._cells(table), trees, leaves, n_threads)
+        return leaves
+
+    def _cells(self, table: Table) -> NumericReader:
+        return NumericReader(encode_table(table, self._schema))
+
+    def _by_blocks(self, cells: NumericReader, trees: range) -> bool:
+        return bool(self._all_are_small) and cells.n_rows >= _MIN_BLOCK_ROWS and len(trees) > 2
+
+    def _add(self, cells: NumericReader, trees: range, sums: np.ndarray, n_threads: int) -> None:
+        (self._blocks if self._by_blocks(cells, trees) else self.walker).add_scores(cells, trees, sums, n_threads)
+
+    def _medians(self, table: Table, n_trees: int, n_threads: int) -> np.ndarray:
+        medians, step = np.empty((1, table.n_rows)), max(_MEDIAN_BATCH_CELLS // n_trees, 1)
+        parts = encode_table(table, self._schema)
+        for start in range(0, table.n_rows, step):
+            cells = NumericReader([part[start : start + step] for part in parts])
+            medians[0, start : start + step] = self._batch_medians(cells, n_trees, n_threads)
+        return medians
+
+    def _batch_medians(self, cells: NumericReader, n_trees: int, n_threads: int) -> np.ndarray:
+        leaves = np.empty((cells.n_rows, n_trees), np.int32)
+        self.walker.find_leaves(cells, range(n_trees), leaves, n_threads)
+        values = self.trees.value[leaves + self.trees.tree_starts[:n_trees], 0]
+        return weighted_median(values, self.trees.tree_weights[:n_trees])
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return, for each row, the least value at which the columns' weights reach half of their sum."""
+    order = np.argsort(values, axis=1, kind="stable")
+    reached = np.cumsum(weights[order], axis=1)
+    rows = np.arange(len(values))
+    return values[rows, order[rows, np.argmax(reached >= reached[:, -1:] / 2, axis=1)]]

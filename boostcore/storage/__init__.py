@@ -1,0 +1,1 @@
+"""The zip container of saved files, and atomic writes."""

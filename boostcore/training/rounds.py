@@ -1,0 +1,119 @@
+"""The one loop over rounds, with early stopping, the progress bar and the user's callbacks."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, Protocol
+
+from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.model.model import Model
+
+History = dict[str, list[float]]
+
+
+class Ensemble(Protocol):
+    def add_round(self, number: int) -> dict[str, float]:
+        """Fit round `number`, counted from 0, and return its metrics."""
+
+    def model(self, n_rounds: int, history: History) -> Model:
+        """Return the model of the first rounds."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback sees: the number of finished rounds, the last one's metrics, and the model so far."""
+
+    round: int
+    metrics: Mapping[str, float]
+    _make_model: Callable[[], Model] = field(repr=False)
+
+    @functools.cached_property
+    def model(self) -> Model:
+        return self._make_model()
+
+
+Callback = Callable[[Progress], Any]
+
+
+class EarlyStopping:
+    """A callback that stops `patience` rounds after the best value of a metric, and remembers that round."""
+
+    def __init__(self, metric: str, patience: int, higher_is_better: bool) -> None:
+        self._metric, self._patience, self._sign = metric, patience, -1 if higher_is_better else 1
+        self._best_value = math.inf
+        self.best_round: int | None = None
+        self.has_stopped = False
+
+    def __call__(self, progress: Progress) -> bool:
+        return self._note(progress.round, progress.metrics[self._metric])
+
+    def recall(self, history: History, n_foreign: int, n_rounds: int) -> None:
+        """Take up the history of a model of `n_rounds`, but for the first `n_foreign`, if it is of the same metric."""
+        for number, value in enumerate(history.get(self._metric, [])[n_foreign:], start=n_foreign + 1):
+            self._note(number, value if number <= n_rounds else math.nan)
+
+    def _note(self, number: int, value: float) -> bool:
+        if self._sign * value < self._best_value:
+            self._best_value, self.best_round = self._sign * value, number
+        self.has_stopped = self.best_round is not None and number - self.best_round >= self._patience
+        return self.has_stopped
+
+
+def time_limit(started: float, seconds: float) -> Callback:
+    """Return a callback that stops the fit so long after a reading of `time.monotonic`."""
+    return lambda progress: time.monotonic() - started >= seconds
+
+
+def run_rounds(
+    ensemble: Ensemble,
+    n_rounds: int,
+    stopping: EarlyStopping | None,
+    callbacks: Iterable[Callback],
+    verbose: bool,
+    earlier: Model | None = None,
+    comm: Communicator = LOCAL,
+) -> Model:
+    """Go on from the rounds of `earlier` to `n_rounds` in all. A metric that a round did not measure is NaN."""
+    n_finished, history = (0, {}) if earlier is None else (earlier.n_rounds, earlier.history)
+    if stopping and stopping.has_stopped:
+        return ensemble.model(stopping.best_round or n_finished, history)
+    history = {name: values[:n_finished] for name, values in history.items()}
+
+    def model_after(number: int) -> Model:
+        return ensemble.model(number, {name: values[:number] for name, values in history.items()})
+
+    def wishes_to_stop(watchers: list[Callback], number: int, metrics: dict[str, float]) -> bool:
+        progress = Progress(number, MappingProxyType(metrics), functools.partial(model_after, number))
+        wishes = [bool(watcher(progress)) for watcher in watchers]  # so that all see the last round too
+        return any(wishes)
+
+    with _progress_bar(n_rounds - n_finished) if verbose else contextlib.nullcontext(None) as bar:
+        watchers = [watcher for watcher in (stopping, bar, *callbacks) if watcher is not None]
+        while n_finished < n_rounds:
+            metrics = ensemble.add_round(n_finished)
+            for name in {**history, **metrics}:
+                values = history.setdefault(name, [])
+                values += [math.nan] * (n_finished - len(values)) + [metrics.get(name, math.nan)]
+            n_finished += 1
+            if comm.broadcast(bool(watchers) and wishes_to_stop(watchers, n_finished, metrics)):
+                break
+    return ensemble.model((stopping and stopping.best_round) or n_finished, history)
+
+
+@contextlib.contextmanager
+def _progress_bar(n_rounds: int) -> Iterator[Callback]:
+    from tqdm.auto import tqdm
+
+    with tqdm(total=n_rounds, unit="round") as bar:
+
+        def advance(progress: Progress) -> None:
+            bar.set_postfix(progress.metrics, refresh=False)
+            bar.update()
+
+        yield advance

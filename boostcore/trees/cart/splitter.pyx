@@ -1,0 +1,275 @@
+"""The splitter of decision trees, forests and AdaBoost.
+
+Each node rounds its own rows' weights to whole numbers. Equal splits then tie exactly, and rows far lighter than the
+rest still count in full once they have a node to themselves.
+"""
+
+import numpy as np
+
+from libc.float cimport DBL_MIN
+from libc.math cimport fabs, frexp, ldexp, sqrt
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from boostcore.model.predict.routing cimport BinnedNode
+from boostcore.numerics.elementary cimport nearest_integer
+from boostcore.numerics.random cimport draw, shuffle_next
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.runtime.widths cimport node_t, row_t
+from boostcore.trees.core.best_first cimport Leaf, Split, Splitter
+from boostcore.trees.cart.impurity cimport ENTROPY, ERROR, Criterion, CutRules, class_impurity
+from boostcore.trees.cart.ranks cimport Ranks, listed_row_t
+from boostcore.trees.cart.sweep cimport NodeRows, Sweep, SweepRoom, sweep_column
+
+# Gains within this share of a node's weight, or of its sum of squares, differ only by rounding.
+cdef double TIE = 2.0 ** -44
+
+cdef enum:
+    # Where coarse bins have chosen the column, a node of this many rows searches it again in its fine ones.
+    MIN_REFINED_ROWS = 256
+
+
+cdef class ColumnSearch(Job):
+    """Searches `n_features` columns of a node, drawn for it alone, and more while none of them can be split."""
+
+    cdef Ranks ranks
+    cdef int n_threads
+    cdef Py_ssize_t n_features
+    cdef list rooms
+    cdef bytearray sweep_storage, split_storage
+    cdef Sweep* sweeps          # by thread
+    cdef Split* found           # by place in `columns`
+    cdef int32_t[::1] columns
+
+    cdef NodeRows node
+    cdef CutRules rules
+
+    def __init__(self, Ranks ranks, int n_channels, Py_ssize_t n_features, int n_threads):
+        self.ranks, self.n_features, self.n_threads = ranks, n_features, min(n_threads, n_features)
+        self.rooms = [SweepRoom(ranks.most_ranks, n_channels) for _ in range(self.n_threads)]
+        self.sweep_storage = bytearray(self.n_threads * sizeof(Sweep))
+        self.split_storage = bytearray(ranks.n_columns * sizeof(Split))
+        self.sweeps, self.found = <Sweep*><char*>self.sweep_storage, <Split*><char*>self.split_storage
+        for thread, room in enumerate(self.rooms):
+            self.sweeps[thread] = (<SweepRoom>room).sweep
+        self.columns = np.arange(ranks.n_columns, dtype=np.int32)
+
+    cdef Split best_split(self, uint64_t key) noexcept nogil:
+        cdef Py_ssize_t place, n_columns = self.ranks.n_columns
+        if self.n_features < n_columns:
+            for place in range(n_columns):
+                self.columns[place] = place
+            for place in range(self.n_features):
+                shuffle_next(key, &self.columns[0], place, n_columns)
+        cdef int n_threads = threads_worth_using(3.0 * self.node.count * self.n_features, self.n_threads)
+        parallel_for(self, self.n_features, n_threads)
+
+        cdef Split* best = &self.found[0]
+        cdef double top = best.gain
+        for place in range(self.n_features):
+            top = max(top, self.found[place].gain)
+        cdef double enough = max(top - self.rules.tolerance, 0.0)
+        for place in range(self.n_features):
+            if self.found[place].gain >= enough and (best.gain < enough or self.columns[place] < best.rule.column):
+                best = &self.found[place]
+        for place in range(self.n_features, n_columns):
+            if best.gain >= 0:
+                break
+            shuffle_next(key, &self.columns[0], place, n_columns)
+            self.run(place, 0)
+            best = &self.found[place]
+        if self.ranks.columns[best.rule.column].run_bits and self.node.count >= MIN_REFINED_ROWS:
+            self.sweep(best.rule.column, 0, True, best)
+        return best[0]
+
+    cdef void run(self, Py_ssize_t place, int thread) noexcept nogil:
+        self.sweep(self.columns[place], thread, False, &self.found[place])
+
+    cdef void sweep(self, int32_t column, int thread, bint finely, Split* split) noexcept nogil:
+        sweep_column(&self.sweeps[thread], &self.ranks.columns[column], &self.node, self.rules, finely, split)
+        split.rule.column = column
+
+
+cdef struct Scales:
+    # Powers of two, which leave whole weights exact.
+    double weight
+    double weighted_target
+    double heaviest      # the most that one row weighs
+
+
+cdef class WeightedSplitter(Splitter):
+    """`n_classes` is 0 for a numeric target. After a tree is grown, `summaries` describes its nodes."""
+
+    cdef Ranks ranks
+    cdef ColumnSearch search
+    cdef Criterion criterion
+    cdef int n_classes
+    cdef row_t min_rows
+    cdef const double[::1] targets, weights
+    cdef uint64_t feature_key
+    cdef listed_row_t[::1] rows, spare_rows
+    cdef row_t[::1] leaf_starts
+    # For the node at hand.
+    cdef int32_t[::1] classes
+    cdef int64_t[::1] whole_weights, whole_targets
+    # By node: its rows, weight and impurity, then its mean target or its classes' shares.
+    cdef double[:, ::1] node_summaries
+    cdef readonly object summaries
+
+    def __init__(self, Ranks ranks, targets, int n_classes, settings, node_t max_leaves, int n_threads):
+        self.ranks, self.targets, self.n_classes = ranks, targets, n_classes
+        self.criterion, self.min_rows = <Criterion><int>settings.criterion, settings.min_rows
+        self.search = ColumnSearch(ranks, 1 + (n_classes or 2), settings.n_features, n_threads)
+        self.rows, self.spare_rows = np.empty((2, ranks.n_rows), np.uint32)
+        self.whole_weights, self.whole_targets = np.empty((2, ranks.n_rows), np.int64)
+        self.classes = np.empty(ranks.n_rows, np.int32)
+        self.leaf_starts = np.empty(max_leaves, np.intp)
+        self.node_summaries = self.summaries = np.empty((2 * max_leaves - 1, 3 + (n_classes or 1)))
+
+    def start_tree(self, const double[::1] weights, uint64_t feature_key):
+        """Take up the rows of positive weight, and return how many they are."""
+        if weights.shape[0] != self.ranks.n_rows:
+            raise ValueError(f"There are {weights.shape[0]} weights for {self.ranks.n_rows} rows.")
+        self.weights, self.feature_key = weights, feature_key
+        cdef row_t row, n_rows = 0
+        with nogil:
+            for row in range(weights.shape[0]):
+                self.rows[n_rows] = row
+                n_rows += weights[row] > 0
+        return n_rows
+
+    cdef void open_root(self, Leaf* root) noexcept nogil:
+        self.leaf_starts[0] = 0
+        self.examine(root)
+
+    cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil:
+        cdef row_t start = self.leaf_starts[left.number]
+        self.ranks.partition(rule, &self.rows[start], left.n_rows + right.n_rows, &self.spare_rows[0])
+        self.leaf_starts[right.number] = start + left.n_rows
+        self.examine(left)
+        self.examine(right)
+
+    cdef void examine(self, Leaf* leaf) noexcept nogil:
+        """Summarise a new leaf, and find its split."""
+        cdef const listed_row_t* rows = &self.rows[self.leaf_starts[leaf.number]]
+        cdef double* summary = &self.node_summaries[leaf.node, 0]
+        cdef Scales scales
+        cdef bint mixed
+        summary[0] = leaf.n_rows
+        if self.n_classes:
+            mixed = self.summarise_classes(rows, leaf.n_rows, summary, &scales)
+        else:
+            mixed = self.summarise_numbers(rows, leaf.n_rows, summary, &scales)
+        if not (mixed and leaf.may_split):
+            return
+
+        cdef row_t n_too_light = self.round_rows(rows, leaf.n_rows, summary[3], scales)
+        # What a whole-number gain is worth. For classes the two scales are equal.
+        cdef double unit = scales.weight / scales.weighted_target / scales.weighted_target
+        cdef double tolerance = TIE * summary[1] * (1.0 if self.n_classes else summary[2]) / unit
+        # A row rounded up to one unit can add as many bits of entropy as the node's weight has.
+        tolerance += 64.0 * n_too_light * (self.criterion == ENTROPY)
+        cdef double chance_gain = self.chance_gain(rows, leaf.n_rows, summary) / unit if self.ranks.has_prices else 0.0
+        self.search.rules = CutRules(self.criterion, self.min_rows, self.min_rows, tolerance, chance_gain)
+        cdef Split split = self.search.best_split(draw(self.feature_key, leaf.node))
+        # A split that gains nothing may open the way to one that does, but under 0/1 error nearly all gain nothing.
+        if split.gain + split.price > tolerance or (split.gain >= 0 and self.criterion != ERROR):
+            leaf.split = split
+            leaf.split.gain, leaf.split.price = max(DBL_MIN, split.gain * unit), split.price * unit
+
+    cdef double chance_gain(self, const listed_row_t* rows, row_t n_rows, const double* summary) noexcept nogil:
+        """What one fixed split of a node gains, on average, if it tells nothing. Uneven weights make that more."""
+        cdef double shares[2]
+        cdef double share, squared_shares = 0
+        cdef row_t i
+        for i in range(n_rows):
+            share = self.weights[rows[i]] / summary[1]
+            squared_shares += share * share
+        if self.criterion == ERROR:  # which counts the difference between the sides, and not its square
+            return summary[1] * sqrt(squared_shares)
+        if not self.n_classes:
+            return summary[1] * squared_shares * summary[2]
+        # One split can only set one class against the rest, and the largest varies most.
+        shares[0] = 0
+        for i in range(self.n_classes):
+            shares[0] = max(shares[0], summary[3 + i])
+        shares[1] = 1 - shares[0]
+        return summary[1] * squared_shares * class_impurity(self.criterion, shares, 2)
+
+    cdef bint summarise_classes(
+        self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales
+    ) noexcept nogil:
+        """Return whether there is more than one class."""
+        cdef double* shares = summary + 3
+        cdef double weight = 0
+        cdef int k, n_present = 0
+        cdef row_t i
+        for k in range(self.n_classes):
+            shares[k] = 0
+        for i in range(n_rows):
+            self.classes[i] = k = <int>self.targets[rows[i]]
+            shares[k] += self.weights[rows[i]]
+        for k in range(self.n_classes):
+            weight += shares[k]
+            n_present += shares[k] > 0
+        for k in range(self.n_classes):
+            shares[k] /= weight
+        summary[1], summary[2] = weight, class_impurity(self.criterion, shares, self.n_classes)
+        scales.weight = scales.weighted_target = whole_scale(weight)
+        scales.heaviest = weight
+        return n_present > 1
+
+    cdef bint summarise_numbers(
+        self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales
+    ) noexcept nogil:
+        """Return whether the targets differ."""
+        cdef row_t i, heaviest = rows[0]
+        for i in range(n_rows):
+            heaviest = rows[i] if self.weights[rows[i]] > self.weights[heaviest] else heaviest
+        # Measured from a target, so that a large shift costs no digits and equal targets give their own value.
+        cdef double deviation, origin = self.targets[heaviest], weight = 0, total = 0, squares = 0, sizes = 0
+        for i in range(n_rows):
+            weight += self.weights[rows[i]]
+            total += self.weights[rows[i]] * (self.targets[rows[i]] - origin)
+        cdef double mean = origin + total / weight
+        for i in range(n_rows):
+            deviation = self.targets[rows[i]] - mean
+            sizes += self.weights[rows[i]] * fabs(deviation)
+            squares += self.weights[rows[i]] * deviation * deviation
+        summary[1], summary[2], summary[3] = weight, squares / weight, mean
+        # A row that outweighs all the rows that deviate only pins the mean, and must not take the bits of the rest.
+        scales.heaviest = ldexp(sizes / squares * sizes, 26) if squares > 0 else weight
+        if weight > scales.heaviest:
+            weight = 0
+            for i in range(n_rows):
+                weight += min(self.weights[rows[i]], scales.heaviest)
+        scales.weight, scales.weighted_target = whole_scale(weight), whole_scale(sizes)
+        return sizes > 0
+
+    cdef row_t round_rows(self, const listed_row_t* rows, row_t n_rows, double mean, Scales scales) noexcept nogil:
+        """Return how many rows were lighter than one unit."""
+        cdef const double* weights = &self.weights[0]
+        cdef const double* targets = &self.targets[0]
+        cdef int64_t* whole_weights = &self.whole_weights[0]
+        cdef int64_t* whole_targets = &self.whole_targets[0]
+        cdef double weighted
+        cdef row_t i, n_too_light = 0
+        for i in range(n_rows):
+            whole_weights[i] = nearest_integer(max(min(weights[rows[i]], scales.heaviest) * scales.weight, 1.0))
+            n_too_light += whole_weights[i] == 1
+        for i in range(0 if self.n_classes else n_rows):
+            weighted = min(weights[rows[i]], scales.heaviest) * (targets[rows[i]] - mean)
+            whole_targets[i] = nearest_integer(weighted * scales.weighted_target)
+        self.search.node = NodeRows(rows, n_rows, whole_weights, &self.classes[0], whole_targets)
+        if not self.n_classes:
+            self.search.node.classes = NULL
+        # A stump's one node holds all the rows, and then each column is one straight pass.
+        if n_rows == self.ranks.n_rows:
+            self.search.node.rows = NULL
+        return n_too_light
+
+
+cdef inline double whole_scale(double total) noexcept nogil:
+    """The power of two that takes `total` just below 2**50."""
+    cdef int exponent
+    frexp(total, &exponent)
+    return ldexp(1.0, min(50 - exponent, 1000))

@@ -1,0 +1,37 @@
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from boostcore.runtime.widths cimport row_t
+from boostcore.trees.core.best_first cimport Split
+from boostcore.trees.cart.impurity cimport CutRules
+from boostcore.trees.cart.ranks cimport RankColumn, listed_row_t, rank_t
+
+
+cdef struct NodeRows:
+    # Entry i of the other arrays belongs to `rows[i]`, or to row i where `rows` is NULL.
+    const listed_row_t* rows
+    row_t count
+    const int64_t* weights           # whole numbers, at least 1
+    const int32_t* classes           # NULL for a numeric target
+    const int64_t* weighted_targets
+
+
+cdef struct Sweep:
+    # One thread's room. `cells`, `marks` and `marked_words` are all zero between columns.
+    int n_channels
+    Py_ssize_t stride
+    int64_t* cells                   # by rank and channel
+    uint64_t* marks                  # a bit for each rank that the node has
+    uint64_t* marked_words           # a bit for each word of `marks` that is not zero
+    rank_t* present                  # those ranks in order
+    double* sums                     # for `Prefixes`, twice, and then their scratch
+
+
+cdef class SweepRoom:
+    cdef Sweep sweep
+    cdef list arrays
+
+
+# Sets `split`, whose gain is negative if the column allows none.
+cdef void sweep_column(
+    const Sweep* room, const RankColumn* column, const NodeRows* node, CutRules rules, bint finely, Split* split
+) noexcept nogil

@@ -1,0 +1,145 @@
+"""Orders a column's categories by a target statistic: the shrunken Newton step of each from the starting score.
+
+One split on that order parts the high categories from the low ones, however many and however rare they are. But a
+row's own target is in its category's statistic, so that even a column of noise would seem to tell the target. Gradient
+boosting therefore judges such a split by the statistic that the other folds give each row. A weighted tree sees only
+the statistics that hold more signal than noise, and an out-of-bag row is scored by what the other rows give it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boostcore.collective.row_shard import RowShard
+from boostcore.data.binning.bin_mapper import threshold_sample
+from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.numerics.exact_sums import sum_by_group, summarise
+from boostcore.numerics.random import Purpose, stream_key, uniforms_at
+from boostcore.schema import MISSING_CODE
+
+N_FOLDS = 5
+# The categories must differ by this many standard errors more than chance makes them.
+MIN_EVIDENCE = 2.0
+
+
+class CategoryOrder(NamedTuple):
+    """For each output, the ordered bin of each code, and the bin that each row has without its own target.
+
+    That is `out_of_fold_bins`, from the other folds, or else `left_out_bins`, from all of the other rows.
+    """
+
+    groupings: list[np.ndarray]
+    out_of_fold_bins: list[np.ndarray] | None
+    left_out_bins: list[np.ndarray] | None
+    n_bins: int
+
+
+class TargetStatistics:
+    """Takes the derivatives at the starting scores, shaped (outputs, rows), and any numbers that `copies` share.
+
+    The copies of a row tell no more than the row does, so they count once and lie in one fold.
+    """
+
+    def __init__(
+        self,
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        shard: RowShard,
+        seed: int,
+        copies: np.ndarray | None,
+        out_of_fold: bool,
+    ) -> None:
+        self.gradients, self.hessians, self.shard, self.out_of_fold = gradients, hessians, shard, out_of_fold
+        self._fold_key, self._copies = stream_key(seed, Purpose.FOLDS, 0), None
+        self._counted_rows: Any = slice(None)
+        self._times_repeated: Any = 1
+        if copies is not None:
+            _, first_rows, counts = np.unique(copies, return_index=True, return_counts=True)
+            own = np.arange(shard.n_rows) if shard.global_rows is None else shard.global_rows
+            self._copies, self._counted_rows = copies[own], np.isin(own, first_rows)
+            self._times_repeated = counts[self._copies]
+
+    def count_rows(self, codes: np.ndarray, n_codes: int) -> np.ndarray:
+        """Return the number of the team's different rows that have each code."""
+        return self.shard.comm.allreduce_sum(np.bincount(codes[self._counted_rows], minlength=n_codes))
+
+    def order(self, codes: np.ndarray, counts: np.ndarray, max_bins: int) -> CategoryOrder | None:
+        """Return None where the categories differ only as much as noise would. `counts` has each code's rows."""
+        n_codes = len(counts)
+        # A category of one row would have that row's target as its statistic, so it counts as missing.
+        pooled_code = np.where(counts > 1, np.arange(n_codes), MISSING_CODE)
+        key = self._fold_key
+        draws = self.shard.uniforms(key) if self._copies is None else uniforms_at(key, self._copies)
+        cells = (draws * N_FOLDS).astype(np.intp) * n_codes + pooled_code[codes]
+        cell_counts = self.count_rows(cells, N_FOLDS * n_codes)
+        # Shaped (outputs, gradient or hessian or count, folds, codes).
+        sums = np.array([
+            [*(sum_by_group(each, cells, N_FOLDS * n_codes, self.shard.comm) for each in derivatives), cell_counts]
+            for derivatives in zip(self.gradients, self.hessians, strict=True)
+        ]).reshape(-1, 3, N_FOLDS, n_codes)  # fmt: skip
+        if (prior_rows := self._prior_rows(sums.sum(axis=2))) is None:
+            return None
+
+        sample = threshold_sample(self.shard)
+        sampled_codes = pooled_code[codes if sample is None else codes[sample]]
+        groupings, row_bins = [], []
+        for output, by_fold in enumerate(sums):
+            steps = _shrunken_steps(by_fold, prior_rows)
+            if not self.out_of_fold:
+                steps[:, by_fold[2].sum(axis=0) < prior_rows] = 0
+            sampled = steps[-1, sampled_codes]
+            thresholds = self.shard.comm.allreduce(
+                lambda parts: choose_thresholds(np.concatenate(parts), max_bins), sampled
+            )
+            bins = (np.searchsorted(thresholds, steps) + 1).astype(np.uint8)
+            groupings.append(bins[-1, pooled_code])
+            if self.out_of_fold:
+                own_bins = bins.ravel()[cells]
+            else:
+                own_steps = self._left_out_steps(output, by_fold.sum(axis=1), pooled_code[codes], prior_rows)
+                own_steps[np.isnan(own_steps)] = steps[-1, MISSING_CODE]
+                own_bins = (np.searchsorted(thresholds, own_steps) + 1).astype(np.uint8)
+            # So that no row's bin lies above every category's.
+            row_bins.append(np.minimum(own_bins, groupings[-1].max()))
+        n_bins = max(int(grouping.max()) for grouping in groupings) + 1
+        if self.out_of_fold:
+            return CategoryOrder(groupings, row_bins, None, n_bins)
+        return CategoryOrder(groupings, None, row_bins, n_bins)
+
+    def _left_out_steps(self, output: int, sums: np.ndarray, codes: np.ndarray, prior_rows: float) -> np.ndarray:
+        """Return the step that each row's category would have without it, or NaN if it would count as missing."""
+        gradients, hessians = sums[0, codes] - self.gradients[output], sums[1, codes] - self.hessians[output]
+        counts, mean_hessian = sums[2, codes] - 1, math.fsum(sums[1]) / sums[2].sum()
+        steps = -gradients / np.maximum(hessians + prior_rows * mean_hessian, np.finfo(float).tiny)
+        return np.select([counts <= 1, counts < prior_rows], [np.nan, 0.0], steps)
+
+    def _prior_rows(self, sums: np.ndarray) -> float | None:
+        """Return the rows at which a category's step is half signal and half noise, by an analysis of variance."""
+        sums = sums[:, :, sums[0, 2] > 0]
+        n_rows, counts = math.fsum(sums[0, 2]), sums[0, 2]
+        between_freedom, within_freedom = len(counts) - 1, n_rows - len(counts)
+        if not (between_freedom and within_freedom):
+            return None
+        ratios = []
+        for row_gradients, (gradients, hessians, _) in zip(self.gradients, sums, strict=True):
+            if (unit := summarise(row_gradients, comm=self.shard.comm).largest) and (hessian := math.fsum(hessians)):
+                squares = (row_gradients / unit) ** 2 * self._times_repeated
+                total = summarise(squares, comm=self.shard.comm).total * n_rows / hessian
+                between = math.fsum((gradients[hessians > 0] / unit) ** 2 / hessians[hessians > 0])
+                within = max(total - between, 1e-9 * total)
+                ratios.append((between / between_freedom) / (within / within_freedom))
+        excess = math.fsum(ratios) / max(len(ratios), 1) - 1
+        if excess < MIN_EVIDENCE * math.sqrt(2 / between_freedom + 2 / within_freedom):
+            return None
+        return (n_rows - math.fsum(counts**2) / n_rows) / between_freedom / excess
+
+
+def _shrunken_steps(by_fold: np.ndarray, prior_rows: float) -> np.ndarray:
+    """Return a row of steps for each fold, from the other folds, and last one from all of them."""
+    total = by_fold.sum(axis=1, keepdims=True)
+    gradients, hessians, counts = np.concatenate([total - by_fold, total], axis=1)
+    mean_hessian = math.fsum(hessians[-1]) / counts[-1].sum()
+    steps = -gradients / np.maximum(hessians + prior_rows * mean_hessian, np.finfo(float).tiny)
+    # A category that the other folds have not seen goes the way of a missing one.
+    return np.where(counts > 0, steps, steps[:, [MISSING_CODE]])

@@ -1,0 +1,30 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from boostcore.numerics.elementary cimport nearest_integer
+from boostcore.numerics.random cimport uniform
+from boostcore.numerics.exact_sums cimport Summary
+from boostcore.runtime.widths cimport row_t
+
+
+cdef class Gradients:
+    cdef const double[::1] gradients, hessians
+    cdef readonly Summary gradient_summary, hessian_summary
+    cdef object comm
+    # `subsample` of the rows, drawn from the stream `bag_key`, take part in the round.
+    cdef double subsample
+    cdef uint64_t bag_key
+    cdef const row_t[::1] number_view
+    cdef const row_t* numbers        # of the rows among the team's, or NULL where they count from 0
+
+
+cdef inline row_t number_of(const row_t* numbers, row_t row) noexcept nogil:
+    return row if numbers == NULL else numbers[row]
+
+
+cdef inline bint in_bag(uint64_t bag_key, double subsample, row_t number) noexcept nogil:
+    return uniform(bag_key, number) < subsample
+
+
+cdef inline int64_t hessian_units(double scaled) noexcept nogil:
+    """At least one unit, so that no set of rows divides by zero."""
+    return nearest_integer(max(scaled, 1.0))

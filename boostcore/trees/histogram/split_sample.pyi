@@ -1,0 +1,16 @@
+import numpy as np
+
+from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.gradients import Gradients
+
+class Sample:
+    n_rows: int
+    packed: bool
+    gradient_scale: float
+    hessian_scale: float
+    chance_gain: float
+    def __init__(self, bins: Bins, measures_chance: bool = False) -> None: ...
+    def draw(self, source: Gradients, rate: float, key: int, n_threads: int) -> None: ...
+    def unscaled(self, gains: np.ndarray) -> np.ndarray: ...
+    def copy_drawn(self, bins: np.ndarray, words: np.ndarray) -> None: ...
+    def take_first(self, words: np.ndarray, drawn_from: Sample) -> None: ...

@@ -1,0 +1,181 @@
+"""Draws the rows that choose a tree's splits, and turns their gradients into integers.
+
+A row is drawn with a chance that rises with the size of its gradient, and weighted by the inverse of that chance.
+"""
+
+import numpy as np
+
+from boostcore.runtime.memory import aligned_zeros
+
+from libc.math cimport fabs
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from boostcore.numerics.elementary cimport exact_double, nearest_integer
+from boostcore.numerics.random cimport uniform
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.numerics.exact_sums cimport Summary
+from boostcore.runtime.vectors cimport separate_rows
+from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, page_row_t, row_t, word_t
+from boostcore.trees.histogram.binned_matrix cimport Bins, gather
+from boostcore.trees.histogram.gradients cimport Gradients, hessian_units, in_bag, number_of
+
+cdef enum:
+    # Packed words are a third faster than wide pairs. They are used where there are rows enough to average their
+    # rounding out, and no outlier takes the bits that the other rows need.
+    MIN_PACKED_ROWS = 10000
+    MAX_PACKED_SPREAD = 128
+
+
+cdef bint fits_packed(Summary summary):
+    cdef double mean_size = summary.size / summary.count
+    return summary.count >= MIN_PACKED_ROWS and 0 < summary.largest <= mean_size * MAX_PACKED_SPREAD
+
+
+cdef class Sample(Job):
+    """Room for one tree's rows, used again for each."""
+
+    def __init__(self, Bins bins, bint measures_chance=False):
+        self.bins, self.measures_chance = bins, measures_chance
+        self.page_sums = np.zeros((bins.n_pages, 2), np.int64)
+        self.rows = aligned_zeros((bins.n_rows + LOOK_AHEAD,), np.uint16)
+        self.words = aligned_zeros((2, bins.n_pages * bins.page_rows), np.uint64)
+        self.page_sizes = np.zeros(bins.n_pages, np.int32)
+
+    def draw(self, Gradients source, double rate, uint64_t key, int n_threads):
+        """Draw about `rate` of the rows in the bag from the stream `key`."""
+        cdef Summary gradients = source.gradient_summary, hessians = source.hessian_summary
+        if source.gradients.shape[0] != self.bins.n_rows:
+            raise ValueError(f"There are {source.gradients.shape[0]} gradients for {self.bins.n_rows} rows.")
+        self.source, self.key = source, key
+        # Half of the sample is uniform, which bounds the weights, and half follows the gradient.
+        self.least_chance = 1.0 if rate == 1 else rate / 2
+        self.chance_per_gradient = rate / 2 * gradients.count / gradients.size
+        self.packed = fits_packed(gradients) and fits_packed(hessians)
+        top_chance = min(self.least_chance + self.chance_per_gradient * gradients.largest, 1.0)
+        if self.packed:
+            # Not a power of two, so that a rescaled target rounds to the same integers.
+            self.gradient_scale = ((1 << (ROW_BITS - 1)) - 1) * top_chance / gradients.largest
+            self.hessian_scale = ((1 << ROW_BITS) - 1) * self.least_chance / hessians.largest
+        else:
+            self.gradient_scale = gradients.fine_scale * self.least_chance
+            self.hessian_scale = hessians.fine_scale * self.least_chance
+        largest = gradients.largest / top_chance * self.gradient_scale + 1
+        self.square_scale = min(2.0 ** 50, 2.0 ** 62 / gradients.count) / largest / largest
+        with nogil:
+            parallel_for(self, self.bins.n_pages, threads_worth_using(0.5 * self.bins.n_rows, n_threads))
+        self.n_rows = sum(self.page_sizes)
+        if self.measures_chance:
+            squares, hessian = source.comm.allreduce_sum(np.sum(self.page_sums, axis=0)).tolist()
+            self.chance_gain = squares / self.square_scale / max(hessian, 1)
+
+    def unscaled(self, const double[::1] gains):
+        """Return gains in the gradients' own units. Overflow is silent, since a diverging fit is reported later."""
+        result = np.empty(gains.shape[0])
+        cdef double[::1] found = result
+        cdef Py_ssize_t node
+        for node in range(gains.shape[0]):
+            found[node] = gains[node] * self.hessian_scale / self.gradient_scale / self.gradient_scale
+        return result
+
+    def copy_drawn(self, bin_t[:, ::1] bins, word_t[:, ::1] words):
+        """Fill a row of `bins` for each column, all of which must be whole, and a row of `words` for each plane."""
+        cdef row_t page, page_start, count, line, n_seen = 0
+        cdef const page_row_t* rows
+        if bins.shape[0] != self.bins.n_columns or not bins.shape[1] == words.shape[1] == self.n_rows:
+            raise ValueError("The room must have the shape of the sample.")
+        with nogil:
+            for page in range(self.bins.n_pages):
+                page_start, count = page * self.bins.page_rows, self.page_sizes[page]
+                rows = &self.rows[page_start]
+                for line in range(bins.shape[0] if count else 0):
+                    gather(self.bins.columns[line].bins + page_start, rows, count, &bins[line, n_seen])
+                for line in range(min(words.shape[0], 2) if count else 0):
+                    memcpy(&words[line, n_seen], &self.words[line, page_start], count * sizeof(word_t))
+                n_seen += count
+
+    def take_first(self, words, Sample drawn_from):
+        """Take the first rows as drawn, with the words that other samples, scaled as `drawn_from` is, gave them."""
+        self.n_rows, self.packed = words.shape[1], drawn_from.packed
+        self.gradient_scale, self.hessian_scale = drawn_from.gradient_scale, drawn_from.hessian_scale
+        self.chance_gain = drawn_from.chance_gain
+        np.asarray(self.words)[:len(words), :self.n_rows] = words
+        cdef row_t page, page_start, place
+        for page in range(self.bins.n_pages):
+            page_start = page * self.bins.page_rows
+            self.page_sizes[page] = min(max(self.n_rows - page_start, 0), self.bins.page_rows)
+            for place in range(self.page_sizes[page]):
+                self.rows[page_start + place] = place
+
+    cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
+        cdef row_t page_start = page * self.bins.page_rows, start = page_start, place = page_start
+        cdef row_t stop = min(start + self.bins.page_rows, self.bins.n_rows)
+        while start < stop:
+            place += self.draw_block(page_start, start, min(<row_t>BLOCK_ROWS, stop - start), place)
+            start += BLOCK_ROWS
+        self.page_sizes[page] = place - page_start
+        if self.measures_chance:
+            self.sum_page(page)
+
+    cdef void sum_page(self, Py_ssize_t page) noexcept nogil:
+        """In whole numbers, so that it does not matter how the rows are cut into pages."""
+        cdef row_t place, start = page * self.bins.page_rows
+        cdef int64_t squares = 0, hessian = 0
+        cdef double gradient
+        for place in range(start, start + self.page_sizes[page]):
+            gradient = exact_double(gradient_at(self, place))
+            squares += nearest_integer(gradient * gradient * self.square_scale)
+            hessian += hessian_at(self, place)
+        self.page_sums[page, 0], self.page_sums[page, 1] = squares, hessian
+
+    cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil:
+        """List the block's drawn rows from `place` on, and return how many there are."""
+        cdef const double* gradients = &self.source.gradients[start]
+        cdef const double* hessians = &self.source.hessians[start]
+        cdef page_row_t* rows = &self.rows[place]
+        cdef page_row_t first = start - page_start
+        cdef double least = self.least_chance, slope = self.chance_per_gradient, subsample = self.source.subsample
+        cdef row_t i
+        for i in range(n_rows):
+            rows[i] = first + <page_row_t>i
+        if least == 1 and subsample == 1:
+            self.pack(gradients, hessians, n_rows, place)
+            return n_rows
+
+        cdef uint8_t drawn[BLOCK_ROWS]
+        cdef page_row_t passed_over[BLOCK_ROWS]
+        cdef uint64_t key = self.key, bag_key = self.source.bag_key
+        cdef const row_t* numbers = self.source.numbers
+        for i in range(n_rows):
+            drawn[i] = uniform(key, number_of(numbers, start + i)) < least + slope * fabs(gradients[i])
+        if subsample < 1:
+            for i in range(n_rows):
+                drawn[i] &= in_bag(bag_key, subsample, number_of(numbers, start + i))
+        cdef row_t n_drawn = separate_rows(rows, drawn, n_rows, rows, passed_over)
+
+        cdef double drawn_gradients[BLOCK_ROWS]
+        cdef double drawn_hessians[BLOCK_ROWS]
+        cdef double weight
+        for i in range(n_drawn):
+            drawn_gradients[i], drawn_hessians[i] = gradients[rows[i] - first], hessians[rows[i] - first]
+        for i in range(n_drawn):
+            weight = 1.0 / min(least + slope * fabs(drawn_gradients[i]), 1.0)
+            drawn_gradients[i] *= weight
+            drawn_hessians[i] *= weight
+        self.pack(drawn_gradients, drawn_hessians, n_drawn, place)
+        return n_drawn
+
+    cdef void pack(self, const double* gradients, const double* hessians, row_t n_rows, row_t place) noexcept nogil:
+        cdef word_t* first = &self.words[0, place]
+        cdef word_t* second = &self.words[1, place]
+        cdef double gradient_scale = self.gradient_scale, hessian_scale = self.hessian_scale
+        cdef word_t gradient, hessian_and_count
+        cdef bint packed = self.packed
+        cdef row_t i
+        for i in range(n_rows):
+            gradient = nearest_integer(gradients[i] * gradient_scale)
+            hessian_and_count = (hessian_units(hessians[i] * hessian_scale) << COUNT_BITS) + 1
+            if packed:
+                first[i] = (gradient << (FIELD_BITS + COUNT_BITS)) + hessian_and_count
+            else:
+                first[i], second[i] = gradient, hessian_and_count
