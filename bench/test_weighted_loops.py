@@ -10,6 +10,7 @@ from bench.workloads import synthetic
 from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.ensembles.cart_setup import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.ensembles.reweighting import reweight
+from boostcore.model.model import parts_of
 from boostcore.reference import adaboost, weighted_trees
 from boostcore.trees.cart.pruning import weakest_links
 

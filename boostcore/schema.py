@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -18,6 +19,8 @@ Category = bool | int | float | str
 MISSING_CODE = 0
 # An imported model numbers its categories below this, as far as float32 counts exactly.
 NUMBER_LIMIT = 2**24
+_INVISIBLE = str.maketrans("", "", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
+_POINT_ZERO = re.compile(r"(?<=\d)\.0(?![\d.])")
 _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
@@ -105,10 +108,10 @@ class Feature:
         if label in self.codes or not isinstance(label, str):
             return self.codes.get(label, MISSING_CODE)
         by_tidied, by_folded = self._codes_by_spelling
-        text = tidied(label)
-        if text.isdecimal():  # a spreadsheet drops the zeros in front of a postcode
-            text = text.zfill(self._digits_a_label)
-        return by_tidied.get(text, by_folded.get(folded(text), MISSING_CODE))
+        key = folded(label)
+        if key.isdecimal():  # a spreadsheet drops the zeros in front of a postcode
+            key = key.zfill(self._digits_a_label)
+        return by_tidied.get(tidied(label), by_folded.get(key, MISSING_CODE))
 
     def label_below(self, threshold: float) -> Category:
         """Return the highest of an ordinal feature's labels that a split at this threshold sends left."""
@@ -167,12 +170,12 @@ _DETAILS: dict[str, Any] = {
 
 def tidied(text: str) -> str:
     """Return the text without the differences that cannot be seen: in its spaces, and in how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 def folded(text: str) -> str:
-    """Return the text without its case either, or what a word processor or an Asian keyboard changes."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION).casefold().split())
+    """Return the text without its case either, or what a word processor, an Asian keyboard or pandas' 7.0 changes."""
+    return _POINT_ZERO.sub("", tidied(unicodedata.normalize("NFKC", text)).translate(_PLAIN_PUNCTUATION).casefold())
 
 
 class Library(StrEnum):

@@ -118,7 +118,7 @@ def test_blank_text_is_missing():
 
 def test_a_postcode_is_known_without_its_zeros():
     model = fit({"a": ["00501", "02134", "10001", None, "90210"] * 40})
-    assert_allclose(model.predict({"a": ["501", "2134", "502"]}), [1, 7, 5], atol=1e-4)
+    assert_allclose(model.predict({"a": ["501", "2134", "502", "501.0", "\ufeff10001"]}), [1, 7, 5, 1, 3], atol=1e-4)
 
 
 @pytest.mark.filterwarnings("error")

@@ -126,7 +126,7 @@ SALES = "shop,x,y\n" + "".join(f"s{row % 3},{row}.5,{row + 1}\n" for row in rang
 
 
 @pytest.mark.parametrize(
-    "last", ["Total,200,210", "Grand Total:,,210", ",200.0,210", "Summe,200,210\n\nSource: our tills"]
+    "last", ["Total,200,210", "Grand Total:,,210", "合計,200,210", ",200.0,210", "Summe,200,210\n\nSource: our tills"]
 )
 def test_a_row_of_totals_is_left_out(save, last):
     with pytest.warns(UserWarning, match="holds totals"):
@@ -367,6 +367,19 @@ def test_a_folder_is_a_table_and_its_partitions_are_columns(tmp_path):
     (table / "_delta_log").mkdir()
     with pytest.raises(ValueError, match="Delta Lake"):
         read(table)
+
+
+def test_partition_columns_keep_their_codes_and_booleans(tmp_path):
+    pd.DataFrame({"code": ["007", "12"], "new": [True, False], "y": [1, 2]}).to_parquet(
+        tmp_path, partition_cols=["code", "new"]
+    )
+    assert read(tmp_path) == {"code": ["007", "12"], "new": [True, False], "y": [1, 2]}
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
+    table = {"shop": ["a", "a", "b", "b"], "x": [1, 2, 1, 2], "y": [1, 2, 3, 4]}
+    pd.DataFrame(table).set_index(["shop", "x"]).to_excel(tmp_path / "book.xlsx", startcol=2)
+    assert read(tmp_path / "book.xlsx") == table
 
 
 def test_sparks_timestamps_and_string_views_are_read(tmp_path):

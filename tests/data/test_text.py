@@ -52,6 +52,9 @@ def test_amounts_are_numbers(read, form):
         (["($1,200)", "-$5", "$-6", "$(7)", " $ -   ", "8"], [-1200, -5, -6, -7, 0, 8]),
         (["1.234,50 €", "2,00- €", "3 EUR"], [1234.5, -2, 3]),
         (["12%", "5.7 %", "0", "-0.1%"], [0.12, 0.057, 0, -0.001]),
+        (["350,- €", "1.200,- €", "2,50 €"], [350, 1200, 2.5]),
+        (["$12/mo", "$7.50/mo"], [12, 7.5]),
+        (["2 days 01:00:00", "-1 days +23:00:00", "03:30.5", "1h 10m", "PT7M"], [176_400, -3600, 210.5, 4200, 420]),
         (["(12)", "950"], [-12, 950]),
         (["1,230", "950"], [1230, 950]),
         (["1 year", "2 years"], [1, 2]),
@@ -81,6 +84,14 @@ SPELLINGS = [
         for form in ["%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M:%S %p", "%d%b%Y:%H:%M:%S", "%a %b %d %H:%M:%S %Y"]
     ),
     *((MONTHS, form) for form in ["%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%YM%m", "%Y %b"]),
+    *(
+        (MOMENTS, form)
+        for form in ["%Y%m%dT%H%M%SZ", "%d-%b-%y %I.%M.%S.%f %p", "%Y-%m-%d-%H.%M.%S", "%Y:%m:%d %H:%M:%S"]
+    ),
+    (DAYS, "Mo., %d.%m.%Y 00:00 Uhr"),
+    (MONTHS, "%m.%Y"),
+    (MOMENTS.tz_localize("Etc/GMT-1"), "%a %b %d %Y %H:%M:%S GMT+0100 (Central European Time)"),
+    (MOMENTS.tz_localize("Etc/GMT-1"), "%Y/%m/%d %I:%M:%S %p GMT+1"),
     (MOMENTS.tz_localize("Etc/GMT+5"), "%Y-%m-%d %H:%M:%S EST"),
     (MOMENTS.tz_localize("Asia/Kolkata"), "%d/%b/%Y:%H:%M:%S %z"),
     (pd.date_range("2015-01-05", periods=200, freq="7D"), "%G-W%V"),
@@ -126,6 +137,7 @@ def test_whole_numbers_held_as_text_are_codes():
     ("cells", "message"),
     [
         (["1,234", "12"], "either a decimal mark or a thousands separator"),
+        (["45:10", "1:02:00"], "in hours or in minutes"),
         (["01/02/2024"], "either the day or the month first"),
         ([f"01/{month:02}/{year:02}" for year in range(1, 26) for month in range(1, 13)], "is ambiguous"),
         (["1.5", "2.5", "oops"], "other cells: 'oops'"),
@@ -164,6 +176,8 @@ def test_another_unit_than_that_of_training_is_refused():
     assert model.predict({"x": ["50 kg", "50"]}).tolist() == model.predict({"x": [50, 50]}).tolist()
     with pytest.raises(TypeError, match="'50 lb', where training had the unit 'kg'"):
         model.predict({"x": ["50 lb"]})
+    with pytest.raises(TypeError, match="'50', where training had the unit '%'"):
+        fit(boostcore.Dataset({"x": [f"{number}%" for number in range(99)]}, range(99))).predict({"x": ["50"]})
 
 
 @pytest.mark.parametrize("empty", [None, np.nan, "", pd.NaT])

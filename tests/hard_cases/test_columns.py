@@ -15,6 +15,7 @@ from sklearn.linear_model import LinearRegression
 import boostcore
 from boostcore.data.tables.encoding import encode_row
 from boostcore.data.tables.targets import as_numbers
+from boostcore.model.model import parts_of
 from tests.hard_cases.learners import COLUMNS, N_ROWS, REFUSAL, X, Y, assert_same, each_learner, each_of
 
 FRAMES = {"dict": dict, "pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table, "batch": pa.record_batch}

@@ -187,6 +187,8 @@ def _add_cells(survey: TextSurvey, cells: pa.Array, first_row: int) -> None:
 
 def _add_if_plain(survey: TextSurvey, cells: pa.Array) -> bool:
     n_cells, marks = len(cells) - cells.null_count, survey.notations(Kind.NUMBER)
+    if survey.n_read[Notation.DAY_FIRST] == survey.n_cells:  # months such as 01.2024 are plain numbers too
+        return False
     if Form.FORMATTED in survey.forms and len(marks) == 1 and _plain_numbers(cells, marks[0]) is not None:
         survey.add_plain(n_cells, Form.FORMATTED, marks)
     elif Form.INTEGER in survey.forms and _are_plain_integers(cells):

@@ -11,6 +11,8 @@ class Format(StrEnum):
     FEATHER = "Feather"
 
 
+# What pandas and Dask call a column of row labels that has no name.
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNREAD_FORMATS = {

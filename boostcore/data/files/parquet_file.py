@@ -1,16 +1,15 @@
 """One Parquet or Feather file, read a batch at a time."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from boostcore.data.files.formats import UNNAMED_INDEX
 from boostcore.data.tables.frames import without_views
 
 _MAPPED_BYTES = 2**27
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 class TypedFile:
@@ -22,7 +21,7 @@ class TypedFile:
         self.path, self.names = path, schema.names
         # A range is described by a dict, and has no column.
         declared = [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
-        self.index_names = {*declared, *filter(_UNNAMED_INDEX.fullmatch, self.names)}
+        self.index_names = {*declared, *filter(UNNAMED_INDEX.fullmatch, self.names)}
 
 
 class ParquetFile(TypedFile):

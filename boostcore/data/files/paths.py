@@ -1,5 +1,6 @@
 """Finds the files of a table from names, globs and folders, and the columns that their folders' names hold."""
 
+import contextlib
 import errno
 import glob
 import os
@@ -10,6 +11,9 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.fs
+
+from boostcore.data.text.numbers import Form
+from boostcore.data.text.readings import Readings
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -44,10 +48,22 @@ def partition_values(paths: Sequence[str], expected: Sequence[str]) -> list[dict
     paths = [os.path.abspath(path) for path in paths]
     options = ds.FileSystemFactoryOptions(partitioning=ds.HivePartitioning.discover())
     factory = ds.FileSystemDatasetFactory(pyarrow.fs.LocalFileSystem(), paths, ds.ParquetFileFormat(), options)
-    schema = factory.inspect(fragments=0)
-    found = [ds.get_partition_keys(ds.HivePartitioning(schema).parse(path)) for path in paths]
-    kept = [field for field in schema if field.name in expected or len({keys.get(field.name) for keys in found}) > 1]
-    return [{field.name: pa.scalar(keys.get(field.name), field.type) for field in kept} for keys in found]
+    names = factory.inspect(fragments=0).names
+    # As text, since Arrow would make 7 of 007, and text of true.
+    partitioning = ds.HivePartitioning(pa.schema(dict.fromkeys(names, pa.string())))
+    found = [ds.get_partition_keys(partitioning.parse(path)) for path in paths]
+    columns = {name: [keys.get(name) for keys in found] for name in names}
+    kept = {name: _typed(cells) for name, cells in columns.items() if name in expected or len(set(cells)) > 1}
+    return [{name: column[place] for name, column in kept.items()} for place in range(len(paths))]
+
+
+def _typed(cells: list[str | None]) -> pa.Array:
+    forms = set(Readings(cells).forms.tolist()) - {Form.MISSING}
+    types = {Form.INTEGER: pa.int64(), Form.BOOLEAN: pa.bool_()}
+    with contextlib.suppress(pa.ArrowInvalid):  # a word such as NA stands among the numbers
+        if len(forms) == 1 and (form := forms.pop()) in types:
+            return pa.array(cells, pa.string()).cast(types[form])
+    return pa.array(cells, pa.string())
 
 
 def _files_in(folder: str) -> list[str]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from boostcore.checks.messages import counted
 from boostcore.data.files.csv_layout import Layout
+from boostcore.data.files.formats import UNNAMED_INDEX
 from boostcore.data.files.totals import is_totals_row
 from boostcore.schema import Notation
 
@@ -25,8 +26,7 @@ class Sheet(ABC):
     def __init__(self, path: str, layout: Layout, usual_mark: Notation | None) -> None:
         self.path, self.usual_mark, self._layout = path, usual_mark, layout
         self.names = [name for name in layout.header if name]
-        # pandas and R give no name to the column of row labels. Read and written once more, it has this one.
-        self.index_names = {"Unnamed: 0"} & {*layout.header[:1]}
+        self.index_names = set(filter(UNNAMED_INDEX.fullmatch, self.names))
         self._ends_in_totals: bool | None = None
         self._n_blank = 0
         for place, name in enumerate(layout.header):

@@ -2,51 +2,46 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
-from boostcore.data.text.numbers import Number, read_number
+import numpy as np
+
+from boostcore.data.text.numbers import read_number
 
 _WORDS = "totals?|totaal|totale|sums?|summe|somme|suma|(ins)?gesamt(summe|ergebnis)?|average|mean"
-_LABEL = re.compile(rf"(grand |sub)?({_WORDS})( général)?:?")
+_LABEL = re.compile(rf"(grand |sub)?({_WORDS}):?")
+# Among fewer rows, the last may equal the sum of the others by chance.
+_MIN_ROWS_WITHOUT_LABEL = 10
 
 
-def is_totals_row(last: list[str], all_rows: Callable[[], Iterator[list[str]]], path: str) -> bool:
-    """Whether the last of the rows sums up the others. Only one that has such a label, or starts blank, is checked."""
-    cells = [cell.strip().lower() for cell in last]
-    label = next((place for place, cell in enumerate(cells) if _LABEL.fullmatch(cell)), None)
-    numbers = {place: number[:2] for place, cell in enumerate(cells) if _is_nonzero(number := read_number(cell))}
-    has_other_text = any(
-        cell and place != label and place not in numbers and cell != "0" for place, cell in enumerate(cells)
-    )
-    if not numbers or (label is None and (cells[0] or has_other_text)):
+def is_totals_row(last: list[str], all_rows: Callable[[], Iterable[list[str]]], path: str) -> bool:
+    """Whether the last of the rows sums up the others, whatever it is labelled."""
+    label = next((place for place, cell in enumerate(last) if _LABEL.fullmatch(cell.strip().lower())), None)
+    own = _numbers(last)
+    if not (n_needed := min(2, own.any(axis=1).sum())):
         return False
-
-    # Each column's sum and count under both decimal marks, and the last row is among them.
-    sums = {(place, mark): [0.0, 0] for place in numbers for mark in (0, 1)}
-    n_labelled = 0
+    sums, n_terms, n_labelled, may_be_total = np.zeros(own.shape), np.zeros(own.shape, int), 0, own != 0
     for row in all_rows():
-        n_labelled += label is not None and row[label].strip().lower() == cells[label]
-        for place in numbers:
-            for mark, value in enumerate(read_number(row[place].strip().lower())[:2]):
-                if value and not math.isnan(value):
-                    sums[place, mark][0] += value
-                    sums[place, mark][1] += 1
+        numbers = _numbers(row)
+        sums, n_terms = sums + numbers, n_terms + (numbers != 0)
+        n_labelled += label is not None and row[label] == last[label]
+        # A row of data is soon outweighed by the first rows, which spares adding up the rest.
+        may_be_total &= np.abs(sums) <= 3 * np.abs(own)
+        if label is None and may_be_total.any(axis=1).sum() < n_needed:
+            return False
+    above = sums - own
 
-    def count_matches(times: int) -> int:
-        """Count the columns in which the rows above add up to so many times the last."""
-        return len({
-            place
-            for (place, mark), (total, count) in sums.items()
-            if count > 2 and math.isclose(total, (times + 1) * numbers[place][mark], rel_tol=1e-4)
-        })  # fmt: skip
+    def count_columns(factor: int, min_terms: int) -> int:
+        """Count those in which the rows above add up to `factor` times the last."""
+        return int((np.isclose(above, factor * own, rtol=1e-4) & (own != 0) & (n_terms > min_terms)).any(axis=1).sum())
 
     if label is None:
-        return count_matches(1) == len(numbers) and all(count > 10 for _, count in sums.values() if count)
-    if n_labelled == 1 and count_matches(1):
+        return count_columns(1, _MIN_ROWS_WITHOUT_LABEL) >= n_needed
+    if n_labelled == 1 and count_columns(1, 2):
         return True
-    if count_matches(2):
+    if count_columns(2, 2):
         raise ValueError(f"{path} has rows of subtotals, above a last row of {last[label]!r}. Remove them all.")
-    if n_labelled == 1 and not (label > 0 and has_other_text):
+    if n_labelled == 1 and not any(cell.strip() for cell in last[:label]):
         raise ValueError(
             f"The last row of {path} is labelled {last[label]!r}, but does not hold the sums of the rows above. "
             "Remove it, or move it up if it is a row of data."
@@ -54,5 +49,7 @@ def is_totals_row(last: list[str], all_rows: Callable[[], Iterator[list[str]]], 
     return False
 
 
-def _is_nonzero(number: Number) -> bool:
-    return any(abs(value) > 0 for value in number[:2])
+def _numbers(row: list[str]) -> np.ndarray:
+    """Return each cell's value under the two decimal marks, or 0."""
+    values = [read_number(cell.strip().lower())[:2] for cell in row]
+    return np.array([[value if math.isfinite(value) else 0 for value in pair] for pair in values], float)

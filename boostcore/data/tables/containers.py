@@ -133,11 +133,7 @@ class PandasTable(Table):
     def __init__(self, frame: Any) -> None:
         self._frame, self._labels = frame, frame.columns.tolist()
         super().__init__(len(frame), len(self._labels), self._labels)
-        # Far quicker than making a series of each column, but private to pandas, so it may not last.
-        if hasattr(frame, "_iter_column_arrays"):
-            self._arrays = list(frame._iter_column_arrays())
-        else:
-            self._arrays = [series.values for _, series in frame.items()]
+        self._arrays = [each.values if isinstance(each.dtype, np.dtype) else each.array for _, each in frame.items()]
 
     def plain_numbers(self, positions: Sequence[int]) -> list[np.ndarray] | None:
         arrays = [self._arrays[position] for position in positions]

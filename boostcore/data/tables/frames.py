@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from boostcore.data.tables.columns import Column, Levels, factorize, is_missing, merge_orders, read_array, with_missing
+from boostcore.limits import FEW_CATEGORIES
 
 
 def as_frame(container: Any) -> nw.DataFrame[Any] | None:
@@ -83,7 +84,9 @@ def _declared_order(series: nw.Series[Any]) -> list[Any] | None:
         # Each chunk has a dictionary, which may list only the categories that it uses.
         orders = [chunk.dictionary.to_pylist() for chunk in native.chunks] if native.type.ordered else []
         return functools.reduce(merge_orders, orders) if orders else None
-    return list(series.dtype.categories) if isinstance(series.dtype, nw.Enum) else None
+    # An Enum of many labels is a way to save memory, and no scale.
+    is_scale = isinstance(series.dtype, nw.Enum) and len(series.dtype.categories) <= FEW_CATEGORIES
+    return list(series.dtype.categories) if is_scale else None  # type: ignore[attr-defined]
 
 
 def _read_levels(series: nw.Series[Any], categorical: bool) -> Levels:

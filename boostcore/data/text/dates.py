@@ -50,12 +50,16 @@ _ZONE_HOURS = {
 }
 
 _CLOCK = r"(\d{1,4}):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?\s?(?:([ap])\.?m\.?)?"
-_ZONE = r"\s?(?:z|utc|gmt|([a-z]{1,3}t|msk))?\s?(?:([+-])(\d\d):?(\d\d)?)?"
-_TIME_OF_DAY = re.compile(_CLOCK)
+_ZONE = r"\s?(?:z|utc|gmt|uhr|([a-z]{1,3}t|msk|[a-z]+/[\w/]+))?\s?(?:([+-])(\d\d?):?(\d\d)?)?(?:\s?[(\[].*[)\]])?"
+_TIME_OF_DAY = re.compile(rf"(?:(-?\d+) days?,? \+?)?{_CLOCK}")
+_MINUTES_AND_SECONDS = re.compile(r"(\d+):([0-5]\d\.\d+)")
+_NAMED_PARTS = re.compile(r"(pt)?(?:(\d+)\s?h\s?)?(?:(\d+)\s?m(?:in)?\s?)?(?:(\d+)\s?s)?")
+# After a date, databases and French write the time with other marks than colons.
+_OTHER_CLOCK = re.compile(r"(?<=\d)[- ](\d\d)(?:\.(\d\d)\.(\d\d)|h(\d\d))")
 # C's ctime puts the year after the time.
 _DATE_AND_TIME = re.compile(rf"(.+?)(?:t|:|,?\s+(?:at\s)?){_CLOCK}{_ZONE}(\s\d{{4}})?")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d[\d:.+z-]*)?")
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d[\d:.+z-]*)?|\d{8}t\d{6}[\d.+z-]*")
+_WEEKDAY = re.compile(r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?|[^\W\d_]+\.?,(?=\s\d\d?\D))\s+")
 _WORD, _YEAR, _RECENT_YEAR = r"([^\W\d_]{3,10})\.?", r"(\d{4}|\d\d)", r"((?:1[89]|2[01])\d\d)"
 _DAY, _GAP = r"(\d\d?)(?:st|nd|rd|th|er)?", r"(?:[-/.,]?\s*|\s(?:of|de)\s)"
 _NUMBERED = re.compile(r"(\d\d?)([-/.])\s?(\d\d?)\2\s?(\d{4}|\d\d)\.?")
@@ -63,13 +67,14 @@ _NUMBERED = re.compile(r"(\d\d?)([-/.])\s?(\d\d?)\2\s?(\d{4}|\d\d)\.?")
 _UNAMBIGUOUS = [
     (re.compile(pattern), fields)
     for pattern, fields in [
-        (r"(\d{4})[-/.年년]\s?(\d\d?|[^\W\d_]{3,10})[-/.月월]\s?(\d\d?)[.日일]?", "ymd"),
+        (r"(\d{4})[-/.:年년]\s?(\d\d?|[^\W\d_]{3,10})[-/.:月월]\s?(\d\d?)[.日일]?", "ymd"),
         (rf"{_DAY}{_GAP}{_WORD}{_GAP}{_YEAR}", "dmy"),
         (rf"{_WORD}{_GAP}{_DAY}(?:[-/,]\s*|\s+){_YEAR}", "mdy"),
         (rf"{_RECENT_YEAR}(\d\d)(\d\d)", "ymd"),
         (rf"{_RECENT_YEAR}(?:[-/m]|[年년]\s?)(\d\d?)[月월]?", "ym"),
         (rf"{_RECENT_YEAR}[-/ ]{_WORD}", "ym"),
         (rf"(\d\d?)[-/]{_RECENT_YEAR}", "my"),
+        (rf"(\d\d)\.{_RECENT_YEAR}", "my"),
         (rf"{_WORD}{_GAP}{_RECENT_YEAR}", "my"),
         (rf"{_WORD}(?:-|\s?')(\d\d)", "my"),
         (rf"{_RECENT_YEAR}[-/ ]?q([1-4])", "yq"),
@@ -77,19 +82,17 @@ _UNAMBIGUOUS = [
     ]
 ]
 _WEEK = re.compile(rf"{_RECENT_YEAR}-?w(\d\d)")
-_MAX_LENGTH = 60
 
 
 def read_date(text: str) -> Date:
     """Read a trimmed cell in lower case. A month, a quarter or a week stands for its first day."""
-    if len(text) > _MAX_LENGTH:
-        return NO_DATE
     try:
         if _ISO.fullmatch(text):
             seconds = _since_epoch(datetime.datetime.fromisoformat(text.upper()))
             return Date(seconds, seconds, seconds)
     except ValueError:
         return NO_DATE
+    text = _OTHER_CLOCK.sub(lambda clock: " " + ":".join(filter(None, clock.groups())), text)
     if ":" not in text or (parts := _DATE_AND_TIME.fullmatch(text)) is None:
         return _read_day(text)
     day, hour, minute, second, fraction, half, zone, sign, zone_hours, zone_minutes, year = parts.groups("")
@@ -105,11 +108,15 @@ def read_date(text: str) -> Date:
 
 
 def read_time(text: str) -> float:
-    """Return the seconds in a time of day or a duration such as 9:30, or NaN."""
-    if (parts := _TIME_OF_DAY.fullmatch(text)) is None:
-        return math.nan
-    hour, minute, second, fraction, half = parts.groups("")
-    return _whole_seconds(hour, minute, second, half) + _part_of_a_second(fraction)
+    """Return the seconds in a time of day or a duration, such as 9:30, 2 days 01:00:00 or 1h 10m, or NaN."""
+    if parts := _TIME_OF_DAY.fullmatch(text):
+        days, hour, minute, second, fraction, half = parts.groups("")
+        return int(days or 0) * 86_400 + _whole_seconds(hour, minute, second, half) + _part_of_a_second(fraction)
+    if parts := _MINUTES_AND_SECONDS.fullmatch(text):
+        return int(parts[1]) * 60 + float(parts[2])
+    if (parts := _NAMED_PARTS.fullmatch(text)) and len([*filter(None, parts.groups())]) > 1:  # 10m may be metres
+        return _whole_seconds(parts[2] or "0", parts[3] or "0", parts[4], "")
+    return math.nan
 
 
 @functools.lru_cache(maxsize=4096)  # a column of moments has few days

@@ -36,22 +36,23 @@ _CURRENCY_CODES = """aed ars aud bgn brl cad chf clp cny cop czk dkk egp eur gbp
     ngn nok nzd php pkr pln rmb ron rub sar sek sgd thb try twd uah usd vnd zar kr kč zł rs rp fr"""
 _SYNONYMS = {"eur": "€", "gbp": "£", "usd": "$", "us$": "$", "jpy": "¥", "inr": "₹"}
 _MEASURES = """mg g kg t oz lb lbs mm cm m km in ft mi ml cl l m2 m² sqm sqft ha ms s sec min h hr hrs hour day week
-    month year km/h mph w kw kwh mwh hp cc kb mb gb tb °c °f °"""
+    month year km/h mph w kw kwh mwh hp cc kb mb gb tb °c °f ° cr dr"""
 # These change what the digits mean, so a number that lacks one cannot be taken to have it.
 _SCALES = "% ‰ k m mn b bn"
 _CURRENCY = rf"[a-z]{{0,3}}[{_SIGNS}]|(?:{'|'.join(_CURRENCY_CODES.split())})\.?"
-_KNOWN_UNIT = re.compile(rf"(?:{_CURRENCY})?(?:{'|'.join([*_MEASURES.split(), *_SCALES.split()])})?")
+_KNOWN_UNIT = re.compile(rf"(?:{_CURRENCY})?(?:{'|'.join([*_MEASURES.split(), *_SCALES.split()])})?(?:/\w+)?")
 _SCALE = re.compile(rf"(?:{_CURRENCY})?(?:{'|'.join(_SCALES.split())})")
 
 _GROUP_MARKS = " '\u00a0\u202f\u2019"
 _AMOUNT = re.compile(
     rf"""(?P<before>[-+(\s]*) (?P<currency>{_CURRENCY})? (?P<between>[-+(\s]*)
     (?P<digits>[.,]?\d+(?:[.,{_GROUP_MARKS}]\d+)*[.,]?) (?P<exponent>e[+-]?\d+)?
-    (?P<after>[-)\s]*) (?P<unit>(?:[%‰°{_SIGNS}]|[^\W\d_])[^\s\d()+-]{{0,11}}[23]?(?:\ [^\W\d_]{{1,5}}\.?)?)?
+    (?P<after>[-)\s]*) (?P<unit>(?:[%‰°/{_SIGNS}]|[^\W\d_])[^\s\d()+-]{{0,11}}[23]?(?:\ [^\W\d_]{{1,5}}\.?)?)?
     (?P<end>[-)\s]*)
     """,
     re.VERBOSE,
 )
+_NO_CENTS = re.compile(r"(?<=\d[.,])[-–]{1,2}")  # 350,- is a whole amount, and not a negative one
 _ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY})\s*-|-\s+({_CURRENCY})")
 _SIGN_OF = {"": 1, "+": 1, "-": -1, "()": -1}
 _WORDS = {"true": Number(1, 1, Form.BOOLEAN), "false": Number(0, 0, Form.BOOLEAN)} | {
@@ -77,7 +78,7 @@ def read_number(text: str) -> Number:
         return Number(float(text), float(text), _form_of_digits(text))
     if text in _WORDS:
         return _WORDS[text]
-    if (parts := _AMOUNT.fullmatch(text.replace("\u2212", "-"))) is None:
+    if (parts := _AMOUNT.fullmatch(_NO_CENTS.sub("00", text.replace("\u2212", "-")))) is None:
         zero = _ACCOUNTING_ZERO.fullmatch(text)
         return NO_NUMBER if zero is None else Number(0, 0, Form.FORMATTED, _unit(zero[1] or zero[2]))
     before, currency, between, digits, exponent, after, suffix, end = parts.groups("")

@@ -19,6 +19,8 @@ MISSING_MARKS = (
 )
 _MISSING = Number(math.nan, math.nan, Form.MISSING)
 _INTEGERS = (Form.INTEGER, Form.POINT_ZERO)
+_NUMBERED_DATE = re.compile(r"\d{8}|\d\d\.\d{4}")
+_MAX_VALUE_LENGTH = 400  # the digits of the largest float, written out
 _HAS_DIGIT = re.compile(r"\d")
 _ORDER = (
     *(Notation.DECIMAL_POINT, Notation.DECIMAL_COMMA),
@@ -48,15 +50,16 @@ def _read_cells(cells: Sequence[str | None]) -> Iterable[tuple[object, ...]]:
     marks = frozenset(MISSING_MARKS)
     for cell in cells:
         text, number, date, time = (cell or "").strip(), _MISSING, NO_DATE, math.nan
-        if text not in marks:
+        if len(text) > _MAX_VALUE_LENGTH:
+            number = NO_NUMBER
+        elif text not in marks:
             text = (text if text.isascii() else unicodedata.normalize("NFKC", text)).lower()
             number = read_number(text)
             if (
                 number.form in _INTEGERS and not (cell or "").strip().isascii()
             ):  # Arrow reads only ASCII digits and signs
                 number = number._replace(form=Form.OTHER_NUMBER)
-            # 20240131 is a date too, where one is expected, and 31jan24 would pass for a number with a unit.
-            may_be_date = number is NO_NUMBER or number.unit or (number.form is Form.INTEGER and len(text) == 8)
-            if may_be_date and _HAS_DIGIT.search(text):
+            # 20240131 and 01.2024 may be dates too, and 31jan24 would pass for a number with a unit.
+            if (number is NO_NUMBER or number.unit or _NUMBERED_DATE.fullmatch(text)) and _HAS_DIGIT.search(text):
                 date, time = read_date(text), read_time(text)
         yield number.with_point, number.with_comma, *date[:3], time, date.has_short_year, number.form, number.unit

@@ -41,6 +41,8 @@ class TextSurvey:
         # For each order of a date's fields, the years that were written with two digits, each with a cell.
         self._short_years: dict[Notation, dict[int, str]] = {notation: {} for notation in NOTATIONS[Kind.DATETIME]}
         self._has_padded_fraction = False
+        # By its number of fields: a time that has seconds, and one without that is longer than a day.
+        self._clocks: dict[int, str] = {}
 
     @classmethod
     def of(cls, readings: Readings, counts: np.ndarray, first_rows: np.ndarray | None = None) -> TextSurvey:
@@ -63,6 +65,10 @@ class TextSurvey:
                 survey.conflicts[one, other] = str(cells[differing[0]])
                 if one is Notation.DECIMAL_POINT:
                     survey._has_padded_fraction = any(re.search(r",\d\d0", str(cells[place])) for place in differing)
+        for place in present[is_read[Notation.CLOCK]].tolist():
+            n_fields = (cell := str(cells[place])).count(":") + 1
+            if n_fields == 3 or (n_fields == 2 and readings.values[Notation.CLOCK][place] > 86_400):
+                survey._clocks[n_fields] = cell
         survey._note_units(readings, present[readings.forms[present] != Form.NO_NUMBER], counts)
         survey._note_short_years(readings, present[readings.has_short_year[present]])
         return survey
@@ -72,7 +78,7 @@ class TextSurvey:
         self.n_cells += other.n_cells
         for own, theirs in [(self.n_read, other.n_read), (self.forms, other.forms), (self.units, other.units)]:
             own.update(theirs)  # type: ignore[attr-defined]
-        self.conflicts = other.conflicts | self.conflicts
+        self.conflicts, self._clocks = other.conflicts | self.conflicts, other._clocks | self._clocks
         self._with_unit = other._with_unit | self._with_unit
         self._distinct = set(itertools.islice(self._distinct | other._distinct, FEW_CELLS + 1))
         self._has_padded_fraction |= other._has_padded_fraction
@@ -96,8 +102,8 @@ class TextSurvey:
 
     def infer_kind(self, integers_are_codes: bool) -> Kind:
         """Return what most of the cells are. `problem` then tells whether the rest are too."""
-        # 2024 Jan would pass for a number with a unit, and 20240131 for a date.
-        kind = max([Kind.DATETIME, *NOTATIONS] if self.unit else [*NOTATIONS], key=self._most_read)
+        # On a tie, 2024 Jan and 01.2024 are dates, but 20240131 is a number.
+        kind = max([*NOTATIONS] if Form.INTEGER in self.forms else [Kind.DATETIME, *NOTATIONS], key=self._most_read)
         if self._most_read(kind) <= self.n_cells / 2:
             return Kind.CATEGORY
         if kind is Kind.NUMBER and self._are_labels(integers_are_codes):
@@ -113,15 +119,17 @@ class TextSurvey:
         if self.n_read[best] < self.n_cells:
             shown = (repr(cell[:40]) + f" in row {row or 0:,}" * bool(row) for cell, row in self._unread[best].items())
             return f"has other cells: {', '.join(shown)}"
+        if kind is Kind.DURATION and len(self._clocks) == 2:
+            return f"beside {self._clocks[3]!r}, {self._clocks[2]!r} may be in hours or in minutes"
         return self.unit_problem(trained_unit) if kind is Kind.NUMBER else None
 
     def unit_problem(self, trained_unit: str | None = None) -> str | None:
         if not _are_one_unit(self.units):
             shown = (repr(self._with_unit.get(unit, "")[:40]) for unit, _ in self.units.most_common(_N_EXAMPLES))
             return f"the cells differ in their units: {', '.join(shown)}"
-        if trained_unit is not None and self.unit and not _are_one_unit({self.unit, trained_unit}):
+        if trained_unit is not None and self.units and not _are_one_unit({self.unit, trained_unit}):
             trained = f"the unit {trained_unit!r}" if trained_unit else "no unit"
-            return f"has cells such as {self._with_unit[self.unit][:40]!r}, where training had {trained}"
+            return f"has cells such as {self._with_unit.get(self.unit, '0')[:40]!r}, where training had {trained}"
         return None
 
     def notations(self, kind: Kind, remembered: Notation | None = None) -> list[Notation]:
