@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from boostcore.checks.messages import listed
 from boostcore.data.files.csv_types import Wanted
-from boostcore.data.files.reader import Batch, Files
+from boostcore.data.files.reader import FileBatch, Files
 from boostcore.data.tables.dialects import respell
 from boostcore.model.model import Model, parts_of
 from boostcore.schema import Feature, Kind, Schema, folded
@@ -76,12 +76,12 @@ class SchemaReader:
             if (labels := [label for label in want.labels if isinstance(label, str) and label != label.strip()])
         }
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[FileBatch]:
         for values, written in self._rows:
             for name, labels in self._untrimmed.items():
                 column = pc.if_else(pc.is_in(written[name], labels), written[name], values[name])
                 values = values.set_column(values.column_names.index(name), name, column)
-            yield Batch(values.rename_columns(self._renamed), written)
+            yield FileBatch(values.rename_columns(self._renamed), written)
 
 
 def offset_column(model: Model, given: str | None) -> str | None:

@@ -18,7 +18,7 @@ from boostcore.dask.adaptive import send
 from boostcore.dask.graphs import Blocks, blocks_together
 from boostcore.dask.pairing import join_rows, overlaps, pair_rows
 from boostcore.data.dataset import Dataset, bin_batches
-from boostcore.data.rows.batches import Batches, Form, read_batch
+from boostcore.data.rows.batches import Batches, BatchForm, read_batch
 from boostcore.data.tables.containers import SomeColumns, as_array, read_table
 from boostcore.data.tables.encoding import match_columns
 from boostcore.schema import Schema
@@ -146,7 +146,7 @@ def sharded_dataset(
         with prefixing_errors(f"In partition {partition.place}"):
             sizes[1, i], given = read_batch(partition.batch, offset)
             if given is not None:
-                forms[partition.place], sizes[0, i] = Form.of(given), given.table.n_rows
+                forms[partition.place], sizes[0, i] = BatchForm.of(given), given.table.n_rows
     form = comm.allreduce(_first_form, forms)
     places = np.array([partition.place for partition in partitions], np.intp)
     firsts = zip(*(first_rows(places, each, comm)[0].tolist() for each in sizes), strict=True)
@@ -154,7 +154,7 @@ def sharded_dataset(
     return bin_batches(batches, RowShard.of_runs(places, sizes[0], comm), n_jobs=n_threads, **options)
 
 
-def _first_form(by_member: list[dict[int, Form]]) -> Form | None:
+def _first_form(by_member: list[dict[int, BatchForm]]) -> BatchForm | None:
     forms = dict(sorted(pair for own in by_member for pair in own.items()))
     first = next(iter(forms.values()), None)
     for place, form in forms.items():

@@ -1,6 +1,6 @@
 """The container of every file that boostcore saves.
 
-It is an uncompressed zip of `header.json` and one member of raw little-endian values for each array. The zip's
+It is an uncompressed zip of `header.json` and one entry of raw little-endian values for each array. The zip's
 comment, which ends the file, holds the SHA-256 of every byte before the digest itself.
 """
 
@@ -58,16 +58,14 @@ class Archive:
         if _digest_before_end(file) != seal[len(_SEAL) :]:
             raise ValueError("its checksum does not match, so it was altered or damaged")
         self._zipped = zipfile.ZipFile(file)
-        members = self._zipped.infolist()
-        # Members that are compressed, or that overlap, could unpack to any size.
-        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+        entries = self._zipped.infolist()
+        # Entries that are compressed, or that overlap, could unpack to any size.
+        if any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
             raise ValueError("it is compressed")
-        if sum(member.file_size for member in members) > self._size:
+        if sum(entry.file_size for entry in entries) > self._size:
             raise ValueError("it declares more contents than it has")
-        for member in members:
-            require(
-                member.file_size == member.compress_size and 0 <= member.header_offset < self._size, "its directory"
-            )
+        for entry in entries:
+            require(entry.file_size == entry.compress_size and 0 <= entry.header_offset < self._size, "its directory")
         self.header: dict[str, Any] = json.loads(self._zipped.read("header.json"))
         if self.header["format"] != format:
             raise ValueError(f"it holds a {self.header['format']}")
@@ -80,11 +78,11 @@ class Archive:
 
     def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
         shape, stored_type = self.header["shapes"][name], np.dtype(dtype).newbyteorder("<")
-        member = self._zipped.getinfo(f"{name}.bin")
+        entry = self._zipped.getinfo(f"{name}.bin")
         require(len(shape) in (1, 2) and all(type(length) is int for length in shape), f"the shape of {name}")
-        require(math.prod(shape) * stored_type.itemsize == member.file_size, f"the size of {name}")
-        content = np.empty(member.file_size, np.uint8)
-        with self._zipped.open(member) as source:
+        require(math.prod(shape) * stored_type.itemsize == entry.file_size, f"the size of {name}")
+        content = np.empty(entry.file_size, np.uint8)
+        with self._zipped.open(entry) as source:
             for start in range(0, len(content), _CHUNK_BYTES):
                 content[start : start + _CHUNK_BYTES] = np.frombuffer(source.read(_CHUNK_BYTES), np.uint8)
         return content.view(stored_type).astype(dtype, copy=False).reshape(shape)

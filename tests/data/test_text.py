@@ -137,6 +137,7 @@ def test_whole_numbers_held_as_text_are_codes():
     ("cells", "message"),
     [
         (["1,234", "12"], "either a decimal mark or a thousands separator"),
+        (["9:47", "00:34.9"], "in hours or in minutes"),
         (["45:10", "1:02:00"], "in hours or in minutes"),
         (["01/02/2024"], "either the day or the month first"),
         ([f"01/{month:02}/{year:02}" for year in range(1, 26) for month in range(1, 13)], "is ambiguous"),

@@ -13,7 +13,7 @@ HEAD_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Layout:
+class SheetLayout:
     """`n_skipped` rows stand above the `header`, in which a column's name may be empty.
 
     `n_expected` counts the expected names in the header, and `first_rows` are those below it that hold anything.
@@ -50,7 +50,7 @@ class Layout:
         return len(row) >= len(self.header) and not any(row[len(self.header) :])
 
 
-def find_layout(head: Sequence[Sequence[str]], expected: Sequence[str]) -> Layout | None:
+def find_layout(head: Sequence[Sequence[str]], expected: Sequence[str]) -> SheetLayout | None:
     """The header is the first row to hold the most of the expected names. Failing those, it is the first full row."""
     rows, names = [[cell.strip() for cell in row] for row in head], set(expected)
     n_filled = [sum(map(bool, row)) for row in rows]
@@ -63,4 +63,4 @@ def find_layout(head: Sequence[Sequence[str]], expected: Sequence[str]) -> Layou
     # A delimiter at the end of the header starts a column only if some row fills it.
     while not header[-1] and not any(any(row[len(header) - 1 :]) for row in below):
         header = header[:-1]
-    return Layout(place, header, marks[place][0], below)
+    return SheetLayout(place, header, marks[place][0], below)

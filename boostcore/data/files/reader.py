@@ -29,7 +29,7 @@ from boostcore.data.files.workbook import Workbook  # noqa: E402
 _MIN_BATCH_ROWS, _MAX_BATCH_ROWS = 2**11, 2**17
 
 
-class Batch(NamedTuple):
+class FileBatch(NamedTuple):
     """The same rows twice: as typed values, and as the file has them, which in CSV is as text."""
 
     values: Any
@@ -116,13 +116,13 @@ class Reader:
     as_written: Sequence[str]
     types: Mapping[File, Mapping[str, ColumnType]]
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[FileBatch]:
         for file in self.files:
             for table in file.tables(list(dict.fromkeys([*self.names, *self.as_written]))):
                 values = table.select(self.names)
                 if self.types:
                     values = pa.table([self._read(file, name, table[name]) for name in self.names], self.names)
-                yield Batch(values, table)
+                yield FileBatch(values, table)
 
     @property
     def paths(self) -> list[str]:

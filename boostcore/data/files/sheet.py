@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from boostcore.checks.messages import counted
-from boostcore.data.files.csv_layout import Layout
+from boostcore.data.files.csv_layout import SheetLayout
 from boostcore.data.files.formats import UNNAMED_INDEX
 from boostcore.data.files.totals import is_totals_row
 from boostcore.schema import Notation
@@ -23,7 +23,7 @@ class Sheet(ABC):
 
     BATCH_CELLS = 2**20
 
-    def __init__(self, path: str, layout: Layout, usual_mark: Notation | None) -> None:
+    def __init__(self, path: str, layout: SheetLayout, usual_mark: Notation | None) -> None:
         self.path, self.usual_mark, self._layout = path, usual_mark, layout
         self.names = [name for name in layout.header if name]
         self.index_names = set(filter(UNNAMED_INDEX.fullmatch, self.names))

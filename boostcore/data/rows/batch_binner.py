@@ -25,7 +25,7 @@ from boostcore.schema import Feature
 
 
 class BatchBinner:
-    """Makes the first pass. A member of a team gives its `shard` of the rows."""
+    """Makes the first pass. In a distributed fit, each process gives its `shard` of the rows."""
 
     def __init__(self, batches: Batches, categorical_features: Any, shard: RowShard | None = None) -> None:
         if isinstance(categorical_features, Iterator):  # a second survey reads it again
@@ -99,8 +99,8 @@ def bin_tables(binning: Binning, tables: Iterable[Table], n_rows: int, n_threads
     return BinTable.of(columns)
 
 
-def _common_type(by_member: list[set[np.dtype]]) -> np.dtype:
-    types = set[np.dtype]().union(*by_member)
+def _common_type(by_process: list[set[np.dtype]]) -> np.dtype:
+    types = set[np.dtype]().union(*by_process)
     # NumPy would make text of numbers.
     alike = len({each.kind for each in types}) == 1 or all(each.kind in "biuf" for each in types)
     return np.result_type(*types) if alike else np.dtype(object)

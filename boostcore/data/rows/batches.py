@@ -26,7 +26,7 @@ _END = object()
 
 
 @dataclass(frozen=True)
-class Form:
+class BatchForm:
     """What every batch must have. The columns may come in any order if they are `named`."""
 
     names: tuple[str, ...]
@@ -37,14 +37,14 @@ class Form:
     has_queries: bool
 
     @classmethod
-    def of(cls, given: RawRows) -> Form:
+    def of(cls, given: RawRows) -> BatchForm:
         names, n_offsets = tuple(given.table.all_names()), 0 if given.offsets is None else len(given.offsets)
         if not names:
             raise ValueError("X has no columns.")
         has_weights, has_queries = given.weights is not None, given.queries is not None
         return cls(names, given.table.names is not None, has_weights, n_offsets, given.offset_source, has_queries)
 
-    def positions_in(self, other: Form) -> list[int]:
+    def positions_in(self, other: BatchForm) -> list[int]:
         """Return where these columns are in a batch of another form, or raise an error if it differs in more."""
         if other.named != self.named or set(other.names) != set(self.names):
             lost, gained = (sorted({*one.names} - {*two.names})[:5] for one, two in [(self, other), (other, self)])
@@ -85,7 +85,7 @@ class Batch:
 class Batches:
     """Each iteration is a pass over the batches that have rows. It ends in an error if it differs from the first.
 
-    A member of a team is told the `form`, and for each of its batches the `firsts`: its `first_row` and `first_given`.
+    In a distributed fit, a process is told the `form`, and each batch's `first_row` and `first_given` as `firsts`.
     """
 
     def __init__(
@@ -93,7 +93,7 @@ class Batches:
         make_batches: Callable[[], Iterable[Any]],
         offset: str | None,
         n_threads: int,
-        form: Form | None = None,
+        form: BatchForm | None = None,
         firsts: Sequence[tuple[int, int]] | None = None,
     ) -> None:
         if not callable(make_batches):
@@ -137,8 +137,8 @@ class Batches:
         n_given, given = read_batch(item, self._offset)
         if given is None:
             return n_given, None
-        self.form = self.form or Form.of(given)
-        positions, query_ids = self.form.positions_in(Form.of(given)), None
+        self.form = self.form or BatchForm.of(given)
+        positions, query_ids = self.form.positions_in(BatchForm.of(given)), None
         if given.queries is not None:
             query_ids = read_vector(item[4], "query_id", n_given)[slice(None) if given.kept is None else given.kept]
         return n_given, Batch(given, query_ids, positions, first_row, first_given)

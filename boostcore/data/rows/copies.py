@@ -26,7 +26,7 @@ _MARGIN = 4
 
 
 def find_copies(columns: BinTable, target: np.ndarray, shard: RowShard) -> np.ndarray | None:
-    """Return a number for each of the team's rows, which copies share, or None if the table has hardly any."""
+    """Return a number for each row of the whole fit, which copies share, or None if the table has hardly any."""
     hashes = _hash_rows(columns)
     is_surveyed = uniforms_at(_KEY, hashes) < _SURVEYED_ROWS / shard.n_rows
     n_twins = shard.comm.allreduce(_count_twins, (hashes[is_surveyed], target[is_surveyed]))

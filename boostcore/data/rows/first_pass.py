@@ -13,7 +13,7 @@ import numpy as np
 
 from boostcore.data.binning.bin_mapper import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning, thresholds_from_sample
 from boostcore.data.binning.extremes import extreme_values, extremes_of
-from boostcore.data.rows.batches import Batch, Form
+from boostcore.data.rows.batches import Batch, BatchForm
 from boostcore.data.tables.columns import Column, Levels, as_levels, level_counts, merge_orders
 from boostcore.data.tables.encoding import encode_column
 from boostcore.data.tables.numeric_reader import NumericReader
@@ -72,13 +72,17 @@ class ColumnSurvey:
 
 
 class Survey:
-    """`n_known` is the number of rows in all the team's batches, where that is known beforehand.
+    """`n_known` is the number of rows in all the processes' batches, where that is known beforehand.
 
     How to read some columns shows only once every row has been seen. Those are `settled` by an earlier survey.
     """
 
     def __init__(
-        self, form: Form, categorical_features: Iterable[Any] | None, settled: Mapping[int, Feature], n_known: int = 0
+        self,
+        form: BatchForm,
+        categorical_features: Iterable[Any] | None,
+        settled: Mapping[int, Feature],
+        n_known: int = 0,
     ) -> None:
         self._form, self._n_known, self.n_rows = form, n_known, 0
         categorical = find_columns(form.names, categorical_features, "categorical_features")
@@ -102,7 +106,7 @@ class Survey:
             self._thin_out()
 
     def absorb(self, other: Survey) -> Survey:
-        """Take in what another member of the team has seen."""
+        """Take in what another process has seen."""
         self.n_rows += other.n_rows
         self._draws, self._values = self._draws + other._draws, self._values + other._values
         for own, theirs in zip(self._columns, other._columns, strict=True):

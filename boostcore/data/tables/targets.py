@@ -88,7 +88,7 @@ def distinct_labels(target: np.ndarray) -> np.ndarray:
 
 
 def find_classes(target: np.ndarray, comm: Communicator = LOCAL) -> np.ndarray:
-    """Return the distinct labels of the team's rows, of which there must be several."""
+    """Return the distinct labels of all the processes' rows, of which there must be several."""
     classes = comm.allreduce(lambda parts: distinct_labels(np.concatenate(parts)), distinct_labels(target))
     if len(classes) == 0:
         raise ValueError("X and y have no rows, and training needs at least one.")

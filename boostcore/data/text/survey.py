@@ -41,8 +41,7 @@ class TextSurvey:
         # For each order of a date's fields, the years that were written with two digits, each with a cell.
         self._short_years: dict[Notation, dict[int, str]] = {notation: {} for notation in NOTATIONS[Kind.DATETIME]}
         self._has_padded_fraction = False
-        # By its number of fields: a time that has seconds, and one without that is longer than a day.
-        self._clocks: dict[int, str] = {}
+        self._clocks: dict[str, str] = {}  # a time of each shape that has been seen
 
     @classmethod
     def of(cls, readings: Readings, counts: np.ndarray, first_rows: np.ndarray | None = None) -> TextSurvey:
@@ -65,10 +64,7 @@ class TextSurvey:
                 survey.conflicts[one, other] = str(cells[differing[0]])
                 if one is Notation.DECIMAL_POINT:
                     survey._has_padded_fraction = any(re.search(r",\d\d0", str(cells[place])) for place in differing)
-        for place in present[is_read[Notation.CLOCK]].tolist():
-            n_fields = (cell := str(cells[place])).count(":") + 1
-            if n_fields == 3 or (n_fields == 2 and readings.values[Notation.CLOCK][place] > 86_400):
-                survey._clocks[n_fields] = cell
+        survey._note_clocks(readings, present[is_read[Notation.CLOCK]])
         survey._note_units(readings, present[readings.forms[present] != Form.NO_NUMBER], counts)
         survey._note_short_years(readings, present[readings.has_short_year[present]])
         return survey
@@ -119,8 +115,9 @@ class TextSurvey:
         if self.n_read[best] < self.n_cells:
             shown = (repr(cell[:40]) + f" in row {row or 0:,}" * bool(row) for cell, row in self._unread[best].items())
             return f"has other cells: {', '.join(shown)}"
-        if kind is Kind.DURATION and len(self._clocks) == 2:
-            return f"beside {self._clocks[3]!r}, {self._clocks[2]!r} may be in hours or in minutes"
+        for sure, doubtful in [("h:m:s", "over a day"), ("m:s.f", "two fields")] if kind is Kind.DURATION else ():
+            if {sure, doubtful} <= self._clocks.keys():
+                return f"beside {self._clocks[sure]!r}, {self._clocks[doubtful]!r} may be in hours or in minutes"
         return self.unit_problem(trained_unit) if kind is Kind.NUMBER else None
 
     def unit_problem(self, trained_unit: str | None = None) -> str | None:
@@ -190,6 +187,18 @@ class TextSurvey:
             self.units[unit] += count
             if unit not in self._with_unit:
                 self._with_unit[unit] = str(readings.cells[place])
+
+    def _note_clocks(self, readings: Readings, places: np.ndarray) -> None:
+        for place in places.tolist():
+            cell = str(readings.cells[place])
+            if cell.count(":") == 2:
+                self._clocks["h:m:s"] = cell
+            elif re.search(r":\d\d\.\d", cell):
+                self._clocks["m:s.f"] = cell
+            elif ":" in cell:
+                self._clocks["two fields"] = cell
+                if readings.values[Notation.CLOCK][place] > 86_400:
+                    self._clocks["over a day"] = cell
 
     def _note_short_years(self, readings: Readings, places: np.ndarray) -> None:
         for notation, cell_of_year in self._short_years.items() if len(places) else ():
