@@ -12,10 +12,11 @@ from boostcore.data.binning.binner import Binner, empty_bins
 from boostcore.data.binning.thresholds import choose_thresholds
 from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.model.predict.routing import BINNED_NODE
-from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.binned_matrix import BinnedMatrix
 from boostcore.trees.histogram.builder import HistogramBuilder
 from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.histogram.partition import Partition
+from boostcore.trees.histogram.probes import histogram_of, rows_of, start_tree
 from boostcore.trees.histogram.split_sample import Sample
 
 CACHED_ROWS, OVERHEAD_ROWS, BUILDS_PER_TURN = 12_000, 64, 9
@@ -26,18 +27,18 @@ def leaf_to_build(columns: np.ndarray, y: np.ndarray, eighth: bool = False) -> t
     n_columns, n_rows = len(columns), len(y)
     own_columns = empty_bins(n_columns, n_rows)
     own_columns[:] = columns
-    sample = Sample(Bins(BinTable.of(own_columns), [256] * n_columns, [False] * n_columns, 1))
+    sample = Sample(BinnedMatrix(BinTable.of(own_columns), [256] * n_columns, [False] * n_columns, 1))
     sample.draw(Gradients(0.5 - y, np.full(n_rows, 0.25)), 1.0, 0, 1)
     partition = Partition(sample, 2, 1)
-    partition.start_tree()
+    start_tree(partition)
     if eighth:
         # The first column is drawn independently for each row, so its lowest bins hold random rows.
         rule = np.zeros(1, BINNED_NODE)
         rule["bin"] = 256 // 8
-        partition.split_leaf(rule, 0, 1)
-        n_rows = len(partition.rows_of(0))
+        start_tree(partition, rule)
+        n_rows = len(rows_of(partition, 0))
     builder = HistogramBuilder(partition, 1)
-    return lambda: builder.build_leaf(0, n_rows), n_rows * n_columns
+    return lambda: histogram_of(builder, 0), n_rows * n_columns
 
 
 def nanoseconds_per_update(n_rows: int, n_turns: int) -> dict[str, float]:

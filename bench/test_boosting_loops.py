@@ -20,12 +20,12 @@ from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.numerics.exact_sums import summarise
 from boostcore.reference import binning, boosting, bundling, digest, losses, sampling, trees
 from boostcore.trees.growers import TreeSettings
-from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.binned_matrix import BinnedMatrix
 from boostcore.trees.histogram.builder import HistogramBuilder
-from boostcore.trees.histogram.gain import best_split
 from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.histogram.partition import Partition
-from boostcore.trees.histogram.sparse_groups import Entries
+from boostcore.trees.histogram.probes import best_split, histogram_of, start_tree
+from boostcore.trees.histogram.sparse_groups import SparseEntries
 from boostcore.trees.histogram.split_sample import Sample
 from boostcore.trees.learner import TreeLearner
 
@@ -40,7 +40,7 @@ def engine():
     thresholds = [choose_thresholds(column, 255) for column in X.T]
     columns = empty_bins(N_COLUMNS, N_ROWS)
     Binner(range(N_COLUMNS), thresholds).bin_cells(NumericReader([X]), columns, 1)
-    bins = Bins(BinTable.of(columns), [256] * N_COLUMNS, [False] * N_COLUMNS, 1)
+    bins = BinnedMatrix(BinTable.of(columns), [256] * N_COLUMNS, [False] * N_COLUMNS, 1)
     gradients, hessians = 0.5 - y, np.full(N_ROWS, 0.25)
     source = Gradients(gradients, hessians)
     sample = Sample(bins)
@@ -63,7 +63,7 @@ def twin(engine):
 
 def root_partition(sample):
     partition = Partition(sample, 2, 1)
-    partition.start_tree()
+    start_tree(partition)
     return partition
 
 
@@ -117,13 +117,13 @@ def test_draw_a_sample(measure, engine, twin):
 def test_build_a_histogram(measure, engine, twin):
     builder = HistogramBuilder(root_partition(engine.sample), 1)
     measure(
-        lambda: builder.build_leaf(0, N_ROWS),
+        lambda: histogram_of(builder, 0),
         lambda: trees.build_histogram(twin.bins, twin.rows, twin.row_sums, [256] * N_COLUMNS),
     )
 
 
 def test_find_a_split(measure, engine):
-    histogram = np.diff(HistogramBuilder(root_partition(engine.sample), 1).build_leaf(0, N_ROWS), prepend=0)
+    histogram = np.diff(histogram_of(HistogramBuilder(root_partition(engine.sample), 1), 0), prepend=0)
     cells = [[trees.Sums(*cell) for cell in column.T.tolist()] for column in histogram]
     measure(
         lambda: best_split(histogram, np.zeros(N_COLUMNS, np.uint8), vars(PENALTIES)),
@@ -137,16 +137,15 @@ def test_partition_rows(measure, engine, twin):
     partition, rule = root_partition(sample), np.zeros(1, BINNED_NODE)
     rule["bin"] = 128
 
-    def split_root():
-        partition.start_tree()
-        partition.split_leaf(rule, 0, 1)
-
-    measure(split_root, lambda: trees.partition(twin.bins, twin.rows, trees.Split(1.0, 0, frozenset(range(1, 129)))))
+    measure(
+        lambda: start_tree(partition, rule),
+        lambda: trees.partition(twin.bins, twin.rows, trees.Split(1.0, 0, frozenset(range(1, 129)))),
+    )
 
 
 def test_refit_leaves(measure, engine, twin):
     measure(
-        lambda: engine.learner.routes.follow_and_sum(engine.tree.nodes, engine.source),
+        lambda: engine.learner.assignment.assign_and_sum(engine.tree.nodes, engine.source),
         lambda: trees.sum_leaves(twin.tree, twin.bins, twin.row_sums),
     )
 
@@ -176,7 +175,7 @@ def test_whole_boosting_fit(measure, engine, twin):
 def test_bundle_columns(measure):
     codes = np.random.default_rng(0).integers(20, size=(10, N_ROWS))
     bins = (codes[:, None] == np.arange(20)[:, None]).reshape(200, N_ROWS).astype(np.uint8)
-    entries = Entries(BinTable.of(bins).with_sparse(dict.fromkeys(range(200), 0)))
+    entries = SparseEntries(BinTable.of(bins).with_sparse(dict.fromkeys(range(200), 0)))
     columns = [dict.fromkeys(np.flatnonzero(column).tolist(), 1) for column in bins]
     measure(
         lambda: [entries.merge(bundle) for bundle in entries.find_bundles(np.arange(200), 0)],

@@ -14,7 +14,7 @@ from boostcore.boosting.scored_rows import within_bounds
 from boostcore.numerics.exact_sums import sum_by_group
 from boostcore.training.parameters import BoostingParameters
 from boostcore.trees.core.tree import BinnedTree
-from boostcore.trees.leaves.leaf_assignment import Routes
+from boostcore.trees.leaves.leaf_assignment import LeafAssignment
 from boostcore.trees.leaves.leaf_values import average_upwards
 
 _MAX_HALVINGS = 100
@@ -53,8 +53,10 @@ class BacktrackingBoosting(GradientBoosting):
         self._keep(trees, number)
         return self._metrics()
 
-    def _with_final_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
-        self._node_of_row[output] = routes.nodes()
+    def _with_final_leaves(
+        self, tree: BinnedTree, assignment: LeafAssignment, output: int, round_number: int
+    ) -> BinnedTree:
+        self._node_of_row[output] = assignment.nodes()
         return within_bounds(tree, self._directions)
 
     def _leaf_gradients(self, trees: list[BinnedTree], round_number: int) -> list[np.ndarray]:

@@ -30,7 +30,7 @@ from boostcore.trees.growers import TreeSettings
 from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.histogram.training_columns import OutputColumns, TreeFeatures
 from boostcore.trees.learner import TreeLearner
-from boostcore.trees.leaves.leaf_assignment import Routes
+from boostcore.trees.leaves.leaf_assignment import LeafAssignment
 
 _ROWS_PER_SHARING_THREAD = 2**15
 
@@ -91,7 +91,7 @@ class GradientBoosting:
         if problem.validation is not None:
             self.validation = ScoredRows(problem.validation, problem.loss, self.training.start, self._n_threads)
             other_bins, self._validation_columns = self._features.other_rows(problem.validation.columns)
-            self._validation_routes = Routes(other_bins, self._n_threads)
+            self._validation_assignment = LeafAssignment(other_bins, self._n_threads)
         # The foreign rounds are the first ones, which were fitted to other data.
         self.on_same_data, self.n_foreign = False, 0
         if problem.earlier is not None:
@@ -144,7 +144,7 @@ class GradientBoosting:
             trees = join([(parts_of(earlier).trees, parts_of(earlier).schema)], self._problem.binning.schema)
             first = self.n_foreign * self._trees_per_round
             for number, (nodes, values) in enumerate(disassemble(self._features, trees, first), start=first):
-                _add_tree(self.training, learner.routes, columns, number, nodes, values)
+                _add_tree(self.training, learner.assignment, columns, number, nodes, values)
                 self._score_validation(number, nodes, values)
 
     def _restart_from_earlier_scores(self) -> None:
@@ -182,20 +182,22 @@ class GradientBoosting:
             columns.select(output)
             gradients = self._gradients_of(output, round_number, learner.n_threads)
             tree = learner.fit_tree(gradients, round_number * len(sums) + output)
-            tree = self._with_final_leaves(tree, learner.routes, output, round_number)
-            learner.routes.add_values(tree.values, sums[output])
+            tree = self._with_final_leaves(tree, learner.assignment, output, round_number)
+            learner.assignment.add_values(tree.values, sums[output])
             idle.append((learner, columns))
             return tree
 
         return parallel_map(fit_tree, range(len(sums)), len(idle))
 
-    def _with_final_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
+    def _with_final_leaves(
+        self, tree: BinnedTree, assignment: LeafAssignment, output: int, round_number: int
+    ) -> BinnedTree:
         return self.training.with_final_leaves(
             tree,
             output,
             self._params.learning_rate,
             self._directions,
-            lambda: (routes.nodes(), self._in_bag(round_number)),
+            lambda: (assignment.nodes(), self._in_bag(round_number)),
         )
 
     def _bag_key(self, round_number: int) -> int:
@@ -224,7 +226,7 @@ class GradientBoosting:
 
     def _score_validation(self, number: int, nodes: np.ndarray, values: np.ndarray) -> None:
         if self.validation is not None:
-            _add_tree(self.validation, self._validation_routes, self._validation_columns, number, nodes, values)
+            _add_tree(self.validation, self._validation_assignment, self._validation_columns, number, nodes, values)
 
     def _metrics(self) -> dict[str, float]:
         return {
@@ -260,11 +262,11 @@ class GradientBoosting:
 
 
 def _add_tree(
-    rows: ScoredRows, routes: Routes, columns: OutputColumns, number: int, nodes: np.ndarray, values: np.ndarray
+    rows: ScoredRows, leaves: LeafAssignment, columns: OutputColumns, number: int, nodes: np.ndarray, values: np.ndarray
 ) -> None:
     """Add tree `number` to the rows' scores. It has a value a node for its own output, or one for every output."""
     by_output = values.reshape(len(nodes), -1).T
     columns.select(number % len(rows.scores))
-    routes.follow(nodes)
+    leaves.assign(nodes)
     for output, each in enumerate(by_output, start=number * len(by_output) % len(rows.scores)):
-        routes.add_values(each, rows.scores[output])
+        leaves.add_values(each, rows.scores[output])

@@ -11,7 +11,7 @@ from boostcore.numerics.exact_sums import summarise
 from boostcore.numerics.minimise import minimise_along
 from boostcore.trees.core.tree import BinnedTree
 from boostcore.trees.growers import TreeSettings
-from boostcore.trees.leaves.leaf_assignment import Routes
+from boostcore.trees.leaves.leaf_assignment import LeafAssignment
 
 # Where the trees separate the classes the loss has no minimum. This far along, it is zero to rounding.
 _LONGEST_LOGIT_STEP = 36.0
@@ -31,7 +31,9 @@ class LineSearchBoosting(GradientBoosting):
         self._keep([dataclasses.replace(tree, values=tree.values * factor + shift) for tree in trees], number)
         return self._metrics() | {"step_size": step_size}
 
-    def _with_final_leaves(self, tree: BinnedTree, routes: Routes, output: int, round_number: int) -> BinnedTree:
+    def _with_final_leaves(
+        self, tree: BinnedTree, assignment: LeafAssignment, output: int, round_number: int
+    ) -> BinnedTree:
         return within_bounds(tree, self._directions)
 
     def _best_step(self, direction: np.ndarray, round_number: int) -> float:

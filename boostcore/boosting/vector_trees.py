@@ -33,5 +33,5 @@ class VectorLeafBoosting(GradientBoosting):
         tree, values = learner.fit_tree(mixed, round_number), []
         for output in range(n_outputs):
             values.append(learner.steps_for(self._gradients_of(output, round_number, self._n_threads)))
-            learner.routes.add_values(values[-1], sums[output])
+            learner.assignment.add_values(values[-1], sums[output])
         return [dataclasses.replace(tree, values=np.column_stack(values))]

@@ -6,7 +6,7 @@ from boostcore.data.binning.bin_table import BinTable
 
 from boostcore.runtime.pool cimport parallel_for
 from boostcore.runtime.widths cimport BIN_LIMIT
-from boostcore.trees.histogram.binned_matrix cimport Bins
+from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix
 from boostcore.trees.histogram.gradients cimport Gradients
 from boostcore.trees.histogram.builder cimport HistogramBuilder
 from boostcore.trees.histogram.partition cimport Partition
@@ -16,8 +16,8 @@ from boostcore.trees.histogram.split_sample cimport Sample
 def sum_by_bin(columns, gradients, hessians, int n_threads):
     """Return the sums shaped (columns, 3, bins), of checked arrays that have at least one row."""
     n_columns = len(columns)
-    # A replaceable column is never bundled, and so has a lane of its own.
-    cdef Bins bins = Bins(
+    # A replaceable column is never bundled, and so is a feature group of its own.
+    cdef BinnedMatrix bins = BinnedMatrix(
         BinTable.of(columns), [BIN_LIMIT] * n_columns, [False] * n_columns, n_threads, replaceable=range(n_columns)
     )
     cdef Sample sample = every_row(bins, Gradients(gradients, hessians, n_threads), n_threads)
@@ -30,10 +30,10 @@ def sum_by_bin(columns, gradients, hessians, int n_threads):
     return np.diff(cumulative, prepend=0) / [[sample.gradient_scale], [sample.hessian_scale], [1]]
 
 
-cdef Sample every_row(Bins bins, Gradients source, int n_threads):
-    """In wide words always. Packed ones keep 14 bits of a gradient: enough to choose a split, but not to hand out."""
+cdef Sample every_row(BinnedMatrix bins, Gradients source, int n_threads):
+    """Always in 128 bits. Packing in 64 keeps 14 bits of a gradient: enough to choose a split, but not to hand out."""
     cdef Sample sample = Sample(bins)
-    sample.source, sample.least_chance, sample.packed = source, 1, False
+    sample.source, sample.min_chance, sample.is_64_bit = source, 1, False
     sample.gradient_scale, sample.hessian_scale = source.gradient_summary.fine_scale, source.hessian_summary.fine_scale
     with nogil:
         parallel_for(sample, bins.n_pages, n_threads)

@@ -1,7 +1,7 @@
 """One pass of stochastic gradient descent, in which a step costs only the cells that its rows store.
 
-Steps must follow one another, but reading shuffled rows takes longer than stepping on them. So threads run a relay:
-each gathers the rows of a leg, and takes its steps when the leg before has ended. Only the coefficients change hands.
+Steps must follow one another, but reading shuffled rows takes longer than stepping on them. So each thread gathers
+a chunk of rows, and takes its steps when the chunk before has ended. Only the coefficients change hands.
 """
 
 import numpy as np
@@ -16,14 +16,14 @@ from boostcore.data.design.matrix cimport add_multiple
 from boostcore.linear.gathering cimport Example, Gathered
 from boostcore.linear.objective cimport Objective
 from boostcore.numerics.random cimport uniform
-from boostcore.runtime.pool cimport RelayJob
+from boostcore.runtime.pool cimport OrderedPipelineJob
 from boostcore.runtime.widths cimport divide_up, row_t
 
 cdef enum:
-    # A leg fits a core's own cache, unless it must be longer to repay moving the coefficients there.
-    MIN_LEG_CELLS = 16384
-    LEG_CELLS_PER_COEFFICIENT = 2
-    MAX_LEG_CELLS = 1 << 20
+    # A chunk fits a core's own cache, unless it must be longer to repay moving the coefficients there.
+    MIN_CHUNK_CELLS = 16384
+    CHUNK_CELLS_PER_COEFFICIENT = 2
+    MAX_CHUNK_CELLS = 1 << 20
     MAX_RUNNERS = 4            # any more would only wait for their turn
 
 
@@ -50,7 +50,7 @@ def row_order(uint64_t key, row_t n_rows, bint replace):
 
 
 @cython.final
-cdef class StochasticPass(RelayJob):
+cdef class StochasticPass(OrderedPipelineJob):
     """Penalties are paid when a coefficient is next touched, and by all at the end of the pass.
 
     The L1 penalty keeps an account of what each coefficient has paid (Tsuruoka, Tsujii and Ananiadou, 2009), so
@@ -63,7 +63,7 @@ cdef class StochasticPass(RelayJob):
     cdef bint averaging
     cdef double[:, ::1] moves               # by row of the batch and output
 
-    cdef row_t n_rows, leg_rows
+    cdef row_t n_rows, chunk_rows
     cdef int n_runners
     cdef list gathered                      # by thread
     cdef void* gathered_by[MAX_RUNNERS]
@@ -79,10 +79,10 @@ cdef class StochasticPass(RelayJob):
         self.objective, self.guard, self.averaging = objective, guard, averaging
         self.batch_size = min(batch_size, objective.design.n_rows)
         self.moves = aligned_zeros((self.batch_size, objective.n_outputs), np.float64)
-        cells = np.clip(LEG_CELLS_PER_COEFFICIENT * objective.length, MIN_LEG_CELLS, MAX_LEG_CELLS)
-        self.leg_rows = max(cells // int(objective.design.n_dense + objective.design.mean_row), 1)
-        if self.batch_size <= self.leg_rows:
-            self.leg_rows -= self.leg_rows % self.batch_size
+        cells = np.clip(CHUNK_CELLS_PER_COEFFICIENT * objective.length, MIN_CHUNK_CELLS, MAX_CHUNK_CELLS)
+        self.chunk_rows = max(cells // int(objective.design.n_dense + objective.design.mean_row), 1)
+        if self.batch_size <= self.chunk_rows:
+            self.chunk_rows -= self.chunk_rows % self.batch_size
 
     def descend(self, double[:, ::1] coefficients, const row_t[::1] order, const double[::1] step_sizes):
         """Update `coefficients` in place, with one step size a batch. If averaging, return their mean."""
@@ -92,23 +92,24 @@ cdef class StochasticPass(RelayJob):
         self.coefficients, self.n_rows, self.step_sizes = coefficients, order.shape[0], step_sizes
         self.l1_paid, self.late_changes = aligned_zeros((2, len(coefficients), coefficients.shape[1]), np.float64)
         self.settled_at, self.travelled, self.n_steps = np.zeros(coefficients.shape[1]), 0, 0
-        n_legs = divide_up(self.n_rows, self.leg_rows)
-        n_threads = self.n_runners = min(self.objective.n_threads, MAX_RUNNERS, n_legs)
-        self.gathered = [Gathered(self.objective, order, min(self.leg_rows, self.n_rows)) for _ in range(n_threads)]
+        n_chunks = divide_up(self.n_rows, self.chunk_rows)
+        n_threads = self.n_runners = min(self.objective.n_threads, MAX_RUNNERS, n_chunks)
+        self.gathered = [Gathered(self.objective, order, min(self.chunk_rows, self.n_rows)) for _ in range(n_threads)]
         for thread, gathered in enumerate(self.gathered):
             self.gathered_by[thread] = <void*>gathered
-        self.run_legs(n_legs, 4 * self.leg_rows * self.objective.design.row_nanoseconds * len(coefficients), n_threads)
+        nanoseconds = 4 * self.chunk_rows * self.objective.design.row_nanoseconds * len(coefficients)
+        self.run_chunks(n_chunks, nanoseconds, n_threads)
         if self.objective.penalised:
             self.settle(0, coefficients.shape[1])
         return np.subtract(coefficients, np.divide(self.late_changes, self.n_steps)) if self.averaging else None
 
-    cdef void prepare(self, Py_ssize_t leg, int thread) noexcept nogil:
-        cdef row_t first = leg * self.leg_rows, next_first = first + self.n_runners * self.leg_rows
-        (<Gathered>self.gathered_by[thread]).gather(first, min(first + self.leg_rows, self.n_rows), next_first)
+    cdef void prepare(self, Py_ssize_t chunk, int thread) noexcept nogil:
+        cdef row_t first = chunk * self.chunk_rows, next_first = first + self.n_runners * self.chunk_rows
+        (<Gathered>self.gathered_by[thread]).gather(first, min(first + self.chunk_rows, self.n_rows), next_first)
 
-    cdef void finish(self, Py_ssize_t leg, int thread) noexcept nogil:
+    cdef void finish(self, Py_ssize_t chunk, int thread) noexcept nogil:
         cdef row_t position
-        for position in range(leg * self.leg_rows, min((leg + 1) * self.leg_rows, self.n_rows)):
+        for position in range(chunk * self.chunk_rows, min((chunk + 1) * self.chunk_rows, self.n_rows)):
             self.visit(<Gathered>self.gathered_by[thread], position)
 
     cdef inline void visit(self, Gathered rows, row_t position) noexcept nogil:

@@ -24,18 +24,18 @@ class Reused:
     """Memory for one array at a time. Dask's workers return freed memory at once, and fresh pages are slow."""
 
     def __init__(self, dtype: DTypeLike) -> None:
-        self._room = np.empty(0, dtype)
+        self._buffer = np.empty(0, dtype)
 
     def array(self, *shape: int) -> np.ndarray:
         """Return an array with any contents, which takes the place of the last."""
         size = math.prod(shape)
-        if size > len(self._room):
-            self._room = np.empty(with_slack(size), self._room.dtype)
-        return self._room[:size].reshape(shape)
+        if size > len(self._buffer):
+            self._buffer = np.empty(with_slack(size), self._buffer.dtype)
+        return self._buffer[:size].reshape(shape)
 
 
 def with_slack(size: int) -> int:
-    """Room for a size that varies a little from one use to the next."""
+    """Return a capacity for a size that varies a little from one use to the next."""
     return size + size // 16
 
 

@@ -4,7 +4,7 @@ from boostcore.runtime.widths cimport row_t
 
 
 cdef class Job:
-    # Do one task. `thread` is below the call's thread count, and no two running tasks share it.
+    # Do one task. `thread` is below the call's thread count, and no two running tasks tasks it.
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil
 
 
@@ -16,18 +16,18 @@ cdef class RowJob(Job):
     cdef int run_over(self, row_t n_rows, double nanoseconds_per_row, int n_threads) except -1
 
 
-cdef class RelayJob(Job):
-    # Work in legs, which threads prepare side by side. Each is then finished by the same thread, one after another.
-    cdef int64_t next_leg, n_finished, last_leg
+cdef class OrderedPipelineJob(Job):
+    # Work in chunks that threads prepare side by side. Each thread finishes its own, strictly in the chunks' order.
+    cdef int64_t next_chunk, n_finished, last_chunk
     cdef char cache_line_padding[128]
-    cdef void prepare(self, Py_ssize_t leg, int thread) noexcept nogil
-    cdef void finish(self, Py_ssize_t leg, int thread) noexcept nogil
-    cdef int run_legs(self, Py_ssize_t n_legs, double nanoseconds_per_leg, int n_threads) except -1
+    cdef void prepare(self, Py_ssize_t chunk, int thread) noexcept nogil
+    cdef void finish(self, Py_ssize_t chunk, int thread) noexcept nogil
+    cdef int run_chunks(self, Py_ssize_t n_chunks, double nanoseconds_per_chunk, int n_threads) except -1
 
 
 cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogil
 
 
 cdef inline int threads_worth_using(double nanoseconds, int n_threads) noexcept nogil:
-    """Handing work to another thread costs about a microsecond, so each must get a few."""
+    """Take a caller's rough guess of its work. A hand-over costs about a microsecond, so each thread must get a few."""
     return <int>max(1.0, min(<double>n_threads, nanoseconds / 3000))

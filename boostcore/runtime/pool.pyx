@@ -1,7 +1,8 @@
 """The one `parallel_for`, on a pool of our own: OpenMP runtimes hang after `fork` and clash with one another.
 
-A caller hires whichever workers are free, and takes tasks itself too. So any number of callers can share the
-pool, and one that finds no free worker still finishes.
+A *job* is work cut into numbered *tasks*, and a *worker* is a thread of the pool. A caller claims whichever workers
+are free, and takes tasks itself too. So any number of callers can use the pool at once, and one that finds no free
+worker still finishes.
 """
 
 import contextvars
@@ -15,7 +16,6 @@ from cpython.pythread cimport (
     PyThread_release_lock,
     PyThread_type_lock,
 )
-from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from boostcore.runtime.machine cimport (
@@ -26,8 +26,7 @@ from boostcore.runtime.machine cimport (
     atomic_store,
     pause,
 )
-from boostcore.runtime.widths cimport BLOCK_ROWS, THREAD_LIMIT, divide_up, row_t
-
+from boostcore.runtime.widths cimport BLOCK_ROWS, THREAD_LIMIT, divide_up
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
@@ -55,15 +54,15 @@ cdef struct TaskRange:
 cdef struct Call:
     void* job
     int n_threads
-    TaskRange shares[THREAD_LIMIT]
+    TaskRange ranges[THREAD_LIMIT]
 
 cdef struct Worker:
-    int64_t hired
+    int64_t is_claimed
     int64_t state
     Call* call
     int thread
     bint started
-    PyThread_type_lock alarm
+    PyThread_type_lock wake_lock
     char cache_line_padding[88]
 
 cdef Worker workers[THREAD_LIMIT]
@@ -109,32 +108,33 @@ cdef class RowJob(Job):
         return 0
 
 
-cdef class RelayJob(Job):
-    cdef void prepare(self, Py_ssize_t leg, int thread) noexcept nogil:
+cdef class OrderedPipelineJob(Job):
+    cdef void prepare(self, Py_ssize_t chunk, int thread) noexcept nogil:
         pass
 
-    cdef void finish(self, Py_ssize_t leg, int thread) noexcept nogil:
+    cdef void finish(self, Py_ssize_t chunk, int thread) noexcept nogil:
         pass
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
-        # Legs are claimed in order, so the one that is waited for is always in some thread's hands.
-        cdef int64_t spins = 0, leg = atomic_increment(&self.next_leg)
-        while leg <= self.last_leg:
-            self.prepare(leg, thread)
-            while atomic_load(&self.n_finished) < leg:
+        # Chunks are claimed in order, so the one that is waited for is always in some thread's hands.
+        cdef int64_t spins = 0, chunk = atomic_increment(&self.next_chunk)
+        while chunk <= self.last_chunk:
+            self.prepare(chunk, thread)
+            while atomic_load(&self.n_finished) < chunk:
                 spins = spin(spins)
-            self.finish(leg, thread)
-            atomic_store(&self.n_finished, leg + 1)
-            leg = atomic_increment(&self.next_leg)
+            self.finish(chunk, thread)
+            atomic_store(&self.n_finished, chunk + 1)
+            chunk = atomic_increment(&self.next_chunk)
 
-    cdef int run_legs(self, Py_ssize_t n_legs, double nanoseconds_per_leg, int n_threads) except -1:
-        """Run all the legs without the GIL, looking for Ctrl-C now and then."""
-        cdef Py_ssize_t legs_per_call = n_threads + <Py_ssize_t>(SIGNAL_NANOSECONDS / nanoseconds_per_leg)
+    cdef int run_chunks(self, Py_ssize_t n_chunks, double nanoseconds_per_chunk, int n_threads) except -1:
+        """Run all the chunks without the GIL, looking for Ctrl-C now and then."""
+        cdef Py_ssize_t chunks_per_call = n_threads + <Py_ssize_t>(SIGNAL_NANOSECONDS / nanoseconds_per_chunk)
         self.n_finished = 0
-        while self.n_finished < n_legs:
-            self.next_leg, self.last_leg = self.n_finished, min(self.n_finished + legs_per_call, n_legs) - 1
+        while self.n_finished < n_chunks:
+            self.next_chunk = self.n_finished
+            self.last_chunk = min(self.n_finished + chunks_per_call, n_chunks) - 1
             with nogil:
-                parallel_for(self, self.last_leg + 1 - self.next_leg, n_threads)
+                parallel_for(self, self.last_chunk + 1 - self.next_chunk, n_threads)
             PyErr_CheckSignals()
         return 0
 
@@ -145,51 +145,51 @@ cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogi
 
 cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads, bint in_python=False) noexcept nogil:
     cdef Call call
-    cdef Worker* team[THREAD_LIMIT]
-    cdef int thread, slot, n_hired = 0
+    cdef Worker* helpers[THREAD_LIMIT]
+    cdef int thread, slot, n_helpers = 0
     call.job = <void*>job
     call.n_threads = max(1, min(n_threads, stop - first))
     for thread in range(call.n_threads):
-        call.shares[thread].next_task = first + (stop - first) * thread // call.n_threads
-        call.shares[thread].stop = first + (stop - first) * (thread + 1) // call.n_threads
+        call.ranges[thread].next_task = first + (stop - first) * thread // call.n_threads
+        call.ranges[thread].stop = first + (stop - first) * (thread + 1) // call.n_threads
     for slot in range(min(max(call.n_threads, n_processors) - 1, THREAD_LIMIT)):
-        if n_hired == call.n_threads - 1:
+        if n_helpers == call.n_threads - 1:
             break
-        if hire(&workers[slot], &call, n_hired + 1):
-            team[n_hired] = &workers[slot]
-            n_hired += 1
+        if claim_worker(&workers[slot], &call, n_helpers + 1):
+            helpers[n_helpers] = &workers[slot]
+            n_helpers += 1
     take_tasks(&call, 0)
-    for slot in range(n_hired):
-        dismiss(team[slot], in_python)
+    for slot in range(n_helpers):
+        join_worker(helpers[slot], in_python)
 
 
 cdef void take_tasks(Call* call, int thread) noexcept nogil:
-    """Finish this thread's share, then help with the others'."""
-    cdef TaskRange* share
+    """Finish this thread's range, then help with the others'."""
+    cdef TaskRange* tasks
     cdef int64_t task
     cdef int turn
     for turn in range(call.n_threads):
-        share = &call.shares[(thread + turn) % call.n_threads]
-        task = atomic_increment(&share.next_task)
-        while task < share.stop:
+        tasks = &call.ranges[(thread + turn) % call.n_threads]
+        task = atomic_increment(&tasks.next_task)
+        while task < tasks.stop:
             (<Job>call.job).run(task, thread)
-            task = atomic_increment(&share.next_task)
+            task = atomic_increment(&tasks.next_task)
 
 
-cdef bint hire(Worker* worker, Call* call, int thread) noexcept nogil:
-    if not atomic_replace(&worker.hired, False, True):
+cdef bint claim_worker(Worker* worker, Call* call, int thread) noexcept nogil:
+    if not atomic_replace(&worker.is_claimed, False, True):
         return False
     if not worker.started and not start(worker):
-        atomic_store(&worker.hired, False)
+        atomic_store(&worker.is_claimed, False)
         return False
     worker.call = call
     worker.thread = thread
     if atomic_exchange(&worker.state, POSTED) == ASLEEP:
-        PyThread_release_lock(worker.alarm)
+        PyThread_release_lock(worker.wake_lock)
     return True
 
 
-cdef void dismiss(Worker* worker, bint in_python) noexcept nogil:
+cdef void join_worker(Worker* worker, bint in_python) noexcept nogil:
     """Take the call back from a worker that has not yet woken; otherwise wait for its last task."""
     cdef int64_t spins = 0
     if not atomic_replace(&worker.state, POSTED, IDLE):
@@ -198,16 +198,16 @@ cdef void dismiss(Worker* worker, bint in_python) noexcept nogil:
             if in_python and spins % SPINS_BETWEEN_SIGNALS == 0:
                 with gil:
                     (<PythonJob>worker.call.job).note_signals()
-    atomic_store(&worker.hired, False)
+    atomic_store(&worker.is_claimed, False)
 
 
 cdef bint start(Worker* worker) noexcept nogil:
-    if worker.alarm == NULL:
+    if worker.wake_lock == NULL:
         with gil:
-            worker.alarm = PyThread_allocate_lock()
-        if worker.alarm == NULL:
+            worker.wake_lock = PyThread_allocate_lock()
+        if worker.wake_lock == NULL:
             return False
-        PyThread_acquire_lock(worker.alarm, WAIT_LOCK)
+        PyThread_acquire_lock(worker.wake_lock, WAIT_LOCK)
     worker.started = start_thread(serve, worker) != NO_THREAD
     return worker.started
 
@@ -221,7 +221,7 @@ cdef void serve(void* argument) noexcept nogil:
             atomic_store(&worker.state, IDLE)
             spins = 0
         elif spins >= SPINS_BEFORE_SLEEP and atomic_replace(&worker.state, IDLE, ASLEEP):
-            PyThread_acquire_lock(worker.alarm, WAIT_LOCK)
+            PyThread_acquire_lock(worker.wake_lock, WAIT_LOCK)
             spins = 0
         else:
             spins = spin(spins)

@@ -1,7 +1,7 @@
 """Keeps large arrays in memory-mapped files, so that the system can page them out and no second learner is needed.
 
-Inside `allocate_on_disk`, NumPy takes its memory from here. The files have no names: they vanish with their arrays, or with
-the process, so nothing is left behind that could be taken for a finished cache.
+Inside `allocate_on_disk`, NumPy takes its memory from here. The files have no names: they vanish with their arrays,
+or with the process, so nothing is left behind that could be taken for a finished cache.
 """
 
 import contextlib
@@ -41,7 +41,7 @@ cdef extern from *:
 
 cdef enum:
     MIN_SPILLED_BYTES = 1 << 20
-    # Each block starts with its own size, in room that keeps the data after it aligned.
+    # Each block starts with its own size, padded so as to keep the data after it aligned.
     HEADER_BYTES = 64
 
 cnp.import_array()

@@ -13,14 +13,14 @@ def count_threads(n_jobs: int | None) -> int:
         n_jobs = -1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
-    wanted = n_jobs if n_jobs > 0 else _our_share_of_cores() + 1 + n_jobs
+    wanted = n_jobs if n_jobs > 0 else _allotted_cores() + 1 + n_jobs
     return int(min(max(wanted, 1), MAX_THREADS))
 
 
-def _our_share_of_cores() -> int:
-    # joblib and Dask tell a worker its share through this variable. OpenMP allows a list, outermost level first.
-    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(_usable_cores(), int(share)) if share.isdecimal() and int(share) else _usable_cores()
+def _allotted_cores() -> int:
+    # joblib and Dask limit a worker's threads through this variable. OpenMP allows a list, outermost level first.
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(_usable_cores(), int(limit)) if limit.isdecimal() and int(limit) else _usable_cores()
 
 
 @functools.cache

@@ -6,7 +6,7 @@ ctypedef Py_ssize_t row_t        # a row of the whole table, or a count of rows
 ctypedef uint16_t page_row_t     # a row within its page
 ctypedef uint8_t bin_t
 ctypedef int32_t node_t          # a node within its tree
-ctypedef uint64_t word_t         # a row's gradient, hessian and count, as integers
+ctypedef uint64_t packed_t       # integers side by side in 64 bits: some or all of a gradient, a hessian and a count
 
 cdef enum:
     MISSING_BIN = 0              # real values take bins from 1 up
@@ -14,8 +14,8 @@ cdef enum:
     SET_BYTES = 32               # a set of bins, one bit each
     BLOCK_ROWS = 512             # rows that a streaming loop holds in the first-level cache
     PAGE_LIMIT = 65536           # rows that a page_row_t can tell apart
-    TILE_LANES = 32              # lanes whose bins lie side by side for each row
-    VECTOR_BINS = 8              # a histogram pads each lane to whole vectors of doubles
+    TILE_GROUPS = 32             # feature groups whose bins lie side by side for each row
+    VECTOR_BINS = 8              # a histogram pads each feature group to whole vectors of doubles
     THREAD_LIMIT = 256
 
 

@@ -43,7 +43,7 @@ def assemble(
             threshold[users] = edges[nodes["bin"][users] - 1]
             continue
         column = features.category_columns[position]
-        members = nodes["members"][users] if column.is_set else _BINS_UP_TO[nodes["bin"][users]]
+        members = nodes["left_categories"][users] if column.is_set else _BINS_UP_TO[nodes["bin"][users]]
         outputs = tree_of_node[users] % len(column.groupings)
         missing_group = np.array([grouping[MISSING_CODE] for grouping in column.groupings])[outputs]
         missing_left[users] = members[np.arange(len(users)), missing_group // 8] >> missing_group % 8 & 1
@@ -88,7 +88,7 @@ def disassemble(features: TreeFeatures, trees: Trees, first: int) -> Iterator[tu
             nodes["bin"][users] = np.searchsorted(features.binning.thresholds[feature], trees.threshold[users]) + 1
     for splits, position, _ in _trace_to_columns(features, trees, schema, range(first, trees.n_trees)):
         nodes["column"][splits.nodes], nodes["is_set"][splits.nodes] = position, True
-        nodes["members"][splits.nodes, : splits.sets.shape[1]] = splits.sets
+        nodes["left_categories"][splits.nodes, : splits.sets.shape[1]] = splits.sets
     for start, stop in zip(trees.tree_starts[first:-1], trees.tree_starts[first + 1 :], strict=True):
         yield nodes[start:stop], trees.value[start:stop]
 

@@ -1,8 +1,12 @@
-"""The ways from a drawn sample to a tree's splits: best first or symmetric, alone or in a team."""
+"""Chooses a tree's splits from gradients, by either growth, in one process or across several.
 
+`TreeGrower` is the whole interface. It draws a sample of the rows, and hands it to one of four ways to find splits.
+"""
+
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -12,15 +16,18 @@ from boostcore.runtime.memory import Reused, with_slack
 from boostcore.trees.core.best_first import Grower
 from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.tree import size_limits
-from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.binned_matrix import BinnedMatrix
+from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.histogram.partition import Partition
 from boostcore.trees.histogram.split_sample import Sample
-from boostcore.trees.leafwise.distributed_splitter import LeadingSplitter, SummingMember
+from boostcore.trees.leafwise.distributed_splitter import HistogramServer, RootSplitter
 from boostcore.trees.leafwise.splitter import GradientSplitter
 from boostcore.trees.symmetric.grower import SymmetricGrower
 
-# A larger sample would cost a team more to send to its leader than the histograms of a tree.
+# A larger sample would cost more to send to the root process than the histograms of a tree.
 MAX_GATHERED_ROWS = 2**21
+# However thin the sample, a split that rests on fewer of its rows than this is mostly noise.
+_MIN_SAMPLED_ROWS = 20
 
 
 class Grown(NamedTuple):
@@ -31,8 +38,13 @@ class Grown(NamedTuple):
     partition: Partition | None = None
 
 
-# From a tree's number to its splits, on the sample as it was last drawn.
-Grow = Callable[[int], Grown]
+class LeafPenalties(TypedDict):
+    """What limits a leaf and shrinks its value. Cython turns this into the struct `Penalties`."""
+
+    min_rows: int
+    min_hessian: float
+    l1: float
+    l2: float
 
 
 @dataclass(frozen=True)
@@ -54,107 +66,98 @@ class TreeSettings:
     category_penalty: float = 1.0
     out_of_fold_columns: tuple[int, ...] = ()
 
+    @property
+    def penalties(self) -> LeafPenalties:
+        return LeafPenalties(min_rows=self.min_rows, min_hessian=self.min_hessian, l1=self.l1, l2=self.l2)
 
-def make_grower(
-    bins: Bins,
-    sample: Sample,
-    penalties: dict[str, Any],
-    settings: TreeSettings,
-    n_threads: int,
-    comm: Communicator = LOCAL,
-) -> Grow:
-    if not comm.is_distributed:
-        return (_symmetric_grower if settings.symmetric else _best_first_grower)(
-            bins, sample, penalties, settings, n_threads
+
+class TreeGrower:
+    """Gradients in, a tree's splits out. All the processes of `comm` must call it together, and get the same tree."""
+
+    def __init__(self, bins: BinnedMatrix, settings: TreeSettings, n_threads: int, comm: Communicator) -> None:
+        min_sampled = max(
+            math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _MIN_SAMPLED_ROWS)
         )
-    n_rows = int(comm.allreduce_sum(bins.n_rows))
+        self._settings, self._n_threads = replace(settings, min_rows=min_sampled), n_threads
+        self._sample = Sample(bins, measures_chance=bins.has_sets or settings.split_noise > 0)
+        self._find_splits = _choose_way(self._sample, self._settings, n_threads, comm)
+
+    def grow(self, gradients: Gradients, tree_number: int) -> Grown:
+        purposes = Purpose.SPLIT_SAMPLE, Purpose.FEATURES, Purpose.SPLIT_NOISE
+        sample_key, feature_key, noise_key = [stream_key(self._settings.seed, each, tree_number) for each in purposes]
+        self._sample.draw(gradients, self._settings.split_subsample, sample_key, self._n_threads)
+        nodes, gains, partition = self._find_splits(feature_key, noise_key)
+        return Grown(nodes, self._sample.unscaled(gains), partition)
+
+
+# From the keys of a tree's features and noise to its splits on the sample as last drawn. Gains are in its units.
+_FindSplits = Callable[[int, int], Grown]
+
+
+def _choose_way(sample: Sample, settings: TreeSettings, n_threads: int, comm: Communicator) -> _FindSplits:
+    if not comm.is_distributed:
+        return (_symmetric if settings.symmetric else _best_first)(sample, settings, n_threads)
+    n_rows = int(comm.allreduce_sum(sample.bins.n_rows))
     if settings.symmetric or (settings.split_subsample < 1 and n_rows * settings.split_subsample <= MAX_GATHERED_ROWS):
-        return _GatheringGrower(bins, sample, penalties, settings, n_threads, comm)
-    return _summing_grower(n_rows, sample, penalties, settings, n_threads, comm)
+        return _OnGatheredRows(sample, settings, n_threads, comm)
+    return _on_summed_histograms(n_rows, sample, settings, n_threads, comm)
 
 
-def _best_first_grower(
-    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
-) -> Grow:
-    min_rows = penalties["min_rows"]
-    max_leaves, max_depth = size_limits(bins.n_rows // min_rows, settings.max_leaves, settings.max_depth)
-    splitter = GradientSplitter(sample, penalties, max_leaves, settings, n_threads)
-    grower = Grower(max_leaves, max_depth, min_rows, bins.n_columns)
+def _best_first(sample: Sample, settings: TreeSettings, n_threads: int) -> _FindSplits:
+    possible_leaves = sample.bins.n_rows // settings.min_rows
+    max_leaves, max_depth = size_limits(possible_leaves, settings.max_leaves, settings.max_depth)
+    splitter = GradientSplitter(sample, max_leaves, settings, n_threads)
+    grower = Grower(max_leaves, max_depth, settings.min_rows, sample.bins.n_columns)
 
-    def grow(tree_number: int) -> Grown:
-        splitter.start_tree(stream_key(settings.seed, Purpose.FEATURES, tree_number))
+    def find_splits(feature_key: int, noise_key: int) -> Grown:
+        splitter.start_tree(feature_key)
         return Grown(*grower.grow(splitter, sample.n_rows), splitter.partition if splitter.places_every_row else None)
 
-    return grow
+    return find_splits
 
 
-def _symmetric_grower(
-    bins: Bins, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int
-) -> Grow:
-    max_leaves = min(settings.max_leaves or 2**30, 2 ** min(settings.max_depth or 30, 30))
-    grower = SymmetricGrower(sample, penalties, max_leaves.bit_length() - 1, settings, n_threads)
-
-    def grow(tree_number: int) -> Grown:
-        feature_key = stream_key(settings.seed, Purpose.FEATURES, tree_number)
-        return Grown(*grower.grow(feature_key, stream_key(settings.seed, Purpose.SPLIT_NOISE, tree_number)))
-
-    return grow
+def _symmetric(sample: Sample, settings: TreeSettings, n_threads: int) -> _FindSplits:
+    max_leaves, _ = size_limits(2**30, settings.max_leaves, settings.max_depth)
+    grower = SymmetricGrower(sample, max_leaves.bit_length() - 1, settings, n_threads)
+    return lambda feature_key, noise_key: Grown(*grower.grow(feature_key, noise_key))
 
 
-def _summing_grower(
-    n_rows: int, sample: Sample, penalties: dict[str, Any], settings: TreeSettings, n_threads: int, comm: Communicator
-) -> Grow:
-    """The members send histograms, and the leader chooses the splits."""
-    min_rows = penalties["min_rows"]
-    max_leaves, max_depth = size_limits(n_rows // min_rows, settings.max_leaves, settings.max_depth)
+def _on_summed_histograms(
+    n_rows: int, sample: Sample, settings: TreeSettings, n_threads: int, comm: Communicator
+) -> _FindSplits:
+    """The other processes send histograms, and the root chooses the splits."""
+    max_leaves, max_depth = size_limits(n_rows // settings.min_rows, settings.max_leaves, settings.max_depth)
     if not comm.is_root:
-        member = SummingMember(sample, max_leaves, n_threads, comm)
-        return lambda tree_number: comm.broadcast(member.serve())  # type: ignore[func-returns-value, return-value]
-    splitter = LeadingSplitter(sample, penalties, (max_leaves, max_depth), settings, n_threads, comm)
-    grower = Grower(max_leaves, max_depth, min_rows, settings.n_features)
-
-    def grow(tree_number: int) -> Grown:
-        return comm.broadcast(Grown(*splitter.grow(grower, stream_key(settings.seed, Purpose.FEATURES, tree_number))))
-
-    return grow
+        server = HistogramServer(sample, max_leaves, n_threads, comm)
+        return lambda *keys: comm.broadcast(server.serve())  # type: ignore[func-returns-value, return-value]
+    splitter = RootSplitter(sample, max_leaves, settings, n_threads, comm)
+    grower = Grower(max_leaves, max_depth, settings.min_rows, settings.n_features, max_guesses=max_leaves)
+    return lambda feature_key, noise_key: comm.broadcast(Grown(*splitter.grow(grower, feature_key)))
 
 
-class _GatheringGrower:
-    """The members send their drawn rows, and the leader grows the tree on them by itself."""
+class _OnGatheredRows:
+    """The other processes send their drawn rows, and the root grows the tree on them by itself."""
 
-    def __init__(
-        self,
-        bins: Bins,
-        sample: Sample,
-        penalties: dict[str, Any],
-        settings: TreeSettings,
-        n_threads: int,
-        comm: Communicator,
-    ) -> None:
-        self._own_bins, self._own_sample, self._n_threads = bins, sample, n_threads
-        self._penalties, self._settings, self._comm = penalties, settings, comm
-        self._drawn_bins, self._drawn_words = Reused(np.uint8), Reused(np.uint64)
-        self._make_room(0)
+    def __init__(self, sample: Sample, settings: TreeSettings, n_threads: int, comm: Communicator) -> None:
+        self._own, self._settings, self._n_threads, self._comm = sample, settings, n_threads, comm
+        self._drawn_bins, self._drawn_gradients = Reused(np.uint8), Reused(np.uint64)
+        self._allocate(0)
 
-    def __call__(self, tree_number: int) -> Grown:
-        n_columns, n_rows = self._own_bins.n_columns, self._own_sample.n_rows
-        bins = self._drawn_bins.array(n_columns, n_rows)
-        words = self._drawn_words.array(1 if self._own_sample.packed else 2, n_rows)
-        self._own_sample.copy_drawn(bins, words)
-        return self._comm.allreduce(lambda parts: self._grow_on(parts, tree_number), (bins, words))
+    def __call__(self, *keys: int) -> Grown:
+        bins = self._drawn_bins.array(self._own.bins.n_columns, self._own.n_rows)
+        packed_gradients = self._drawn_gradients.array(1 if self._own.is_64_bit else 2, self._own.n_rows)
+        self._own.copy_drawn(bins, packed_gradients)
+        return self._comm.allreduce(lambda parts: self._grow_on(parts, *keys), (bins, packed_gradients))
 
-    def _grow_on(self, parts: list[tuple[np.ndarray, np.ndarray]], tree_number: int) -> Grown:
-        words = np.hstack([words for _, words in parts])
-        n_rows = words.shape[1]
-        if n_rows > self._bins.n_rows:
-            self._make_room(with_slack(n_rows))
-        for position, column in enumerate(self._bins.whole_columns()):
-            np.concatenate([bins[position] for bins, _ in parts], out=column[:n_rows])
-        self._bins.refill(n_rows, self._n_threads)
-        self._sample.take_first(words, self._own_sample)
-        return self._grow(tree_number)._replace(partition=None)  # its rows are not those of any member
+    def _grow_on(self, parts: list[tuple[np.ndarray, np.ndarray]], *keys: int) -> Grown:
+        packed_gradients = np.hstack([packed for _, packed in parts])
+        n_rows = packed_gradients.shape[1]
+        if n_rows > self._gathered.bins.n_rows:
+            self._allocate(with_slack(n_rows))
+        self._gathered.bins.refill([bins for bins, _ in parts], n_rows, self._n_threads)
+        self._gathered.take_first(packed_gradients, self._own)
+        return self._find_splits(*keys)._replace(partition=None)  # its rows are not those of any one process
 
-    def _make_room(self, n_rows: int) -> None:
-        self._bins = self._own_bins.empty_like(n_rows, self._n_threads)
-        self._sample = Sample(self._bins)
-        self._grow = make_grower(self._bins, self._sample, self._penalties, self._settings, self._n_threads)
+    def _allocate(self, n_rows: int) -> None:
+        self._gathered = Sample(self._own.bins.empty_like(n_rows, self._n_threads))
+        self._find_splits = _choose_way(self._gathered, self._settings, self._n_threads, LOCAL)

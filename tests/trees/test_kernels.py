@@ -1,5 +1,7 @@
 """Each hot loop of the learner against its twin."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,13 +10,13 @@ from hypothesis import strategies as st
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.reference import sampling, trees
-from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.binned_matrix import BinnedMatrix
 from boostcore.trees.histogram.builder import HistogramBuilder
-from boostcore.trees.histogram.gain import best_split
 from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.histogram.partition import Partition
+from boostcore.trees.histogram.probes import best_split, histogram_of, rows_of, start_tree
 from boostcore.trees.histogram.split_sample import Sample
-from boostcore.trees.leaves.leaf_assignment import Routes
+from boostcore.trees.leaves.leaf_assignment import LeafAssignment
 
 seeds = st.integers(0, 10**6)
 
@@ -24,26 +26,25 @@ def random_rule(rng, column, n_bins, left=0):
     node = np.zeros(1, BINNED_NODE)
     node["column"], node["left"], node["is_set"] = column, left, rng.integers(2)
     node["bin"], node["missing_left"] = rng.integers(1, n_bins), rng.integers(2)
-    node["members"] = rng.integers(0, 256, 32)
+    node["left_categories"] = rng.integers(0, 256, 32)
     return node, trees.Split(1.0, column, left_bins(node[0], n_bins))
 
 
 def left_bins(node, n_bins):
     if node["is_set"]:
-        return frozenset(np.flatnonzero(np.unpackbits(node["members"], bitorder="little")[:n_bins]).tolist())
+        return frozenset(np.flatnonzero(np.unpackbits(node["left_categories"], bitorder="little")[:n_bins]).tolist())
     return frozenset(range(1 - int(node["missing_left"]), node["bin"] + 1))
 
 
 @pytest.mark.parametrize("missing_left", [False, True])
 def test_a_partition_keeps_the_bins_up_to_any_threshold(missing_left):
-    sample = Sample(Bins(BinTable.of([np.arange(256, dtype=np.uint8)]), [256], [False], 1))
+    sample = Sample(BinnedMatrix(BinTable.of([np.arange(256, dtype=np.uint8)]), [256], [False], 1))
     partition, node = Partition(sample, 2, 1), np.zeros(1, BINNED_NODE)
     for last_left in range(256):
         sample.draw(Gradients(np.ones(256), np.ones(256)), 1.0, 0, 1)
-        partition.start_tree()
         node["bin"], node["missing_left"] = last_left, missing_left
-        partition.split_leaf(node, 0, 1)
-        assert partition.rows_of(0).tolist() == list(range(0 if missing_left else 1, last_left + 1))
+        start_tree(partition, node)
+        assert rows_of(partition, 0).tolist() == list(range(0 if missing_left else 1, last_left + 1))
 
 
 @pytest.mark.parametrize(
@@ -55,20 +56,18 @@ def test_samples_partitions_and_histograms_equal_their_twins_exactly(n_rows, n_c
     n_bins = [256, *rng.integers(2, 257, n_columns - 1).tolist()]
     columns = [rng.integers(0, count, n_rows, np.uint8) for count in n_bins]
     gradients, hessians = rng.normal(size=n_rows), rng.random(n_rows)
-    sample = Sample(Bins(BinTable.of(columns), n_bins, [False] * n_columns, n_threads))
+    sample = Sample(BinnedMatrix(BinTable.of(columns), n_bins, [False] * n_columns, n_threads))
     sample.draw(Gradients(gradients, hessians, n_threads), rate, 7, n_threads)
     partition = Partition(sample, 2, n_threads)
-    partition.start_tree()
     node, split = random_rule(rng, 0, 256)
-    partition.split_leaf(node, 0, 1)
+    start_tree(partition, node)
 
     bins = np.column_stack(columns).tolist()
     twin = sampling.draw_sample(gradients.tolist(), hessians.tolist(), list(range(n_rows)), rate, 7)
-    assert sample.packed == (n_rows >= 10_000)
-    partition.write_leaves(2, leaves := np.full(n_rows, -1, np.int32))
+    assert sample.is_64_bit == (n_rows >= 10_000)
     for leaf, rows in enumerate(trees.partition(bins, list(twin.row_sums), split)):
-        assert partition.rows_of(leaf).tolist() == np.flatnonzero(leaves == leaf).tolist() == rows
-        histogram = HistogramBuilder(partition, n_threads).build_leaf(leaf, len(rows))
+        assert rows_of(partition, leaf).tolist() == rows
+        histogram = histogram_of(HistogramBuilder(partition, n_threads), leaf)
         for ours, theirs in zip(histogram, trees.build_histogram(bins, rows, twin.row_sums, n_bins), strict=True):
             np.testing.assert_array_equal(ours.T[: len(theirs)], np.cumsum(theirs, axis=0))
 
@@ -76,11 +75,11 @@ def test_samples_partitions_and_histograms_equal_their_twins_exactly(n_rows, n_c
 @pytest.mark.parametrize("sign", [1, -1])
 def test_packed_cells_do_not_overflow_when_every_row_is_the_largest_in_one_bin(sign):
     n_rows = 20_000
-    sample = Sample(Bins(BinTable.of([np.ones(n_rows, np.uint8)]), [2], [False], 1))
+    sample = Sample(BinnedMatrix(BinTable.of([np.ones(n_rows, np.uint8)]), [2], [False], 1))
     sample.draw(Gradients(np.full(n_rows, sign * 3.0), np.ones(n_rows)), 1.0, 0, 1)
     partition = Partition(sample, 1, 1)
-    partition.start_tree()
-    (sums,) = HistogramBuilder(partition, 1).build_leaf(0, n_rows)
+    start_tree(partition)
+    (sums,) = histogram_of(HistogramBuilder(partition, 1), 0)
     assert sums[:, 1].tolist() == [sign * 8191 * n_rows, 16383 * n_rows, n_rows]
 
 
@@ -91,13 +90,13 @@ def test_a_cell_that_was_not_yet_crowded_has_room_for_all_the_rows_that_follow(n
     columns = [np.ones(n_rows, np.uint8) for _ in head_starts]
     for column, n_ahead in zip(columns, head_starts, strict=True):
         column[n_ahead:4095] = 2 + np.arange(4095 - n_ahead) % 254
-    sample = Sample(Bins(BinTable.of(columns), [256] * 32, [False] * 32, 1))
+    sample = Sample(BinnedMatrix(BinTable.of(columns), [256] * 32, [False] * 32, 1))
     sample.draw(Gradients(np.full(n_rows, -3.0), np.ones(n_rows)), 1.0, 0, 1)
     partition = Partition(sample, 1, 1)
-    partition.start_tree()
+    start_tree(partition)
     row = [-3 * sample.gradient_scale, sample.hessian_scale, 1]
-    assert sample.packed == (n_rows == 20_000)
-    for sums, column in zip(HistogramBuilder(partition, 1).build_leaf(0, n_rows), columns, strict=True):
+    assert sample.is_64_bit == (n_rows == 20_000)
+    for sums, column in zip(histogram_of(HistogramBuilder(partition, 1), 0), columns, strict=True):
         np.testing.assert_array_equal(sums, np.outer(np.round(row), np.bincount(column, minlength=256).cumsum()))
 
 
@@ -141,9 +140,9 @@ def test_routing_sums_and_scores_equal_their_twins(seed, n_rows, n_leaves):
     bins = rng.integers(0, 256, (9, n_rows), np.uint8)
     gradients, hessians, scores = rng.normal(size=n_rows), rng.random(n_rows), np.ones(n_rows)
 
-    routes = Routes(Bins(BinTable.of(bins), [256] * 9, [False] * 9, 2), 2)
-    sums = routes.follow_and_sum(nodes, Gradients(gradients, hessians))
-    routes.add_values(np.arange(len(nodes), dtype=float), scores)
+    assignment = LeafAssignment(BinnedMatrix(BinTable.of(bins), [256] * 9, [False] * 9, 2), 2)
+    sums = assignment.assign_and_sum(nodes, Gradients(gradients, hessians))
+    assignment.add_values(np.arange(len(nodes), dtype=float), scores)
 
     rows = bins.T.tolist()
     assert scores.tolist() == [1 + twins.index(trees.find_leaf(twins[0], row)) for row in rows]
@@ -151,3 +150,16 @@ def test_routing_sums_and_scores_equal_their_twins(seed, n_rows, n_leaves):
     for leaf, expected in trees.sum_leaves(twins[0], rows, row_sums).items():
         np.testing.assert_allclose(sums[twins.index(leaf)], expected, atol=1e-9)
     np.testing.assert_allclose(sums[0], trees.total(row_sums.values()), atol=1e-9)
+
+
+def test_the_bins_are_copied_by_row_only_for_a_histogram_builder():
+    columns = np.random.default_rng(0).integers(1, 8, (256, 20_000), np.uint8)
+    tracemalloc.start()
+    try:
+        partition = Partition(Sample(BinnedMatrix(BinTable.of(columns), [8] * 256, [False] * 256, 1)), 1, 1)
+        before = tracemalloc.get_traced_memory()[0]
+        HistogramBuilder(partition, 1)
+        after = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert before < columns.nbytes / 2 < columns.nbytes < after

@@ -1,4 +1,4 @@
-"""Bundled, listed and thin columns give the trees that whole columns give."""
+"""Bundled, CSR and bounded columns give the trees that dense columns give."""
 
 import tracemalloc
 
@@ -13,7 +13,7 @@ from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.dataset import state_of
 from boostcore.reference import boosting, bundling
 from boostcore.trees.histogram import column_layout as layout
-from boostcore.trees.histogram.sparse_groups import Entries
+from boostcore.trees.histogram.sparse_groups import SparseEntries
 from boostcore.trees.leafwise import splitter as gradient_splitter
 
 seeds = st.integers(0, 10**6)
@@ -36,7 +36,7 @@ def nodes_of(X, y, **params):
     return {name: nodes[name] for name in ("feature", "threshold", "missing_left", "left", "value", "gain", "n_rows")}
 
 
-def nodes_from_whole_columns(X, y, **params):
+def nodes_from_dense_columns(X, y, **params):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(layout, "_MIN_SPARSE_COLUMNS", np.inf)
         return nodes_of(X, y, **params)
@@ -47,10 +47,10 @@ def test_the_mixed_table_has_columns_of_every_layout():
     data = boostcore.Dataset(scipy.sparse.csr_array(X), y)
     n_bins = np.array([len(thresholds) + 2 for thresholds in state_of(data).binning.thresholds.values()])
     found = layout.lay_out(state_of(data).rows.columns, n_bins, [], 2)
-    assert list(found.whole) == [94, 95]
+    assert list(found.dense) == [94, 95]
     assert len(found.bundles) >= 2
-    assert found.stripes.n_stripes == len(found.bundles) + 2
-    assert found.stripes.n_thin >= 40
+    assert found.sparse_groups.n_groups == len(found.bundles) + 2
+    assert found.sparse_groups.n_bounded >= 40
 
 
 @given(
@@ -75,7 +75,7 @@ def test_no_layout_changes_a_bit_of_the_trees(seed, n_rows, n_classes, container
     X, y = mixed_table(n_rows, seed)
     y = y.argsort().argsort() * n_classes // n_rows if n_classes else y
     params = params | {"loss": "log_loss" if n_classes else "squared_error", "n_estimators": 4, "learning_rate": 0.5}
-    np.testing.assert_equal(nodes_of(container(X), y, **params), nodes_from_whole_columns(X, y, **params))
+    np.testing.assert_equal(nodes_of(container(X), y, **params), nodes_from_dense_columns(X, y, **params))
 
 
 @pytest.mark.parametrize(
@@ -84,13 +84,13 @@ def test_no_layout_changes_a_bit_of_the_trees(seed, n_rows, n_classes, container
 def test_constraints_act_alike_on_sparse_columns(params):
     X, y = mixed_table(3000, 1)
     params = params | {"loss": "squared_error", "n_estimators": 10, "min_samples_leaf": 3}
-    np.testing.assert_equal(nodes_of(scipy.sparse.csr_array(X), y, **params), nodes_from_whole_columns(X, y, **params))
+    np.testing.assert_equal(nodes_of(scipy.sparse.csr_array(X), y, **params), nodes_from_dense_columns(X, y, **params))
 
 
-def test_listed_columns_alone_and_without_spare_histograms(monkeypatch):
+def test_csr_columns_alone_and_without_spare_histograms(monkeypatch):
     X, y = mixed_table(3000, 2)
     X, params = X[:, 43:93], {"loss": "squared_error", "n_estimators": 10, "min_samples_leaf": 3}
-    expected = nodes_from_whole_columns(X, y, **params)
+    expected = nodes_from_dense_columns(X, y, **params)
     monkeypatch.setattr(gradient_splitter, "HISTOGRAM_BYTES", 10_000)
     np.testing.assert_equal(nodes_of(scipy.sparse.csr_array(X), y, **params), expected)
 
@@ -105,13 +105,13 @@ def test_a_sparse_fit_equals_the_reference(seed):
     np.testing.assert_allclose(model.predict(scipy.sparse.csc_array(X)), expected, rtol=1e-7)
 
 
-@given(seed=seeds, n_bins=st.sampled_from([2, 5, 60]), share=st.sampled_from([0.02, 0.1]))
-def test_bundles_equal_their_twins(seed, n_bins, share):
+@given(seed=seeds, n_bins=st.sampled_from([2, 5, 60]), density=st.sampled_from([0.02, 0.1]))
+def test_bundles_equal_their_twins(seed, n_bins, density):
     rng = np.random.default_rng(seed)
-    bins = rng.integers(1, n_bins, (40, 100), np.uint8) * (rng.random((40, 100)) < share)
+    bins = rng.integers(1, n_bins, (40, 100), np.uint8) * (rng.random((40, 100)) < density)
     bins = bins[bins.any(axis=1)]
     columns = [{row: int(column[row]) for row in np.flatnonzero(column).tolist()} for column in bins]
-    entries = Entries(BinTable.of(bins).with_sparse(dict.fromkeys(range(len(bins)), 0)))
+    entries = SparseEntries(BinTable.of(bins).with_sparse(dict.fromkeys(range(len(bins)), 0)))
     bundles = entries.find_bundles(np.arange(len(bins)), 0)
     assert [bundle.tolist() for bundle in bundles] == bundling.bundle_once(columns)
     for bundle in bundles:
@@ -123,7 +123,7 @@ def test_stored_zeros_and_held_out_rows_change_nothing():
     stored = scipy.sparse.csr_array(np.where(np.random.default_rng(0).random(X.shape) < 0.02, 7.5, X))
     stored.data[stored.data == 7.5] = 0
     params = {"loss": "squared_error", "n_estimators": 20, "early_stopping": True}
-    np.testing.assert_equal(nodes_of(stored, y, **params), nodes_from_whole_columns(stored.toarray(), y, **params))
+    np.testing.assert_equal(nodes_of(stored, y, **params), nodes_from_dense_columns(stored.toarray(), y, **params))
 
 
 @pytest.mark.parametrize("layout_name", ["csr", "csc"])

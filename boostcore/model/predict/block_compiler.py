@@ -61,7 +61,7 @@ def _restate_groups(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The groups of the nodes' one grouping are the bins."""
     nodes["is_set"][users] = True
-    nodes["members"][users] = trees.category_sets[trees.category_set[users, None] + np.arange(GROUP_SET_BYTES)]
+    nodes["left_categories"][users] = trees.category_sets[trees.category_set[users, None] + np.arange(GROUP_SET_BYTES)]
     return np.zeros_like(users), [trees.groupings[trees.grouping[users[0]] :][: n_categories + 1]]
 
 
@@ -73,8 +73,8 @@ def _restate_sets(
     sets = trees.category_sets[offsets[:, None] + np.arange(set_bytes(n_categories))]
     nodes["is_set"][users] = True
     if n_categories <= MAX_BINS:
-        nodes["members"][users, : sets.shape[1]] = sets[ranks]
+        nodes["left_categories"][users, : sets.shape[1]] = sets[ranks]
         return np.zeros_like(ranks), [np.arange(n_categories + 1, dtype=np.uint8)]
     columns, bits = np.divmod(ranks, 8)
-    nodes["members"][users] = _BYTES_WITH_BIT[bits]
+    nodes["left_categories"][users] = _BYTES_WITH_BIT[bits]
     return columns, list(np.packbits(np.unpackbits(sets, axis=1, bitorder="little"), axis=0, bitorder="little"))

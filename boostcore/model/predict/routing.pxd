@@ -15,8 +15,8 @@ cdef struct BinnedNode:
     int32_t bin                     # the last real bin that goes left
     int32_t next_bin                # in a weighted tree, the first that one of its rows takes right, or 0
     uint8_t missing_left
-    uint8_t is_set                  # whether the bins in `members` go left instead
-    uint8_t members[SET_BYTES]
+    uint8_t is_set                  # whether the bins in `left_categories` go left instead
+    uint8_t left_categories[SET_BYTES]
 
 
 cdef struct Step:
@@ -27,12 +27,12 @@ cdef struct Step:
     node_t n_alike                  # the steps from this on that put one rule to successive leaves
     bin_t low                       # the bins from low to low + span go left
     bin_t span
-    const uint8_t* members          # or, unless NULL, these
+    const uint8_t* left_categories  # or, unless NULL, these
 
 
 cdef inline bint goes_left(const BinnedNode* node, Py_ssize_t bin) noexcept nogil:
     if node.is_set:
-        return has_bit(node.members, bin)
+        return has_bit(node.left_categories, bin)
     return node.missing_left if bin == MISSING_BIN else bin <= node.bin
 
 

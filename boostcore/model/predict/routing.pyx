@@ -111,9 +111,9 @@ cdef void plan_steps(
         # The missing bin is 0, so leaving it out of the range sends it right.
         step.low = not node.missing_left
         step.span = node.bin - step.low
-        step.members = NULL
+        step.left_categories = NULL
         if node.is_set:
-            step.members = &node.members[0]
+            step.left_categories = &node.left_categories[0]
         for side in range(2):
             step.next_step[side] = LEAF
             origins[node.left + side, 0] = place + 1 if side else leaf
@@ -136,9 +136,9 @@ cdef void find_runs(Step* steps, node_t n_steps) noexcept nogil:
 cdef inline bint have_one_rule(const Step* one, const Step* other) noexcept nogil:
     if one.column != other.column:
         return False
-    if one.members != NULL and other.members != NULL:
-        return memcmp(one.members, other.members, SET_BYTES) == 0
-    return one.members == other.members and one.low == other.low and one.span == other.span
+    if one.left_categories != NULL and other.left_categories != NULL:
+        return memcmp(one.left_categories, other.left_categories, SET_BYTES) == 0
+    return one.left_categories == other.left_categories and one.low == other.low and one.span == other.span
 
 
 cdef void replay(
@@ -156,8 +156,8 @@ cdef void replay(
     while number < n_steps:
         bins = bins_from(&columns[steps[number].column], start, n_rows, room)
         low, span = steps[number].low, steps[number].span
-        if steps[number].members != NULL:
-            test_bits(steps[number].members, bins, n_rows, in_set)
+        if steps[number].left_categories != NULL:
+            test_bits(steps[number].left_categories, bins, n_rows, in_set)
             bins, low, span = &in_set[0], 1, 254
         run = Run(steps[number].source, steps[number].n_alike, number + 1 - steps[number].source, low, span)
         # With a known count the pass is a handful of vector instructions, and no test.
@@ -199,7 +199,10 @@ cdef void descend(
             row, number = waiting_rows[i], waiting_steps[i]
             step = &steps[number]
             bin = bins_from(&columns[step.column], start + row, 1, &room)[0]
-            moves = <bin_t>(bin - step.low) > step.span if step.members == NULL else not has_bit(step.members, bin)
+            if step.left_categories == NULL:
+                moves = <bin_t>(bin - step.low) > step.span
+            else:
+                moves = not has_bit(step.left_categories, bin)
             leaves[row] = step.source + moves * (number + 1 - step.source)
             waiting_rows[n_left], waiting_steps[n_left] = row, step.next_step[moves]
             n_left += step.next_step[moves] != LEAF

@@ -124,6 +124,6 @@ cdef class Ranks:
             row = rows[i]
             rank = column.narrow[row] if column.wide == NULL else column.wide[row]
             rows[n_left] = spare[i - n_left] = row
-            n_left += has_bit(rule.members, rank) if is_set else <rank_t>(rank - low) <= span
+            n_left += has_bit(rule.left_categories, rank) if is_set else <rank_t>(rank - low) <= span
         memcpy(rows + n_left, spare, (n_rows - n_left) * sizeof(listed_row_t))
         return n_left

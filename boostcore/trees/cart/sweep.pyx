@@ -179,19 +179,19 @@ cdef void cut_categories(
         cut = best_cut(ordered, False, rules)
         if beats(cut, best, rules.tolerance, False):
             best, split.n_left = cut, <row_t>ordered.sums[cut.last_left]
-            memset(split.rule.members, 0, sizeof(split.rule.members))
+            memset(split.rule.left_categories, 0, sizeof(split.rule.left_categories))
             for place in range(cut.last_left + 1):
-                set_bit(split.rule.members, present[order[place]])
+                set_bit(split.rule.left_categories, present[order[place]])
     split.price = min(price, max(best.gain, 0.0))
     split.gain, split.rule.is_set = best.gain - split.price, True
     cut = best_cut(prefixes, False, rules) if price else Cut(-1, 0)
     if beats(cut, Cut(split.gain, 0), rules.tolerance, False):
         split.gain, split.price, split.n_left = cut.gain, 0, <row_t>prefixes.sums[cut.last_left]
-        memset(split.rule.members, 0, sizeof(split.rule.members))
+        memset(split.rule.left_categories, 0, sizeof(split.rule.left_categories))
         for place in range(cut.last_left + 1):
-            set_bit(split.rule.members, present[place])
+            set_bit(split.rule.left_categories, present[place])
     if present[0] == MISSING_BIN:
-        split.rule.missing_left = split.rule.members[0] & 1
+        split.rule.missing_left = split.rule.left_categories[0] & 1
     else:
         split.rule.missing_left = 2 * split.n_left >= prefixes.sums[prefixes.length - 1]
     # A category that this node has not seen goes the way of a missing one.
@@ -201,7 +201,7 @@ cdef void cut_categories(
         if place < prefixes.length and present[place] == code:
             place += 1
         else:
-            set_bit(split.rule.members, code)
+            set_bit(split.rule.left_categories, code)
 
 
 cdef void reorder(Prefixes prefixes, Py_ssize_t key_channel, bint numeric, int* order, double* sums) noexcept nogil:

@@ -10,15 +10,35 @@ cdef struct Split:
 
 
 cdef struct Leaf:
-    node_t number            # a left child takes over its parent's, and a right child takes the next free one
-    node_t node
+    node_t number            # names its rows; a left child takes its parent's, and a right child the next free one
+    node_t node              # its place in the tree, which the children of a guess do not have yet
     int depth
     bint may_split
     row_t n_rows
     Split split
+    double* histogram        # for the splitter's own use
+    Leaf* left               # the children, or NULL until the leaf is put in a batch
+    Leaf* right
+
+
+cdef inline bint has_child_to_search(const Leaf* parent) noexcept nogil:
+    return parent.left.may_split or parent.right.may_split
+
+
+cdef inline Leaf* smaller_child(const Leaf* parent) noexcept nogil:
+    return parent.left if parent.left.n_rows <= parent.right.n_rows else parent.right
+
+
+cdef inline Leaf* larger_child(const Leaf* parent) noexcept nogil:
+    return parent.right if smaller_child(parent) == parent.left else parent.left
 
 
 cdef class Splitter:
-    # Finds splits for the grower. Both methods set `split` in each of their leaves that `may_split`.
+    # Owns the rows, and finds splits for the grower. To search a leaf is to set its `split`, if it `may_split`.
     cdef void open_root(self, Leaf* root) noexcept nogil
+    # Divide each leaf's rows between its children, and search those. The first leaf is in the tree, and the others
+    # are guesses. This is the one place to add up the sums of several processes. By default it calls `divide` on each.
+    cdef int split_batch(self, Leaf** batch, int n_leaves) except -1 nogil
     cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil
+    # A guess has entered the tree. A search that needs its children's `node` must wait for this call.
+    cdef int confirm_guess(self, Leaf* parent) except -1 nogil

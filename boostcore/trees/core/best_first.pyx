@@ -1,14 +1,19 @@
-"""Grows a tree by always splitting the leaf that gains most, the oldest on a tie; or depth first, the newest."""
+"""Grows a tree by always splitting the leaf that gains most, the oldest on a tie; or depth first, the newest.
+
+The grower keeps the queue of leaves, and a `Splitter` does the work on rows, a *batch* of leaves at a time. A batch
+starts with the leaf whose turn it is. The rest are *guesses*: leaves whose turn is likely to come, split ahead of it.
+A guess enters the tree only in its turn, so a wrong one wastes some work and changes no tree.
+"""
 
 import numpy as np
 
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.runtime.pool import check_interrupt
 
-from libc.string cimport memset
+cimport cython
+from libc.string cimport memcpy, memset
 
-from boostcore.model.predict.routing cimport LEAF, BinnedNode
-from boostcore.runtime.widths cimport node_t, row_t
+from boostcore.model.predict.routing cimport LEAF
 
 cdef enum:
     CELLS_BETWEEN_SIGNALS = 10000000
@@ -19,97 +24,174 @@ cdef class Splitter:
     cdef void open_root(self, Leaf* root) noexcept nogil:
         pass
 
+    cdef int split_batch(self, Leaf** batch, int n_leaves) except -1 nogil:
+        cdef int i
+        for i in range(n_leaves):
+            self.divide(&batch[i].split.rule, batch[i].left, batch[i].right)
+        return 0
+
     cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil:
         pass
 
+    cdef int confirm_guess(self, Leaf* parent) except -1 nogil:
+        return 0
 
+
+cdef struct Queue:
+    # A binary heap of the leaves that have a split.
+    Leaf** leaves
+    node_t size
+    bint depth_first
+
+
+@cython.final
 cdef class Grower:
-    """Room for a tree of up to `max_leaves` leaves, used again for each."""
+    """Holds the buffers for one tree at a time. Leaf numbers stay below `max_leaves + max_guesses`."""
 
-    cdef node_t max_leaves, n_leaves, n_waiting
+    cdef node_t max_leaves, n_leaves, max_guesses, n_guesses
     cdef int max_depth
-    cdef bint depth_first
     cdef row_t min_rows, n_columns
     cdef BinnedNode[::1] nodes
     cdef double[::1] gains
     cdef object node_array
-    cdef unsigned char[::1] leaf_storage
-    cdef Leaf* leaves
-    cdef node_t[::1] queue        # a binary heap of the leaves that have a split
+    cdef unsigned char[:, ::1] leaf_storage, list_storage
+    cdef Leaf* unused             # the first record that this tree has not touched
+    cdef Leaf* released           # records to use again, chained through `left`
+    cdef Queue queue, rehearsal
+    cdef Leaf** batch
 
-    def __init__(self, node_t max_leaves, int max_depth, row_t min_rows, row_t n_columns, bint depth_first=False):
+    def __init__(self, max_leaves, max_depth, min_rows, n_columns, depth_first=False, max_guesses=0):
         self.max_leaves, self.max_depth, self.min_rows, self.n_columns = max_leaves, max_depth, min_rows, n_columns
-        self.depth_first = depth_first
+        self.max_guesses = max_guesses
         self.nodes = self.node_array = np.empty(2 * max_leaves - 1, BINNED_NODE)
         self.gains = np.empty(2 * max_leaves - 1)
-        self.leaf_storage = np.empty(max_leaves * sizeof(Leaf), np.uint8)
-        self.leaves = <Leaf*>&self.leaf_storage[0]
-        self.queue = np.empty(max_leaves, np.int32)
+        # A record for each leaf and for the one being split, and two more for each guess.
+        self.leaf_storage = np.empty((max_leaves + 1 + 2 * max_guesses, sizeof(Leaf)), np.uint8)
+        self.list_storage = np.empty((3, max_leaves * sizeof(Leaf*)), np.uint8)
+        self.queue = Queue(<Leaf**>&self.list_storage[0, 0], 0, depth_first)
+        self.rehearsal = Queue(<Leaf**>&self.list_storage[1, 0], 0, depth_first)
+        self.batch = <Leaf**>&self.list_storage[2, 0]
 
-    def grow(self, Splitter splitter, row_t n_rows):
-        """Return the nodes of a tree on the splitter's `n_rows` rows, and the gain of each."""
+    def grow(self, Splitter splitter, row_t n_rows, double likely_gain=0):
+        """Return the nodes and gains of a tree on the splitter's rows. A guess must gain more than `likely_gain`."""
         cdef double work = 0
-        self.n_leaves, self.n_waiting = 1, 0
+        cdef Leaf* leaf
+        self.unused, self.released = <Leaf*>&self.leaf_storage[0, 0], NULL
+        self.n_leaves, self.n_guesses, self.queue.size = 1, 0, 0
         with nogil:
-            splitter.open_root(self.open_leaf(0, 0, 0, n_rows))
-            self.push(0)
-            while self.n_waiting and self.n_leaves < self.max_leaves:
-                work += (self.leaves[self.queue[0]].n_rows + CELLS_PER_SEARCH) * self.n_columns
-                self.split_leaf(splitter, self.pop())
+            leaf = self.new_leaf(0, 0, n_rows)
+            self.place(leaf, 0)
+            splitter.open_root(leaf)
+            push(&self.queue, leaf)
+            while self.queue.size and self.n_leaves < self.max_leaves:
+                leaf = pop(&self.queue)
+                work += (leaf.n_rows + CELLS_PER_SEARCH) * self.n_columns
+                self.split_leaf(splitter, leaf, likely_gain)
                 if work > CELLS_BETWEEN_SIGNALS:
                     work = 0
                     with gil:
                         check_interrupt()
         return self.node_array[:2 * self.n_leaves - 1].copy(), self.gains.base[:2 * self.n_leaves - 1].copy()
 
-    cdef void split_leaf(self, Splitter splitter, node_t number) noexcept nogil:
-        cdef Leaf parent = self.leaves[number]
-        cdef node_t new_number = self.n_leaves, left_node = 2 * self.n_leaves - 1
+    cdef int split_leaf(self, Splitter splitter, Leaf* parent, double likely_gain) except -1 nogil:
+        """Enter a leaf's split in the tree, and its children in the queue."""
+        cdef bint was_guessed = parent.left != NULL
+        cdef node_t left_node = 2 * self.n_leaves - 1
         self.n_leaves += 1
+        if was_guessed:
+            self.n_guesses -= 1
+        else:
+            self.open_children(parent)
         parent.split.rule.left = left_node
         self.nodes[parent.node], self.gains[parent.node] = parent.split.rule, parent.split.gain + parent.split.price
-        splitter.divide(
-            &parent.split.rule,
-            self.open_leaf(number, left_node, parent.depth + 1, parent.split.n_left),
-            self.open_leaf(new_number, left_node + 1, parent.depth + 1, parent.n_rows - parent.split.n_left),
-        )
-        self.push(number)
-        self.push(new_number)
+        self.place(parent.left, left_node)
+        self.place(parent.right, left_node + 1)
+        if was_guessed:
+            splitter.confirm_guess(parent)
+        else:
+            splitter.split_batch(self.batch, self.fill_batch(parent, likely_gain))
+        push(&self.queue, parent.left)
+        push(&self.queue, parent.right)
+        parent.left, self.released = self.released, parent
+        return 0
 
-    cdef Leaf* open_leaf(self, node_t number, node_t node, int depth, row_t n_rows) noexcept nogil:
-        cdef Leaf* leaf = &self.leaves[number]
+    cdef int fill_batch(self, Leaf* first, double likely_gain) noexcept nogil:
+        """Return the batch's size. Its guesses are the unsplit leaves that growing on what is known would reach."""
+        cdef Leaf* leaf
+        cdef int _turn, size = 1
+        self.batch[0] = first
+        if not (self.max_guesses and has_child_to_search(first)):
+            return size
+        self.rehearsal.size = self.queue.size
+        memcpy(self.rehearsal.leaves, self.queue.leaves, self.queue.size * sizeof(Leaf*))
+        # One turn fewer than remain, since the children of the last split are never searched.
+        for _turn in range(self.max_leaves - self.n_leaves - 1):
+            if self.n_guesses == self.max_guesses or not self.rehearsal.size:
+                break
+            leaf = pop(&self.rehearsal)
+            if leaf.split.gain <= likely_gain:
+                break
+            if leaf.left != NULL:
+                push(&self.rehearsal, leaf.left)
+                push(&self.rehearsal, leaf.right)
+            else:
+                self.n_guesses += 1
+                self.open_children(leaf)
+                self.batch[size] = leaf
+                size += 1
+        return size
+
+    cdef void open_children(self, Leaf* parent) noexcept nogil:
+        """The split must already be counted, in `n_leaves` or in `n_guesses`."""
+        cdef node_t new_number = self.n_leaves + self.n_guesses - 1
+        parent.left = self.new_leaf(parent.number, parent.depth + 1, parent.split.n_left)
+        parent.right = self.new_leaf(new_number, parent.depth + 1, parent.n_rows - parent.split.n_left)
+
+    cdef Leaf* new_leaf(self, node_t number, int depth, row_t n_rows) noexcept nogil:
+        cdef Leaf* leaf = self.released
+        if leaf != NULL:
+            self.released = leaf.left
+        else:
+            leaf = self.unused
+            self.unused += 1
         memset(leaf, 0, sizeof(Leaf))
-        leaf.number, leaf.node, leaf.depth, leaf.n_rows = number, node, depth, n_rows
+        leaf.number, leaf.depth, leaf.n_rows = number, depth, n_rows
         leaf.may_split = self.n_leaves < self.max_leaves and depth < self.max_depth and n_rows >= 2 * self.min_rows
-        self.nodes[node], self.gains[node] = leaf.split.rule, 0
-        self.nodes[node].column = LEAF
         return leaf
 
-    cdef bint comes_before(self, node_t one, node_t other) noexcept nogil:
-        if self.depth_first:
-            return self.leaves[one].node > self.leaves[other].node
-        if self.leaves[one].split.gain != self.leaves[other].split.gain:
-            return self.leaves[one].split.gain > self.leaves[other].split.gain
-        return self.leaves[one].node < self.leaves[other].node
+    cdef void place(self, Leaf* leaf, node_t node) noexcept nogil:
+        memset(&self.nodes[node], 0, sizeof(BinnedNode))
+        leaf.node, self.nodes[node].column, self.gains[node] = node, LEAF, 0
 
-    cdef void push(self, node_t number) noexcept nogil:
-        if self.leaves[number].split.gain <= 0:
-            return
-        cdef node_t place = self.n_waiting
-        self.n_waiting += 1
-        while place and self.comes_before(number, self.queue[(place - 1) // 2]):
-            self.queue[place] = self.queue[(place - 1) // 2]
-            place = (place - 1) // 2
-        self.queue[place] = number
 
-    cdef node_t pop(self) noexcept nogil:
-        self.n_waiting -= 1
-        cdef node_t best = self.queue[0], last = self.queue[self.n_waiting], place = 0, child = 1
-        while child < self.n_waiting:
-            child += child + 1 < self.n_waiting and self.comes_before(self.queue[child + 1], self.queue[child])
-            if self.comes_before(last, self.queue[child]):
-                break
-            self.queue[place] = self.queue[child]
-            place, child = child, 2 * child + 1
-        self.queue[place] = last
-        return best
+cdef inline bint comes_before(const Queue* queue, const Leaf* one, const Leaf* other) noexcept nogil:
+    if queue.depth_first:
+        return one.node > other.node
+    return one.node < other.node if one.split.gain == other.split.gain else one.split.gain > other.split.gain
+
+
+cdef void push(Queue* queue, Leaf* leaf) noexcept nogil:
+    """Add a leaf, unless it has no split."""
+    if leaf.split.gain <= 0:
+        return
+    cdef node_t place = queue.size
+    queue.size += 1
+    while place and comes_before(queue, leaf, queue.leaves[(place - 1) // 2]):
+        queue.leaves[place] = queue.leaves[(place - 1) // 2]
+        place = (place - 1) // 2
+    queue.leaves[place] = leaf
+
+
+cdef Leaf* pop(Queue* queue) noexcept nogil:
+    queue.size -= 1
+    cdef Leaf* best = queue.leaves[0]
+    cdef Leaf* last = queue.leaves[queue.size]
+    cdef node_t place = 0, child = 1
+    while child < queue.size:
+        child += child + 1 < queue.size and comes_before(queue, queue.leaves[child + 1], queue.leaves[child])
+        if comes_before(queue, last, queue.leaves[child]):
+            break
+        queue.leaves[place] = queue.leaves[child]
+        place, child = child, 2 * child + 1
+    queue.leaves[place] = last
+    return best

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint64_t
 from boostcore.runtime.widths cimport node_t
 
 
-cdef class FeatureDraw:
+cdef class FeatureSampler:
     cdef Py_ssize_t n_features
     cdef bint takes_all
     cdef int32_t[::1] columns               # the last draw's come first

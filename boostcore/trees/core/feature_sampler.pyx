@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.stdint cimport UINT64_MAX
 
 from boostcore.numerics.random cimport shuffle_next
-from boostcore.runtime.widths cimport node_t
 
 
-cdef class FeatureDraw:
+cdef class FeatureSampler:
     def __init__(self, Py_ssize_t n_columns, Py_ssize_t n_features, constraints, node_t max_leaves):
         self.n_features, self.columns = n_features, np.empty(n_columns, np.int32)
         self.groups_of_column = constraints.group_bits(n_columns)
@@ -25,15 +24,15 @@ cdef class FeatureDraw:
             self.groups_of_leaf[new_leaf, word] = self.groups_of_leaf[leaf, word]
 
     cdef Py_ssize_t draw(self, uint64_t key, node_t leaf) noexcept nogil:
-        """Return how many were drawn."""
+        """Put the leaf's drawn columns first in `columns`, and return how many they are."""
         cdef Py_ssize_t i, word, n_candidates = 0, n_words = self.groups_of_column.shape[1]
-        cdef uint64_t shared
+        cdef uint64_t common
         for i in range(self.columns.shape[0]):
-            shared = n_words == 0
+            common = n_words == 0
             for word in range(n_words):
-                shared |= self.groups_of_column[i, word] & self.groups_of_leaf[leaf, word]
+                common |= self.groups_of_column[i, word] & self.groups_of_leaf[leaf, word]
             self.columns[n_candidates] = i
-            n_candidates += shared != 0
+            n_candidates += common != 0
         for i in range(min(self.n_features, n_candidates)):
             shuffle_next(key, &self.columns[0], i, n_candidates)
         return min(self.n_features, n_candidates)

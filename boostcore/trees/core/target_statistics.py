@@ -61,7 +61,7 @@ class TargetStatistics:
             self._times_repeated = counts[self._copies]
 
     def count_rows(self, codes: np.ndarray, n_codes: int) -> np.ndarray:
-        """Return the number of the team's different rows that have each code."""
+        """Return the number of different rows, in all the processes, that have each code."""
         return self.shard.comm.allreduce_sum(np.bincount(codes[self._counted_rows], minlength=n_codes))
 
     def order(self, codes: np.ndarray, counts: np.ndarray, max_bins: int) -> CategoryOrder | None:

@@ -20,7 +20,7 @@ class BinnedTree:
     thresholds: np.ndarray | None = None
 
 
-def size_limits(room_for_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:
+def size_limits(possible_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:
     """Return the most leaves and levels that a tree can reach."""
-    leaves = max(min(room_for_leaves, max_leaves or room_for_leaves, 2 ** min(max_depth or 30, 30)), 1)
+    leaves = max(min(possible_leaves, max_leaves or possible_leaves, 2 ** min(max_depth or 30, 30)), 1)
     return leaves, min(max_depth or leaves, leaves)

@@ -4,14 +4,13 @@ import numpy as np
 
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.model.predict.routing import BinColumns
-from boostcore.trees.histogram.sparse_groups import Stripes
+from boostcore.trees.histogram.sparse_groups import SparseGroups
 
-class Bins(BinColumns):
+class BinnedMatrix(BinColumns):
     page_rows: int
     n_pages: int
-    n_lanes: int
-    stripes: Stripes
-    has_sets: bool
+    n_groups: int
+    sparse_groups: SparseGroups
     def __init__(
         self,
         table: BinTable,
@@ -20,6 +19,7 @@ class Bins(BinColumns):
         n_threads: int,
         replaceable: Collection[int] = (),
     ) -> None: ...
-    def whole_columns(self) -> list[np.ndarray]: ...
-    def empty_like(self, n_rows: int, n_threads: int) -> Bins: ...
-    def refill(self, n_rows: int, n_threads: int) -> None: ...
+    @property
+    def has_sets(self) -> bool: ...
+    def empty_like(self, n_rows: int, n_threads: int) -> BinnedMatrix: ...
+    def refill(self, parts: Sequence[np.ndarray], n_rows: int, n_threads: int) -> None: ...

@@ -1,8 +1,9 @@
 """The training rows as the learner reads them.
 
-Bins are kept twice: by column, for partitions and routing, and by row, for histograms. By row, a lane is one byte for
-every row, and holds a column or a bundle of sparse ones; `trees/histogram/column_layout.py` chooses. The rows are cut into pages, each
-of which one thread works on alone. No result depends on the layout, or on where the cuts fall.
+A *feature group* is one byte for every row: the bins of a dense column, or of a bundle of sparse ones, as
+`column_layout.py` chooses. Bins are kept by column, for partitions and routing. Histograms read a second copy, by row,
+which is cut into *tiles* of neighbouring feature groups. The rows are cut into *pages*, each of which one thread works
+on alone. No result depends on the layout, or on where the cuts fall.
 """
 
 import numpy as np
@@ -14,122 +15,132 @@ from boostcore.trees.histogram.column_layout import lay_out
 
 from libc.string cimport memcpy
 
-from boostcore.model.predict.routing cimport BinColumn, BinColumns
+from boostcore.model.predict.routing cimport BinColumn
 from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.widths cimport BLOCK_ROWS, PAGE_LIMIT, TILE_LANES, VECTOR_BINS, bin_t, divide_up, row_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, PAGE_LIMIT, TILE_GROUPS, VECTOR_BINS, divide_up
 
 cdef enum:
     MIN_PAGE_ROWS = 4096
-    LANES_AT_ONCE = 4
+    GROUPS_AT_ONCE = 4
 
 
-cdef class Bins(BinColumns):
+cdef class BinnedMatrix(BinColumns):
     """Column i holds bins below `n_bins[i]`, which are ordered unless `is_categorical[i]`."""
 
     def __init__(self, table, n_bins, is_categorical, int n_threads, replaceable=()):
         self.n_bins = n_bins = np.array(n_bins, np.intc)
         self.is_categorical = is_categorical = np.array(is_categorical, np.uint8)
         layout = lay_out(table, n_bins, [*np.flatnonzero(is_categorical), *replaceable], n_threads)
-        super().__init__(table.with_dense(layout.whole))
-        self.stripes, self.lane_columns = layout.stripes, np.array(list(layout.whole), np.intp)
-        lanes = [*layout.whole.values(), *layout.bundles]
-        lane_bins = [*n_bins[list(layout.whole)], *(int(bundle.max()) + 1 for bundle in layout.bundles)]
-        self.n_lanes = len(lanes)
-        self.bin_starts = np.cumsum([0] + [divide_up(count, VECTOR_BINS) * VECTOR_BINS for count in lane_bins])
+        super().__init__(table.with_dense(layout.dense))
+        self.sparse_groups, self.dense_columns = layout.sparse_groups, np.array(list(layout.dense), np.intp)
+        self.bundles, self.by_row = layout.bundles, None
+        group_bins = [*n_bins[list(layout.dense)], *np.diff(self.sparse_groups.cell_starts)[:len(self.bundles)]]
+        self.n_groups = len(group_bins)
+        self.bin_starts = np.cumsum([0] + [divide_up(count, VECTOR_BINS) * VECTOR_BINS for count in group_bins])
 
-        cdef Py_ssize_t n_sharing = max(1, min(n_threads, self.n_rows // MIN_PAGE_ROWS))
-        # A member of a team may have no rows, and then has one empty page.
+        cdef Py_ssize_t n_busy = max(1, min(n_threads, self.n_rows // MIN_PAGE_ROWS))
+        # One of several processes may have no rows, and then has one empty page.
         cdef row_t n_places = max(self.n_rows, 1)
-        self.n_pages = n_sharing * divide_up(n_places, n_sharing * PAGE_LIMIT)
+        self.n_pages = n_busy * divide_up(n_places, n_busy * PAGE_LIMIT)
         self.page_rows = BLOCK_ROWS * divide_up(n_places, self.n_pages * BLOCK_ROWS)
         self.n_pages = divide_up(n_places, self.page_rows)
 
-        self.n_tiles = divide_up(self.n_lanes, TILE_LANES)
+        self.n_tiles = divide_up(self.n_groups, TILE_GROUPS)
         if self.n_tiles > n_threads:
             self.n_tiles = n_threads * divide_up(self.n_tiles, n_threads)
-        self.by_row = aligned_zeros((self.n_tiles * n_places * row_stride(self.n_lanes, self.n_tiles),), np.uint8)
-        if lanes:
-            Transposer(self, lanes, 0).run_over(self.n_rows, 0.5 * self.n_lanes, n_threads)
+
+    cdef int store_by_row(self, int n_threads) except -1:
+        """Make the copy by row, if there is none yet. Symmetric growth never asks for it."""
+        if self.by_row is None:
+            n_bytes = self.n_tiles * max(self.n_rows, 1) * row_stride(self.n_groups, self.n_tiles)
+            self.by_row = aligned_zeros((n_bytes,), np.uint8)
+            dense = [self.whole[column] for column in self.dense_columns]
+            self.transpose([*dense, *map(self.sparse_groups.entries.merge, self.bundles)], 0, self.n_rows, n_threads)
+        return 0
+
+    cdef int transpose(self, list arrays, Py_ssize_t first_group, row_t n_rows, int n_threads) except -1:
+        if arrays and self.by_row is not None:
+            Transposer(self, arrays, first_group).run_over(n_rows, 0.5 * len(arrays), n_threads)
+        return 0
 
     cdef Tile tile(self, Py_ssize_t number, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
-        """One of `n_parts` slices of a tile's lanes."""
-        cdef Py_ssize_t first = self.n_lanes * number // self.n_tiles
-        cdef Py_ssize_t width = self.n_lanes * (number + 1) // self.n_tiles - first, skipped = width * part // n_parts
-        cdef Py_ssize_t stride = row_stride(self.n_lanes, self.n_tiles)
-        return Tile(
-            &self.by_row[number * self.n_rows * stride] + skipped, stride, first + skipped,
-            width * (part + 1) // n_parts - skipped,
-        )
+        """One of `n_parts` slices of a tile's feature groups."""
+        cdef Py_ssize_t first = self.n_groups * number // self.n_tiles
+        cdef Py_ssize_t width = self.n_groups * (number + 1) // self.n_tiles - first
+        cdef Py_ssize_t start = width * part // n_parts, stop = width * (part + 1) // n_parts
+        cdef Py_ssize_t stride = row_stride(self.n_groups, self.n_tiles)
+        return Tile(&self.by_row[number * self.n_rows * stride] + start, stride, first + start, stop - start)
 
     @property
     def has_sets(self):
         return bool(np.any(self.is_categorical))
 
-    def whole_columns(self):
-        return [self.whole[column] for column in range(self.n_columns)]
-
     def empty_like(self, row_t n_rows, int n_threads):
-        """Return room for other rows of these columns, which must all be whole. `refill` takes what is put there."""
+        """Return a matrix for `refill` to put other rows of these columns in. They must all be dense."""
         table = BinTable.of(empty_bins(self.n_columns, n_rows))
-        return Bins(table, self.n_bins, self.is_categorical, n_threads, replaceable=range(self.n_columns))
+        return BinnedMatrix(table, self.n_bins, self.is_categorical, n_threads, replaceable=range(self.n_columns))
 
-    def refill(self, row_t n_rows, int n_threads):
-        Transposer(self, self.whole_columns(), 0).run_over(n_rows, 0.5 * self.n_lanes, n_threads)
+    def refill(self, parts, row_t n_rows, int n_threads):
+        """Overwrite the first `n_rows` rows with those of the parts, which are shaped (columns, rows)."""
+        arrays = [self.whole[column] for column in range(self.n_columns)]
+        for column, array in enumerate(arrays):
+            np.concatenate([part[column] for part in parts], out=array[:n_rows])
+        self.transpose(arrays, 0, n_rows, n_threads)
 
     def replace(self, Py_ssize_t column, array):
         """Give a replaceable column other bins, in both layouts."""
         if array is not self.whole[column]:
             super().replace(column, array)
-            Transposer(self, [array], np.searchsorted(self.lane_columns, column)).run_over(self.n_rows, 0.5, 1)
+            self.transpose([array], np.searchsorted(self.dense_columns, column), self.n_rows, 1)
 
 
-cdef inline Py_ssize_t row_stride(Py_ssize_t n_lanes, Py_ssize_t n_tiles) noexcept nogil:
+cdef inline Py_ssize_t row_stride(Py_ssize_t n_groups, Py_ssize_t n_tiles) noexcept nogil:
     """Rows a power of two apart never straddle two cache lines, which is worth up to a quarter more memory."""
-    cdef Py_ssize_t width = divide_up(n_lanes, max(n_tiles, 1)), padded = 1
+    cdef Py_ssize_t width = divide_up(n_groups, max(n_tiles, 1)), padded = 1
     while padded < width:
         padded *= 2
     return padded if 4 * padded <= 5 * width else width
 
 
 cdef class Transposer(RowJob):
-    """Copies arrays into the lanes from `first_lane` on."""
+    """Copies arrays into the feature groups from `first_group` on."""
 
-    cdef Bins bins
+    cdef BinnedMatrix bins
     cdef BinColumns sources
-    cdef Py_ssize_t first_lane
+    cdef Py_ssize_t first_group
 
-    def __init__(self, Bins bins, arrays, Py_ssize_t first_lane):
-        self.bins, self.sources, self.first_lane = bins, BinColumns(BinTable.of(arrays)), first_lane
+    def __init__(self, BinnedMatrix bins, arrays, Py_ssize_t first_group):
+        self.bins, self.sources, self.first_group = bins, BinColumns(BinTable.of(arrays)), first_group
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef Tile tile
         cdef const BinColumn* sources
         cdef bin_t* target
-        cdef Py_ssize_t number, lane, row, stop
+        cdef Py_ssize_t number, group, row, stop
         for number in range(self.bins.n_tiles):
             tile = self.bins.tile(number, 0, 1)
-            lane = max(self.first_lane, tile.first_lane)
-            stop = min(self.first_lane + self.sources.n_columns, tile.first_lane + tile.width)
-            while lane < stop:
-                sources = &self.sources.columns[lane - self.first_lane]
-                target = tile.bins + start * tile.stride + (lane - tile.first_lane)
-                if stop - lane >= LANES_AT_ONCE:
+            group = max(self.first_group, tile.first_group)
+            stop = min(self.first_group + self.sources.n_columns, tile.first_group + tile.width)
+            while group < stop:
+                sources = &self.sources.columns[group - self.first_group]
+                target = tile.bins + start * tile.stride + (group - tile.first_group)
+                if stop - group >= GROUPS_AT_ONCE:
                     copy_side_by_side(sources, start, n_rows, target, tile.stride)
-                    lane += LANES_AT_ONCE
+                    group += GROUPS_AT_ONCE
                 else:
                     for row in range(n_rows):
                         target[row * tile.stride] = sources.bins[start + row]
-                    lane += 1
+                    group += 1
 
 
 cdef inline void copy_side_by_side(
     const BinColumn* sources, row_t start, row_t n_rows, bin_t* target, Py_ssize_t stride
 ) noexcept nogil:
-    # Interleaving at a fixed stride is vectorised, and a row then takes one store for all of these lanes.
-    cdef bin_t interleaved[BLOCK_ROWS][LANES_AT_ONCE]
-    cdef Py_ssize_t row, lane
+    # Interleaving at a fixed stride is vectorised, and a row then takes one store for all of these groups.
+    cdef bin_t interleaved[BLOCK_ROWS][GROUPS_AT_ONCE]
+    cdef Py_ssize_t row, group
     for row in range(n_rows):
-        for lane in range(LANES_AT_ONCE):
-            interleaved[row][lane] = sources[lane].bins[start + row]
+        for group in range(GROUPS_AT_ONCE):
+            interleaved[row][group] = sources[group].bins[start + row]
     for row in range(n_rows):
-        memcpy(target + row * stride, interleaved[row], LANES_AT_ONCE)
+        memcpy(target + row * stride, interleaved[row], GROUPS_AT_ONCE)

@@ -1,9 +1,10 @@
 from libc.stdint cimport int64_t, uint32_t
 
-from boostcore.runtime.pool cimport Job
 from boostcore.numerics.exact_sums cimport Reducer
-from boostcore.runtime.widths cimport bin_t, node_t, page_row_t, row_t, word_t
-from boostcore.trees.histogram.binned_matrix cimport Bins, Tile
+from boostcore.runtime.pool cimport Job
+from boostcore.runtime.widths cimport bin_t, node_t, page_row_t, row_t, packed_t
+from boostcore.trees.core.best_first cimport Leaf
+from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix, Tile
 from boostcore.trees.histogram.partition cimport Partition
 
 
@@ -15,9 +16,9 @@ cdef struct ColumnSums:
     Py_ssize_t length
 
 
-cdef inline ColumnSums lane_sums(Bins bins, double* histogram, Py_ssize_t lane) noexcept nogil:
-    cdef double* first = histogram + 3 * bins.bin_starts[lane]
-    cdef Py_ssize_t length = bins.bin_starts[lane + 1] - bins.bin_starts[lane]
+cdef inline ColumnSums group_sums(BinnedMatrix bins, double* histogram, Py_ssize_t group) noexcept nogil:
+    cdef double* first = histogram + 3 * bins.bin_starts[group]
+    cdef Py_ssize_t length = bins.bin_starts[group + 1] - bins.bin_starts[group]
     return ColumnSums(first, first + length, first + 2 * length, length)
 
 
@@ -35,48 +36,49 @@ cdef inline double in_bin(const double* cumulative, Py_ssize_t bin) noexcept nog
     return cumulative[bin] - cumulative[bin - 1] if bin else cumulative[0]
 
 
-cdef struct Rows:
+cdef struct PageRows:
+    # Some of a leaf's rows within one page, with the two planes of their packed gradients.
     const bin_t* bins        # of the page's first row
     Py_ssize_t stride
     const page_row_t* rows
-    const word_t* first_words
-    const word_t* second_words
+    const packed_t* high
+    const packed_t* low
     row_t count
 
 
-cdef struct Tally:
-    # One thread's sums of a tile, some of which are still in the cells.
+cdef struct Accumulator:
+    # One thread's progress on a tile. The rows that it has added are partly in `cells` and partly in `sums`.
     Tile tile
-    word_t* cells
+    packed_t* cells
     double* sums
     row_t n_rows
-    row_t room               # for more rows, even if they all fell in one cell
-    uint32_t flushed         # a bit for each lane that has been flushed
+    row_t rows_before_overflow    # how many more may be added safely, were they all to fall in the fullest cell
+    uint32_t flushed              # a bit for each feature group that has been flushed
 
 
 cdef class HistogramBuilder(Job):
-    cdef Bins bins
+    cdef BinnedMatrix bins
     cdef Partition partition
     cdef Reducer reducer
     cdef int n_threads
     cdef readonly Py_ssize_t length
-    cdef word_t[:, ::1] cells        # by thread; all zero between tasks
+    cdef packed_t[:, ::1] cells        # by thread; all zero between tasks
 
     cdef node_t leaf
     cdef row_t n_rows
     cdef double* histogram
-    cdef int n_bands, n_slices
-    cdef Py_ssize_t n_strips               # in each band
-    cdef int64_t[:, ::1] strips_taken      # by task, a cache line apart
+    cdef int n_ranges, n_slices
+    cdef Py_ssize_t n_chunks               # in each row range
+    cdef int64_t[:, ::1] chunks_taken      # by task, a cache line apart
 
-    cdef int count_bands(self, row_t n_rows) noexcept nogil
+    cdef int count_row_ranges(self, row_t n_rows) noexcept nogil
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
-    cdef Tally tally_tile(self, node_t leaf, row_t n_rows, Tile tile, int thread, double* histogram) noexcept nogil
-    cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Tally* tally) noexcept nogil
-    cdef Rows rows_at(self, row_t page, row_t place, row_t count, Tile tile) noexcept nogil
-    cdef Rows rows_after(self, node_t leaf, row_t page, row_t place, Tile tile) noexcept nogil
-    cdef void add_to_cells(self, Rows rows, Rows coming, Tally* tally) noexcept nogil
-    cdef void make_room(self, Tally* tally) noexcept nogil
-    cdef void finish(self, Tally* tally) noexcept nogil
-    cdef void finish_lane(self, Tally* tally, Py_ssize_t lane) noexcept nogil
-    cdef void flush(self, Tally* tally, Py_ssize_t lane) noexcept nogil
+    cdef Accumulator accumulate_tile(self, const Leaf* leaf, Tile tile, int thread) noexcept nogil
+    cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Accumulator* partial) noexcept nogil
+    cdef PageRows rows_at(self, row_t page, row_t place, row_t count, Tile tile) noexcept nogil
+    cdef PageRows rows_after(self, node_t leaf, row_t page, row_t place, Tile tile) noexcept nogil
+    cdef void add_to_cells(self, PageRows rows, PageRows coming, Accumulator* partial) noexcept nogil
+    cdef void flush_crowded_groups(self, Accumulator* partial) noexcept nogil
+    cdef void finish(self, Accumulator* partial) noexcept nogil
+    cdef void finish_group(self, Accumulator* partial, Py_ssize_t group) noexcept nogil
+    cdef void flush(self, Accumulator* partial, Py_ssize_t group) noexcept nogil

@@ -1,8 +1,5 @@
-import numpy as np
-
 from boostcore.trees.histogram.partition import Partition
 
 class HistogramBuilder:
     length: int
     def __init__(self, partition: Partition, n_threads: int) -> None: ...
-    def build_leaf(self, leaf: int, n_rows: int) -> list[np.ndarray]: ...

@@ -60,7 +60,7 @@ cdef inline double category_key(double gradient, double hessian, double mean_hes
 
 
 cdef inline double cut_part(double sum_of_squares) noexcept nogil:
-    """About what one cut takes from the sum of squares of some noise. For normal values it is 2/π."""
+    """About how much of a sum of squares of noise one cut explains. For normal values the fraction is 2/π."""
     return 0.6 * sum_of_squares
 
 

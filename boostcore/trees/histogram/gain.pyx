@@ -4,19 +4,13 @@ A set of rows with sums G and H scores max(|G| − l1, 0)² / (H + l2), and a sp
 its parent's. On a tie the lowest threshold wins, and then sending missing values right.
 """
 
-import numpy as np
-
-from boostcore.model.predict.routing import BINNED_NODE
-
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from boostcore.model.predict.routing cimport BinnedNode
 from boostcore.runtime.machine cimport bits_of, double_of
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, row_t, set_bit
-from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.histogram.builder cimport ColumnSums, in_bin, make_cumulative
+from boostcore.trees.histogram.builder cimport in_bin, make_cumulative
 
 # Far more than the rounding of any formula that screens or bounds a score.
 cdef double SCREEN_SLACK = 2.0 ** -36
@@ -30,7 +24,7 @@ cdef enum:
 cdef struct Stretch:
     Py_ssize_t first, stop
 
-cdef struct Cut:
+cdef struct BinCut:
     double gain
     int last_left
 
@@ -67,6 +61,7 @@ cdef inline bint may_reach(
         right = gradient - left
         left_weight = sums.hessians[bin] - skipped.hessian
         left_weight, right_weight = left_weight + penalties.l2, (hessian - left_weight) + penalties.l2
+        # The cut's score less `score`, times both weights. A sign bit survives only if every cut fails or is too small.
         excess = left * left * right_weight + (right * right - score * right_weight) * left_weight
         signs &= bits_of(excess) | bits_of(reach - fabs(sums.counts[bin] - middle))
     return signs >= 0
@@ -89,7 +84,7 @@ cdef inline int64_t score_cuts(
     return top
 
 
-cdef Cut best_cut(
+cdef BinCut best_cut(
     ColumnSums sums, bint skip_first, double min_left, int direction, Penalties penalties, double to_beat
 ) noexcept nogil:
     """Try every prefix of the bins as the left side, less the first bin if `skip_first`.
@@ -104,16 +99,16 @@ cdef Cut best_cut(
     cdef int64_t top
     cdef Stretch bins = bins_between(sums, skipped.count + min_left, skipped.count + whole.count - penalties.min_rows)
     if to_beat and not may_reach(sums, bins, skipped, penalties, parent_score + to_beat):
-        return Cut(0, 0)
+        return BinCut(0, 0)
     # Two copies of the loop, so that the usual one spends nothing on directions.
     if direction:
         top = score_cuts(sums, bins, skipped, whole, min_left, direction, penalties, scores)
     else:
         top = score_cuts(sums, bins, skipped, whole, min_left, 0, penalties, scores)
 
-    cdef Cut cut = Cut(double_of(top) - parent_score, bins.first)
+    cdef BinCut cut = BinCut(double_of(top) - parent_score, bins.first)
     if top == 0 or cut.gain <= rounding_of(parent_score) or cut.gain < to_beat:
-        return Cut(0, 0)
+        return BinCut(0, 0)
     while bits_of(scores[cut.last_left]) != top:
         cut.last_left += 1
     return cut
@@ -123,7 +118,7 @@ cdef void split_ordered(
     ColumnSums sums, int column, int n_bins, int direction, const Penalties* penalties, Split* best
 ) noexcept nogil:
     cdef double n_missing = sums.counts[<int>MISSING_BIN], count = sums.counts[sums.length - 1]
-    cdef Cut other, cut = best_cut(sums, True, penalties.min_rows, direction, penalties[0], best.gain)
+    cdef BinCut other, cut = best_cut(sums, True, penalties.min_rows, direction, penalties[0], best.gain)
     cdef bint missing_left = False
     if n_missing:
         # Missing values alone on the left is the same split as real ones alone on the left, tried above.
@@ -183,7 +178,7 @@ cdef void split_categories(
     # No cut scores more than all the categories would apart, and most columns need not be sorted.
     if n_present > 1 and finest_score * (1 + SCREEN_SLACK) - parent_score - price >= best.gain:
         cut_fitted_order(sums, column, n_bins, price, penalties, best)
-    cdef Cut cut = best_cut(sums, False, penalties.min_rows, 0, penalties[0], best.gain) if price else Cut(0, 0)
+    cdef BinCut cut = best_cut(sums, False, penalties.min_rows, 0, penalties[0], best.gain) if price else BinCut(0, 0)
     if beats(cut.gain, column, best):
         start_split(best, column, cut.gain, sums.counts[cut.last_left])
         n_present = 0
@@ -234,7 +229,7 @@ cdef void cut_fitted_order(
         ordered.hessians[place] = in_bin(sums.hessians, order[place])
         ordered.counts[place] = in_bin(sums.counts, order[place])
     make_cumulative(ordered)
-    cdef Cut cut = best_cut(ordered, False, penalties.min_rows, 0, penalties[0], best.gain)
+    cdef BinCut cut = best_cut(ordered, False, penalties.min_rows, 0, penalties[0], best.gain)
     if beats(cut.gain - price, column, best):
         start_split(best, column, cut.gain - price, ordered.counts[cut.last_left])
         best.price = price
@@ -246,33 +241,14 @@ cdef inline void send_left(const int* bins, int n_sent, ColumnSums sums, int n_b
     split.rule.is_set = True
     split.rule.missing_left = not sums.counts[<int>MISSING_BIN] and 2 * split.n_left >= sums.counts[sums.length - 1]
     for place in range(n_sent):
-        set_bit(split.rule.members, bins[place])
+        set_bit(split.rule.left_categories, bins[place])
         split.rule.missing_left |= bins[place] == MISSING_BIN
     # A category that this leaf has not seen goes the way of a missing one.
     for bin in range(n_bins):
         if split.rule.missing_left and not in_bin(sums.counts, bin):
-            set_bit(split.rule.members, bin)
+            set_bit(split.rule.left_categories, bin)
 
 
 cdef inline void start_split(Split* split, int column, double gain, double n_left) noexcept nogil:
     memset(split, 0, sizeof(Split))
     split.gain, split.rule.column, split.n_left = gain, column, <row_t>n_left
-
-
-def best_split(const double[:, :, ::1] histogram, const unsigned char[::1] is_categorical, Penalties penalties):
-    """Return the gain and rule of the best split, for tests and benchmarks. The axes are column, sum and bin."""
-    cdef double[:, :, ::1] copied = np.array(histogram)
-    cdef BinnedNode[::1] rule = np.zeros(1, BINNED_NODE)
-    cdef ColumnSums sums
-    cdef Split best
-    cdef int column, n_bins = histogram.shape[2]
-    start_split(&best, -1, 0, 0)
-    for column in range(histogram.shape[0]):
-        sums = ColumnSums(&copied[column, 0, 0], &copied[column, 1, 0], &copied[column, 2, 0], n_bins)
-        make_cumulative(sums)
-        if is_categorical[column]:
-            split_categories(sums, column, n_bins, 0, &penalties, &best)
-        else:
-            split_ordered(sums, column, n_bins, 0, &penalties, &best)
-    rule[0] = best.rule
-    return best.gain, rule.base[0]

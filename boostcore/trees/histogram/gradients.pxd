@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from boostcore.numerics.elementary cimport nearest_integer
-from boostcore.numerics.random cimport uniform
 from boostcore.numerics.exact_sums cimport Summary
+from boostcore.numerics.random cimport uniform
 from boostcore.runtime.widths cimport row_t
 
 
@@ -14,7 +14,7 @@ cdef class Gradients:
     cdef double subsample
     cdef uint64_t bag_key
     cdef const row_t[::1] number_view
-    cdef const row_t* numbers        # of the rows among the team's, or NULL where they count from 0
+    cdef const row_t* numbers        # of the rows among those of all processes, or NULL where they count from 0
 
 
 cdef inline row_t number_of(const row_t* numbers, row_t row) noexcept nogil:

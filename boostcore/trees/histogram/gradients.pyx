@@ -3,8 +3,6 @@
 from boostcore.collective.communicator import LOCAL
 from boostcore.numerics.exact_sums import summarise_together
 
-from libc.stdint cimport uint64_t
-
 
 cdef class Gradients:
     """Every row's weighted gradient and hessian, with the summaries that scale them to integers.

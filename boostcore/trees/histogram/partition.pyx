@@ -1,19 +1,20 @@
-"""Keeps each leaf's rows together within every page. Their words travel with them, so histograms read in order."""
+"""Keeps each leaf's rows together within every page of the sample, in one *span* of its places.
+
+The rows' packed gradients move with them, so that a histogram reads those in order.
+"""
 
 import numpy as np
 
 from boostcore.runtime.memory import aligned_zeros
 
-from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-from boostcore.model.predict.routing cimport BinnedNode, bins_from
+from boostcore.model.predict.routing cimport bins_from
 from boostcore.runtime.machine cimport prefetch
-from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.runtime.pool cimport parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_both, separate_words, test_bits
-from boostcore.runtime.widths cimport BLOCK_ROWS, MISSING_BIN, SET_BYTES, bin_t, node_t, page_row_t, row_t, word_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, MISSING_BIN
 from boostcore.trees.histogram.binned_matrix cimport gather
-from boostcore.trees.histogram.split_sample cimport Sample
 
 cdef enum:
     WORDS_PER_LINE = 8
@@ -25,13 +26,19 @@ cdef class Partition(Job):
         self.spans = np.empty((max_leaves, sample.bins.n_pages), [("start", np.int32), ("stop", np.int32)])
         self.spare_bins = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint8)
         self.spare_rows = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint16)
-        self.spare_words = aligned_zeros((self.n_threads, 2, sample.bins.page_rows), np.uint64)
+        self.spare_planes = aligned_zeros((self.n_threads, 2, sample.bins.page_rows), np.uint64)
 
     cdef void reset(self) noexcept nogil:
         """Put all of a fresh sample's rows in leaf 0."""
         cdef Py_ssize_t page
         for page in range(self.spans.shape[1]):
             self.spans[0, page] = Span(0, self.sample.page_sizes[page])
+
+    cdef row_t size_of(self, node_t leaf) noexcept nogil:
+        cdef row_t page, n_rows = 0
+        for page in range(self.spans.shape[1]):
+            n_rows += self.spans[leaf, page].stop - self.spans[leaf, page].start
+        return n_rows
 
     cdef void split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil:
         """Move those of the leaf's `n_rows` that do not go left to `new_leaf`."""
@@ -47,8 +54,8 @@ cdef class Partition(Job):
         )
         cdef page_row_t* rows = &self.sample.rows[page_start]
         cdef page_row_t* spare_rows = &self.spare_rows[thread, 0]
-        cdef word_t* words = &self.sample.words[0, page_start]
-        cdef word_t* second_words = &self.sample.words[1, page_start]
+        cdef packed_t* high = &self.sample.packed_gradients[0, page_start]
+        cdef packed_t* low = &self.sample.packed_gradients[1, page_start]
         cdef bin_t own_bins[BLOCK_ROWS]
         cdef uint8_t stays[BLOCK_ROWS]
         cdef row_t i, count, n_moved, start = span.start, middle = span.start
@@ -56,78 +63,32 @@ cdef class Partition(Job):
         while start < span.stop:
             count = min(<row_t>BLOCK_ROWS, span.stop - start)
             for i in range(count // WORDS_PER_LINE):
-                prefetch(words + start + i * WORDS_PER_LINE)
+                prefetch(high + start + i * WORDS_PER_LINE)
             gather(bins, rows + start, count, own_bins)
             test_bits(self.staying_bins, own_bins, count, stays)
             n_moved = start - middle
-            if not self.sample.packed:
-                separate_words(
-                    second_words + start, stays, count, second_words + middle, &self.spare_words[thread, 1, n_moved]
-                )
+            if not self.sample.is_64_bit:
+                separate_words(low + start, stays, count, low + middle, &self.spare_planes[thread, 1, n_moved])
             middle += separate_both(
-                rows + start, words + start, stays, count,
-                rows + middle, words + middle, spare_rows + n_moved, &self.spare_words[thread, 0, n_moved],
+                rows + start, high + start, stays, count,
+                rows + middle, high + middle, spare_rows + n_moved, &self.spare_planes[thread, 0, n_moved],
             )
             start += count
         n_moved = span.stop - middle
         memcpy(rows + middle, spare_rows, n_moved * sizeof(page_row_t))
-        memcpy(words + middle, &self.spare_words[thread, 0, 0], n_moved * sizeof(word_t))
-        if not self.sample.packed:
-            memcpy(second_words + middle, &self.spare_words[thread, 1, 0], n_moved * sizeof(word_t))
+        memcpy(high + middle, &self.spare_planes[thread, 0, 0], n_moved * sizeof(packed_t))
+        if not self.sample.is_64_bit:
+            memcpy(low + middle, &self.spare_planes[thread, 1, 0], n_moved * sizeof(packed_t))
         self.spans[self.leaf, page] = Span(span.start, middle)
         self.spans[self.new_leaf, page] = Span(middle, span.stop)
-
-    def write_leaves(self, node_t n_leaves, node_t[::1] leaves):
-        """Set the leaf of each row in the sample."""
-        if n_leaves > self.spans.shape[0] or leaves.shape[0] != self.sample.bins.n_rows:
-            raise ValueError(f"The partition is not one of {leaves.shape[0]} rows into {n_leaves} leaves.")
-        cdef LeafWriter job = LeafWriter()
-        job.partition, job.n_leaves, job.leaves = self, n_leaves, leaves
-        with nogil:
-            parallel_for(job, self.spans.shape[1], threads_worth_using(self.sample.n_rows, self.n_threads))
-
-    def start_tree(self):
-        """`reset`, for tests and benchmarks."""
-        self.reset()
-
-    def split_leaf(self, const BinnedNode[::1] rule, node_t leaf, node_t new_leaf):
-        """`split`, for tests and benchmarks."""
-        self.split(&rule[0], leaf, new_leaf, self.sample.n_rows)
-
-    def rows_of(self, node_t leaf):
-        """Return the numbers of a leaf's rows, for tests."""
-        cdef Span span
-        cdef Py_ssize_t page, page_start
-        pages = []
-        for page in range(self.spans.shape[1]):
-            page_start, span = page * self.sample.bins.page_rows, self.spans[leaf, page]
-            pages.append(np.array(self.sample.rows[page_start + span.start:page_start + span.stop], int) + page_start)
-        return np.concatenate(pages)
 
 
 cdef void list_left_bins(const BinnedNode* rule, uint8_t* bins) noexcept nogil:
     if rule.is_set:
-        memcpy(bins, rule.members, SET_BYTES)
+        memcpy(bins, rule.left_categories, SET_BYTES)
         return
     memset(bins, 0, SET_BYTES)
     memset(bins, 0xFF, rule.bin // 8)
     bins[rule.bin // 8] = (2 << rule.bin % 8) - 1
     if not rule.missing_left:
         bins[0] &= ~(1 << MISSING_BIN)
-
-
-cdef class LeafWriter(Job):
-    cdef Partition partition
-    cdef node_t n_leaves
-    cdef node_t[::1] leaves
-
-    cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
-        cdef row_t place, page_start = page * self.partition.sample.bins.page_rows
-        cdef const page_row_t* rows = &self.partition.sample.rows[page_start]
-        cdef node_t* leaves = &self.leaves[page_start]
-        cdef node_t leaf
-        cdef Span span
-        for leaf in range(self.n_leaves):
-            span = self.partition.spans[leaf, page]
-            for place in range(span.start, span.stop):
-                leaves[rows[place]] = leaf

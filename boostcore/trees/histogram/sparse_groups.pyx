@@ -1,7 +1,9 @@
-"""Groups sparse columns into stripes, each of which one task sums and searches.
+"""Arranges the sparse columns in *sparse groups*, each of which one task sums and searches.
 
-A stripe is either a bundle, whose columns share one lane, or a run of columns whose entries are listed row by row.
-Its first cell holds the whole leaf, so a column's zero bin is never summed: it is what the other bins leave.
+A sparse group is either a bundle, whose columns make one feature group, or a run of columns stored as CSR. In a
+histogram it has a range of *cells*. The first holds the sums of the whole leaf, and the others those of one bin each.
+A column's zero bin is never summed: it is what its other bins leave of the first cell. A *bounded* column has so few
+entries that it keeps only two cells, for their total and for a bound on its gain.
 """
 
 import numpy as np
@@ -10,22 +12,22 @@ from boostcore.runtime.pool import parallel_map
 
 from libc.stdint cimport uint64_t
 
-from boostcore.model.predict.routing cimport BinColumn, BinColumns
+from boostcore.model.predict.routing cimport BinColumn
 from boostcore.runtime.machine cimport lowest_bit
 from boostcore.runtime.widths cimport BIN_LIMIT, bin_t, row_t
 
 cdef enum:
     OPEN_BUNDLES = 64          # one bit for each
-    # With fewer entries a bin than this, a column is thin: reading it again is cheaper than keeping its histograms.
-    THIN_ENTRIES_PER_BIN = 8
-    THIN_CELLS = 2
+    # With fewer entries a bin than this, a column is bounded: reading it again is cheaper than keeping its cells.
+    MIN_ENTRIES_PER_BIN = 8
+    BOUNDED_CELLS = 2
 
-cdef Member example_member
-MEMBER = np.asarray(<Member[:1]>&example_member).dtype
+cdef SparseColumn example_column
+SPARSE_COLUMN = np.asarray(<SparseColumn[:1]>&example_column).dtype
 
 
-cdef class Entries(BinColumns):
-    """A table's stored cells outside the zero bin. `counts` has their number in each column."""
+cdef class SparseEntries(BinColumns):
+    """A table's entries: its stored bins, outside the zero bin. `counts` has their number in each column."""
 
     def __init__(self, table):
         super().__init__(table)
@@ -43,12 +45,12 @@ cdef class Entries(BinColumns):
                     count, low, high = count + 1, min(low, bin), max(high, bin)
             counts[number], self.low_bins[number], self.high_bins[number] = count, low, high
 
-    def find_bundles(self, candidates, double fewest_entries):
-        """Return groups of columns that share no row and fit in a lane, each with at least `fewest_entries`."""
+    def find_bundles(self, candidates, double min_entries):
+        """Return sets of columns that share no row and fit in a byte, each with at least `min_entries`."""
         bundles = []
         while True:
-            groups = [np.array(group, np.intp) for group in self.bundle_once(candidates) if len(group) > 1]
-            kept = [group for group in groups if self.counts[group].sum() >= fewest_entries]
+            found = [np.array(bundle, np.intp) for bundle in self.bundle_once(candidates) if len(bundle) > 1]
+            kept = [bundle for bundle in found if self.counts[bundle].sum() >= min_entries]
             bundles += kept
             if 2 * len(kept) < OPEN_BUNDLES:
                 return bundles
@@ -57,101 +59,101 @@ cdef class Entries(BinColumns):
     cdef list bundle_once(self, const Py_ssize_t[::1] columns):
         """Put each column in the first open bundle that has room for its bins, and none of its rows."""
         cdef uint64_t[::1] bundles_of_row = np.zeros(self.n_rows, np.uint64)
-        cdef Py_ssize_t[::1] room = np.full(OPEN_BUNDLES, BIN_LIMIT - 1)
+        cdef Py_ssize_t[::1] free_bins = np.full(OPEN_BUNDLES, BIN_LIMIT - 1)
         cdef Py_ssize_t number, place, bundle, n_cells
         cdef BinColumn column
         cdef uint64_t taken
-        groups = [[] for _ in range(OPEN_BUNDLES)]
+        bundles = [[] for _ in range(OPEN_BUNDLES)]
         for number in columns:
             column, n_cells, taken = self.columns[number], self.high_bins[number] - self.low_bins[number] + 1, 0
             for bundle in range(OPEN_BUNDLES):
-                taken |= <uint64_t>(room[bundle] < n_cells) << bundle
+                taken |= <uint64_t>(free_bins[bundle] < n_cells) << bundle
             for place in range(column.n_stored):
                 if column.bins[place] != column.zero_bin:
                     taken |= bundles_of_row[column.rows[place]]
             if ~taken:
                 bundle = lowest_bit(~taken)
-                groups[bundle].append(number)
-                room[bundle] -= n_cells
+                bundles[bundle].append(number)
+                free_bins[bundle] -= n_cells
                 for place in range(column.n_stored):
                     bundles_of_row[column.rows[place]] |= <uint64_t>(column.bins[place] != column.zero_bin) << bundle
-        return groups
+        return bundles
 
     def merge(self, const Py_ssize_t[::1] bundle):
-        """Return a bundle's lane: 0 where no column has an entry, and then each column's bins in turn."""
-        cdef bin_t[::1] lane = np.zeros(self.n_rows, np.uint8)
+        """Return a bundle's bins: 0 where no column has an entry, and then each column's bins in turn."""
+        cdef bin_t[::1] merged = np.zeros(self.n_rows, np.uint8)
         cdef Py_ssize_t number, place, first = 1
         cdef BinColumn column
         for number in bundle:
             column = self.columns[number]
             for place in range(column.n_stored):
                 if column.bins[place] != column.zero_bin:
-                    lane[column.rows[place]] = first + column.bins[place] - self.low_bins[number]
+                    merged[column.rows[place]] = first + column.bins[place] - self.low_bins[number]
             first += self.high_bins[number] - self.low_bins[number] + 1
-        return lane.base
+        return merged.base
 
 
-cdef class Stripes:
-    """The `bundles`, and then the `runs` of columns to list."""
+cdef class SparseGroups:
+    """The `bundles`, and then the `runs` of columns to store as CSR."""
 
-    def __init__(self, Entries entries, bundles, runs):
-        self.entries, self.n_bundles, self.n_stripes = entries, len(bundles), len(bundles) + len(runs)
-        self.member_starts = np.cumsum([0, *map(len, bundles), *map(len, runs)])
-        self.members = np.zeros(self.member_starts[self.n_stripes], MEMBER)
-        self.cell_starts = np.zeros(self.n_stripes + 1, np.intp)
-        for stripe, columns in enumerate([*bundles, *runs]):
-            self.place_members(stripe, columns)
+    def __init__(self, SparseEntries entries, bundles, runs):
+        self.entries, self.n_bundles, self.n_groups = entries, len(bundles), len(bundles) + len(runs)
+        self.column_starts = np.cumsum([0, *map(len, bundles), *map(len, runs)])
+        self.columns = np.zeros(self.column_starts[self.n_groups], SPARSE_COLUMN)
+        self.cell_starts = np.zeros(self.n_groups + 1, np.intp)
+        for group, columns in enumerate([*bundles, *runs]):
+            self.place_columns(group, columns)
         if self.n_cells > 2 ** 31 - 1:
             raise ValueError(f"The sparse columns have {self.n_cells:,} bins in all. Lower max_bins.")
 
-        firsts = np.cumsum([0, *[entries.counts[columns].sum() for columns in runs]])
-        self.listed = np.empty(firsts[len(runs)], np.int32)
+        firsts = np.cumsum([0, *[entries.counts[run].sum() for run in runs]])
+        self.csr_cells = np.empty(firsts[len(runs)], np.int32)
         self.row_starts = np.zeros((len(runs), entries.n_rows + 2), np.intp)
-        self.nanoseconds_per_row = 5.0 * len(runs) + 2.0 * self.listed.shape[0] / max(entries.n_rows, 1)
+        self.nanoseconds_per_row = 5.0 * len(runs) + 2.0 * self.csr_cells.shape[0] / max(entries.n_rows, 1)
 
-        def list_run(Py_ssize_t run):
+        def fill_run(Py_ssize_t run):
             cdef Py_ssize_t first = firsts[run]
             with nogil:
-                self.list_rows(self.n_bundles + run, first)
+                self.fill_csr(self.n_bundles + run, first)
 
-        parallel_map(list_run, range(len(runs)), max(len(runs), 1))
+        parallel_map(fill_run, range(len(runs)), max(len(runs), 1))
 
-    cdef void place_members(self, Py_ssize_t stripe, const Py_ssize_t[::1] columns):
+    cdef void place_columns(self, Py_ssize_t group, const Py_ssize_t[::1] columns):
         cdef const Py_ssize_t[::1] counts = self.entries.counts
-        cdef Py_ssize_t place, column, low, high
-        cdef bint is_thin
+        cdef Py_ssize_t place, column, low, high, first = self.column_starts[group]
+        cdef bint has_few_entries, is_bounded
         self.n_cells += 1
         for place in range(columns.shape[0]):
             column = columns[place]
             low, high = self.entries.low_bins[column], self.entries.high_bins[column]
-            is_thin = stripe >= self.n_bundles and counts[column] < THIN_ENTRIES_PER_BIN * (high - low + 1 - THIN_CELLS)
-            self.members[self.member_starts[stripe] + place] = Member(column, self.n_cells, low, high, is_thin)
-            self.n_cells += THIN_CELLS if is_thin else high - low + 1
-            self.n_thin += is_thin
-        self.cell_starts[stripe + 1] = self.n_cells
+            has_few_entries = counts[column] < MIN_ENTRIES_PER_BIN * (high - low + 1 - BOUNDED_CELLS)
+            is_bounded = has_few_entries and group >= self.n_bundles
+            self.columns[first + place] = SparseColumn(column, self.n_cells, low, high, is_bounded)
+            self.n_cells += BOUNDED_CELLS if is_bounded else high - low + 1
+            self.n_bounded += is_bounded
+        self.cell_starts[group + 1] = self.n_cells
 
-    cdef void list_rows(self, Py_ssize_t stripe, Py_ssize_t n_earlier) noexcept nogil:
-        """A counting sort of a stripe's entries by row. A thin column's all go to its first cell."""
-        # Counted two places on and filled one place on, which leaves each row's start in its own place.
-        cdef Py_ssize_t* starts = &self.row_starts[stripe - self.n_bundles, 0]
-        cdef Py_ssize_t number, place
+    cdef void fill_csr(self, Py_ssize_t group, Py_ssize_t n_earlier) noexcept nogil:
+        """A counting sort of a group's entries by row. A bounded column's all go to its first cell."""
+        # Row r is counted in `starts[r + 2]` and filled through `starts[r + 1]`, which so ends as the start of r + 1.
+        cdef Py_ssize_t* starts = &self.row_starts[group - self.n_bundles, 0]
+        cdef Py_ssize_t number, place, offset
         cdef BinColumn column
-        cdef Member member
+        cdef SparseColumn sparse
         cdef row_t row
         starts[0] = starts[1] = n_earlier
-        for number in range(self.member_starts[stripe], self.member_starts[stripe + 1]):
-            column = self.entries.columns[self.members[number].column]
+        for number in range(self.column_starts[group], self.column_starts[group + 1]):
+            column = self.entries.columns[self.columns[number].column]
             for place in range(column.n_stored):
                 starts[<row_t>column.rows[place] + 2] += column.bins[place] != column.zero_bin
         for row in range(self.entries.n_rows):
             starts[row + 2] += starts[row + 1]
-        for number in range(self.member_starts[stripe], self.member_starts[stripe + 1]):
-            member = self.members[number]
-            column = self.entries.columns[member.column]
+        for number in range(self.column_starts[group], self.column_starts[group + 1]):
+            sparse = self.columns[number]
+            column = self.entries.columns[sparse.column]
             for place in range(column.n_stored):
                 if column.bins[place] != column.zero_bin:
                     row = column.rows[place]
-                    self.listed[starts[row + 1]] = member.first_cell + (
-                        0 if member.is_thin else column.bins[place] - member.low_bin
-                    )
+                    offset = 0 if sparse.is_bounded else column.bins[place] - sparse.low_bin
+                    self.csr_cells[starts[row + 1]] = sparse.first_cell + offset
                     starts[row + 1] += 1

@@ -1,13 +1,13 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from boostcore.runtime.pool cimport Job
-from boostcore.runtime.widths cimport page_row_t, row_t, word_t
-from boostcore.trees.histogram.binned_matrix cimport Bins
+from boostcore.runtime.widths cimport page_row_t, row_t, packed_t
+from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix
 from boostcore.trees.histogram.gradients cimport Gradients
 
 cdef enum:
-    # A packed word is, from the top, 26 bits of gradient, 26 of hessian and 12 of count. A wide pair has the
-    # gradient alone in its first word, and the hessian above the count in its second.
+    # In 64 bits, a packed gradient is, from the top, 26 bits of gradient, 26 of hessian and 12 of count. In 128, the
+    # high plane has the gradient alone, and the low plane the hessian above the count.
     COUNT_BITS = 12
     FIELD_BITS = 26
     # What one row may add to a field.
@@ -19,13 +19,13 @@ cdef enum:
 
 
 cdef class Sample(Job):
-    cdef Bins bins
-    # Page p lists its rows from `p * bins.page_rows` on. Word i of each plane belongs to `rows[i]`.
+    cdef readonly BinnedMatrix bins
+    # Page p lists its rows from `p * bins.page_rows` on. Place i of each plane belongs to `rows[i]`.
     cdef page_row_t[::1] rows
-    cdef word_t[:, ::1] words
+    cdef packed_t[:, ::1] packed_gradients      # by plane and place
     cdef int32_t[::1] page_sizes
     cdef readonly row_t n_rows
-    cdef readonly bint packed
+    cdef readonly bint is_64_bit
     cdef readonly double gradient_scale, hessian_scale
     # What a split gains, on average, from rows that it tells nothing about: Σg²/Σh. It is 0 unless `measures_chance`.
     cdef readonly double chance_gain
@@ -35,17 +35,17 @@ cdef class Sample(Job):
 
     cdef Gradients source
     cdef uint64_t key
-    cdef double least_chance, chance_per_gradient
+    cdef double min_chance, chance_per_gradient
     cdef void sum_page(self, Py_ssize_t page) noexcept nogil
     cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil
     cdef void pack(self, const double* gradients, const double* hessians, row_t n_rows, row_t place) noexcept nogil
 
 
 cdef inline int64_t gradient_at(Sample sample, row_t place) noexcept nogil:
-    return <int64_t>sample.words[0, place] >> (FIELD_BITS + COUNT_BITS if sample.packed else 0)
+    return <int64_t>sample.packed_gradients[0, place] >> (FIELD_BITS + COUNT_BITS if sample.is_64_bit else 0)
 
 
 cdef inline int64_t hessian_at(Sample sample, row_t place) noexcept nogil:
-    if sample.packed:
-        return (sample.words[0, place] >> COUNT_BITS) & ((1 << FIELD_BITS) - 1)
-    return sample.words[1, place] >> COUNT_BITS
+    if sample.is_64_bit:
+        return (sample.packed_gradients[0, place] >> COUNT_BITS) & ((1 << FIELD_BITS) - 1)
+    return sample.packed_gradients[1, place] >> COUNT_BITS

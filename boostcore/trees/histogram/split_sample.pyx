@@ -1,6 +1,8 @@
-"""Draws the rows that choose a tree's splits, and turns their gradients into integers.
+"""Draws the rows that choose a tree's splits, and packs their gradients into integers.
 
-A row is drawn with a chance that rises with the size of its gradient, and weighted by the inverse of that chance.
+A row is drawn with a chance that rises with the size of its gradient, and weighted by the inverse of that chance. Its
+*packed gradient* holds its rounded gradient, its rounded hessian and a count of 1 side by side, so that one addition
+sums all three. That takes 64 bits, in the high *plane* alone, or else 128 bits, in the high and the low plane.
 """
 
 import numpy as np
@@ -8,38 +10,38 @@ import numpy as np
 from boostcore.runtime.memory import aligned_zeros
 
 from libc.math cimport fabs
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from boostcore.numerics.elementary cimport exact_double, nearest_integer
-from boostcore.numerics.random cimport uniform
-from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.numerics.exact_sums cimport Summary
+from boostcore.numerics.random cimport uniform
+from boostcore.runtime.pool cimport parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_rows
-from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, page_row_t, row_t, word_t
-from boostcore.trees.histogram.binned_matrix cimport Bins, gather
-from boostcore.trees.histogram.gradients cimport Gradients, hessian_units, in_bag, number_of
+from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t
+from boostcore.trees.histogram.binned_matrix cimport gather
+from boostcore.trees.histogram.gradients cimport hessian_units, in_bag, number_of
 
 cdef enum:
-    # Packed words are a third faster than wide pairs. They are used where there are rows enough to average their
+    # 64 bits are a third faster than 128. They are used where there are rows enough to average their
     # rounding out, and no outlier takes the bits that the other rows need.
-    MIN_PACKED_ROWS = 10000
-    MAX_PACKED_SPREAD = 128
+    MIN_64_BIT_ROWS = 10000
+    MAX_64_BIT_SPREAD = 128
 
 
-cdef bint fits_packed(Summary summary):
+cdef bint fits_64_bits(Summary summary):
     cdef double mean_size = summary.size / summary.count
-    return summary.count >= MIN_PACKED_ROWS and 0 < summary.largest <= mean_size * MAX_PACKED_SPREAD
+    return summary.count >= MIN_64_BIT_ROWS and 0 < summary.largest <= mean_size * MAX_64_BIT_SPREAD
 
 
 cdef class Sample(Job):
-    """Room for one tree's rows, used again for each."""
+    """Holds one tree's rows, and is drawn afresh for each."""
 
-    def __init__(self, Bins bins, bint measures_chance=False):
+    def __init__(self, BinnedMatrix bins, bint measures_chance=False):
         self.bins, self.measures_chance = bins, measures_chance
         self.page_sums = np.zeros((bins.n_pages, 2), np.int64)
         self.rows = aligned_zeros((bins.n_rows + LOOK_AHEAD,), np.uint16)
-        self.words = aligned_zeros((2, bins.n_pages * bins.page_rows), np.uint64)
+        self.packed_gradients = aligned_zeros((2, bins.n_pages * bins.page_rows), np.uint64)
         self.page_sizes = np.zeros(bins.n_pages, np.int32)
 
     def draw(self, Gradients source, double rate, uint64_t key, int n_threads):
@@ -49,17 +51,17 @@ cdef class Sample(Job):
             raise ValueError(f"There are {source.gradients.shape[0]} gradients for {self.bins.n_rows} rows.")
         self.source, self.key = source, key
         # Half of the sample is uniform, which bounds the weights, and half follows the gradient.
-        self.least_chance = 1.0 if rate == 1 else rate / 2
+        self.min_chance = 1.0 if rate == 1 else rate / 2
         self.chance_per_gradient = rate / 2 * gradients.count / gradients.size
-        self.packed = fits_packed(gradients) and fits_packed(hessians)
-        top_chance = min(self.least_chance + self.chance_per_gradient * gradients.largest, 1.0)
-        if self.packed:
+        self.is_64_bit = fits_64_bits(gradients) and fits_64_bits(hessians)
+        top_chance = min(self.min_chance + self.chance_per_gradient * gradients.largest, 1.0)
+        if self.is_64_bit:
             # Not a power of two, so that a rescaled target rounds to the same integers.
             self.gradient_scale = ((1 << (ROW_BITS - 1)) - 1) * top_chance / gradients.largest
-            self.hessian_scale = ((1 << ROW_BITS) - 1) * self.least_chance / hessians.largest
+            self.hessian_scale = ((1 << ROW_BITS) - 1) * self.min_chance / hessians.largest
         else:
-            self.gradient_scale = gradients.fine_scale * self.least_chance
-            self.hessian_scale = hessians.fine_scale * self.least_chance
+            self.gradient_scale = gradients.fine_scale * self.min_chance
+            self.hessian_scale = hessians.fine_scale * self.min_chance
         largest = gradients.largest / top_chance * self.gradient_scale + 1
         self.square_scale = min(2.0 ** 50, 2.0 ** 62 / gradients.count) / largest / largest
         with nogil:
@@ -78,28 +80,28 @@ cdef class Sample(Job):
             found[node] = gains[node] * self.hessian_scale / self.gradient_scale / self.gradient_scale
         return result
 
-    def copy_drawn(self, bin_t[:, ::1] bins, word_t[:, ::1] words):
-        """Fill a row of `bins` for each column, all of which must be whole, and a row of `words` for each plane."""
+    def copy_drawn(self, bin_t[:, ::1] bins, packed_t[:, ::1] planes):
+        """Fill a row of `bins` for each column, which must be dense, and a row of `planes` for each plane."""
         cdef row_t page, page_start, count, line, n_seen = 0
         cdef const page_row_t* rows
-        if bins.shape[0] != self.bins.n_columns or not bins.shape[1] == words.shape[1] == self.n_rows:
-            raise ValueError("The room must have the shape of the sample.")
+        if bins.shape[0] != self.bins.n_columns or not bins.shape[1] == planes.shape[1] == self.n_rows:
+            raise ValueError("The buffers must have the shape of the sample.")
         with nogil:
             for page in range(self.bins.n_pages):
                 page_start, count = page * self.bins.page_rows, self.page_sizes[page]
                 rows = &self.rows[page_start]
                 for line in range(bins.shape[0] if count else 0):
                     gather(self.bins.columns[line].bins + page_start, rows, count, &bins[line, n_seen])
-                for line in range(min(words.shape[0], 2) if count else 0):
-                    memcpy(&words[line, n_seen], &self.words[line, page_start], count * sizeof(word_t))
+                for line in range(min(planes.shape[0], 2) if count else 0):
+                    memcpy(&planes[line, n_seen], &self.packed_gradients[line, page_start], count * sizeof(packed_t))
                 n_seen += count
 
-    def take_first(self, words, Sample drawn_from):
-        """Take the first rows as drawn, with the words that other samples, scaled as `drawn_from` is, gave them."""
-        self.n_rows, self.packed = words.shape[1], drawn_from.packed
+    def take_first(self, planes, Sample drawn_from):
+        """Take the first rows as drawn, with gradients that other samples packed at the scales of `drawn_from`."""
+        self.n_rows, self.is_64_bit = planes.shape[1], drawn_from.is_64_bit
         self.gradient_scale, self.hessian_scale = drawn_from.gradient_scale, drawn_from.hessian_scale
         self.chance_gain = drawn_from.chance_gain
-        np.asarray(self.words)[:len(words), :self.n_rows] = words
+        np.asarray(self.packed_gradients)[:len(planes), :self.n_rows] = planes
         cdef row_t page, page_start, place
         for page in range(self.bins.n_pages):
             page_start = page * self.bins.page_rows
@@ -134,7 +136,7 @@ cdef class Sample(Job):
         cdef const double* hessians = &self.source.hessians[start]
         cdef page_row_t* rows = &self.rows[place]
         cdef page_row_t first = start - page_start
-        cdef double least = self.least_chance, slope = self.chance_per_gradient, subsample = self.source.subsample
+        cdef double least = self.min_chance, slope = self.chance_per_gradient, subsample = self.source.subsample
         cdef row_t i
         for i in range(n_rows):
             rows[i] = first + <page_row_t>i
@@ -166,16 +168,16 @@ cdef class Sample(Job):
         return n_drawn
 
     cdef void pack(self, const double* gradients, const double* hessians, row_t n_rows, row_t place) noexcept nogil:
-        cdef word_t* first = &self.words[0, place]
-        cdef word_t* second = &self.words[1, place]
+        cdef packed_t* high = &self.packed_gradients[0, place]
+        cdef packed_t* low = &self.packed_gradients[1, place]
         cdef double gradient_scale = self.gradient_scale, hessian_scale = self.hessian_scale
-        cdef word_t gradient, hessian_and_count
-        cdef bint packed = self.packed
+        cdef packed_t gradient, hessian_and_count
+        cdef bint is_64_bit = self.is_64_bit
         cdef row_t i
         for i in range(n_rows):
             gradient = nearest_integer(gradients[i] * gradient_scale)
             hessian_and_count = (hessian_units(hessians[i] * hessian_scale) << COUNT_BITS) + 1
-            if packed:
-                first[i] = (gradient << (FIELD_BITS + COUNT_BITS)) + hessian_and_count
+            if is_64_bit:
+                high[i] = (gradient << (FIELD_BITS + COUNT_BITS)) + hessian_and_count
             else:
-                first[i], second[i] = gradient, hessian_and_count
+                high[i], low[i] = gradient, hessian_and_count

@@ -21,7 +21,7 @@ from boostcore.runtime.pool import parallel_map
 from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.groupings import identity_groupings
 from boostcore.trees.core.target_statistics import TargetStatistics
-from boostcore.trees.histogram.binned_matrix import Bins
+from boostcore.trees.histogram.binned_matrix import BinnedMatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +96,14 @@ class TreeFeatures:
         by_feature = self.binning.exact_values
         return {column: by_feature[each] for column, each in enumerate(self.searched.tolist()) if each in by_feature}
 
-    def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[Bins, BinColumns, OutputColumns]]:
+    def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[BinnedMatrix, BinColumns, OutputColumns]]:
         """Return for each learner the bins that choose splits, and those that the rows follow them by."""
         searched = _first_output(self.columns, self._out_of_fold)
         # A team's histograms must have one layout, whichever columns look sparse to one member.
         kept_whole = range(searched.n_columns) if self._comm.is_distributed else self._out_of_fold
 
-        def tables() -> tuple[Bins, BinColumns, OutputColumns]:
-            bins = Bins(searched, self.n_bins, self.is_set, n_threads, replaceable=kept_whole)
+        def tables() -> tuple[BinnedMatrix, BinColumns, OutputColumns]:
+            bins = BinnedMatrix(searched, self.n_bins, self.is_set, n_threads, replaceable=kept_whole)
             if not self._out_of_fold:
                 return bins, bins, OutputColumns((bins, self._out_of_fold))
             followed = BinColumns(self.columns)

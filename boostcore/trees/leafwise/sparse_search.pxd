@@ -1,12 +1,28 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from boostcore.runtime.widths cimport node_t
-from boostcore.trees.histogram.binned_matrix cimport Bins
 from boostcore.trees.core.best_first cimport Leaf, Split
+from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix
 from boostcore.trees.histogram.builder cimport ColumnSums
+from boostcore.trees.histogram.gain cimport Penalties
 from boostcore.trees.histogram.partition cimport Partition
-from boostcore.trees.leafwise.node_histogram cimport Query
-from boostcore.trees.histogram.sparse_groups cimport Stripes
+from boostcore.trees.histogram.sparse_groups cimport SparseGroups
+
+
+cdef struct NodeHistogram:
+    Leaf* leaf                   # its histogram has the feature groups' sums, and then the sparse groups' cells
+    bint needs_subtraction       # it holds the parent's sums, from which the smaller sibling's must be taken
+    bint is_built                # the feature groups were summed ahead of the search
+    const uint8_t* allowed       # by column
+
+
+cdef struct SiblingSearch:
+    # What one search covers: a root, or two siblings with the smaller first.
+    NodeHistogram nodes[2]
+    int n_nodes
+    Penalties penalties
+    double chance_gain           # times `category_penalty`
+    const signed char* directions
 
 
 cdef struct Cell:
@@ -23,18 +39,18 @@ cdef struct MarkedRow:
 
 
 cdef class SparseSearch:
-    cdef Bins bins
-    cdef Stripes stripes
+    cdef BinnedMatrix bins
+    cdef SparseGroups groups
     cdef Partition partition
-    cdef Py_ssize_t lanes_length
-    # For thin columns, which are read by column: a row is in the leaf that has its mark.
+    cdef Py_ssize_t cells_start              # where the sparse groups' cells start in a histogram
+    # A bounded column is read by its entries, so each row has a mark, which is that of the leaf that holds it.
     cdef object row_storage
     cdef MarkedRow* rows
     cdef int32_t[::1] mark_of_leaf
 
     cdef void mark_rows(self, const Leaf* leaf) noexcept nogil
-    cdef void search(self, Py_ssize_t stripe, const Query* query, Split* best) noexcept nogil
-    cdef void copy_lane(self, Py_ssize_t stripe, double* histogram, Cell* cells) noexcept nogil
-    cdef void add_listed(self, Py_ssize_t stripe, node_t leaf, Cell* cells) noexcept nogil
-    cdef void search_members(self, Py_ssize_t stripe, const Query* query, int side, Split* best) noexcept nogil
-    cdef void read_thin(self, int column, node_t leaf, Cell total, Cell stored, ColumnSums sums) noexcept nogil
+    cdef void search(self, Py_ssize_t group, const SiblingSearch* siblings, Split* best) noexcept nogil
+    cdef void copy_bundle(self, Py_ssize_t group, double* histogram, Cell* cells) noexcept nogil
+    cdef void add_csr_rows(self, Py_ssize_t group, node_t leaf, Cell* cells) noexcept nogil
+    cdef void scan_columns(self, Py_ssize_t group, const SiblingSearch* siblings, int node, Split* best) noexcept nogil
+    cdef void read_entries(self, int column, node_t leaf, Cell total, Cell stored, ColumnSums sums) noexcept nogil

@@ -1,6 +1,6 @@
-"""Sums and searches a stripe of sparse columns. It finds the very splits that their lanes would give.
+"""Sums and searches one sparse group. It finds the very splits that its columns would give if they were dense.
 
-Most columns keep a cell for each of their bins. A thin one keeps only their total and a bound on its gain, and is
+Most columns keep a cell for each of their bins. A bounded one keeps only their total and a bound on its gain, and is
 read again when the bound says that it might win. A split of sparse data takes few rows from the larger child, so
 there the parent's bounds need only be loosened by what those rows held.
 """
@@ -9,19 +9,17 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from boostcore.model.predict.routing cimport BinColumn
 from boostcore.runtime.machine cimport bits_of, double_of, prefetch
-from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, divide_up, node_t, row_t
-from boostcore.trees.core.best_first cimport Leaf, Split
-from boostcore.trees.histogram.builder cimport ColumnSums, in_bin, lane_sums, make_cumulative
-from boostcore.trees.histogram.partition cimport Partition, Span
-from boostcore.trees.histogram.split_sample cimport LOOK_AHEAD, Sample, gradient_at, hessian_at
-from boostcore.trees.leafwise.node_histogram cimport Query, Searched
+from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, divide_up, row_t
+from boostcore.trees.histogram.builder cimport in_bin, group_sums, make_cumulative
 from boostcore.trees.histogram.gain cimport score_of, split_ordered
-from boostcore.trees.histogram.sparse_groups cimport Member
+from boostcore.trees.histogram.partition cimport Span
+from boostcore.trees.histogram.sparse_groups cimport SparseColumn
+from boostcore.trees.histogram.split_sample cimport LOOK_AHEAD, Sample, gradient_at, hessian_at
 
 cdef enum:
     NOT_DRAWN = -1
@@ -31,19 +29,19 @@ cdef double BOUND_SLACK = 2.0 ** -30
 
 
 cdef struct Bound:
-    # Lies in a thin column's second cell. Every side that a cut could part from the zero bin has a hessian H of at
-    # least `hessian`, and |G| / √H of at most `gradient` / √`hessian`. Nothing is known unless `hessian` is positive.
+    # Lies in a bounded column's second cell. A cut parts some bins from the zero bin. Whichever they are, their sums
+    # have H ≥ `hessian` and |G| / √H ≤ `gradient` / √`hessian`. Nothing is known unless `hessian` is positive.
     double gradient
     double hessian
 
 
 @cython.final
 cdef class SparseSearch:
-    def __init__(self, Partition partition, Py_ssize_t lanes_length):
-        self.partition, self.lanes_length = partition, lanes_length
-        self.bins, self.stripes = partition.sample.bins, partition.sample.bins.stripes
+    def __init__(self, Partition partition, Py_ssize_t cells_start):
+        self.partition, self.cells_start = partition, cells_start
+        self.bins, self.groups = partition.sample.bins, partition.sample.bins.sparse_groups
         self.mark_of_leaf = np.zeros(partition.spans.shape[0], np.int32)
-        self.row_storage = np.empty((self.bins.n_rows if self.stripes.n_thin else 1) * sizeof(MarkedRow), np.uint8)
+        self.row_storage = np.empty((self.bins.n_rows if self.groups.n_bounded else 1) * sizeof(MarkedRow), np.uint8)
         cdef unsigned char[::1] storage = self.row_storage
         self.rows = <MarkedRow*>&storage[0]
 
@@ -52,10 +50,11 @@ cdef class SparseSearch:
         cdef row_t page, page_start, place, row
         cdef Cell cell
         cdef Span span
-        if not self.stripes.n_thin:
+        if not self.groups.n_bounded:
             return
-        for row in range(self.bins.n_rows if leaf.node == 0 and leaf.n_rows < self.bins.n_rows else 0):
-            self.rows[row].mark = NOT_DRAWN
+        if leaf.node == 0 and leaf.n_rows < self.bins.n_rows:
+            for row in range(self.bins.n_rows):
+                self.rows[row].mark = NOT_DRAWN
         self.mark_of_leaf[leaf.number] = leaf.node
         for page in range(self.bins.n_pages):
             span, page_start = self.partition.spans[leaf.number, page], page * self.bins.page_rows
@@ -63,97 +62,98 @@ cdef class SparseSearch:
                 cell, row = cell_at(self.partition.sample, place), page_start + self.partition.sample.rows[place]
                 self.rows[row] = MarkedRow(cell.gradient, cell.hessian, leaf.node)
 
-    cdef void search(self, Py_ssize_t stripe, const Query* query, Split* best) noexcept nogil:
-        """Improve on the `best` of each side. A bundle's lane must be built."""
-        cdef Py_ssize_t place, first = self.stripes.cell_starts[stripe], stop = self.stripes.cell_starts[stripe + 1]
+    cdef void search(self, Py_ssize_t group, const SiblingSearch* siblings, Split* best) noexcept nogil:
+        """Improve on the `best` split of each node. A bundle's feature group must be summed already."""
+        cdef Py_ssize_t place, first = self.groups.cell_starts[group], stop = self.groups.cell_starts[group + 1]
         cdef double* sums
-        cdef const double* sibling = query.sides[0].histogram + self.lanes_length
-        cdef int side
-        for side in range(query.n_sides):
-            sums = query.sides[side].histogram + self.lanes_length
-            if query.sides[side].is_parents:
+        cdef const double* sibling = siblings.nodes[0].leaf.histogram + self.cells_start
+        cdef int node
+        for node in range(siblings.n_nodes):
+            sums = siblings.nodes[node].leaf.histogram + self.cells_start
+            if siblings.nodes[node].needs_subtraction:
                 for place in range(4 * first, 4 * stop):
                     sums[place] -= sibling[place]
-            elif stripe < self.stripes.n_bundles:
-                self.copy_lane(stripe, query.sides[side].histogram, <Cell*>sums + first)
+            elif group < self.groups.n_bundles:
+                self.copy_bundle(group, siblings.nodes[node].leaf.histogram, <Cell*>sums + first)
             else:
                 memset(<Cell*>sums + first, 0, (stop - first) * sizeof(Cell))
-                self.add_listed(stripe, query.sides[side].leaf.number, <Cell*>sums)
-        for side in range(query.n_sides):
-            if query.sides[side].leaf.may_split:
-                self.search_members(stripe, query, side, &best[side])
+                self.add_csr_rows(group, siblings.nodes[node].leaf.number, <Cell*>sums)
+        for node in range(siblings.n_nodes):
+            if siblings.nodes[node].leaf.may_split:
+                self.scan_columns(group, siblings, node, &best[node])
 
-    cdef void copy_lane(self, Py_ssize_t stripe, double* histogram, Cell* cells) noexcept nogil:
-        cdef ColumnSums sums = lane_sums(self.bins, histogram, self.bins.lane_columns.shape[0] + stripe)
+    cdef void copy_bundle(self, Py_ssize_t group, double* histogram, Cell* cells) noexcept nogil:
+        cdef ColumnSums sums = group_sums(self.bins, histogram, self.bins.dense_columns.shape[0] + group)
         cdef Py_ssize_t bin, last = sums.length - 1
         cells[0] = Cell(sums.gradients[last], sums.hessians[last], sums.counts[last], 0)
-        for bin in range(1, self.stripes.cell_starts[stripe + 1] - self.stripes.cell_starts[stripe]):
+        for bin in range(1, self.groups.cell_starts[group + 1] - self.groups.cell_starts[group]):
             cells[bin] = Cell(in_bin(sums.gradients, bin), in_bin(sums.hessians, bin), in_bin(sums.counts, bin), 0)
 
-    cdef void add_listed(self, Py_ssize_t stripe, node_t leaf, Cell* cells) noexcept nogil:
-        cdef const int32_t* listed = &self.stripes.listed[0]
+    cdef void add_csr_rows(self, Py_ssize_t group, node_t leaf, Cell* cells) noexcept nogil:
+        cdef const int32_t* csr_cells = &self.groups.csr_cells[0]
         cdef const Py_ssize_t* starts
         cdef Cell cell, total = Cell(0, 0, 0, 0)
         cdef row_t page, page_start, place, row, entry
         cdef Span span
         for page in range(self.bins.n_pages):
             span, page_start = self.partition.spans[leaf, page], page * self.bins.page_rows
-            starts = &self.stripes.row_starts[stripe - self.stripes.n_bundles, page_start]
+            starts = &self.groups.row_starts[group - self.groups.n_bundles, page_start]
             for place in range(page_start + span.start, page_start + span.stop):
                 prefetch(starts + self.partition.sample.rows[place + LOOK_AHEAD])
-                prefetch(listed + starts[self.partition.sample.rows[min(place + 8, page_start + span.stop - 1)]])
+                prefetch(csr_cells + starts[self.partition.sample.rows[min(place + 8, page_start + span.stop - 1)]])
                 cell, row = cell_at(self.partition.sample, place), self.partition.sample.rows[place]
                 add_cell(&total, cell)
                 for entry in range(starts[row], starts[row + 1]):
-                    add_cell(cells + listed[entry], cell)
-        cells[self.stripes.cell_starts[stripe]] = total
+                    add_cell(cells + csr_cells[entry], cell)
+        cells[self.groups.cell_starts[group]] = total
 
-    cdef void search_members(self, Py_ssize_t stripe, const Query* query, int side, Split* best) noexcept nogil:
-        cdef Searched searched = query.sides[side]
-        cdef Cell* cells = <Cell*>(searched.histogram + self.lanes_length)
-        cdef const Cell* sibling = <Cell*>(query.sides[0].histogram + self.lanes_length)
-        cdef Cell stored, total = cells[self.stripes.cell_starts[stripe]]
-        cdef double mean = total.gradient / total.hessian, plain_score = total.gradient * mean, most
-        # Penalties only lower the children's scores, so a gain is at most the plain one and this.
-        cdef double spare = plain_score * (1 + BOUND_SLACK) - score_of(total.gradient, total.hessian, &query.penalties)
+    cdef void scan_columns(self, Py_ssize_t group, const SiblingSearch* siblings, int node, Split* best) noexcept nogil:
+        cdef NodeHistogram own = siblings.nodes[node]
+        cdef Cell* cells = <Cell*>(own.leaf.histogram + self.cells_start)
+        cdef const Cell* sibling = <Cell*>(siblings.nodes[0].leaf.histogram + self.cells_start)
+        cdef Cell stored, total = cells[self.groups.cell_starts[group]]
+        cdef double ceiling, mean = total.gradient / total.hessian, plain_score = total.gradient * mean
+        # Penalties only lower the children's scores, so they add at most this to a gain that is bounded without them.
+        cdef double score = score_of(total.gradient, total.hessian, &siblings.penalties)
+        cdef double spare = plain_score * (1 + BOUND_SLACK) - score
         cdef double storage[3][BIN_LIMIT]
         cdef ColumnSums sums = ColumnSums(&storage[0][0], &storage[1][0], &storage[2][0], 0)
         cdef Py_ssize_t number, bin, n_cells
-        cdef Member member
+        cdef SparseColumn sparse
         cdef Bound* bound
-        for number in range(self.stripes.member_starts[stripe], self.stripes.member_starts[stripe + 1]):
-            member = self.stripes.members[number]
-            stored, n_cells = cells[member.first_cell], member.high_bin - member.low_bin + 1
-            bound = <Bound*>(cells + member.first_cell + 1)
-            if not member.is_thin:
+        for number in range(self.groups.column_starts[group], self.groups.column_starts[group + 1]):
+            sparse = self.groups.columns[number]
+            stored, n_cells = cells[sparse.first_cell], sparse.high_bin - sparse.low_bin + 1
+            bound = <Bound*>(cells + sparse.first_cell + 1)
+            if not sparse.is_bounded:
                 for bin in range(1, n_cells):
-                    add_cell(&stored, cells[member.first_cell + bin])
-            elif searched.is_parents:
-                bound.gradient += sibling[member.first_cell].size
-                bound.hessian -= sibling[member.first_cell].hessian
-            if stored.count < query.penalties.min_rows or not searched.allowed[member.column]:
+                    add_cell(&stored, cells[sparse.first_cell + bin])
+            elif own.needs_subtraction:
+                bound.gradient += sibling[sparse.first_cell].size
+                bound.hessian -= sibling[sparse.first_cell].hessian
+            if stored.count < siblings.penalties.min_rows or not own.allowed[sparse.column]:
                 continue
-            if member.is_thin:
-                most = thin_gain_bound(bound[0], stored.hessian, total.hessian, mean)
+            if sparse.is_bounded:
+                ceiling = gain_within(bound[0], stored.hessian, total.hessian, mean)
             else:
-                most = gain_bound(cells + member.first_cell, n_cells, stored, total, mean)
-            if most * (1 + BOUND_SLACK) + spare < best.gain:
+                ceiling = gain_bound(cells + sparse.first_cell, n_cells, stored, total, mean)
+            if ceiling * (1 + BOUND_SLACK) + spare < best.gain:
                 continue
-            sums.length = VECTOR_BINS * divide_up(self.bins.n_bins[member.column], VECTOR_BINS)
-            if member.is_thin:
-                self.read_thin(member.column, searched.leaf.number, total, stored, sums)
-                bound[0] = measure_bound(sums, self.stripes.entries.columns[member.column].zero_bin, query)
+            sums.length = VECTOR_BINS * divide_up(self.bins.n_bins[sparse.column], VECTOR_BINS)
+            if sparse.is_bounded:
+                self.read_entries(sparse.column, own.leaf.number, total, stored, sums)
+                bound[0] = measure_bound(sums, self.groups.entries.columns[sparse.column].zero_bin, siblings)
             else:
-                spread(cells + member.first_cell, member.low_bin, n_cells, sums)
-                complete(sums, self.stripes.entries.columns[member.column].zero_bin, stored, total)
+                spread(cells + sparse.first_cell, sparse.low_bin, n_cells, sums)
+                complete(sums, self.groups.entries.columns[sparse.column].zero_bin, stored, total)
             split_ordered(
-                sums, member.column, self.bins.n_bins[member.column], query.directions[member.column],
-                &query.penalties, best,
+                sums, sparse.column, self.bins.n_bins[sparse.column], siblings.directions[sparse.column],
+                &siblings.penalties, best,
             )
 
-    cdef void read_thin(self, int column, node_t leaf, Cell total, Cell stored, ColumnSums sums) noexcept nogil:
+    cdef void read_entries(self, int column, node_t leaf, Cell total, Cell stored, ColumnSums sums) noexcept nogil:
         """Set the cumulative sums of a leaf from a column's entries."""
-        cdef BinColumn entries = self.stripes.entries.columns[column]
+        cdef BinColumn entries = self.groups.entries.columns[column]
         cdef node_t mark = self.mark_of_leaf[leaf]
         cdef const MarkedRow* row
         cdef Py_ssize_t place, bin
@@ -211,7 +211,7 @@ cdef inline double gain_bound(
     return gain
 
 
-cdef inline double thin_gain_bound(Bound bound, double stored, double total, double mean) noexcept nogil:
+cdef inline double gain_within(Bound bound, double stored, double total, double mean) noexcept nogil:
     """Parting a side of sums G and H from a leaf gains (G − mean · H)² / H · total / (total − H)."""
     if bound.hessian <= 0 or stored == total:
         return INFINITY
@@ -219,12 +219,12 @@ cdef inline double thin_gain_bound(Bound bound, double stored, double total, dou
     return root * root * total / (total - stored)
 
 
-cdef Bound measure_bound(ColumnSums sums, Py_ssize_t zero_bin, const Query* query) noexcept nogil:
+cdef Bound measure_bound(ColumnSums sums, Py_ssize_t zero_bin, const SiblingSearch* siblings) noexcept nogil:
     """The sides away from the zero bin are those below a cut under it, and those above any other."""
     if sums.counts[<int>MISSING_BIN]:
         return Bound(0, 0)
     cdef Py_ssize_t bin, last = sums.length - 1
-    cdef double gradient, hessian, count, min_rows = query.penalties.min_rows
+    cdef double gradient, hessian, count, min_rows = siblings.penalties.min_rows
     cdef double all_gradient = sums.gradients[last], all_hessian = sums.hessians[last], all_count = sums.counts[last]
     cdef int64_t top = 0, least = bits_of(all_hessian)
     for bin in range(sums.length):

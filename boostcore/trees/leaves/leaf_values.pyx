@@ -10,7 +10,7 @@ from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport row_t
 
 cdef double ROUNDING = 1e-12
-# Weights that differ by less than this share count as equal.
+# Weights that differ by less than this fraction count as equal.
 WEIGHT_ROUNDING = ROUNDING
 
 cdef struct Residual:
@@ -135,10 +135,10 @@ def huber_sums(
 def average_upwards(const BinnedNode[::1] nodes, double[::1] values, const double[:] weights):
     """Give each split, in place, the weighted mean of its children's values."""
     cdef Py_ssize_t node, left
-    cdef double total, share
+    cdef double total, fraction
     for node in range(nodes.shape[0] - 1, -1, -1):
         if nodes[node].column != LEAF:
             left = nodes[node].left
             total = weights[left] + weights[left + 1]
-            share = weights[left + 1] / total if total else 0.5
-            values[node] = values[left] + share * (values[left + 1] - values[left])
+            fraction = weights[left + 1] / total if total else 0.5
+            values[node] = values[left] + fraction * (values[left + 1] - values[left])

@@ -14,22 +14,22 @@ from libc.string cimport memcpy, memset
 
 from boostcore.model.predict.routing cimport LEAF, BinnedNode, goes_left
 from boostcore.numerics.random cimport draw
-from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, bin_t, divide_up, node_t, row_t, word_t
-from boostcore.trees.core.feature_sampler cimport FeatureDraw
-from boostcore.trees.symmetric.level_search cimport MAX_LEVELS, PAIR_COUNT_BITS, LevelSearch, SharedSplit, sums_of
-from boostcore.trees.histogram.split_sample cimport COUNT_BITS, FIELD_BITS, Sample, gradient_at, hessian_at
+from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, bin_t, divide_up, node_t, row_t, packed_t
+from boostcore.trees.core.feature_sampler cimport FeatureSampler
 from boostcore.trees.histogram.gain cimport Penalties, Sums, cut_score, in_units, score_of
+from boostcore.trees.histogram.split_sample cimport COUNT_BITS, FIELD_BITS, Sample, gradient_at, hessian_at
+from boostcore.trees.symmetric.level_search cimport MAX_LEVELS, PAIR_COUNT_BITS, LevelSearch, LevelSplit, sums_of
 
-# The sums of wide words stay below 2**51.
-cdef int WIDE_BITS = 51
+# Sums of 128-bit packed gradients stay below 2**51.
+cdef int SUM_BITS = 51
 
 
 cdef class SymmetricGrower:
-    """Room for a tree of up to `depth` levels, used again for each."""
+    """Holds the buffers for a tree of up to `depth` levels, and uses them again for each."""
 
     cdef Sample sample
     cdef LevelSearch level
-    cdef FeatureDraw features
+    cdef FeatureSampler features
     cdef Penalties penalties
     cdef int depth
     cdef double split_noise, category_penalty
@@ -38,20 +38,20 @@ cdef class SymmetricGrower:
     cdef object node_array
     cdef node_t node_of_leaf[1 << MAX_LEVELS]
 
-    def __init__(self, Sample sample, Penalties penalties, int depth, settings, int n_threads):
+    def __init__(self, Sample sample, int depth, settings, int n_threads):
         if depth > MAX_LEVELS or sample.bins.n_rows >= 2 ** 31:
             raise ValueError(f"Symmetric trees take at most {MAX_LEVELS} levels, and fewer than 2**31 rows.")
-        self.sample, self.penalties, self.depth, self.split_noise = sample, penalties, depth, settings.split_noise
-        self.category_penalty = settings.category_penalty
+        self.sample, self.depth, self.penalties = sample, depth, settings.penalties
+        self.split_noise, self.category_penalty = settings.split_noise, settings.category_penalty
         directions = settings.constraints.direction_array(sample.bins.n_columns)
         self.level = LevelSearch(sample.bins, depth, directions, n_threads)
-        self.features = FeatureDraw(sample.bins.n_columns, settings.n_features, settings.constraints, 1)
+        self.features = FeatureSampler(sample.bins.n_columns, settings.n_features, settings.constraints, 1)
         self.nodes = self.node_array = np.empty(2 << depth, BINNED_NODE)
         self.gains = np.empty(2 << depth)
 
     def grow(self, uint64_t feature_key, uint64_t noise_key):
         """Return the nodes of a tree on the sample as it was last drawn, and the gain of each in its units."""
-        cdef SharedSplit* split
+        cdef LevelSplit* split
         cdef Py_ssize_t n_drawn
         cdef int depth
         self.level.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
@@ -69,17 +69,17 @@ cdef class SymmetricGrower:
         n_nodes = 2 * self.level.n_leaves - 1
         return self.node_array[:n_nodes].copy(), np.array(self.gains[:n_nodes])
 
-    @cython.boundscheck(False)  # until a team has drawn a row, its leader has room for none
+    @cython.boundscheck(False)  # the root process's buffers are empty until it has gathered a row
     cdef void take_rows(self) noexcept nogil:
         """Put the sample's rows in the root. Hessians lose their low bits, so that no cell needs flushing."""
         cdef row_t page, page_start, place, n_rows = 0
-        cdef word_t packed_sum = <word_t>self.sample.n_rows << (FIELD_BITS - COUNT_BITS)
-        cdef int shift = 0 if self.sample.packed else WIDE_BITS - PAIR_COUNT_BITS
-        while self.sample.packed and packed_sum >> shift > 1ULL << (PAIR_COUNT_BITS - 1):
+        cdef packed_t packed_sum = <packed_t>self.sample.n_rows << (FIELD_BITS - COUNT_BITS)
+        cdef int shift = 0 if self.sample.is_64_bit else SUM_BITS - PAIR_COUNT_BITS
+        while self.sample.is_64_bit and packed_sum >> shift > 1ULL << (PAIR_COUNT_BITS - 1):
             shift += 1
         cdef uint32_t* rows = &self.level.drawn.rows[0]
-        cdef word_t* pairs = &self.level.pairs[0, 0]
-        cdef word_t total[2]
+        cdef packed_t* pairs = &self.level.pairs[0, 0]
+        cdef packed_t total[2]
         total[0] = total[1] = 0
         for page in range(self.sample.bins.n_pages):
             page_start = page * self.sample.bins.page_rows
@@ -100,7 +100,7 @@ cdef class SymmetricGrower:
         memset(&self.nodes[node], 0, sizeof(BinnedNode))
         self.node_of_leaf[leaf], self.nodes[node].column, self.gains[node] = node, LEAF, 0
 
-    cdef void divide(self, const SharedSplit* split, bint move_rows) noexcept nogil:
+    cdef void divide(self, const LevelSplit* split, bint move_rows) noexcept nogil:
         """A left child takes over its parent's number, and a right child takes the next free one."""
         cdef uint16_t child_of[1 << (MAX_LEVELS - 1)][2]
         cdef int direction = self.level.directions[split.rule.column]

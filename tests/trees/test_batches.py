@@ -1,0 +1,79 @@
+"""Guesses put many leaves in one batch, and change no tree."""
+
+import copy
+import queue
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.data.binning.bin_table import BinTable
+from boostcore.trees.core.constraints import Constraints
+from boostcore.trees.growers import TreeGrower, TreeSettings
+from boostcore.trees.histogram.binned_matrix import BinnedMatrix
+from boostcore.trees.histogram.gradients import Gradients
+
+N_ROWS, N_COLUMNS, N_TREES = 4000, 6, 3
+BINS = np.random.default_rng(0).integers(1, 64, (N_COLUMNS, N_ROWS), np.uint8)
+
+
+class OneOfTwo(Communicator):
+    """One end of a link between two threads. It keeps the size of each batch that the root asks for."""
+
+    is_distributed = True
+
+    def __init__(self, is_root, up, down):
+        self.is_root, self.up, self.down, self.batch_sizes = is_root, up, down, []
+
+    def gather(self, part):
+        if self.is_root:
+            return [part, self.up.get(timeout=20)]
+        self.up.put(copy.deepcopy(part))
+        return []
+
+    def broadcast(self, value):
+        if not self.is_root:
+            return self.down.get(timeout=20)
+        if isinstance(value, list) and isinstance(value[0], tuple):
+            self.batch_sizes.append(len(value))
+        self.down.put(value)
+        return value
+
+
+def grow_trees(bins, settings, comm):
+    matrix = BinnedMatrix(BinTable.of(list(bins)), [64] * N_COLUMNS, [False] * N_COLUMNS, 1, range(N_COLUMNS))
+    grower, trees = TreeGrower(matrix, settings, 1, comm), []
+    for number in range(N_TREES):
+        gradients = np.sin(bins[number] / 9) * np.cos(bins[number + 1] / 7) + np.sin(bins.sum(axis=0) * 1.7)
+        nodes, gains, _ = grower.grow(Gradients(gradients, np.ones(bins.shape[1]), comm=comm), number)
+        trees.append(({name: nodes[name] for name in nodes.dtype.names}, gains))
+    return trees
+
+
+def grow_apart(settings):
+    """Return the trees of a root that has no rows, and the sizes of its batches."""
+    links = queue.Queue(), queue.Queue()
+    root = OneOfTwo(True, *links)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(grow_trees, BINS, settings, OneOfTwo(False, *links))
+        return grow_trees(BINS[:, :0], settings, root), root.batch_sizes
+
+
+def settings_for(max_leaves, max_depth=None, n_features=N_COLUMNS, groups=None):
+    constraints = Constraints(groups=groups)
+    return TreeSettings(max_leaves, max_depth, 5, 1e-3, 0, 0, n_features, 1.0, 0.1, 2.0, 0, constraints)
+
+
+@pytest.mark.parametrize("max_leaves", [2, 3, 5, 31, 255, None])
+@pytest.mark.parametrize("limits", [{}, {"max_depth": 4}, {"n_features": 3}, {"groups": [[0, 1, 2], [2, 3, 4, 5]]}])
+def test_guessing_gives_the_nodes_of_one_leaf_at_a_time_in_their_order(max_leaves, limits):
+    settings = settings_for(max_leaves, **limits)
+    np.testing.assert_equal(grow_apart(settings)[0], grow_trees(BINS, settings, LOCAL))
+
+
+@pytest.mark.parametrize("n_features", [N_COLUMNS, 3])
+def test_a_large_tree_takes_far_fewer_batches_than_splits(n_features):
+    trees, batch_sizes = grow_apart(settings_for(255, n_features=n_features))
+    assert [len(gains) for _, gains in trees] == [2 * 255 - 1] * N_TREES
+    assert len(batch_sizes) < N_TREES * 254 / 5
