@@ -8,6 +8,7 @@ import scipy.sparse
 
 import boostcore
 from bench.workloads import synthetic
+from boostcore.collective.communicator import LOCAL
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import Binner, empty_bins
 from boostcore.data.binning.digest import digest_rows
@@ -45,7 +46,7 @@ def engine():
     source = Gradients(gradients, hessians)
     sample = Sample(bins)
     sample.draw(source, 1.0, 0, 1)
-    learner = TreeLearner(bins, bins, TreeSettings(31, None, 20, 1e-3, 0, 0, N_COLUMNS, 1.0, 0.1, 2.0, 0), 1)
+    learner = TreeLearner(bins, bins, TreeSettings(31, None, 20, 1e-3, 0, 0, N_COLUMNS, 1.0, 0.1, 2.0, 0), 1, LOCAL)
     tree, scores = learner.fit_tree(source, 0), np.random.default_rng(0).normal(size=(1, N_ROWS))
     return SimpleNamespace(**locals())
 

@@ -29,5 +29,5 @@ cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogi
 
 
 cdef inline int threads_worth_using(double nanoseconds, int n_threads) noexcept nogil:
-    """Take a caller's rough guess of its work. A hand-over costs about a microsecond, so each thread must get a few."""
+    """Handing work to another thread costs about a microsecond, so each thread must get a few."""
     return <int>max(1.0, min(<double>n_threads, nanoseconds / 3000))

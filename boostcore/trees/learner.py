@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.collective.communicator import Communicator
 from boostcore.model.predict.routing import BinColumns
 from boostcore.model.trees import LEAF
 from boostcore.trees.core.tree import BinnedTree
@@ -20,12 +20,7 @@ class TreeLearner:
     """
 
     def __init__(
-        self,
-        bins: BinnedMatrix,
-        followed: BinColumns,
-        settings: TreeSettings,
-        n_threads: int,
-        comm: Communicator = LOCAL,
+        self, bins: BinnedMatrix, followed: BinColumns, settings: TreeSettings, n_threads: int, comm: Communicator
     ) -> None:
         self._settings, self.n_threads = settings, n_threads
         self._is_out_of_fold = np.isin(np.arange(bins.n_columns), settings.out_of_fold_columns)

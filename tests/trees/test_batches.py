@@ -72,8 +72,9 @@ def test_guessing_gives_the_nodes_of_one_leaf_at_a_time_in_their_order(max_leave
     np.testing.assert_equal(grow_apart(settings)[0], grow_trees(BINS, settings, LOCAL))
 
 
-@pytest.mark.parametrize("n_features", [N_COLUMNS, 3])
-def test_a_large_tree_takes_far_fewer_batches_than_splits(n_features):
+@pytest.mark.parametrize(("n_features", "min_mean_size"), [(N_COLUMNS, 10), (3, 2)])
+def test_a_large_tree_takes_far_fewer_batches_than_splits(n_features, min_mean_size):
+    """Where features are drawn for each node, the children of a guess cannot be guessed in their turn."""
     trees, batch_sizes = grow_apart(settings_for(255, n_features=n_features))
     assert [len(gains) for _, gains in trees] == [2 * 255 - 1] * N_TREES
-    assert len(batch_sizes) < N_TREES * 254 / 5
+    assert len(batch_sizes) < N_TREES * 254 / min_mean_size

@@ -10,7 +10,6 @@ import numpy as np
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.runtime.pool import check_interrupt
 
-cimport cython
 from libc.string cimport memcpy, memset
 
 from boostcore.model.predict.routing cimport LEAF
@@ -44,7 +43,6 @@ cdef struct Queue:
     bint depth_first
 
 
-@cython.final
 cdef class Grower:
     """Holds the buffers for one tree at a time. Leaf numbers stay below `max_leaves + max_guesses`."""
 
