@@ -14,7 +14,7 @@ from boostcore.data.binning.digest import digest_rows
 from boostcore.data.binning.extremes import extreme_values
 from boostcore.data.binning.thresholds import choose_thresholds
 from boostcore.data.tables.numeric_reader import NumericReader
-from boostcore.losses.links import apply_link
+from boostcore.losses.links import Link
 from boostcore.losses.registry import make_loss
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.numerics.exact_sums import summarise
@@ -98,7 +98,7 @@ def test_loss_values(measure, engine, twin):
 def test_probabilities(measure):
     scores = np.random.default_rng(0).normal(size=(3, N_ROWS))
     rows = scores.T.tolist()
-    measure(lambda: apply_link("softmax", scores), lambda: [losses.probabilities(row) for row in rows])
+    measure(lambda: Link.SOFTMAX.apply(scores), lambda: [losses.probabilities(row) for row in rows])
 
 
 def test_exact_sums(measure, engine, twin):

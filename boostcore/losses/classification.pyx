@@ -3,6 +3,7 @@
 import numpy as np
 
 from boostcore.collective.communicator import LOCAL
+from boostcore.losses.links import Link
 from boostcore.numerics.minimise import weighted_mean
 from boostcore.numerics.elementary import portable_exp
 from boostcore.numerics.exact_sums import sum_by_group
@@ -10,7 +11,7 @@ from boostcore.numerics.exact_sums import sum_by_group
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 
-from boostcore.losses.links cimport Odds, highest_scores, logistic, softmax
+from boostcore.losses.probabilities cimport Odds, highest_scores, logistic, softmax
 from boostcore.losses.loss cimport Block, Loss
 from boostcore.numerics.elementary cimport exp, log, log1p
 from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
@@ -27,12 +28,21 @@ cdef log_class_weights(targets, weights, int n_classes, comm):
     return np.array([log(max(total, least)) for total in totals])
 
 
-cdef class BinaryLogLoss(Loss):
-    """ln(1 + exp(score)) − y·score, with one score: the log odds of the second class."""
+cdef class LogLoss(Loss):
+    """The negative log of the true class's probability."""
 
     name = "log_loss"
-    link = "logistic"
+    link = Link.LOGISTIC
+    classifies = True
     max_step = MAX_LOGIT_STEP
+
+    @classmethod
+    def create(cls, n_classes):
+        return BinaryLogLoss() if n_classes == 2 else MulticlassLogLoss(n_classes)
+
+
+cdef class BinaryLogLoss(LogLoss):
+    """ln(1 + exp(score)) − y·score, with one score: the log odds of the second class."""
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         cdef double against
@@ -57,12 +67,10 @@ cdef class BinaryLogLoss(Loss):
         return 0.25
 
 
-cdef class MulticlassLogLoss(Loss):
+cdef class MulticlassLogLoss(LogLoss):
     """ln Σ exp(score) − the true class's score, with one score a class."""
 
-    name = "log_loss"
-    link = "softmax"
-    max_step = MAX_LOGIT_STEP
+    link = Link.SOFTMAX
 
     def __init__(self, int n_classes):
         self.n_outputs = n_classes
@@ -105,8 +113,15 @@ cdef class Exponential(Loss):
     """exp(−sign · score), AdaBoost's loss, whose score is half the log odds."""
 
     name = "exponential"
-    link = "votes"
+    link = Link.VOTES
+    classifies = True
     max_step = MAX_LOGIT_STEP / 2
+
+    @classmethod
+    def create(cls, n_classes):
+        if n_classes != 2:
+            raise ValueError(f"The exponential loss takes two classes, but the target y has {n_classes}. Use log_loss.")
+        return cls()
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         cdef row_t row
@@ -129,12 +144,17 @@ cdef class Hinge(Loss):
     """max(0, 1 − sign · score), with more than two classes for each against the rest. It gives no probabilities."""
 
     name = "hinge"
-    link = "margins"
+    link = Link.MARGINS
+    classifies = True
     smooth = False
     max_step = 1.0
 
     def __init__(self, int n_classes):
         self.n_outputs = 1 if n_classes == 2 else n_classes
+
+    @classmethod
+    def create(cls, n_classes):
+        return cls(n_classes)
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         cdef double sign
@@ -156,6 +176,15 @@ cdef class Hinge(Loss):
     def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         # The true minimiser is ±1, a kink at which the larger class gives no gradient at all.
         return np.zeros(self.n_outputs)
+
+    def metric(self, targets, scores, weights=None, int n_threads=1, comm=LOCAL):
+        """With more than two classes it is Crammer and Singer's, which sets the true class against its best rival."""
+        if self.n_outputs == 1:
+            return self.mean(targets, scores, weights, n_threads, comm)
+        own = targets.astype(np.intp), np.arange(len(targets))
+        rivals = scores.copy()
+        rivals[own] = -np.inf
+        return weighted_mean(np.maximum(1 - scores[own] + rivals.max(axis=0), 0), weights, comm)
 
 
 cdef corrected_for_offsets(Loss loss, start, targets, weights, offsets, comm):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.losses.links import Link
 from boostcore.losses.loss import Loss
 
 
@@ -13,11 +14,16 @@ class CustomLoss(Loss):
     """Wraps `(y, raw) -> (gradient, hessian)`. `raw` has a column for each class if there are more than two."""
 
     name = "custom"
+    is_custom = True
 
     def __init__(self, function: Callable[..., Any], n_classes: int | None, comm: Communicator = LOCAL) -> None:
-        self._comm = comm
-        self._function, self.link = function, "identity" if n_classes is None else "margins"
+        self._function, self._comm = function, comm
+        self.link = Link.IDENTITY if n_classes is None else Link.MARGINS
         self.n_outputs = n_classes if n_classes and n_classes > 2 else 1
+
+    @classmethod
+    def default_metric(cls) -> None:
+        return None
 
     def best_constant(
         self, targets: np.ndarray, weights: Any, offsets: Any = None, comm: Communicator = LOCAL
@@ -33,7 +39,7 @@ class CustomLoss(Loss):
         hessians: np.ndarray,
         n_threads: int = 1,
     ) -> None:
-        if len(targets):  # a member of a team may have no rows
+        if len(targets):  # a process may have no rows
             self._call(targets, scores, weights, gradients, hessians)
         if hessians.min(initial=0) < 0 or not self._comm.allreduce_max(hessians.any()):
             raise ValueError(
@@ -47,10 +53,10 @@ class CustomLoss(Loss):
         returned = self._function(targets.copy(), raw)
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise ValueError("A custom loss must return a pair: (gradient, hessian).")
-        for name, values, room in zip(("gradient", "hessian"), returned, (gradients, hessians), strict=True):
+        for name, values, buffer in zip(("gradient", "hessian"), returned, (gradients, hessians), strict=True):
             array = np.asarray(values, np.float64)
             if array.shape != raw.shape:
                 raise ValueError(f"The custom loss returned a {name} of shape {array.shape}, not {raw.shape}.")
             if not np.isfinite(array).all():
                 raise ValueError(f"The custom loss returned a {name} that is NaN or infinite.")
-            room[:] = array.T if weights is None else array.T * weights
+            buffer[:] = array.T if weights is None else array.T * weights

@@ -1,8 +1,11 @@
 """Losses for counts and amounts, whose score is the log of the mean."""
 
+import math
+
 import numpy as np
 
 from boostcore.collective.communicator import LOCAL
+from boostcore.losses.links import Link
 from boostcore.numerics.minimise import weighted_mean
 from boostcore.numerics.elementary import portable_exp, portable_log
 
@@ -20,7 +23,9 @@ cdef class Tweedie(Loss):
     cdef readonly double power
     cdef bint expected_hessian
 
-    link = "log"
+    name = "tweedie"
+    parameters = ("tweedie_power",)
+    link = Link.LOG
     metric_factor = 2.0
     # A leaf of zeros, or one far below its targets, has a Newton step without limit.
     max_step = 1.0
@@ -35,11 +40,7 @@ cdef class Tweedie(Loss):
 
     def for_boosting(self):
         # By the true hessian, a leaf of zeros would step down by 1 / (2 − power), and one with a claim hardly up.
-        return Tweedie(self.power, True)
-
-    @property
-    def name(self):
-        return {1: "poisson", 2: "gamma"}.get(self.power, "tweedie")
+        return type(self)(self.power, True)
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         cdef double y, log_y, score, one = 1 - self.power, two = 2 - self.power
@@ -79,3 +80,27 @@ cdef class Tweedie(Loss):
 
     def curvature(self, targets, weights):
         return float(portable_exp((2 - self.power) * portable_log(weighted_mean(targets, weights) or 1.0)))
+
+
+class Poisson(Tweedie):
+    name = "poisson"
+    parameters = ()
+
+    @classmethod
+    def create(cls, n_classes):
+        return cls(1.0)
+
+    def risks(self, total_losses, targets, weights):
+        """The negative log likelihood: half the deviance, plus that of a model that predicts every count exactly."""
+        counts, positions = np.unique(targets, return_inverse=True)
+        saturated = np.array([math.lgamma(y + 1) + y - (y and y * math.log(y)) for y in counts.tolist()])
+        return total_losses + (saturated[positions] * weights).sum()
+
+
+class Gamma(Tweedie):
+    name = "gamma"
+    parameters = ()
+
+    @classmethod
+    def create(cls, n_classes):
+        return cls(2.0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from boostcore.collective.communicator import LOCAL
+from boostcore.losses.links import Link
 from boostcore.numerics.exact_sums import summarise
 
 from boostcore.runtime.pool cimport RowJob
@@ -10,10 +11,25 @@ from boostcore.runtime.widths cimport row_t
 
 
 cdef class Loss:
-    """A loss that is a sum over rows. Weights, where given, have a mean of 1."""
+    """A loss that is a sum over rows. Weights, where given, have a mean of 1.
+
+    Callers ask a loss for what follows, and never test its name or its class.
+    """
 
     name = None
-    link = "identity"
+    # The names of its own parameters, which `registry.py` declares.
+    parameters = ()
+    link = Link.IDENTITY
+    # Whether the targets are classes.
+    classifies = False
+    # Whether the targets order the rows within each query.
+    ranks = False
+    # Whether it is the user's function, which gives derivatives but no values, and which no model file can hold.
+    is_custom = False
+    # Whether it is half the squared residual, so that least squares minimises it.
+    is_quadratic = False
+    # Whether the gradient is of one size in any unit of y, so that the length of a step must supply the unit.
+    has_unitless_gradient = False
     # The most that one tree, or one row of a descent, may move a score.
     max_step = float("inf")
     # Whether the gradient is continuous.
@@ -29,6 +45,21 @@ cdef class Loss:
     def __reduce__(self):
         return type(self), self.arguments
 
+    @classmethod
+    def create(cls, n_classes, *values):
+        """Return the loss for this many classes, or for None, given the values of its `parameters`."""
+        return cls(*values)
+
+    @classmethod
+    def automatic_value(cls, parameter, targets, weights, comm=LOCAL):
+        """Return what "auto" comes to for one of its `parameters`."""
+        raise NotImplementedError
+
+    @classmethod
+    def default_metric(cls):
+        """Return the name of the metric that measures a model of this loss, or None if there is none."""
+        return cls.name
+
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         pass
 
@@ -39,6 +70,21 @@ cdef class Loss:
         """Return the scores, one an output, that minimise the loss when every row gets them on top of its offsets."""
         raise NotImplementedError
 
+    def starting_scores(self, init, targets, weights, offsets=None, comm=LOCAL):
+        """Return a score an output: the user's `init`, or for None the best constant."""
+        if init is None:
+            return self.best_constant(targets, weights, offsets, comm)
+        if np.size(init) not in (1, self.n_outputs):
+            raise ValueError(f"init has {np.size(init)} scores, but the model has {self.n_outputs}.")
+        return np.full(self.n_outputs, init)
+
+    def exact_leaves(self, output=0):
+        """Return None if a leaf takes a Newton step, or else `(level, delta)`, by which it is minimised exactly.
+
+        That is the `level` quantile of its residuals or, if `delta` is above 0, their centre under Huber's loss.
+        """
+        return None
+
     def curvature(self, targets, weights):
         """Return a typical second derivative, or what stands in for one, from which descent chooses its step."""
         return 1.0
@@ -47,8 +93,16 @@ cdef class Loss:
         """Return the same loss, with the derivatives that serve best where they are summed over a leaf."""
         return self
 
+    def for_queries(self, queries):
+        """Return the same loss, for rows that belong to these queries."""
+        return self
+
+    def risks(self, total_losses, targets, weights):
+        """Return mboost's risk for each of these sums of the loss."""
+        return total_losses
+
     def check_targets(self, targets):
-        pass
+        """Raise ValueError for targets outside the loss's range."""
 
     def check_rows(self, targets, offsets):
         """Raise ValueError for targets outside the loss's range, or offsets that do not fit its outputs."""
@@ -63,6 +117,10 @@ cdef class Loss:
         job.run_over(len(targets), 2.0 * self.n_outputs, n_threads)
         summary = summarise(values, n_threads, comm=comm)
         return summary.total / summary.count
+
+    def metric(self, targets, scores, weights=None, int n_threads=1, comm=LOCAL):
+        """Return the metric of the loss's name, as scikit-learn defines it."""
+        return self.mean(targets, scores, weights, n_threads, comm) * self.metric_factor
 
     def derivatives(self, targets, scores, weights, gradients, hessians, int n_threads=1):
         """Fill `gradients` and `hessians`, both shaped as `scores`, with the weighted derivatives."""

@@ -8,7 +8,7 @@ from libc.math cimport fabs
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from boostcore.losses.links cimport Odds, logistic
+from boostcore.losses.probabilities cimport Odds, logistic
 from boostcore.losses.loss cimport Loss
 from boostcore.numerics.elementary cimport exp, log, log1p
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
@@ -25,7 +25,7 @@ cdef struct Ranked:
     double score
     row_t row
 
-cdef struct Group:
+cdef struct RankGroup:
     # Rows at neighbouring ranks. Those past the end of the query have a discount of 0.
     double scores[LANES]
     double gains[LANES]
@@ -40,11 +40,19 @@ cdef class LambdaRank(Loss):
     cdef object rows_by_query, query_starts
 
     name = "lambdarank"
+    ranks = True
     max_step = 2.0
 
-    def __init__(self, queries):
+    def __init__(self, queries=()):
         self.rows_by_query = np.argsort(queries, kind="stable")
         self.query_starts = np.cumsum([0, *np.unique(queries, return_counts=True)[1]])
+
+    @classmethod
+    def default_metric(cls):
+        return "ndcg@10"
+
+    def for_queries(self, queries):
+        return self if queries is None else LambdaRank(queries)
 
     def check_targets(self, targets):
         if targets.min() < 0 or targets.max() > HIGHEST_RELEVANCE:
@@ -61,7 +69,7 @@ cdef class LambdaRank(Loss):
         job.targets, job.scores, job.gradients, job.hessians = targets, scores[0], gradients[0], hessians[0]
         cdef row_t rank, longest = np.diff(self.query_starts).max()
         job.rankings = np.empty((n_threads, longest * sizeof(Ranked)), np.uint8)
-        job.groups = np.empty((n_threads, divide_up(longest, LANES) * sizeof(Group)), np.uint8)
+        job.groups = np.empty((n_threads, divide_up(longest, LANES) * sizeof(RankGroup)), np.uint8)
         job.discounts = np.empty(longest)
         for rank in range(longest):
             job.discounts[rank] = LN2 / log(rank + 2)
@@ -81,13 +89,13 @@ cdef class PairJob(Job):
 
     cdef void run(self, Py_ssize_t query, int thread) noexcept nogil:
         cdef Ranked* ranking = <Ranked*>&self.rankings[thread, 0]
-        cdef Group* groups = <Group*>&self.groups[thread, 0]
+        cdef RankGroup* groups = <RankGroup*>&self.groups[thread, 0]
         cdef row_t i, row, count = self.query_starts[query + 1] - self.query_starts[query]
         for i in range(count):
             row = self.rows_by_query[self.query_starts[query] + i]
             ranking[i] = Ranked(self.scores[row], row)
         qsort(ranking, count, sizeof(Ranked), highest_first)
-        memset(groups, 0, divide_up(count, LANES) * sizeof(Group))
+        memset(groups, 0, divide_up(count, LANES) * sizeof(RankGroup))
         for i in range(count):
             groups[i // LANES].scores[i % LANES] = ranking[i].score
             groups[i // LANES].gains[i % LANES] = exp(self.targets[ranking[i].row] * LN2) - 1
@@ -103,7 +111,7 @@ cdef class PairJob(Job):
             self.hessians[ranking[i].row] = groups[i // LANES].hessians[i % LANES] * damping
 
 
-cdef double ideal_gain(const Group* groups, row_t count, const double* discounts) noexcept nogil:
+cdef double ideal_gain(const RankGroup* groups, row_t count, const double* discounts) noexcept nogil:
     """The discounted gain of the top ranks, were the rows in their best order."""
     cdef double top[TOP_RANKS + 1]
     cdef double gain, total = 0
@@ -119,10 +127,10 @@ cdef double ideal_gain(const Group* groups, row_t count, const double* discounts
     return total
 
 
-cdef double pull_pairs(Group* groups, row_t rank, row_t count, double best_gain, bint scores_differ) noexcept nogil:
+cdef double pull_pairs(RankGroup* groups, row_t rank, row_t count, double best_gain, bint scores_differ) noexcept nogil:
     """Add the derivatives of the pairs that one row makes with those below it, and return their total pull."""
-    cdef Group* own = &groups[rank // LANES]
-    cdef Group* others
+    cdef RankGroup* own = &groups[rank // LANES]
+    cdef RankGroup* others
     cdef double score = own.scores[rank % LANES], gain = own.gains[rank % LANES], discount = own.discounts[rank % LANES]
     cdef double side, change, total = 0
     cdef double pulls[LANES]

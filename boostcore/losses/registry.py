@@ -1,46 +1,111 @@
-"""The losses, by the names that users give."""
+"""The built-in losses, by the names that users give, and the parameters that they take."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from boostcore.checks import validators as accept
+from boostcore.checks.parameters import AUTO, is_auto, parameter
 from boostcore.collective.communicator import LOCAL, Communicator
-from boostcore.losses.classification import BinaryLogLoss, Exponential, Hinge, MulticlassLogLoss
-from boostcore.losses.deviance import Tweedie
+from boostcore.losses.classification import Exponential, Hinge, LogLoss
+from boostcore.losses.custom import CustomLoss
+from boostcore.losses.deviance import Gamma, Poisson, Tweedie
 from boostcore.losses.loss import Loss
-from boostcore.losses.regression import AbsoluteError, Huber, Quantile, SquaredError, spread
+from boostcore.losses.ranking import LambdaRank
+from boostcore.losses.regression import AbsoluteError, Huber, Quantile, SquaredError, check_levels
 
-REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie")
-CLASSIFICATION_LOSSES = ("log_loss", "exponential", "hinge")
-ALL_LOSSES = (*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank")
+# The first loss of each task is its default.
+_REGISTERED: tuple[type[Loss], ...] = (
+    SquaredError,
+    AbsoluteError,
+    Huber,
+    Quantile,
+    Poisson,
+    Gamma,
+    Tweedie,
+    LogLoss,
+    Exponential,
+    Hinge,
+    LambdaRank,
+)
+LOSSES = {loss.name: loss for loss in _REGISTERED}
+ALL_LOSSES = tuple(LOSSES)
+REGRESSION_LOSSES = tuple(loss.name for loss in _REGISTERED if not loss.classifies and not loss.ranks)
+CLASSIFICATION_LOSSES = tuple(loss.name for loss in _REGISTERED if loss.classifies)
+RANKING_LOSSES = tuple(loss.name for loss in _REGISTERED if loss.ranks)
+# The name of each loss's own parameter, and of the loss that takes it.
+LOSS_PARAMETERS = {name: loss.name for loss in _REGISTERED for name in loss.parameters}
 
-# Huber's constant: on normal errors it keeps 95% of the efficiency of least squares.
-_HUBER_SPREADS = 1.345
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RegressionLossParameters:
+    loss: Any = parameter(
+        "squared_error", accept.one_of(*REGRESSION_LOSSES), f"The loss to minimise: {', '.join(REGRESSION_LOSSES)}."
+    )
+    quantile: Any = parameter(0.5, check_levels, "The level of the quantile loss, or a rising list for a column each.")
+    huber_delta: Any = parameter(
+        "auto",
+        accept.positive_number(also=AUTO),
+        'The residual at which Huber\'s loss turns linear. "auto" is 1.345 robust standard deviations of y.',
+    )
+    tweedie_power: Any = parameter(1.5, accept.number_between(1, 2), "The Tweedie loss's power: 1 is Poisson, 2 gamma.")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ClassLossParameters:
+    loss: Any = parameter(
+        "log_loss",
+        accept.one_of(*CLASSIFICATION_LOSSES),
+        "The loss to minimise: log_loss, exponential (two classes), or hinge, which gives no probabilities.",
+    )
+
+
+def loss_type(loss: Any) -> type[Loss]:
+    """Return the class of a loss that is given as a name, as a function, or as a model records a function."""
+    if callable(loss) or loss == CustomLoss.name:
+        return CustomLoss
+    return _registered(loss)
 
 
 def make_loss(name: str, n_classes: int | None = None, params: Any = None) -> Loss:
-    """Return any loss but lambdarank. `params` has a resolved `quantile`, `huber_delta` and `tweedie_power`."""
-    if name in CLASSIFICATION_LOSSES:
-        assert n_classes is not None
-        return _class_loss(name, n_classes)
-    if name == "huber":
-        return Huber(params.huber_delta)
-    if name == "quantile":
-        return Quantile(params.quantile)
-    if name in ("poisson", "gamma", "tweedie"):
-        return Tweedie(1.0 if name == "poisson" else 2.0 if name == "gamma" else params.tweedie_power)
-    return AbsoluteError() if name == "absolute_error" else SquaredError()
+    """Return a built-in loss. `params` has that loss's own parameters, none of them "auto"."""
+    chosen = _registered(name)
+    return chosen.create(n_classes, *(getattr(params, own) for own in chosen.parameters))
+
+
+def resolve_loss(
+    params: Any, n_classes: int | None, targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL
+) -> Loss:
+    """Return the loss that checked parameters ask for, and settle its "auto" parameters in place."""
+    if callable(params.loss):
+        return CustomLoss(params.loss, n_classes, comm)
+    for name, value in automatic_parameters([params.loss], params, targets, weights, comm).items():
+        setattr(params, name, value)
+    return make_loss(params.loss, n_classes, params)
+
+
+def automatic_parameters(
+    names: Iterable[Any], params: Any, targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL
+) -> dict[str, Any]:
+    """Return a value for each parameter of the named losses that is "auto". Other metrics may be among the names."""
+    listed = list(names)
+    return {
+        own: LOSSES[name].automatic_value(own, targets, weights, comm)
+        for own, name in LOSS_PARAMETERS.items()
+        if name in listed and is_auto(getattr(params, own))
+    }
+
+
+def lacks_probabilities(loss: Any) -> bool:
+    """Whether a classifier of this loss gives no probabilities. The loss need not have been checked yet."""
+    return callable(loss) or (loss in CLASSIFICATION_LOSSES and not LOSSES[loss].link.gives_probabilities)
 
 
 def automatic_huber_delta(targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL) -> float:
-    return _HUBER_SPREADS * spread(targets, weights, comm)
+    return Huber.automatic_value("huber_delta", targets, weights, comm)
 
 
-def _class_loss(name: str, n_classes: int) -> Loss:
-    if name == "hinge":
-        return Hinge(n_classes)
-    if n_classes == 2:
-        return BinaryLogLoss() if name == "log_loss" else Exponential()
-    if name == "exponential":
-        raise ValueError(f"The exponential loss takes two classes, but the target y has {n_classes}. Use log_loss.")
-    return MulticlassLogLoss(n_classes)
+def _registered(name: Any) -> type[Loss]:
+    return LOSSES[accept.one_of(*LOSSES)("loss", name)]

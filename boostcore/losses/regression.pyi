@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,4 +19,5 @@ class Huber(Loss):
     delta: float
     def __init__(self, delta: float) -> None: ...
 
+def check_levels(name: str, value: Any) -> Any: ...
 def spread(targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL) -> float: ...

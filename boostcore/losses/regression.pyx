@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from boostcore.checks import validators as accept
 from boostcore.collective.communicator import LOCAL
+from boostcore.losses.links import Link
 from boostcore.numerics.minimise import minimise_along, weighted_mean, weighted_quantile
 
 from libc.math cimport fabs
@@ -15,6 +17,7 @@ cdef class SquaredError(Loss):
     """(y − score)² / 2."""
 
     name = "squared_error"
+    is_quadratic = True
     metric_factor = 2.0
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
@@ -33,6 +36,9 @@ cdef class SquaredError(Loss):
     def best_constant(self, targets, weights, offsets=None, comm=LOCAL):
         return np.array([weighted_mean(residuals(targets, offsets), weights, comm)])
 
+    def risks(self, total_losses, targets, weights):
+        return total_losses * 2
+
 
 cdef class Quantile(Loss):
     """The pinball loss, with one score for each of the `levels`, averaged over them as a metric.
@@ -46,6 +52,8 @@ cdef class Quantile(Loss):
     cdef bint ties_are_neutral
 
     name = "quantile"
+    parameters = ("quantile",)
+    has_unitless_gradient = True
     smooth = False
 
     def __init__(self, levels, ties_are_neutral=False):
@@ -55,7 +63,7 @@ cdef class Quantile(Loss):
 
     @property
     def link(self):
-        return "identity" if self.n_outputs == 1 else "sorted"
+        return Link.IDENTITY if self.n_outputs == 1 else Link.SORTED
 
     @property
     def metric_factor(self):
@@ -88,6 +96,9 @@ cdef class Quantile(Loss):
             for output, level in enumerate(self.levels)
         ])
 
+    def exact_leaves(self, output=0):
+        return self.levels[output], 0.0
+
     def curvature(self, targets, weights):
         return 0.4 / spread(targets, weights)
 
@@ -100,6 +111,7 @@ cdef class AbsoluteError(Quantile):
     """|y − score|."""
 
     name = "absolute_error"
+    parameters = ()
     metric_factor = 1.0
 
     def __init__(self):
@@ -131,9 +143,15 @@ cdef class Huber(Loss):
     cdef readonly double delta
 
     name = "huber"
+    parameters = ("huber_delta",)
 
     def __init__(self, double delta):
         self.delta = delta
+
+    @classmethod
+    def automatic_value(cls, parameter, targets, weights, comm=LOCAL):
+        # Huber's constant: on normal errors it keeps 95% of the efficiency of least squares.
+        return 1.345 * spread(targets, weights, comm)
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
         cdef double size, inside, delta = self.delta
@@ -165,8 +183,22 @@ cdef class Huber(Loss):
     def _slope_at(self, constant, values, weights, comm):
         return weighted_mean(np.clip(constant - values, -self.delta, self.delta), weights, comm)
 
+    def exact_leaves(self, output=0):
+        return 0.5, self.delta
+
     def curvature(self, targets, weights):
         return min(1.0, self.delta / spread(targets, weights))
+
+
+def check_levels(name, value):
+    """Check the parameter `quantile`, which is one level or a rising list of them."""
+    check_level = accept.fraction(whole_allowed=False)
+    if not isinstance(value, (list, tuple, np.ndarray)):
+        return check_level(name, value)
+    levels = [check_level(name, level) for level in np.array(value, object).flat]
+    if not levels or levels != sorted(set(levels)):
+        raise ValueError(f"{name} must list levels in rising order, not {value!r}.")
+    return levels
 
 
 cdef residuals(targets, offsets, output=0):

@@ -10,10 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from boostcore.collective.row_shard import RowShard
-from boostcore.losses.links import apply_link
 from boostcore.losses.loss import Loss
 from boostcore.losses.ranking import LambdaRank
-from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, RANKING_LOSSES, REGRESSION_LOSSES, loss_type, make_loss
 from boostcore.numerics.elementary import portable_exp, portable_log
 from boostcore.numerics.minimise import weighted_mean
 
@@ -46,6 +45,8 @@ def make_metric(metric: Any, loss: Loss, n_classes: int | None, params: Any) -> 
         return Metric(
             name, _on_all_rows(functools.partial(_custom, metric)), getattr(metric, "greater_is_better", False)
         )
+    if metric in RANKING_LOSSES:
+        metric = loss_type(metric).default_metric()
     if ranking := re.fullmatch(r"(ndcg|map)@([1-9]\d*)", metric):
         return Metric(metric, functools.partial(_ranking, ranking[1], int(ranking[2])), higher_is_better=True)
     for_classes = metric in (*CLASSIFICATION_LOSSES, *_CLASS_METRICS)
@@ -82,7 +83,7 @@ def _on_all_rows(measure: Callable[[Any], float]) -> Callable[[Scored], float]:
 
 def _response(rows: Scored) -> np.ndarray:
     response = rows.scores.copy()
-    apply_link(rows.loss.link, response, rows.n_threads)
+    rows.loss.link.apply(response, rows.n_threads)
     return response
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.losses.links import Link
 from boostcore.model.additive import Additive
 from boostcore.model.idle_labels import drop_idle_labels
 from boostcore.model.predict.predictor import TreePredictor
@@ -22,12 +23,15 @@ class ModelParts:
 
     schema: Schema
     body: TreePredictor | Additive
-    link: str
+    link: Link
     classes: np.ndarray | None
     params: dict[str, Any]
     history: dict[str, list[float]]
     calibration: np.ndarray | None = None
     provenance: Provenance = UNKNOWN_PROVENANCE
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "link", Link(self.link))
 
     @property
     def predictor(self) -> TreePredictor:

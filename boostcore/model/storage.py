@@ -7,7 +7,7 @@ import numpy as np
 
 from boostcore.checks.validators import require
 from boostcore.data.tables.labels import decode_labels, encode_labels
-from boostcore.losses.links import CLASS_LINKS, NUMBER_LINKS
+from boostcore.losses.links import Link
 from boostcore.model.additive import Additive
 from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.provenance import Provenance
@@ -42,14 +42,15 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
     """Return a `Model`'s constructor arguments."""
     archive = Archive(file, FORMAT, VERSION)
     header = archive.header
-    if header["kind"] not in _BODIES or header["link"] not in NUMBER_LINKS + CLASS_LINKS:
+    if header["kind"] not in _BODIES or header["link"] not in list(Link):
         raise ValueError(f"it is a {header['kind']} model with a {header['link']} link, which needs a newer boostcore")
     schema = Schema.from_json(header["schema"])
     body = _BODIES[header["kind"]].restore(archive, schema)
     classes = None if header["classes"] is None else decode_labels(header["classes"])
-    if header["link"] == ("logistic" if body.n_outputs > 1 else "softmax"):
+    link = Link(header["link"])
+    if not link.takes(body.n_outputs):
         raise ValueError("it is inconsistent in its link")
-    if classes is not None and header["link"] in NUMBER_LINKS:
+    if classes is not None and not link.classifies:
         raise ValueError("it is inconsistent in its link, which gives its classes no probabilities")
     if classes is not None and classes.shape != (max(body.n_outputs, 2),):
         raise ValueError("it is inconsistent in its classes")
@@ -57,7 +58,7 @@ def decode_model(file: IO[bytes]) -> dict[str, Any]:
     calibration = archive.array("calibration", np.float64) if "calibration" in archive else None
     if calibration is not None and not (calibration.ndim == 1 and (calibration[1:] >= calibration[:-1]).all()):
         raise ValueError("it is inconsistent in its calibration")
-    link, params = header["link"], header["params"]
+    params = header["params"]
     require(type(params) is dict and _is_shallow(params, _MAX_PARAMETER_LEVELS), "its parameters")
     return {
         "schema": schema,

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, softmax
 from sklearn import metrics
 
-from boostcore.losses.links import apply_link
+from boostcore.losses.links import Link
 from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
 from boostcore.reference import losses as reference
 
@@ -130,7 +130,7 @@ def test_metrics_equal_scikit_learns(name, n_classes, metric):
     loss = make_loss(name, n_classes, OPTIONS)
     targets, scores, weights = random_rows(loss, n_classes, 50, seed=2)
     responses = scores.copy()
-    apply_link(loss.link, responses)
+    loss.link.apply(responses)
     expected = metric(targets, responses.T.squeeze(), sample_weight=weights)
     assert loss.mean(targets, scores, weights) * loss.metric_factor == pytest.approx(expected, rel=1e-10)
 
@@ -165,7 +165,7 @@ def test_the_exponential_loss_refuses_three_classes():
 def test_our_exp_and_log_are_as_accurate_as_scipys():
     scores = np.linspace(-700, 700, 20_001)[None]
     probabilities = scores.copy()
-    apply_link("logistic", probabilities)
+    Link.LOGISTIC.apply(probabilities)
     np.testing.assert_allclose(probabilities, expit(scores), rtol=1e-15)
     for score in np.linspace(-40, 40, 161):
         assert make_loss("log_loss", 2).mean(np.ones(1), np.array([[score]])) == pytest.approx(
@@ -176,5 +176,5 @@ def test_our_exp_and_log_are_as_accurate_as_scipys():
 def test_probabilities_are_finite_and_sum_to_one_however_large_the_scores():
     scores = np.array([[1e300, -1e300, 0, 3], [1e300, 0, 800, 1], [-1e300, 0, -800, 2]])
     expected = softmax(scores, axis=0)
-    apply_link("softmax", scores)
+    Link.SOFTMAX.apply(scores)
     np.testing.assert_allclose(scores, expected, rtol=1e-15, atol=1e-300)

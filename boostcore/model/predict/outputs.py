@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from boostcore.losses.links import apply_link
+from boostcore.losses.links import Link
 
 
 def finish(scores: np.ndarray, output: str, link: str, classes: np.ndarray | None, n_threads: int = 1) -> np.ndarray:
     """Return the "raw" scores, the "response" or the "label". `scores`, shaped (outputs, rows), are overwritten."""
-    # Votes can be too small to show in their probabilities.
-    by_votes = output == "label" and link == "votes"
-    if output != "raw" and link not in ("identity", "shares") and not by_votes:
+    link = Link(link)
+    by_scores = output == "label" and link.labels_from_scores
+    if output != "raw" and not link.keeps_scores and not by_scores:
         scores = np.ascontiguousarray(scores)
-        apply_link(link, scores, n_threads)
+        link.apply(scores, n_threads)
     if output != "label":
         return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)
     if classes is None:
         raise ValueError('output="label" needs a classifier, and this model is a regression.')
-    undecided = 0.0 if link == "margins" or by_votes else 0.5
+    undecided = 0.0 if by_scores else 0.5
     return classes[(scores[0] > undecided).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)]
 
 

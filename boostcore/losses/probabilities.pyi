@@ -1,0 +1,3 @@
+import numpy as np
+
+def to_probabilities(scores: np.ndarray, n_threads: int = 1) -> None: ...
