@@ -18,7 +18,7 @@ from boostcore.losses.links import Link
 from boostcore.losses.registry import make_loss
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.numerics.exact_sums import summarise
-from boostcore.reference import binning, boosting, bundling, digest, losses, sampling, trees
+from boostcore.reference import binning, boosting, losses, randomness, sampling, trees
 from boostcore.trees.growers import TreeSettings
 from boostcore.trees.histogram.binned_matrix import Bins
 from boostcore.trees.histogram.builder import HistogramBuilder
@@ -180,7 +180,7 @@ def test_bundle_columns(measure):
     columns = [dict.fromkeys(np.flatnonzero(column).tolist(), 1) for column in bins]
     measure(
         lambda: [entries.merge(bundle) for bundle in entries.find_bundles(np.arange(200), 0)],
-        lambda: [bundling.merge([columns[i] for i in bundle], N_ROWS) for bundle in bundling.bundle_once(columns)],
+        lambda: [binning.merge([columns[i] for i in bundle], N_ROWS) for bundle in binning.bundle_once(columns)],
     )
 
 
@@ -208,7 +208,7 @@ def test_whole_symmetric_fit(measure, engine, n_classes):
 
 def test_digest_rows(measure, engine, twin):
     cells, numbers = NumericReader([engine.X]), list(range(N_ROWS))
-    measure(lambda: digest_rows(cells, 0, 1), lambda: digest.digest_rows(twin.X, numbers))
+    measure(lambda: digest_rows(cells, 0, 1), lambda: randomness.digest_rows(twin.X, numbers))
 
 
 def test_extreme_values(measure, engine):

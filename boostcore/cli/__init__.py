@@ -23,9 +23,8 @@ def main(words: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"boostcore: warning: {message}")
             if arguments.command != "inspect":
-                importlib.import_module(
-                    "boostcore.data.files.reader"
-                )  # which names the extra, if that is not installed
+                # This one names the extra, if that is not installed.
+                importlib.import_module("boostcore.data.files.reader")
             importlib.import_module(f"boostcore.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

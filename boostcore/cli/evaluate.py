@@ -8,12 +8,13 @@ from boostcore.cli.model_inputs import ModelInputs, offset_column
 from boostcore.cli.reports import print_metrics
 from boostcore.data.files.csv_types import Wanted
 from boostcore.data.files.reader import Files, Roles
+from boostcore.losses.registry import recorded_loss
 from boostcore.model.model import load
 
 
 def run(arguments: Namespace) -> None:
     model = load(arguments.model)
-    if model.params.get("loss") == "lambdarank" and arguments.query is None:
+    if recorded_loss(model.params).ranks and arguments.query is None:
         raise ValueError("A ranking model is measured within queries. Name their column with --query.")
     if arguments.target in model.feature_names:
         raise ValueError(f"{arguments.target!r} is one of the model's features, so it cannot be the target.")

@@ -17,9 +17,12 @@ from boostcore.data.tables.targets import (
     read_weights,
     relative_weights,
 )
-from boostcore.losses.registry import REGRESSION_LOSSES, make_loss
-from boostcore.metrics.metrics import make_metric
+from boostcore.losses.links import Link
+from boostcore.losses.loss import Loss
+from boostcore.losses.registry import automatic_parameters, make_loss, recorded_loss
+from boostcore.metrics.metrics import SHORT_NAMES, make_metric
 from boostcore.model.model import Model, parts_of
+from boostcore.model.parts import ModelParts
 
 RANKING_METRICS = ["ndcg@10", "map@10"]
 
@@ -40,7 +43,7 @@ def measure(model: Model, batches: Iterable[Predicted], asked: Sequence[str] = (
     target, query = check_target(target[kept], kept), _joined(queries)
 
     params, n_classes = SimpleNamespace(**model.params), None if model.classes is None else len(model.classes)
-    loss = make_loss(_stand_in_loss(model), n_classes, params)
+    loss = make_loss(_stand_in_loss(parts_of(model)), n_classes, params)
     rows = SimpleNamespace(
         targets=numeric_target(target) if model.classes is None else class_positions(target, model.classes) * 1.0,
         scores=_scores(response[kept], loss.link),
@@ -50,38 +53,40 @@ def measure(model: Model, batches: Iterable[Predicted], asked: Sequence[str] = (
         loss=loss,
         n_threads=1,
     )
-    names = dict.fromkeys([*asked, *_usual_metrics(model, loss.n_outputs, rows.targets)])
-    return len(kept), {name: make_metric(name, loss, n_classes, params).of(rows) for name in names}
+    names = [*asked, *_usual_metrics(model.params, loss, rows.targets)]
+    vars(params).update(automatic_parameters(names, params, rows.targets, rows.weights))
+    metrics = [make_metric(name, loss, n_classes, params) for name in dict.fromkeys(names)]
+    return len(kept), {metric.name: metric.of(rows) for metric in metrics}
 
 
 def _joined(pieces: Sequence[pa.ChunkedArray | None]) -> Any:
     return None if pieces[0] is None else np.concatenate([np.asarray(piece) for piece in pieces])
 
 
-def _stand_in_loss(model: Model) -> str:
+def _stand_in_loss(parts: ModelParts) -> str:
     """A loss that has the model's response, whichever learner made it."""
-    if model.classes is not None:
-        return "hinge" if parts_of(model).link == "margins" else "log_loss"
-    return "quantile" if model.params.get("loss") == "quantile" else "squared_error"
+    if parts.classes is not None:
+        return "log_loss" if parts.link.gives_probabilities else "hinge"
+    return "quantile" if parts.quantile_levels else "squared_error"
 
 
-def _scores(response: np.ndarray, link: str) -> np.ndarray:
-    """Undo the link, and return the shape (outputs, rows)."""
+def _scores(response: np.ndarray, link: Link) -> np.ndarray:
+    """Undo a stand-in's link, and return the shape (outputs, rows)."""
     scores = np.ascontiguousarray(np.atleast_2d(response.T))
-    if link not in ("logistic", "softmax"):
+    if not link.gives_probabilities:
         return scores
     certain = np.finfo(np.float64).eps
     scores = np.clip(scores, certain, 1 - certain)
-    return np.log(scores) if link == "softmax" else np.log(scores) - np.log1p(-scores)
+    return np.log(scores) if link.couples_outputs else np.log(scores) - np.log1p(-scores)
 
 
-def _usual_metrics(model: Model, n_outputs: int, targets: np.ndarray) -> list[str]:
-    own = model.params.get("loss")
-    if model.classes is not None:
-        return ["hinge" if parts_of(model).link == "margins" else "log_loss", "accuracy"] + ["auc"] * bool(
-            np.ptp(targets)
-        )
-    if own == "lambdarank":
+def _usual_metrics(params: dict[str, Any], stand_in: Loss, targets: np.ndarray) -> list[str]:
+    if stand_in.classifies:
+        return [stand_in.name, "accuracy"] + ["auc"] * bool(np.ptp(targets))
+    own = recorded_loss(params)
+    if own.ranks:
         return RANKING_METRICS
-    is_other = own in REGRESSION_LOSSES and own not in ("squared_error", "absolute_error")
-    return [str(own)] * is_other + ["rmse", "mae"] * (n_outputs == 1)
+    # AdaBoost.R2 has an "exponential" loss too, which is not the one for classes.
+    is_measurable = own.default_metric() is not None and not own.classifies
+    has_short_name = own.name in dict(SHORT_NAMES.values())
+    return [own.name] * (is_measurable and not has_short_name) + list(SHORT_NAMES) * (stand_in.n_outputs == 1)

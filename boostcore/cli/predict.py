@@ -19,7 +19,7 @@ from boostcore.model.predict.outputs import for_every_class
 
 def run(arguments: Namespace) -> None:
     model = load(arguments.model)
-    if arguments.probabilities and (model.classes is None or parts_of(model).link == "margins"):
+    if arguments.probabilities and (model.classes is None or not parts_of(model).link.gives_probabilities):
         raise ValueError("--probabilities needs a classifier that gives them, and this model does not.")
     files = Files(arguments.data, model.feature_names)
     if arguments.output is not None:
@@ -42,13 +42,13 @@ def _output_tables(inputs: ModelInputs, kept: list[str], with_probabilities: boo
 
 
 def _predictions(inputs: ModelInputs, table: pa.Table, with_probabilities: bool) -> dict[str, Any]:
-    classes, params = inputs.model.classes, inputs.model.params
+    classes = inputs.model.classes
     if classes is None:
         response = inputs.predict(table, "response")
         if response.ndim == 1:
             return {"prediction": response}
-        if params.get("loss") == "quantile":
-            return {f"quantile_{level}": column for level, column in zip(params["quantile"], response.T, strict=True)}
+        if levels := parts_of(inputs.model).quantile_levels:
+            return {f"quantile_{level}": column for level, column in zip(levels, response.T, strict=True)}
         return {f"prediction_{number}": column for number, column in enumerate(response.T)}
     columns = {"prediction": pa.array(inputs.predict(table, "label"), pa.array(classes).type)}
     if with_probabilities:

@@ -42,10 +42,10 @@ def print_metrics(title: str, metrics: Mapping[str, float]) -> None:
     print_table(title, ((name, f"{value:.6g}") for name, value in metrics.items()))
 
 
-def gain_shares(model: Model) -> dict[str, str]:
-    """Return each feature's share of the gain, largest first. Only trees have one."""
+def gain_percentages(model: Model) -> dict[str, str]:
+    """Return each feature's percentage of the gain, largest first. Only trees have one."""
     if not isinstance(parts_of(model).body, TreePredictor):
         return dict.fromkeys(model.feature_names, "")
     gains = model.importances()
-    shares = gains / (gains.sum() or 1)
-    return {model.feature_names[place]: f"{shares[place]:6.1%}" for place in np.argsort(-gains, kind="stable")}
+    fractions = gains / (gains.sum() or 1)
+    return {model.feature_names[place]: f"{fractions[place]:6.1%}" for place in np.argsort(-gains, kind="stable")}

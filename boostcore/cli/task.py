@@ -8,14 +8,14 @@ import pyarrow as pa
 from boostcore.checks.messages import listed
 from boostcore.data.files.reader import Reader, Roles
 from boostcore.data.text.readings import MISSING_MARKS
-from boostcore.losses.registry import CLASSIFICATION_LOSSES
+from boostcore.losses.registry import loss_type
 
 MAX_NUMBERED_CLASSES, MIN_ROWS_A_NUMBERED_CLASS = 10, 5
 MAX_INFERRED_CLASSES = 1000
 
 
 @dataclass(frozen=True)
-class Task:
+class ChosenTask:
     """`classes` are as they were written, and None unless the loss is one of classification."""
 
     loss: str
@@ -23,20 +23,20 @@ class Task:
     reason: str | None = None
 
     def __str__(self) -> str:
-        name = "ranking" if self.loss == "lambdarank" else "regression"
+        name = "ranking" if loss_type(self.loss).ranks else "regression"
         if self.classes is not None:
             name = f"classification into {listed(self.classes)}"
         inferred = "" if self.reason is None else f", inferred since {self.reason}. --loss chooses another"
         return f"Task: {name} (loss {self.loss}){inferred}."
 
 
-def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
+def find_task(rows: Reader, roles: Roles, loss: str | None) -> ChosenTask:
     if loss is None and roles.query_id is not None:
-        return Task("lambdarank", None, "the rows have queries")
+        return ChosenTask("lambdarank", None, "the rows have queries")
     if loss is None and roles.offset is not None:
         raise ValueError("--offset needs a --loss. For counts, give --loss poisson and the log of the exposure.")
-    if loss is not None and loss not in CLASSIFICATION_LOSSES:
-        return Task(loss, None)
+    if loss is not None and not loss_type(loss).classifies:
+        return ChosenTask(loss, None)
     spellings: dict[Any, Any] = {}
     n_rows, target = 0, repr(roles.target)
     for values, written in rows.only(roles.target):
@@ -45,7 +45,7 @@ def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
             spellings.setdefault(value, spelling)
         are_numbers = not any(isinstance(value, str | bytes) for value in spellings)
         if loss is None and are_numbers and len(spellings) > MAX_NUMBERED_CLASSES:
-            return Task("squared_error", None, f"{target} holds many different values")
+            return ChosenTask("squared_error", None, f"{target} holds many different values")
         if loss is None and len(spellings) > MAX_INFERRED_CLASSES:
             raise ValueError(
                 f"The target {target} holds over {MAX_INFERRED_CLASSES:,} different texts, such as "
@@ -55,7 +55,7 @@ def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
         raise ValueError(f"The target {target} is empty." if n_rows else "The data have no rows to train on.")
     values, classes = sorted(spellings), _classes(spellings)
     if loss is not None:
-        return Task(loss, classes)
+        return ChosenTask(loss, classes)
     for label in set(MISSING_MARKS).intersection(values):
         raise ValueError(
             f"The target {target} holds {label!r}, which may be a class or mean that a row has no label. "
@@ -64,11 +64,11 @@ def find_task(rows: Reader, roles: Roles, loss: str | None) -> Task:
     if len(values) == 1:
         raise ValueError(f"The target {target} is {classes[0]!r} in every row, so there is nothing to learn.")
     if not are_numbers or len(values) == 2:
-        return Task("log_loss", classes, f"{target} holds {'two values' if are_numbers else 'text'}")
+        return ChosenTask("log_loss", classes, f"{target} holds {'two values' if are_numbers else 'text'}")
     are_whole = all(isinstance(value, int | float) and value % 1 == 0 for value in values)
     if are_whole and n_rows >= MIN_ROWS_A_NUMBERED_CLASS * len(values):
-        return Task("log_loss", classes, f"{target} holds only {len(values)} different whole numbers")
-    return Task("squared_error", None, f"{target} holds numbers")
+        return ChosenTask("log_loss", classes, f"{target} holds only {len(values)} different whole numbers")
+    return ChosenTask("squared_error", None, f"{target} holds numbers")
 
 
 def _distinct_pairs(values: pa.ChunkedArray, written: pa.ChunkedArray) -> list[tuple[Any, Any]]:

@@ -20,14 +20,14 @@ from boostcore.cli.labels import as_classes
 from boostcore.cli.measures import measure
 from boostcore.cli.model_inputs import SchemaReader, wanted_features
 from boostcore.cli.outputs import check_output
-from boostcore.cli.reports import gain_shares, print_metrics, print_table, tell, tell_types
+from boostcore.cli.reports import gain_percentages, print_metrics, print_table, tell, tell_types
 from boostcore.cli.task import find_task
 from boostcore.cli.trial import split_sample
 from boostcore.data.dataset import Dataset, dataset_of, state_of
 from boostcore.data.files.csv_types import Wanted
 from boostcore.data.files.paths import find_files
 from boostcore.data.files.reader import Files, Reader, Roles, training_features
-from boostcore.losses.registry import CLASSIFICATION_LOSSES
+from boostcore.losses.registry import loss_type
 from boostcore.model.model import Model, load, parts_of
 from boostcore.schema import Feature
 from boostcore.training.parameters import TrainingParameters, check_metrics
@@ -40,7 +40,7 @@ Tables = Callable[[], Iterable[pa.Table]]
 
 
 def run(arguments: Namespace) -> None:
-    job = Job(arguments)
+    job = TrainingJob(arguments)
     tell(str(job.task))
     data = job.dataset(job.training_tables, arguments.cache_dir)
     validation_tables = job.validation_tables(data)
@@ -59,10 +59,10 @@ def run(arguments: Namespace) -> None:
         n_rows, metrics = job.measure(model, validation_tables())
         chose = ", which also chose the number of rounds" * model.params["early_stopping"]
         print_metrics(f"Held-out metrics, on {counted(n_rows, 'validation row')}{chose}", metrics)
-    print_table("Top features, by share of the gain", list(gain_shares(model).items())[:N_TOP_FEATURES])
+    print_table("Top features, by share of the gain", list(gain_percentages(model).items())[:N_TOP_FEATURES])
 
 
-class Job:
+class TrainingJob:
     """What the flags ask for, checked, with the files opened and the task known."""
 
     def __init__(self, arguments: Namespace) -> None:
@@ -83,7 +83,7 @@ class Job:
             wanted = wanted_features(parts_of(self.earlier).schema, files, roles.names)
         self.features = list(wanted)
         self.index_names = sorted(files.index_names - {*wanted, *ignored, *roles.names})
-        target = Wanted.CATEGORIES if loss in CLASSIFICATION_LOSSES else Wanted.NUMBERS
+        target = Wanted.CATEGORIES if loss is not None and loss_type(loss).classifies else Wanted.NUMBERS
         target = Wanted.TARGET if loss is None and roles.query_id is None else target
         self._rows = files.reader({**wanted} | dict.fromkeys(groups, Wanted.CATEGORIES) | roles.wanted(target))
         self.task = find_task(self._rows, roles, loss)
@@ -108,7 +108,8 @@ class Job:
             categorical_features=self._categorical,
             **{name: self.params[name] for name in _BINNING if name in self.params},
         )
-        return dataset_of(state_of(data).with_schema(self._rows.with_notations(state_of(data).binning.schema)))
+        state = state_of(data)
+        return dataset_of(state.with_schema(self._rows.with_notations(state.binning.schema)))
 
     def fit(self, data: Dataset, tables: Tables, validation: Tables | None = None, **changes: Any) -> Model:
         return train(
@@ -122,8 +123,7 @@ class Job:
 
     def measure(self, model: Model, tables: Iterable[pa.Table]) -> tuple[int, dict[str, float]]:
         predicted = ((model.predict(X), y, weights, queries) for X, y, weights, _, queries in map(self._split, tables))
-        asked = [name for name in check_metrics("metrics", self.params.get("metrics")) if name != "lambdarank"]
-        return measure(model, predicted, asked)
+        return measure(model, predicted, check_metrics("metrics", self.params.get("metrics")))
 
     @property
     def held_together(self) -> str | None:
@@ -151,14 +151,15 @@ class Job:
 
 def _copies(data: Dataset) -> np.ndarray | None:
     """Return a number for each of the files' rows, which copies share. The rows of no weight share one too."""
-    if (copies := copies_among(state_of(data).rows)) is None or state_of(data).kept is None:
+    state = state_of(data)
+    if (copies := copies_among(state.rows)) is None or state.kept is None:
         return copies
     numbers = np.full(len(data), -1)
-    numbers[state_of(data).kept] = copies
+    numbers[state.kept] = copies
     return numbers
 
 
-def _report_on_trial(job: Job, n_rows: int, copies: np.ndarray | None) -> None:
+def _report_on_trial(job: TrainingJob, n_rows: int, copies: np.ndarray | None) -> None:
     """The saved model has seen every row, so a second fit with the same settings is measured in its place."""
     if job.earlier is not None:
         tell("No held-out metrics, since init_model may have seen these rows. Give --validation.")

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from boostcore import kernels
+from boostcore.losses.registry import loss_type
 
 from cpython.buffer cimport PyBUF_WRITE
 from cpython.memoryview cimport PyMemoryView_FromMemory
@@ -19,7 +20,6 @@ from boostcore.trees.core.best_first cimport Split as FoundSplit
 from boostcore.trees.histogram.gain cimport Penalties
 
 cdef double LARGEST = kernels.arguments.LARGEST
-cdef dict LOSS_PARAMETERS = {"quantile": "quantile", "huber": "huber_delta", "tweedie": "tweedie_power"}
 cdef object NODE = np.dtype(
     [("column", "i4"), ("bin", "i4"), ("missing_left", "i4"), ("left", "i4"), ("gain", "f8"), ("weight", "f8")]
 )
@@ -86,15 +86,15 @@ cdef Py_ssize_t fit_tree(
     Node* nodes, double* values, Py_ssize_t n_outputs,
 ) except -1 nogil:
     with gil:
-        name, given = text("criterion", criterion), doubles("targets", targets, (n_rows,))
-        if name != "squared_error":
+        criterion_name, given = text("criterion", criterion), doubles("targets", targets, (n_rows,))
+        if criterion_name != "squared_error":
             if not np.isin(given, np.arange(n_outputs)).all():
-                raise ValueError(f"Under {name}, targets must be whole numbers from 0 to n_outputs - 1.")
+                raise ValueError(f"Under {criterion_name}, targets must be whole numbers from 0 to n_outputs - 1.")
             given = given.astype(np.intp)
         elif n_outputs != 1:
             raise ValueError(f"Under squared_error, n_outputs must be 1, not {n_outputs}.")
         tree = kernels.fit_tree(
-            bins_at(bins, n_rows, n_columns), given, weights_at(weights, n_rows), criterion=name,
+            bins_at(bins, n_rows, n_columns), given, weights_at(weights, n_rows), criterion=criterion_name,
             max_depth=max_depth or None, max_leaf_nodes=max_leaf_nodes, min_samples_leaf=min_samples_leaf, n_jobs=1,
         )
         return write_tree(tree, nodes, values, n_outputs)
@@ -221,7 +221,7 @@ cdef str text(str name, const char* characters):
 
 cdef dict loss_options(const char* loss, double parameter):
     name = text("loss", loss)
-    return {"loss": name} | ({LOSS_PARAMETERS[name]: parameter} if name in LOSS_PARAMETERS else {})
+    return {"loss": name} | dict.fromkeys(loss_type(name).parameters, parameter)
 
 
 cdef dict objective_options(Objective objective):

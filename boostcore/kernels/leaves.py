@@ -4,6 +4,7 @@ import numpy as np
 
 from boostcore.checks import validators as accept
 from boostcore.kernels.arguments import LARGEST, indices, numbers, row_weights, unit_of
+from boostcore.losses.registry import RegressionLossParameters, make_loss
 from boostcore.numerics.exact_sums import sum_by_group
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.leaves.exact_leaves import minimise_by_node
@@ -48,18 +49,22 @@ def refit_leaves(
     [0.0, 2.0, 5.0]
     """
     n_nodes, n_threads = accept.whole_number(1)("n_nodes", n_nodes), count_threads(n_jobs)
-    loss = accept.one_of("squared_error", "absolute_error", "quantile", "huber")("loss", loss)
-    quantile = accept.fraction(whole_allowed=False)("quantile", quantile)
-    huber_delta = accept.number_between(1 / LARGEST, LARGEST)("huber_delta", huber_delta)
+    params = RegressionLossParameters(
+        quantile=accept.fraction(whole_allowed=False)("quantile", quantile),
+        huber_delta=accept.number_between(1 / LARGEST, LARGEST)("huber_delta", huber_delta),
+    )
+    chosen = make_loss(loss, 2, params)
+    exact = chosen.exact_leaves()
+    if exact is None and not chosen.is_quadratic:
+        raise ValueError(f"loss must be one of the residual, such as 'squared_error' or 'huber', not {loss!r}.")
     leaves = indices("leaves", leaves, "rows", n_nodes)
     residuals = numbers("residuals", residuals, len(leaves))
     weights = _relative_in_leaf(row_weights(weights, len(leaves)), leaves, n_nodes)
-    if loss == "squared_error":
+    if exact is None:
         weighted, totals = weights * residuals, sum_by_group(weights, leaves, n_nodes)
         unit = unit_of(weighted)
         return sum_by_group(weighted / unit, leaves, n_nodes) / np.where(totals, totals, 1) * unit
-    level, delta = quantile if loss == "quantile" else 0.5, huber_delta if loss == "huber" else 0.0
-    return minimise_by_node(leaves, n_nodes, residuals, weights, level, delta, n_threads)
+    return minimise_by_node(leaves, n_nodes, residuals, weights, *exact, n_threads)
 
 
 def _relative_in_leaf(weights: np.ndarray, leaves: np.ndarray, n_nodes: int) -> np.ndarray:

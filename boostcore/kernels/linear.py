@@ -1,7 +1,5 @@
 """Steps for linear models. Coefficients have an entry for each column of X, and then the intercept."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from boostcore.checks import validators as accept
@@ -25,7 +23,7 @@ from boostcore.linear.objective import Objective
 from boostcore.linear.problem import Targets
 from boostcore.linear.stochastic import StochasticPass
 from boostcore.losses.loss import Loss
-from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, RegressionLossParameters, make_loss
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Schema
 
@@ -185,7 +183,7 @@ def _mean_one(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
 
 
 def _loss(name: str, quantile: float, huber_delta: float, tweedie_power: float) -> Loss:
-    options = SimpleNamespace(
+    options = RegressionLossParameters(
         quantile=accept.fraction(whole_allowed=False)("quantile", quantile),
         huber_delta=accept.positive_number()("huber_delta", huber_delta),
         tweedie_power=accept.number_between(1, 2)("tweedie_power", tweedie_power),
@@ -202,11 +200,10 @@ def _objective(
     l2: float,
     n_jobs: int | None,
 ) -> Objective:
-    for_classes = loss.name in CLASSIFICATION_LOSSES
-    targets = numbers("targets", targets, design.n_rows, dtypes=FLOAT64 + LABELS * for_classes)
-    if for_classes and ((targets != 0) & (targets != 1)).any():
+    targets = numbers("targets", targets, design.n_rows, dtypes=FLOAT64 + LABELS * loss.classifies)
+    if loss.classifies and ((targets != 0) & (targets != 1)).any():
         raise ValueError(f"Under {loss.name}, targets must be 0 or 1.")
-    loss.check_rows(targets, None)
+    loss.check_targets(targets)
     rows = Targets(targets, _mean_one(weights, design.n_rows), None)
     penalised = np.append(np.ones(len(design.places) - 1), 0)
     l1 = accept.non_negative_number()("l1_regularization", l1)

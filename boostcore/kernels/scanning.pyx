@@ -11,7 +11,7 @@ from boostcore.trees.histogram.gain cimport Penalties, in_units, split_ordered
 cdef enum:
     GRADIENT, HESSIAN, COUNT, N_SUMS
 
-# As a share of all the hessians, a little more than the rounding of one row's. A bin with no more than this has none.
+# As a fraction of all the hessians, a little more than the rounding of one row's. A bin with at most this has none.
 cdef double ROUNDING = 2.0 ** -47
 
 cdef struct Extent:

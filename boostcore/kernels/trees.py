@@ -33,7 +33,7 @@ MAX_CLASSES = 2**16
 class Stump:
     """Bins from 1 to `bin` of `column` get `left_class`, and so does bin 0 if `missing_left`.
 
-    The other bins get `right_class`. `error` is the share of the training weight that this gets wrong.
+    The other bins get `right_class`. `error` is the fraction of the training weight that this gets wrong.
     """
 
     column: int
@@ -70,7 +70,7 @@ class Tree:
     weight : float64 array
         The weight of the node's rows.
     values : float64 array of shape (nodes, classes) or (nodes, 1)
-        Each class's share of that weight, or the mean target.
+        Each class's fraction of that weight, or the mean target.
     """
 
     column: np.ndarray
@@ -114,7 +114,7 @@ def best_stump(
     labels = indices("labels", labels, len(bins), MAX_CLASSES, LABELS)
     tree = fit_tree(bins, labels, weights, criterion="error", max_depth=1, n_jobs=n_jobs)
     classes = tree.values.argmax(axis=1)
-    # The other classes' shares are added up, since 1 less the largest would lose a very small error.
+    # The other classes' fractions are added up, since 1 less the largest would lose a very small error.
     errors = np.where(np.arange(tree.values.shape[1]) == classes[:, None], 0, tree.values).sum(axis=1)
     error = float((errors * (tree.weight / tree.weight[0]))[tree.column == LEAF].sum())
     if tree.column[0] == LEAF:

@@ -20,55 +20,31 @@ class Link(StrEnum):
     PROBABILITIES = "shares"  # probabilities already
     MARGINS = "margins"  # scores that give a class but no probability
 
-    @property
-    def classifies(self) -> bool:
-        return self not in (Link.IDENTITY, Link.LOG, Link.SORTED)
-
-    @property
-    def gives_probabilities(self) -> bool:
-        return self.classifies and self is not Link.MARGINS
-
-    @property
-    def is_multiplicative(self) -> bool:
-        """Whether adding to a score multiplies the prediction, which is then never negative."""
-        return self is Link.LOG
-
-    @property
-    def couples_outputs(self) -> bool:
-        """Whether there is a score a class, and only the differences between them matter."""
-        return self is Link.SOFTMAX
-
-    @property
-    def sorts_outputs(self) -> bool:
-        return self is Link.SORTED
-
-    @property
-    def keeps_scores(self) -> bool:
-        """Whether the response is the scores as they stand."""
-        return self in (Link.IDENTITY, Link.PROBABILITIES, Link.MARGINS)
-
-    @property
-    def log_odds_factor(self) -> float | None:
-        """What turns the scores into log odds, or None if nothing does."""
-        return {Link.LOGISTIC: 1.0, Link.SOFTMAX: 1.0, Link.VOTES: 2.0}.get(self)
-
-    @property
-    def labels_from_scores(self) -> bool:
-        """Whether a label is read off the scores. Votes can be too small to show in their probabilities."""
-        return self in (Link.VOTES, Link.MARGINS)
+    def __init__(self, name: str) -> None:
+        self.classifies = name not in ("identity", "log", "sorted")
+        self.gives_probabilities = self.classifies and name != "margins"
+        # The response is the scores as they stand.
+        self.keeps_scores = name in ("identity", "shares", "margins")
+        # Adding to a score multiplies the prediction, which is then never negative.
+        self.is_multiplicative = name == "log"
+        self.sorts_outputs = name == "sorted"
+        # There is a score a class, and only the differences between them matter.
+        self.couples_outputs = name == "softmax"
+        # What turns the scores into log odds, if anything does.
+        self.log_odds_factor = {"logistic": 1.0, "softmax": 1.0, "votes": 2.0}.get(name)
+        # A label is read off the scores. Votes can be too small to show in their probabilities.
+        self.labels_from_scores = name in ("votes", "margins")
 
     def takes(self, n_outputs: int) -> bool:
         return self is not (Link.LOGISTIC if n_outputs > 1 else Link.SOFTMAX)
 
     def apply(self, scores: np.ndarray, n_threads: int = 1) -> None:
         """Turn contiguous raw scores of shape (outputs, rows) into responses, in place."""
-        match self:
-            case "log":
-                np.copyto(scores, portable_exp(scores))
-            case "sorted":
-                scores.sort(axis=0)
-            case "logistic" | "softmax":
-                to_probabilities(scores, n_threads)
-            case "votes":
-                scores *= 2
-                to_probabilities(scores, n_threads)
+        if self.is_multiplicative:
+            np.copyto(scores, portable_exp(scores))
+        elif self.sorts_outputs:
+            scores.sort(axis=0)
+        elif self.log_odds_factor is not None:
+            if self.log_odds_factor != 1:
+                scores *= self.log_odds_factor
+            to_probabilities(scores, n_threads)

@@ -1,6 +1,6 @@
 """The built-in losses, by the names that users give, and the parameters that they take."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +69,11 @@ def loss_type(loss: Any) -> type[Loss]:
     return _registered(loss)
 
 
+def recorded_loss(params: Mapping[str, Any]) -> type[Loss]:
+    """Return the class of the loss in a model's parameters. One that names no built-in loss gets the base class."""
+    return LOSSES.get(str(params.get("loss")), Loss)
+
+
 def make_loss(name: str, n_classes: int | None = None, params: Any = None) -> Loss:
     """Return a built-in loss. `params` has that loss's own parameters, none of them "auto"."""
     chosen = _registered(name)
@@ -87,14 +92,13 @@ def resolve_loss(
 
 
 def automatic_parameters(
-    names: Iterable[Any], params: Any, targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL
+    names: Collection[Any], params: Any, targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL
 ) -> dict[str, Any]:
     """Return a value for each parameter of the named losses that is "auto". Other metrics may be among the names."""
-    listed = list(names)
     return {
         own: LOSSES[name].automatic_value(own, targets, weights, comm)
         for own, name in LOSS_PARAMETERS.items()
-        if name in listed and is_auto(getattr(params, own))
+        if name in names and is_auto(getattr(params, own))
     }
 
 

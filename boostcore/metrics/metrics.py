@@ -10,13 +10,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from boostcore.collective.row_shard import RowShard
+from boostcore.losses.links import Link
 from boostcore.losses.loss import Loss
-from boostcore.losses.ranking import LambdaRank
-from boostcore.losses.registry import CLASSIFICATION_LOSSES, RANKING_LOSSES, REGRESSION_LOSSES, loss_type, make_loss
+from boostcore.losses.registry import LOSSES, make_loss
 from boostcore.numerics.elementary import portable_exp, portable_log
 from boostcore.numerics.minimise import weighted_mean
 
 _LN2 = 0.6931471805599453
+# Other names for the metrics of losses, and the power to which each is raised.
+SHORT_NAMES = {"rmse": ("squared_error", 0.5), "mae": ("absolute_error", 1.0)}
 
 
 class Scored(Protocol):
@@ -42,32 +44,32 @@ def make_metric(metric: Any, loss: Loss, n_classes: int | None, params: Any) -> 
     """Return a metric by name or from a function, for a model of `loss`. `params` has the losses' own parameters."""
     if callable(metric):
         name = getattr(metric, "__name__", type(metric).__name__)
-        return Metric(
-            name, _on_all_rows(functools.partial(_custom, metric)), getattr(metric, "greater_is_better", False)
-        )
-    if metric in RANKING_LOSSES:
-        metric = loss_type(metric).default_metric()
+        higher_is_better = getattr(metric, "greater_is_better", False)
+        return Metric(name, _on_all_rows(functools.partial(_custom, metric)), higher_is_better)
+    if metric in LOSSES:
+        metric = LOSSES[metric].default_metric()
     if ranking := re.fullmatch(r"(ndcg|map)@([1-9]\d*)", metric):
         return Metric(metric, functools.partial(_ranking, ranking[1], int(ranking[2])), higher_is_better=True)
-    for_classes = metric in (*CLASSIFICATION_LOSSES, *_CLASS_METRICS)
-    if not for_classes and metric not in (*REGRESSION_LOSSES, "rmse", "mae"):
-        known = ", ".join([*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "rmse", "mae", *_CLASS_METRICS])
-        raise ValueError(f"metrics lists {metric!r}, which is not a function or one of {known}, ndcg@k and map@k.")
+    known = [*(name for name, each in LOSSES.items() if not each.ranks), *SHORT_NAMES, *_CLASS_METRICS]
+    if metric not in known:
+        raise ValueError(
+            f"metrics lists {metric!r}, which is not a function or one of {', '.join(known)}, ndcg@k and map@k."
+        )
+    loss_name, power = SHORT_NAMES.get(metric, (metric, 1.0))
+    for_classes = metric in _CLASS_METRICS or LOSSES[loss_name].classifies
     # A custom loss may be learning two classes given as 0 and 1.
-    if for_classes != (n_classes is not None) and loss.name != "custom":
+    if for_classes != (n_classes is not None) and not loss.is_custom:
         raise ValueError(f"The metric {metric!r} does not apply to a model of the {loss.name} loss.")
     if metric in _CLASS_METRICS:
         return Metric(metric, _CLASS_METRICS[metric], higher_is_better=True)
-    other = make_loss({"rmse": "squared_error", "mae": "absolute_error"}.get(metric, metric), n_classes or 2, params)
-    if other.n_outputs != loss.n_outputs:
-        raise ValueError(f"The metric {metric!r} takes {other.n_outputs} scores a row, not {loss.n_outputs}.")
-    if metric == "hinge" and other.n_outputs > 1:
-        return Metric(metric, _multiclass_hinge)
-    return Metric(metric, functools.partial(_mean_loss, other, 0.5 if metric == "rmse" else 1.0))
+    measuring = make_loss(loss_name, n_classes or 2, params)
+    if measuring.n_outputs != loss.n_outputs:
+        raise ValueError(f"The metric {metric!r} takes {measuring.n_outputs} scores a row, not {loss.n_outputs}.")
+    return Metric(metric, functools.partial(_mean_loss, measuring, power))
 
 
 def _on_all_rows(measure: Callable[[Any], float]) -> Callable[[Scored], float]:
-    """For a metric that is no sum over rows: a team's leader gathers them, and measures by itself."""
+    """For a metric that is no sum over rows: the root process gathers them, and measures by itself."""
 
     def gather_and_measure(rows: Scored) -> float:
         weights = None if rows.weights is None else rows.shard.gather(rows.weights)
@@ -88,22 +90,20 @@ def _response(rows: Scored) -> np.ndarray:
 
 
 def _mean_loss(loss: Loss, power: float, rows: Scored) -> float:
-    scores, links = rows.scores, (rows.loss.link, loss.link)
     if rows.loss.name != loss.name:
-        loss.check_rows(rows.targets, None)
-    if loss.name in CLASSIFICATION_LOSSES:
-        scores = scores * {("votes", "logistic"): 2.0, ("logistic", "votes"): 0.5}.get(links, 1.0)
-    elif links[0] != links[1] or loss.link == "sorted":
-        scores = portable_log(_response(rows)) if loss.link == "log" else _response(rows)
-    mean = loss.mean(rows.targets, scores, rows.weights, rows.n_threads, rows.shard.comm)
-    return float((mean * loss.metric_factor) ** power)
+        loss.check_targets(rows.targets)
+    scores = _scores_under(loss.link, rows)
+    return float(loss.metric(rows.targets, scores, rows.weights, rows.n_threads, rows.shard.comm) ** power)
 
 
-def _multiclass_hinge(rows: Scored) -> float:
-    """Crammer and Singer's, as in scikit-learn. The loss that is trained on sets each class against the rest."""
-    own, rivals = (rows.targets.astype(np.intp), np.arange(len(rows.targets))), rows.scores.copy()
-    rivals[own] = -np.inf
-    return weighted_mean(np.maximum(1 - rows.scores[own] + rivals.max(axis=0), 0), rows.weights, rows.shard.comm)
+def _scores_under(link: Link, rows: Scored) -> np.ndarray:
+    """Return the scores by which `link` would give the rows' predictions."""
+    own = rows.loss.link
+    if own.log_odds_factor and link.log_odds_factor:
+        return rows.scores * (own.log_odds_factor / link.log_odds_factor)
+    if link.classifies or (own is link and not link.sorts_outputs):
+        return rows.scores
+    return portable_log(_response(rows)) if link.is_multiplicative else _response(rows)
 
 
 def _custom(function: Callable[..., float], rows: Scored) -> float:
@@ -161,7 +161,7 @@ def ranking_metric(
     Under NDCG, rows of equal score share their gains. Under MAP, the relevant among them come last.
     """
     if kind == "ndcg":
-        LambdaRank(queries[:1]).check_rows(relevance, None)
+        make_loss("lambdarank").check_targets(relevance)
     queries = np.unique(queries, return_inverse=True)[1]
     order, sizes = np.lexsort((relevance, -scores, queries)), np.bincount(queries)
     query = queries[order]

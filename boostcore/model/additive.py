@@ -50,7 +50,7 @@ class Additive:
         "columns": np.int64,
         "steps": np.float64,
     }
-    fewest_rounds: ClassVar = 0
+    min_rounds: ClassVar = 0
 
     def __post_init__(self) -> None:
         for name, dtype in self.TYPES.items():

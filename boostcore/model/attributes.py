@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from boostcore.losses.links import Link
 from boostcore.model.predict.predictor import FIRST_FORMAT_MARK, TreePredictor
 from boostcore.model.trees import Trees
 from boostcore.schema import Dialect, Library
@@ -21,4 +22,4 @@ def parts_from_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
         trees = Trees(**vars(body.trees))
         trees.validate(schema)
         body = TreePredictor(trees, schema, body.fingerprint and FIRST_FORMAT_MARK + body.fingerprint)
-    return parts | {"schema": schema, "body": body}
+    return parts | {"schema": schema, "body": body, "link": Link(parts["link"])}

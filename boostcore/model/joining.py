@@ -49,13 +49,13 @@ def join(parts: list[tuple[Trees, Schema]], schema: Schema) -> Trees:
     for trees, own_schema in parts:
         for splits in category_splits(trees, own_schema):
             own_codes = codes_in(own_schema.non_numbers[splits.feature], schema.non_numbers[splits.feature])
-            nodes, members = (tree_starts[-1] + splits.nodes).tolist(), splits.sets
+            nodes, bits = (tree_starts[-1] + splits.nodes).tolist(), splits.sets
             if splits.grouping is None:
-                goes_left = np.unpackbits(members, axis=1, bitorder="little")[:, own_codes]
-                members = np.packbits(goes_left, axis=1, bitorder="little")
+                goes_left = np.unpackbits(bits, axis=1, bitorder="little")[:, own_codes]
+                bits = np.packbits(goes_left, axis=1, bitorder="little")
             else:
                 groupings |= dict.fromkeys(nodes, splits.grouping[own_codes].tobytes())
-            sets.update(zip(nodes, map(bytes, members), strict=True))
+            sets.update(zip(nodes, map(bytes, bits), strict=True))
         tree_starts += (tree_starts[-1] + trees.tree_starts[1:]).tolist()
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(trees, name) for trees, _ in parts]) for name in Trees.NODE_TYPES

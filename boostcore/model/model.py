@@ -62,9 +62,8 @@ class Model:
     """
 
     def __init__(self, parts: ModelParts) -> None:
-        self._parts = dataclasses.replace(
-            parts, classes=None if parts.classes is None else read_only(parts.classes.copy())
-        )
+        classes = None if parts.classes is None else read_only(parts.classes.copy())
+        self._parts = dataclasses.replace(parts, classes=classes)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -134,15 +133,12 @@ class Model:
         """
         require_same_order(X=X, offset=offset)
         output, n_threads, table = _check_output("output", output), count_threads(n_jobs), read_table(X)
+        parts, n_rounds = self._parts, self._check_rounds(n_rounds)
         if output == "leaf":
-            return self._parts.predictor.leaves(
-                table, range(self._check_rounds(n_rounds) * self._parts.trees.trees_per_round), n_threads
-            )
-        offsets = offsets_to_predict_with(offset, table, self._parts.schema, self._parts.body.n_outputs)
-        scores = self._parts.body.scores(table, self._check_rounds(n_rounds), n_threads)
-        return finish(
-            scores if offsets is None else scores + offsets, output, self._parts.link, self._parts.classes, n_threads
-        )
+            return parts.predictor.leaves(table, range(n_rounds * parts.trees.trees_per_round), n_threads)
+        offsets = offsets_to_predict_with(offset, table, parts.schema, parts.body.n_outputs)
+        scores = parts.body.scores(table, n_rounds, n_threads)
+        return finish(scores if offsets is None else scores + offsets, output, parts.link, parts.classes, n_threads)
 
     def predict_row(self, x: Any, *, output: str = "response", offset: Any = None) -> Any:
         """Predict one row, with little overhead.
@@ -156,13 +152,14 @@ class Model:
         offset : number, or one for each output, optional
             As for `predict`.
         """
-        scores, source = self._parts.body.row_scores(encode_row(x, self._parts.schema)), self._parts.schema.offset
+        parts = self._parts
+        scores, source = parts.body.row_scores(encode_row(x, parts.schema)), parts.schema.offset
         if offset is not None or source is not False:
             given = x[source] if offset is None and hasattr(x, "keys") and source in x else offset
             one_row = read_table(np.empty((1, 0)))
             offsets = None if given is None else [given]
-            scores = scores + offsets_to_predict_with(offsets, one_row, self._parts.schema, len(scores))
-        return finish(scores, _check_row_output("output", output), self._parts.link, self._parts.classes)[0]
+            scores = scores + offsets_to_predict_with(offsets, one_row, parts.schema, len(scores))
+        return finish(scores, _check_row_output("output", output), parts.link, parts.classes)[0]
 
     def truncate(self, n_rounds: int) -> Model:
         """Return a model of the first `n_rounds` rounds."""
@@ -176,18 +173,16 @@ class Model:
 
         The coverage then holds on average over new rows that are drawn as these were.
         """
-        if self._parts.link == "margins":
+        if self._parts.link.classifies and not self._parts.link.gives_probabilities:
             raise ValueError("Calibration needs probabilities, which this model's loss does not give.")
         require_same_order(X=X, y=y, offset=offset)
         X = read_table(X)
         response = self.predict(X, offset=offset, n_jobs=n_jobs)
         target = check_target(read_vector(y, "y", len(response)))
-        if self._parts.classes is None:
+        if self.classes is None:
             scores = conformal.interval_scores(response, numeric_target(target))
         else:
-            scores = conformal.class_scores(response)[
-                np.arange(len(target)), class_positions(target, self._parts.classes)
-            ]
+            scores = conformal.class_scores(response)[np.arange(len(target)), class_positions(target, self.classes)]
         conformal.require_new_rows(self._parts, X, target, offset, count_threads(n_jobs))
         return with_parts(self, calibration=read_only(np.sort(scores)))
 
@@ -195,21 +190,21 @@ class Model:
         self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_jobs: int | None = None
     ) -> np.ndarray:
         """Return a lower and an upper column. With several quantiles, the outermost give each row its own width."""
-        if self._parts.classes is not None:
+        if self.classes is not None:
             raise ValueError("A classifier has no intervals. Use predict_set.")
         margin = conformal.covering_score(self._parts.calibration, coverage)
         bounds = conformal.intervals(self.predict(X, offset=offset, n_jobs=n_jobs), margin)
-        return np.maximum(bounds, 0) if self._parts.link == "log" else bounds
+        return np.maximum(bounds, 0) if self._parts.link.is_multiplicative else bounds
 
     def predict_set(
         self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_jobs: int | None = None
     ) -> list[set[Any]]:
         """Return, for each row, the set of the labels that are probable enough. It may be empty."""
-        if self._parts.classes is None:
+        if self.classes is None:
             raise ValueError("A regression has no sets of labels. Use predict_interval.")
         limit = conformal.covering_score(self._parts.calibration, coverage)
         chosen = conformal.class_scores(self.predict(X, offset=offset, n_jobs=n_jobs)) <= limit
-        return [set(self._parts.classes[row].tolist()) for row in chosen]
+        return [set(self.classes[row].tolist()) for row in chosen]
 
     def shap_values(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
         """Return what each feature adds to each row's raw score, as exact Shapley values.
@@ -246,9 +241,10 @@ class Model:
 
     def importances(self, kind: str = "gain") -> np.ndarray:
         """Return, for each feature, the total "gain" of its splits or their "count"."""
-        splits = self._parts.trees.feature != LEAF
-        gains = self._parts.trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
-        return np.bincount(self._parts.trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
+        trees = self._parts.trees
+        splits = trees.feature != LEAF
+        gains = trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
+        return np.bincount(trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
 
     def partial_effect(self, feature: str | int, values: Any) -> np.ndarray:
         """Return what one feature of a linear or spline model adds to the raw score at each of some values.
@@ -264,14 +260,13 @@ class Model:
         ndarray
             One entry a value, with a column for each output where there are several. A centred line is 0 at its mean.
         """
-        if not isinstance(self._parts.body, Additive):
+        parts = self._parts
+        if not isinstance(parts.body, Additive):
             raise TypeError("Trees are not a sum of one effect a feature. Use scikit-learn's partial_dependence.")
         (position,) = find_columns(self.feature_names, [feature], "feature")
         column = read_table({"values": values}).column(0)
-        effects = self._parts.body.partial_effect(
-            position, encode_column(column, self._parts.schema.features[position])
-        )
-        return finish(effects, "raw", self._parts.link, self._parts.classes)
+        effects = parts.body.partial_effect(position, encode_column(column, parts.schema.features[position]))
+        return finish(effects, "raw", parts.link, parts.classes)
 
     def nodes(self) -> dict[str, np.ndarray]:
         """Return the trees as a table with a row for each node, ready for `pandas.DataFrame`.
@@ -290,9 +285,8 @@ class Model:
 
     def to_text(self, tree: int = 0) -> str:
         """Return one tree as indented conditions, with each leaf's value and training rows."""
-        return tree_text(
-            self._parts.trees, self._parts.schema, whole_number(0, self._parts.trees.n_trees - 1)("tree", tree)
-        )
+        trees = self._parts.trees
+        return tree_text(trees, self._parts.schema, whole_number(0, trees.n_trees - 1)("tree", tree))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `boostcore.load` reads. A failed save leaves an existing file whole."""
@@ -314,16 +308,13 @@ class Model:
         return f"<Model of {counted(self.n_rounds, 'round')} on {counted(len(self.feature_names), 'feature')}>"
 
     def _check_rounds(self, n_rounds: int | None) -> int:
-        fewest = self._parts.body.fewest_rounds
-        return self.n_rounds if n_rounds is None else int(whole_number(fewest, self.n_rounds)("n_rounds", n_rounds))
+        least = self._parts.body.min_rounds
+        return self.n_rounds if n_rounds is None else int(whole_number(least, self.n_rounds)("n_rounds", n_rounds))
 
     @functools.cached_property
     def _explainer(self) -> TreeExplainer | Additive:
-        return (
-            self._parts.body
-            if isinstance(self._parts.body, Additive)
-            else TreeExplainer(self._parts.trees, self._parts.schema)
-        )
+        parts = self._parts
+        return parts.body if isinstance(parts.body, Additive) else TreeExplainer(parts.trees, parts.schema)
 
 
 def parts_of(model: Model) -> ModelParts:

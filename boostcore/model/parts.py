@@ -43,6 +43,11 @@ class ModelParts:
     def trees(self) -> Trees:
         return self.predictor.trees
 
+    @property
+    def quantile_levels(self) -> list[float] | None:
+        """The level of each output, if they are several quantiles. An imported model does not record them."""
+        return self.params.get("quantile") if self.link.sorts_outputs else None
+
     def without_idle_labels(self) -> ModelParts:
         body, schema = drop_idle_labels(self.body, self.schema)
         return self if body is self.body else dataclasses.replace(self, body=body, schema=schema)

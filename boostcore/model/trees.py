@@ -100,11 +100,11 @@ class Trees:
 
     def codes_going_left(self, node: int, n_categories: int) -> np.ndarray:
         """Return whether a split by category sends each code left, the missing one first."""
-        members = self.category_sets[self.category_set[node] :]
+        bits = self.category_sets[self.category_set[node] :]
         if self.grouping[node] == NO_GROUPING:
-            return np.unpackbits(members[: set_bytes(n_categories)], count=n_categories + 1, bitorder="little") == 1
+            return np.unpackbits(bits[: set_bytes(n_categories)], count=n_categories + 1, bitorder="little") == 1
         group_of_code = self.groupings[self.grouping[node] :][: n_categories + 1]
-        return np.unpackbits(members[:GROUP_SET_BYTES], bitorder="little")[group_of_code] == 1
+        return np.unpackbits(bits[:GROUP_SET_BYTES], bitorder="little")[group_of_code] == 1
 
     def validate(self, schema: Schema) -> None:
         """Raise ValueError unless the unchecked loops that predict can follow every node safely."""

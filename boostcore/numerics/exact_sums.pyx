@@ -1,7 +1,7 @@
 """Sums over rows that do not depend on the order of the rows, and the one place where partial results meet.
 
 Each value is scaled and rounded to a whole number, and whole numbers add exactly. Scales come from all the rows,
-never from one page, one thread or one member of a team.
+never from one page, one thread or one process.
 """
 
 import numpy as np
@@ -51,7 +51,7 @@ cdef class Reducer(Job):
                 total[i] += part[i]
 
     def complete(self, comm):
-        """Return what all the parts come to, with those of the team's other members."""
+        """Return what all the parts come to, with those of the other processes."""
         cdef double[::1] total = np.zeros(self.parts.shape[1])
         self.reduce(&total[0], self.parts.shape[0], 1)
         return comm.allreduce(self.combine, total.base).copy() if comm.is_distributed else total.base
@@ -130,7 +130,7 @@ cdef int exponent_above(double value) noexcept nogil:
 
 
 def summarise(values, int n_threads=1, Summary expected=None, comm=LOCAL):
-    """Return the count, largest size, sum of sizes and sum of the team's values, of which there is at least one.
+    """Return the count, largest size, sum of sizes and sum of the values, of which some process has at least one.
 
     The sums need a scale, and the scale needs the largest size and the count. A summary that is close to the
     `expected` one saves the second pass that this takes. The expectation never changes the result.
@@ -139,7 +139,7 @@ def summarise(values, int n_threads=1, Summary expected=None, comm=LOCAL):
 
 
 def summarise_together(list vectors, int n_threads, list expected, comm):
-    """The same for one vector or two, at the price of one exchange with the team."""
+    """The same for one vector or two, at the price of one exchange between the processes."""
     cdef Reducer reducer = Reducer(n_threads, SUMMARY_LENGTH, n_maxima=SIZES)
     cdef Summariser job
     jobs = [Summariser(values, expected[side], reducer, side, comm) for side, values in enumerate(vectors[:SIZES])]

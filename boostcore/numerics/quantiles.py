@@ -1,4 +1,4 @@
-"""Order statistics of a team's rows, found from sums alone: a byte of the answer at a time, from the highest."""
+"""Order statistics of distributed rows, found from sums alone: a byte of the answer at a time, from the highest."""
 
 import numpy as np
 

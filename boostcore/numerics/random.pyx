@@ -1,4 +1,4 @@
-"""The hashed random numbers of `hashing.pxd`, for Python."""
+"""The hashed random numbers of `random.pxd`, for Python."""
 
 import numpy as np
 

@@ -42,9 +42,8 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
 
 def count_along_x(ax: Axes) -> None:
     """Rounds are whole numbers, so their ticks are too."""
-    ax.xaxis.set_major_locator(
-        import_extra("matplotlib.ticker", "plot").MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True)
-    )
+    ticker = import_extra("matplotlib.ticker", "plot")
+    ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
 
 
 def add_legend(ax: Axes, artists: Sequence[Any], labels: Sequence[str] | None = None, *, beside: bool = False) -> None:
@@ -60,9 +59,10 @@ def output_names(model: Model) -> list[str]:
     """Name each of several scores, by its class, quantile or position."""
     if model.classes is not None:
         return [printable(str(label)) for label in model.classes]
-    if parts_of(model).link == "sorted":
-        return [f"quantile {level}" for level in model.params["quantile"]]
-    return [f"output {number}" for number in range(parts_of(model).body.n_outputs)]
+    parts = parts_of(model)
+    if parts.quantile_levels:
+        return [f"quantile {level}" for level in parts.quantile_levels]
+    return [f"output {number}" for number in range(parts.body.n_outputs)]
 
 
 def as_shown(values: np.ndarray, feature: Feature) -> np.ndarray:

@@ -76,9 +76,9 @@ def _curves(source: Any) -> tuple[Curves, int | None]:
 
 
 def margins(source: Any, X: Any, y: Any, *, n_rounds: Any = None, ax: Axes | None = None) -> Axes:
-    """Plot the share of the rows whose AdaBoost margin is at most each value.
+    """Plot the fraction of the rows whose AdaBoost margin is at most each value.
 
-    A margin is the vote for a row's true class less the highest for another, here as a share of all the votes. It
+    A margin is the vote for a row's true class less the highest for another, here as a fraction of all the votes. It
     lies between −1 and 1, and the rows below 0 are the misclassified ones.
 
     Parameters
@@ -109,8 +109,8 @@ def margins(source: Any, X: Any, y: Any, *, n_rounds: Any = None, ax: Axes | Non
     ax, lines = axes_or_new(ax), []
     for number in wanted:
         ordered = np.sort(vote_margins(votes[number], truth) / np.sum(alphas[:number]))
-        shares, label = np.arange(len(ordered) + 1) / len(ordered), counted(number, "round")
-        lines += ax.step([-1, *ordered, 1], [*shares, 1], where="post", label=label)
+        fractions, label = np.arange(len(ordered) + 1) / len(ordered), counted(number, "round")
+        lines += ax.step([-1, *ordered, 1], [*fractions, 1], where="post", label=label)
     ax.axvline(0, color=MUTED, linestyle=":")
     ax.set_xticks([-1, -0.5, 0, 0.5, 1])
     label_axes(ax, "margin", "share of rows with at most that margin")

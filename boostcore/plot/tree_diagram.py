@@ -49,12 +49,11 @@ def tree(source: Any, tree: int = 0, *, max_depth: int | None = 3, ax: Axes | No
     or missing
     """
     model = model_of(source)
-    if parts_of(model).trees.n_trees == 0:
+    trees = parts_of(model).trees
+    if trees.n_trees == 0:
         raise ValueError("The model has no rounds, and so no tree to draw.")
-    tree = whole_number(0, parts_of(model).trees.n_trees - 1)("tree", tree)
-    table = node_table(
-        parts_of(model).trees.first_rounds(tree // parts_of(model).trees.trees_per_round + 1), parts_of(model).schema
-    )
+    tree = whole_number(0, trees.n_trees - 1)("tree", tree)
+    table = node_table(trees.first_rounds(tree // trees.trees_per_round + 1), parts_of(model).schema)
     table["place_in_model"] = np.arange(len(table["tree"]))
     nodes = {name: column[table["tree"] == tree] for name, column in table.items()}
     places = _lay_out(nodes, whole_number(1, also=(None,))("max_depth", max_depth))
@@ -108,9 +107,9 @@ def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str
 
 def _test(model: Model, feature: Feature, nodes: Nodes, node: int) -> str:
     if feature.kind is Kind.CATEGORY:
-        relation, members = category_test(parts_of(model).trees, nodes["place_in_model"][node], feature)
-        more = f" and {len(members) - _MAX_LISTED} more" * (len(members) > _MAX_LISTED)
-        return f"{relation} {{{', '.join(map(str, members[:_MAX_LISTED]))}{more}}}"
+        relation, labels = category_test(parts_of(model).trees, nodes["place_in_model"][node], feature)
+        more = f" and {len(labels) - _MAX_LISTED} more" * (len(labels) > _MAX_LISTED)
+        return f"{relation} {{{', '.join(map(str, labels[:_MAX_LISTED]))}{more}}}"
     threshold = nodes["threshold"][node]
     if feature.kind is Kind.ORDINAL:
         return f"≤ {feature.label_below(threshold)}"

@@ -7,13 +7,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from boostcore.reference.weighted_trees import TIE, Node, find_leaf, fit_tree
+from boostcore.reference.weighted_trees import TIE, WeightedNode, find_leaf, fit_tree
 
 
-def predict_class(tree: Node, row: Sequence[float]) -> int:
+def predict_class(tree: WeightedNode, row: Sequence[float]) -> int:
     """The heaviest class of the row's leaf, the first on a tie."""
-    shares = find_leaf(tree, row).value
-    return next(label for label, share in enumerate(shares) if share >= max(shares) - TIE)
+    fractions = find_leaf(tree, row).value
+    return next(label for label, fraction in enumerate(fractions) if fraction >= max(fractions) - TIE)
 
 
 @dataclass
@@ -21,12 +21,12 @@ class Committee:
     """The kept rounds, each with its tree, ε, α and the weight sum U before it, and the rows' final weights."""
 
     weights: list[float]
-    trees: list[Node] = field(default_factory=list)
+    trees: list[WeightedNode] = field(default_factory=list)
     errors: list[float] = field(default_factory=list)
     alphas: list[float] = field(default_factory=list)
     weight_sums: list[float] = field(default_factory=list)
 
-    def keep(self, tree: Node, error: float, alpha: float) -> None:
+    def keep(self, tree: WeightedNode, error: float, alpha: float) -> None:
         self.trees.append(tree)
         self.errors.append(error)
         self.alphas.append(alpha)
@@ -101,12 +101,12 @@ def fit_adaboost(
 
 
 def relative_losses(residuals: Sequence[float], loss: str) -> list[float]:
-    """Each row's loss between 0 and 1, from its residual's share of the largest."""
+    """Each row's loss between 0 and 1, from its residual's fraction of the largest."""
     largest = max(abs(residual) for residual in residuals) or 1.0
-    shares = [abs(residual) / largest for residual in residuals]
+    fractions = [abs(residual) / largest for residual in residuals]
     if loss == "exponential":
-        return [1 - math.exp(-share) for share in shares]
-    return [share**2 for share in shares] if loss == "square" else shares
+        return [1 - math.exp(-fraction) for fraction in fractions]
+    return [fraction**2 for fraction in fractions] if loss == "square" else fractions
 
 
 def fit_adaboost_r2(

@@ -1,4 +1,4 @@
-"""From values to bins."""
+"""From values to bins, and from the bins of sparse columns that are never filled in the same row to bundles."""
 
 import math
 import sys
@@ -8,6 +8,11 @@ from collections import Counter
 from itertools import accumulate, pairwise
 
 NEIGHBOURS = 8
+OPEN_BUNDLES = 64
+BUNDLE_BINS = 255
+
+# The bin of each row that is filled.
+SparseBins = dict[int, int]
 
 
 def between(lower: float, upper: float) -> float:
@@ -110,3 +115,36 @@ def bin_value(value: float, thresholds: list[float]) -> int:
 
 def bin_rows(rows: list[list[float]], thresholds: list[list[float]]) -> list[list[int]]:
     return [[bin_value(value, edges) for value, edges in zip(row, thresholds, strict=True)] for row in rows]
+
+
+def bin_span(column: SparseBins) -> int:
+    return max(column.values()) - min(column.values()) + 1
+
+
+def bundle_once(columns: list[SparseBins]) -> list[list[int]]:
+    """Put each column in the first bundle that has room for its bins, and none of its rows."""
+    bundles: list[list[int]] = [[] for _ in range(OPEN_BUNDLES)]
+    room = [BUNDLE_BINS] * OPEN_BUNDLES
+    bundles_of_row: dict[int, list[int]] = {}
+    for number, column in enumerate(columns):
+        span = bin_span(column)
+        closed = {bundle for row in column for bundle in bundles_of_row.get(row, [])}
+        for bundle in range(OPEN_BUNDLES):
+            if bundle not in closed and room[bundle] >= span:
+                bundles[bundle].append(number)
+                room[bundle] -= span
+                for row in column:
+                    bundles_of_row.setdefault(row, []).append(bundle)
+                break
+    return [bundle for bundle in bundles if len(bundle) > 1]
+
+
+def merge(bundle: list[SparseBins], n_rows: int) -> list[int]:
+    """One value a row: 0 where no column is filled, and then each column's bins in turn."""
+    merged, first = [0] * n_rows, 1
+    for column in bundle:
+        lowest = min(column.values())
+        for row, bin in column.items():
+            merged[row] = first + bin - lowest
+        first += bin_span(column)
+    return merged

@@ -143,20 +143,20 @@ def fit(
     binnings = learn_binnings(X, n_categories or {}, by_output, settings)
     binned = [(binning, [binning.bin_row(row) for row in X]) for binning in binnings]
 
-    booster, share_trees = Booster(start, [], []), settings.growth == "symmetric" and len(start) > 1
+    booster, has_vector_leaves = Booster(start, [], []), settings.growth == "symmetric" and len(start) > 1
     for round_number in range(settings.n_estimators):
         key = stream_key(settings.random_state, SUBSAMPLE, round_number)
         bag = [row for row in range(len(y)) if settings.subsample == 1 or uniform(key, row) < settings.subsample]
         by_output = weighted_derivatives(settings.loss, y, scores, weights)
-        if share_trees:
+        if has_vector_leaves:
             binning, bins = binned[round_number % len(start)]
             mixed = mix_classes(by_output, stream_key(settings.random_state, CLASS_MIX, round_number), round_number)
             shape = shape_tree(bins, binning, mixed, bag, settings, round_number)
         for output, derivatives in enumerate(by_output):
-            if not share_trees:
+            if not has_vector_leaves:
                 binning, bins = binned[output]
                 shape = shape_tree(bins, binning, derivatives, bag, settings, len(booster.trees))
-            tree = copy.deepcopy(shape) if share_trees else shape
+            tree = copy.deepcopy(shape) if has_vector_leaves else shape
             set_leaves(tree, bins, derivatives, bag, settings)
             if settings.loss in ("gamma", "tweedie"):
                 shift_to_total(tree, bins, y, scores, weights)

@@ -97,8 +97,8 @@ def best_split(
     """Return the split that gains most, or None."""
     sums = [[trees.Sums(g, h, int(count)) for g, h, count in _rows(cells)] for cells in histogram]
     # Without a penalty, a side that has no hessian has no score.
-    least_hessian = max(min_hessian_leaf, 0 if l2_regularization else math.ulp(0))
-    penalties = trees.Penalties(min_samples_leaf, least_hessian, l1_regularization, l2_regularization)
+    min_hessian = max(min_hessian_leaf, 0 if l2_regularization else math.ulp(0))
+    penalties = trees.Penalties(min_samples_leaf, min_hessian, l1_regularization, l2_regularization)
     best = trees.best_split(sums, range(len(sums)), [False] * len(sums), penalties)
     return Split(best.column, max(best.left_bins), trees.MISSING in best.left_bins, best.gain) if best else None
 
@@ -137,11 +137,11 @@ def prune_tree(tree: Tree, ccp_alpha: float) -> Tree:
     """Return the smallest subtree that minimises its leaves' weighted impurity plus `ccp_alpha` for each leaf."""
     pairs = zip(_floats(tree.weight), _rows(tree.values), strict=True)
     # Only differences of cost matter, so a leaf's is taken as 0.
-    nodes = [weighted_trees.Node([], weight, 0.0, values) for weight, values in pairs]
+    nodes = [weighted_trees.WeightedNode([], weight, 0.0, values) for weight, values in pairs]
     for number, node in reversed(list(enumerate(nodes))):
         if tree.column[number] != LEAF:
             rule = int(tree.column[number]), bool(tree.missing_left[number]), float(tree.bin[number]) + 0.5
-            node.split = weighted_trees.Split(*rule, gain=float(tree.gain[number]))
+            node.split = weighted_trees.WeightedSplit(*rule, gain=float(tree.gain[number]))
             node.children = nodes[tree.left[number] : tree.left[number] + 2]
             node.cost = node.split.gain + sum(child.cost for child in node.children)
     return _flatten(weighted_trees.prune_tree(nodes[0], ccp_alpha))
@@ -256,12 +256,12 @@ def _bins_as_values(bins: Table) -> list[list[float]]:
     return [[math.nan if bin == trees.MISSING else bin for bin in row] for row in _rows(bins)]
 
 
-def _rule(split: weighted_trees.Split) -> tuple[int, int, bool]:
+def _rule(split: weighted_trees.WeightedSplit) -> tuple[int, int, bool]:
     """A threshold lies midway between two bins. If that is a third bin, it goes right."""
     return split.column, math.floor(min(split.threshold - 0.25, LAST_BIN)), split.missing_left
 
 
-def _flatten(root: weighted_trees.Node) -> Tree:
+def _flatten(root: weighted_trees.WeightedNode) -> Tree:
     tree, queue = Tree(), [root]
     for node in queue:
         column, bin, missing_left = _rule(node.split) if node.split else (LEAF, 0, False)

@@ -99,10 +99,10 @@ def batch_step(problem: Problem, coefficients: Matrix, size: float) -> tuple[flo
     """The mean loss and its gradient, without the penalty, and the coefficients after a proximal step."""
     mean, gradient = 0.0, [[0.0] * len(own) for own in coefficients]
     for number, row in enumerate(problem.rows):
-        scores, share = problem.scores(number, coefficients), problem.weights[number] / len(problem.rows)
-        mean += share * losses.value(problem.loss, problem.targets[number], scores, problem.options)
+        scores, fraction = problem.scores(number, coefficients), problem.weights[number] / len(problem.rows)
+        mean += fraction * losses.value(problem.loss, problem.targets[number], scores, problem.options)
         for slope, sums in zip(problem.slopes(number, scores), gradient, strict=True):
-            add_multiple(row, share * slope, sums)
+            add_multiple(row, fraction * slope, sums)
     moved = [list(own) for own in coefficients]
     for own, slopes in zip(moved, gradient, strict=True):
         for column, slope in enumerate(slopes):

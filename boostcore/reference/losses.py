@@ -1,10 +1,12 @@
 """Losses of one row. `scores` has one entry, or one for each of three or more classes, or of several quantiles."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
+from boostcore.reference.leaves import huber_minimiser, quantile
+
 LOG_LINK = ("poisson", "gamma", "tweedie")
+LOSSES = ("squared_error", "absolute_error", "huber", "quantile", *LOG_LINK, "log_loss", "exponential", "hinge")
 
 
 class Options(NamedTuple):
@@ -22,9 +24,9 @@ def probabilities(scores: list[float]) -> list[float]:
     """Of every class. One score is the log odds of the second of two."""
     scores = [0.0, *scores] if len(scores) == 1 else scores
     highest = max(scores)
-    shares = [math.exp(score - highest) for score in scores]
-    total = sum(shares)
-    return [share / total for share in shares]
+    odds = [math.exp(score - highest) for score in scores]
+    total = sum(odds)
+    return [each / total for each in odds]
 
 
 def signs(target: float, n_scores: int) -> list[float]:
@@ -98,33 +100,15 @@ def derivatives(
     return [(chance - (k == target), damping * chance * (1 - chance)) for k, chance in enumerate(chances)]
 
 
-def middle_root(rising: Callable[[float], float], low: float, high: float) -> float:
-    """Where a function that never falls crosses zero, or the middle of the stretch on which it is zero."""
-    ends = []
-    for level in (-1e-13, 1e-13):
-        left, right = low, high
-        for _ in range(60):
-            middle = (left + right) / 2
-            left, right = (middle, right) if rising(middle) < level else (left, middle)
-        ends.append(right)
-    return sum(ends) / 2
-
-
 def best_constant(loss: str, targets: list[float], weights: list[float], options: Options = DEFAULTS) -> list[float]:
     rows, total_weight = list(zip(targets, weights, strict=True)), math.fsum(weights)
     if loss == "squared_error" or loss in LOG_LINK:
         mean = math.fsum(y * w for y, w in rows) / total_weight
         return [math.log(mean) if loss in LOG_LINK else mean]
-    if loss in ("absolute_error", "huber", "quantile"):
-
-        def minimiser(one_level: Options) -> float:
-            def slope(score: float) -> float:
-                return math.fsum(w * derivatives(loss, y, [score], one_level)[0][0] for y, w in rows) / total_weight
-
-            return middle_root(slope, min(targets), max(targets))
-
-        levels = options.quantile if loss == "quantile" else (0.5,)
-        return [minimiser(options._replace(quantile=(level,))) for level in levels]
+    if loss == "huber":
+        return [huber_minimiser(rows, options.huber_delta)]
+    if loss in ("absolute_error", "quantile"):
+        return [quantile(rows, level) for level in (options.quantile if loss == "quantile" else (0.5,))]
     totals = [0.0] * (int(max(targets)) + 1)
     for target, weight in rows:
         totals[int(target)] += weight

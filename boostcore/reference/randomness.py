@@ -1,4 +1,6 @@
-"""Random numbers as a hash of where they are used."""
+"""Random numbers as a hash of where they are used, and the checksum of a table by the same hash."""
+
+import struct
 
 BINNING, VALIDATION, FOLDS, SUBSAMPLE, SPLIT_SAMPLE, FEATURES, BOOTSTRAP, RESAMPLE = range(1, 9)
 ROW_ORDER, CROSS_VALIDATION, SPLIT_NOISE, CLASS_MIX = range(10, 14)
@@ -27,3 +29,12 @@ def draw_features(key: int, n_wanted: int, n_features: int) -> list[int]:
         other = place + draw(key, place) % (n_features - place)
         features[place], features[other] = features[other], features[place]
     return sorted(features[:n_wanted])
+
+
+def digest_rows(rows: list[list[float]], numbers: list[int]) -> int:
+    total = 0
+    for row, number in zip(rows, numbers, strict=True):
+        for column, value in enumerate(row):
+            (bits,) = struct.unpack("<Q", struct.pack("<d", value))
+            total += (draw(0, number) | 1) * (draw(1, column) | 1) * (bits ^ (bits >> 32))
+    return total % 2**64

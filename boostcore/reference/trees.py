@@ -5,6 +5,7 @@ Gradients and hessians may be floats or integers. With integers every sum is exa
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -72,10 +73,7 @@ class Node:
 
 
 def total(sums: Iterable[Sums]) -> Sums:
-    result = Sums()
-    for each in sums:
-        result = result.plus(each)
-    return result
+    return functools.reduce(Sums.plus, sums, Sums())
 
 
 def build_histogram(

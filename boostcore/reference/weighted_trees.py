@@ -15,7 +15,7 @@ from typing import NamedTuple
 from boostcore.reference.binning import between
 from boostcore.reference.trees import MISSING
 
-# Gains tie when they differ by less than this share of the node's weight or, under squared error, of its cost.
+# Gains tie when they differ by less than this fraction of the node's weight or, under squared error, of its cost.
 TIE = 1e-13
 
 
@@ -30,7 +30,7 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Split:
+class WeightedSplit:
     """A numeric split has a threshold. A categorical one lists the node's codes on each side."""
 
     column: int
@@ -48,19 +48,19 @@ class Split:
 
 
 @dataclass(eq=False)
-class Node:
-    """`value` holds each class's share of the weight, or the mean target alone."""
+class WeightedNode:
+    """`value` holds each class's fraction of the weight, or the mean target alone."""
 
     rows: list[int]
     weight: float
     cost: float
     value: list[float]
     depth: int = 0
-    split: Split | None = None
-    children: list[Node] = field(default_factory=list)
+    split: WeightedSplit | None = None
+    children: list[WeightedNode] = field(default_factory=list)
 
 
-Candidate = tuple[Group, Group, Split]
+Candidate = tuple[Group, Group, WeightedSplit]
 
 
 def cost(totals: list[float], criterion: str) -> float:
@@ -92,10 +92,7 @@ def row_groups(y: Sequence[float], weights: Sequence[float], rows: Sequence[int]
 
 
 def running_sums(groups: list[Group]) -> list[Group]:
-    sums = groups[:1]
-    for group in groups[1:]:
-        sums.append(sums[-1].plus(group))
-    return sums
+    return list(itertools.accumulate(groups, Group.plus))
 
 
 def cuts(groups: list[Group]) -> Iterator[tuple[int, Group, Group]]:
@@ -127,16 +124,16 @@ def threshold_candidates(column: int, by_value: dict[float, Group], missing: Gro
     for n_left, left, right in cuts(ordered):
         threshold = between(values[n_left - 1], values[n_left])
         if missing is None:
-            yield left, right, Split(column, left.n_rows >= right.n_rows, threshold)
+            yield left, right, WeightedSplit(column, left.n_rows >= right.n_rows, threshold)
         else:
-            yield left, right.plus(missing), Split(column, False, threshold)
-            yield left.plus(missing), right, Split(column, True, threshold)
+            yield left, right.plus(missing), WeightedSplit(column, False, threshold)
+            yield left.plus(missing), right, WeightedSplit(column, True, threshold)
     if missing and ordered:
-        yield running_sums(ordered)[-1], missing, Split(column, False, math.inf)
+        yield running_sums(ordered)[-1], missing, WeightedSplit(column, False, math.inf)
 
 
 def category_candidates(column: int, by_code: dict[float, Group], criterion: str) -> Iterator[Candidate]:
-    """Each cut of the categories in order of mean target, or of one class's share. Missing is a category too."""
+    """Each cut of the categories in order of mean target, or of one class's fraction. Missing is a category too."""
     totals = {int(code): group.totals for code, group in by_code.items()}
     if criterion == "squared_error":
         orders = [{code: each[1] / each[0] for code, each in totals.items()}]
@@ -149,7 +146,7 @@ def category_candidates(column: int, by_code: dict[float, Group], criterion: str
         for n_left, left, right in cuts([by_code[code] for code in codes]):
             left_codes, right_codes = frozenset(codes[:n_left]), frozenset(codes[n_left:])
             missing_left = MISSING in left_codes if MISSING in codes else left.n_rows >= right.n_rows
-            yield left, right, Split(column, missing_left, left_codes=left_codes, right_codes=right_codes)
+            yield left, right, WeightedSplit(column, missing_left, left_codes=left_codes, right_codes=right_codes)
 
 
 def best_weighted_split(
@@ -160,7 +157,7 @@ def best_weighted_split(
     criterion: str,
     min_rows: int = 1,
     categorical: Collection[int] = (),
-) -> Split | None:
+) -> WeightedSplit | None:
     """The split of `rows` that gains most. Only under "error" must it gain anything."""
     rows = [row for row in rows if weights[row] > 0]
     if len({y[row] for row in rows}) < 2:
@@ -184,19 +181,21 @@ def best_weighted_split(
     return best
 
 
-def best_stump(X: Sequence[Sequence[float]], y: Sequence[float], weights: Sequence[float]) -> Split | None:
+def best_stump(X: Sequence[Sequence[float]], y: Sequence[float], weights: Sequence[float]) -> WeightedSplit | None:
     """The split of least weighted 0/1 error, or None if none beats giving every row the heaviest class."""
     return best_weighted_split(X, y, weights, range(len(y)), "error")
 
 
-def make_node(y: Sequence[float], weights: Sequence[float], rows: list[int], criterion: str, depth: int) -> Node:
+def make_node(
+    y: Sequence[float], weights: Sequence[float], rows: list[int], criterion: str, depth: int
+) -> WeightedNode:
     totals = running_sums(list(row_groups(y, weights, rows, criterion).values()))[-1].totals
     weight = math.fsum(weights[row] for row in rows)
     value = [mean_target(y, weights, rows)] if criterion == "squared_error" else [each / weight for each in totals]
-    return Node(rows, weight, cost(totals, criterion), value, depth)
+    return WeightedNode(rows, weight, cost(totals, criterion), value, depth)
 
 
-def clear_of_other_rows(split: Split, X: Sequence[Sequence[float]], rows: Sequence[int]) -> Split:
+def clear_of_other_rows(split: WeightedSplit, X: Sequence[Sequence[float]], rows: Sequence[int]) -> WeightedSplit:
     """Move a threshold that is, but for rounding, the value of a row outside the node to just above that value."""
     if split.threshold == math.inf:
         return split
@@ -220,11 +219,11 @@ def fit_tree(
     min_rows: int = 1,
     categorical: Collection[int] = (),
     binned: bool = False,
-) -> Node:
+) -> WeightedNode:
     """Split the leaf that gains most, the oldest on a tie, until a limit or no split is left."""
-    waiting: dict[Node, Split] = {}
+    waiting: dict[WeightedNode, WeightedSplit] = {}
 
-    def add_leaf(rows: list[int], depth: int) -> Node:
+    def add_leaf(rows: list[int], depth: int) -> WeightedNode:
         leaf = make_node(y, weights, rows, criterion, depth)
         if depth != max_depth and (split := best_weighted_split(X, y, weights, rows, criterion, min_rows, categorical)):
             waiting[leaf] = split if binned or split.column in categorical else clear_of_other_rows(split, X, rows)
@@ -241,14 +240,14 @@ def fit_tree(
     return root
 
 
-def find_leaf(tree: Node, row: Sequence[float]) -> Node:
+def find_leaf(tree: WeightedNode, row: Sequence[float]) -> WeightedNode:
     node = tree
     while node.split is not None:
         node = node.children[0 if node.split.goes_left(row) else 1]
     return node
 
 
-def walk(tree: Node) -> Iterator[Node]:
+def walk(tree: WeightedNode) -> Iterator[WeightedNode]:
     """Every node: a parent, then its left branch, then its right."""
     stack = [tree]
     while stack:
@@ -257,12 +256,12 @@ def walk(tree: Node) -> Iterator[Node]:
         stack.extend(reversed(node.children))
 
 
-def leaf_costs(tree: Node) -> list[float]:
+def leaf_costs(tree: WeightedNode) -> list[float]:
     return [node.cost for node in walk(tree) if node.split is None]
 
 
-def weakest_link(tree: Node) -> tuple[float, Node]:
-    """The branch that saves least for each leaf it adds, and that saving as a share of the tree's weight."""
+def weakest_link(tree: WeightedNode) -> tuple[float, WeightedNode]:
+    """The branch that saves least for each leaf it adds, and that saving as a fraction of the tree's weight."""
     savings = {}
     for node in walk(tree):
         if node.split is not None:
@@ -272,14 +271,14 @@ def weakest_link(tree: Node) -> tuple[float, Node]:
     return savings[weakest], weakest
 
 
-def copy_tree(tree: Node) -> Node:
+def copy_tree(tree: WeightedNode) -> WeightedNode:
     root = replace(tree)
     for node in walk(root):
         node.children = [replace(child) for child in node.children]
     return root
 
 
-def pruning_path(tree: Node) -> tuple[list[float], list[float]]:
+def pruning_path(tree: WeightedNode) -> tuple[list[float], list[float]]:
     """The alpha at which each weakest link is cut, and the leaves' impurity after it. The whole tree is first."""
     tree = copy_tree(tree)
     alphas, impurities = [0.0], [math.fsum(leaf_costs(tree)) / tree.weight]
@@ -291,7 +290,7 @@ def pruning_path(tree: Node) -> tuple[list[float], list[float]]:
     return alphas, impurities
 
 
-def prune_tree(tree: Node, alpha: float) -> Node:
+def prune_tree(tree: WeightedNode, alpha: float) -> WeightedNode:
     """A copy with the least impurity + `alpha` × leaves. An alpha of 0 cuts nothing."""
     tree = copy_tree(tree)
     while alpha > 0 and tree.split is not None:

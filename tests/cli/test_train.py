@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.special
 from sklearn import metrics
 
 import boostcore
@@ -138,3 +139,12 @@ def test_inspect_describes_trees_and_linear_models(trained, command):
     assert re.search(rf"size +numbers +{gains[0] / gains.sum():.1%}\n +code +categories \(3\)", out)
     boostcore.GradientDescentClassifier().fit(trained[["size"]], trained.town).model_.save("linear")
     assert re.search(r"classes +Ely, Rye, Kent\n(.*\n)*Features:\n  size  numbers\n", command("inspect linear").out)
+
+
+def test_the_huber_metric_takes_its_delta_from_the_rows_that_it_measures(houses, command):
+    houses[:200].to_csv("first.csv", index=False)
+    (held := houses[200:]).to_csv("held.csv", index=False)
+    printed = command("train first.csv --target price --output model --validation held.csv --set metrics=huber")
+    residuals = held.price - boostcore.load("model").predict(held.drop(columns="price"))
+    delta = 1.345 * 1.4826 * np.median(np.abs(held.price - held.price.median()))
+    assert figures(printed)["huber"] == pytest.approx(scipy.special.huber(delta, residuals).mean(), rel=1e-5)

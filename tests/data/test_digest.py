@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from boostcore.data.binning.digest import digest_rows
 from boostcore.data.tables.numeric_reader import NumericReader
-from boostcore.reference import digest as reference
+from boostcore.reference import randomness as reference
 
 
 @given(seed=st.integers(0, 2**32), n_rows=st.integers(0, 700), first=st.integers(0, 2**40))

@@ -9,19 +9,27 @@ from scipy.special import expit, log_expit, softmax
 from sklearn import metrics
 
 from boostcore.losses.links import Link
-from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, make_loss
+from boostcore.losses.registry import (
+    CLASSIFICATION_LOSSES,
+    REGRESSION_LOSSES,
+    RegressionLossParameters,
+    loss_type,
+    make_loss,
+)
 from boostcore.reference import losses as reference
 
 OPTIONS = reference.Options(quantile=(0.2, 0.7), huber_delta=0.8, tweedie_power=1.3)
+PARAMS = RegressionLossParameters(quantile=OPTIONS.quantile, huber_delta=0.8, tweedie_power=1.3)
 CASES = [(name, None) for name in REGRESSION_LOSSES] + [(name, 2) for name in CLASSIFICATION_LOSSES]
 CASES += [("log_loss", 4), ("hinge", 4)]
-CURVED = [case for case in CASES if case[0] not in ("absolute_error", "huber", "quantile", "hinge")]
+TWINNED = [case for case in CASES if case[0] in reference.LOSSES]
+CURVED = [case for case in CASES if loss_type(case[0]).smooth and not make_loss(*case, PARAMS).exact_leaves()]
 
 
 def random_rows(loss, n_classes, n_rows, seed):
     rng = np.random.default_rng(seed)
     targets = rng.permutation(n_rows) % n_classes * 1.0 if n_classes else rng.normal(size=n_rows)
-    if loss.link == "log":
+    if loss.link.is_multiplicative:
         targets = np.exp(targets)
         targets[::3] *= loss.name == "gamma"
     weights = rng.uniform(0.1, 2, n_rows)
@@ -34,10 +42,10 @@ def derivatives(loss, targets, scores, weights):
     return found
 
 
-@pytest.mark.parametrize(("name", "n_classes"), CASES)
+@pytest.mark.parametrize(("name", "n_classes"), TWINNED)
 @given(seed=st.integers(0, 10**6), n_rows=st.integers(4, 1100))
 def test_values_and_derivatives_equal_their_twins(name, n_classes, seed, n_rows):
-    loss = make_loss(name, n_classes, OPTIONS)
+    loss = make_loss(name, n_classes, PARAMS)
     targets, scores, weights = random_rows(loss, n_classes, n_rows, seed)
     rows = list(zip(targets.tolist(), scores.T.tolist(), strict=True))
     expected = np.array([reference.derivatives(name, *row, OPTIONS) for row in rows]).T * weights
@@ -47,10 +55,10 @@ def test_values_and_derivatives_equal_their_twins(name, n_classes, seed, n_rows)
     assert loss.max_step == reference.max_step(name)
 
 
-@pytest.mark.parametrize(("name", "n_classes"), CASES)
+@pytest.mark.parametrize(("name", "n_classes"), TWINNED)
 @given(seed=st.integers(0, 10**6), n_rows=st.integers(4, 40), weighted=st.booleans())
 def test_constants_equal_their_twins(name, n_classes, seed, n_rows, weighted):
-    loss = make_loss(name, n_classes, OPTIONS)
+    loss = make_loss(name, n_classes, PARAMS)
     targets, _, weights = random_rows(loss, n_classes, n_rows, seed)
     expected = reference.best_constant(name, targets.tolist(), weights.tolist() if weighted else [1] * n_rows, OPTIONS)
     found = loss.best_constant(targets, weights if weighted else None)
@@ -63,13 +71,13 @@ def test_constants_equal_their_twins(name, n_classes, seed, n_rows, weighted):
 )
 def test_the_gradient_at_a_kink(name, n_classes, slopes):
     scores = np.ones((len(slopes), 1))
-    assert derivatives(make_loss(name, n_classes, OPTIONS), np.ones(1), scores, np.ones(1))[0, :, 0].tolist() == slopes
+    assert derivatives(make_loss(name, n_classes, PARAMS), np.ones(1), scores, np.ones(1))[0, :, 0].tolist() == slopes
     assert [slope for slope, _ in reference.derivatives(name, 1.0, [1.0] * len(slopes), OPTIONS)] == slopes
 
 
 @pytest.mark.parametrize(("name", "n_classes"), CASES)
 def test_gradients_agree_with_finite_differences(name, n_classes):
-    loss = make_loss(name, n_classes, OPTIONS)
+    loss = make_loss(name, n_classes, PARAMS)
     targets, scores, weights = random_rows(loss, n_classes, 8, seed=0)
     gradients = derivatives(loss, targets, scores, weights)[0]
     for place in np.ndindex(scores.shape):
@@ -81,7 +89,7 @@ def test_gradients_agree_with_finite_differences(name, n_classes):
 
 @pytest.mark.parametrize(("name", "n_classes"), CURVED)
 def test_hessians_agree_with_finite_differences(name, n_classes):
-    loss = make_loss(name, n_classes, OPTIONS)
+    loss = make_loss(name, n_classes, PARAMS)
     targets, scores, weights = random_rows(loss, n_classes, 8, seed=0)
     hessians = derivatives(loss, targets, scores, weights)[1]
     damping = n_classes / (n_classes - 1) if loss.n_outputs > 1 else 1
@@ -94,7 +102,7 @@ def test_hessians_agree_with_finite_differences(name, n_classes):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("with_offsets", [False, True])
 def test_the_best_constant_is_as_good_as_scipys(name, n_classes, weighted, with_offsets):
-    loss = make_loss(name, n_classes, OPTIONS)
+    loss = make_loss(name, n_classes, PARAMS)
     targets, scores, weights = random_rows(loss, n_classes, 41, seed=1)
     offsets, weights = (scores / 3 + 1) * with_offsets, weights if weighted else None
 
@@ -127,12 +135,12 @@ def test_hinge_starts_at_zero_whatever_the_offsets(n_classes):
     ],
 )
 def test_metrics_equal_scikit_learns(name, n_classes, metric):
-    loss = make_loss(name, n_classes, OPTIONS)
+    loss = make_loss(name, n_classes, PARAMS)
     targets, scores, weights = random_rows(loss, n_classes, 50, seed=2)
     responses = scores.copy()
     loss.link.apply(responses)
     expected = metric(targets, responses.T.squeeze(), sample_weight=weights)
-    assert loss.mean(targets, scores, weights) * loss.metric_factor == pytest.approx(expected, rel=1e-10)
+    assert loss.metric(targets, scores, weights) == pytest.approx(expected, rel=1e-10)
 
 
 @pytest.mark.parametrize("levels", [(0.3,), (0.1, 0.5, 0.8)])
@@ -143,7 +151,7 @@ def test_the_quantile_metric_is_scikit_learns_averaged_over_the_levels(levels):
         metrics.mean_pinball_loss(targets, own, sample_weight=weights, alpha=level)
         for own, level in zip(scores, levels, strict=True)
     ]
-    assert loss.mean(targets, scores, weights) * loss.metric_factor == pytest.approx(np.mean(each), rel=1e-10)
+    assert loss.metric(targets, scores, weights) == pytest.approx(np.mean(each), rel=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -151,10 +159,16 @@ def test_the_quantile_metric_is_scikit_learns_averaged_over_the_levels(levels):
     [("poisson", 0, -1.0, "0 or more"), ("tweedie", 0, -0.5, "0 or more"), ("gamma", 1e-300, 0.0, "above 0")],
 )
 def test_targets_out_of_range_are_refused(name, least, wrong, wanted):
-    loss = make_loss(name, None, OPTIONS)
+    loss = make_loss(name, None, PARAMS)
     loss.check_rows(np.array([2.0, least]), None)
     with pytest.raises(ValueError, match=f"{name} loss needs the target y to be {wanted}, not {wrong}"):
         loss.check_rows(np.array([2.0, wrong]), None)
+
+
+@pytest.mark.parametrize("name", ["cox", "custom", None])
+def test_an_unknown_name_is_refused(name):
+    with pytest.raises(ValueError, match=f"loss must be 'squared_error' or .*, not {name!r}"):
+        make_loss(name)
 
 
 def test_the_exponential_loss_refuses_three_classes():

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from boostcore.losses.links import Link
 from boostcore.model.model import Model
 from boostcore.model.parts import ModelParts
 from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.trees import LEAF, Trees, store_once
-from boostcore.reference.explanations import Split
+from boostcore.reference.explanations import ShapSplit
 from boostcore.schema import Feature, Kind, Schema
 
 N_CATEGORIES = 7
@@ -16,10 +17,10 @@ def model_of(tree, n_features, categorical=()):
     """A model of one nested tree. Its categories are the numbers from 1 up, which are their own codes."""
     nodes, weights, left = [tree], [1.0], []
     for number, node in enumerate(nodes):
-        left.append(len(nodes) * isinstance(node, Split))
-        if isinstance(node, Split):
+        left.append(len(nodes) * isinstance(node, ShapSplit))
+        if isinstance(node, ShapSplit):
             nodes += [node.left, node.right]
-            weights += [weights[number] * node.left_share, weights[number] * (1 - node.left_share)]
+            weights += [weights[number] * node.left_fraction, weights[number] * (1 - node.left_fraction)]
     rules = [getattr(node, "rule", 0.0) for node in nodes]
     sets = {
         at: bytes([sum(1 << code for code in rule)]) for at, rule in enumerate(rules) if isinstance(rule, frozenset)
@@ -34,7 +35,7 @@ def model_of(tree, n_features, categorical=()):
         threshold=[0.0 if at in sets else rule for at, rule in enumerate(rules)],
         missing_left=[getattr(node, "missing_left", False) for node in nodes],
         category_set=category_set,
-        value=[[0.0 if isinstance(node, Split) else node] for node in nodes],
+        value=[[0.0 if isinstance(node, ShapSplit) else node] for node in nodes],
         gain=np.zeros(len(nodes)),
         n_rows=np.zeros(len(nodes)),
         weight=weights,
@@ -45,7 +46,7 @@ def model_of(tree, n_features, categorical=()):
     trees.validate(schema)
     return Model(
         ModelParts(
-            schema=schema, body=TreePredictor(trees, schema), link="identity", classes=None, params={}, history={}
+            schema=schema, body=TreePredictor(trees, schema), link=Link.IDENTITY, classes=None, params={}, history={}
         )
     )
 
@@ -66,7 +67,7 @@ def nested_trees(model, amount):
         if known := model.categories.get(nodes["feature_name"][number]):
             rule = frozenset([known.index(each) + 1 for each in nodes["categories"][number]] + [0] * int(missing_left))
         share = float(amounts[left] / amounts[number]) if amounts[number] else 0.5
-        return Split(
+        return ShapSplit(
             nodes["feature"][number], rule, missing_left, share, nest(root, left, part), nest(root, left + 1, part)
         )
 

@@ -22,7 +22,7 @@ from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.model.model import parts_of, with_parts
 from boostcore.model.predict.predictor import TreePredictor
 from boostcore.numerics.quadrature import gauss_legendre
-from boostcore.reference.explanations import Split, expectation, shap_by_enumeration, tree_shap
+from boostcore.reference.explanations import ShapSplit, expectation, shap_by_enumeration, tree_shap
 from boostcore.runtime.cpu import supported_instruction_sets
 from tests.model.hand_made import N_CATEGORIES, model_of, nested_trees
 
@@ -46,22 +46,22 @@ def random_tree(rng, n_features, depth):
     feature, share = int(rng.integers(n_features)), float(rng.choice([0, 1, *rng.random(10)]))
     rule = float(rng.choice(NUMBERS)) if feature else frozenset(np.flatnonzero(rng.random(8) < 0.5).tolist())
     children = [random_tree(rng, n_features, depth - 1) for _ in range(2)]
-    return Split(feature, rule, bool(rng.integers(2)), share, *children)
+    return ShapSplit(feature, rule, bool(rng.integers(2)), share, *children)
 
 
 def with_halves_where_empty(tree, is_empty=False):
-    if not isinstance(tree, Split):
+    if not isinstance(tree, ShapSplit):
         return tree
-    left = with_halves_where_empty(tree.left, is_empty or tree.left_share == 0)
-    right = with_halves_where_empty(tree.right, is_empty or tree.left_share == 1)
-    return dataclasses.replace(tree, left_share=0.5 if is_empty else tree.left_share, left=left, right=right)
+    left = with_halves_where_empty(tree.left, is_empty or tree.left_fraction == 0)
+    right = with_halves_where_empty(tree.right, is_empty or tree.left_fraction == 1)
+    return dataclasses.replace(tree, left_fraction=0.5 if is_empty else tree.left_fraction, left=left, right=right)
 
 
 def chain(features, rng):
     """A tree with a leaf on the left of every split."""
     tree = 1.0
     for feature in features:
-        tree = Split(feature, rng.normal() - 2.5, False, rng.uniform(0, 0.02), rng.normal(), tree)
+        tree = ShapSplit(feature, rng.normal() - 2.5, False, rng.uniform(0, 0.02), rng.normal(), tree)
     return tree
 
 
@@ -188,7 +188,7 @@ def test_a_weighted_median_is_refused_by_name(table):
 
 @pytest.mark.parametrize("weights", [[0, 0, 0], [1, 2, -1], [1, np.nan, 1]])
 def test_trees_that_do_not_say_where_their_rows_went_are_refused(weights):
-    model = model_of(Split(0, 0.0, False, 0.5, 1.0, 2.0), 1)
+    model = model_of(ShapSplit(0, 0.0, False, 0.5, 1.0, 2.0), 1)
     body = TreePredictor(dataclasses.replace(parts_of(model).trees, weight=weights), parts_of(model).schema)
     with pytest.raises(ValueError, match="number or weight of the training rows"):
         with_parts(model, body=body).shap_values([[1.0]])

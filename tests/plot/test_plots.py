@@ -13,6 +13,8 @@ from numpy.testing import assert_allclose
 
 import boostcore as bc
 from boostcore import plot
+from boostcore.model.model import with_parts
+from boostcore.plot.canvas import output_names
 
 plt.switch_backend("agg")
 ROOT = Path(__file__).parents[2]
@@ -257,3 +259,11 @@ boostcore.plot.importances(boostcore.train(boostcore.Dataset([[0], [1]], [0, 1])
 def test_the_script_draws_the_manuals_pictures(tmp_path):
     runpy.run_path(str(ROOT / "docs/examples/plots.py"))["main"](tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (ROOT / "docs/images").glob("*.png")}
+
+
+def test_quantiles_whose_levels_are_not_recorded_are_named_by_position():
+    """As those of an imported model are not."""
+    model = boostcore.GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], n_estimators=1)
+    model = model.fit([[0], [1]], [0, 1]).model_
+    assert output_names(model) == ["quantile 0.1", "quantile 0.9"]
+    assert output_names(with_parts(model, params={})) == ["output 0", "output 1"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import boostcore
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.dataset import state_of
-from boostcore.reference import boosting, bundling
+from boostcore.reference import binning, boosting
 from boostcore.trees.histogram import column_layout as layout
 from boostcore.trees.histogram.sparse_groups import Entries
 from boostcore.trees.leafwise import splitter as gradient_splitter
@@ -113,9 +113,9 @@ def test_bundles_equal_their_twins(seed, n_bins, share):
     columns = [{row: int(column[row]) for row in np.flatnonzero(column).tolist()} for column in bins]
     entries = Entries(BinTable.of(bins).with_sparse(dict.fromkeys(range(len(bins)), 0)))
     bundles = entries.find_bundles(np.arange(len(bins)), 0)
-    assert [bundle.tolist() for bundle in bundles] == bundling.bundle_once(columns)
+    assert [bundle.tolist() for bundle in bundles] == binning.bundle_once(columns)
     for bundle in bundles:
-        assert entries.merge(bundle).tolist() == bundling.merge([columns[number] for number in bundle], 100)
+        assert entries.merge(bundle).tolist() == binning.merge([columns[number] for number in bundle], 100)
 
 
 def test_stored_zeros_and_held_out_rows_change_nothing():

@@ -3,7 +3,7 @@
 from typing import Any
 
 from boostcore.model.model import Model, parts_of
-from boostcore.schema import Kind, Library, Schema
+from boostcore.schema import Dialect, Kind, Library, Schema
 
 
 def require_exportable(model: Any) -> None:
@@ -11,17 +11,16 @@ def require_exportable(model: Any) -> None:
         raise TypeError(
             f"Export takes a boostcore.Model, such as a fitted estimator's model_, not a {type(model).__name__}."
         )
-    if (dialect := parts_of(model).schema.dialect) is not None and (rule := _foreign_rule(parts_of(model).schema)):
+    schema = parts_of(model).schema
+    if (dialect := schema.dialect) is not None and (rule := _foreign_rule(schema, dialect)):
         raise ValueError(
             f"This model was imported from {dialect.library}, whose way of reading {rule} cannot be exported. "
             "Use the original model."
         )
 
 
-def _foreign_rule(schema: Schema) -> str | None:
+def _foreign_rule(schema: Schema, dialect: Dialect) -> str | None:
     """Name what an imported model reads otherwise than a model of ours with the same features would."""
-    dialect = schema.dialect
-    assert dialect is not None
     if dialect.unplaced_labels:
         return "ordered or unused categorical columns"
     for position, feature in enumerate(schema.features):

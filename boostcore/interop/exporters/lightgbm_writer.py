@@ -11,7 +11,9 @@ import numpy as np
 from boostcore.checks.messages import printable
 from boostcore.interop.exporters.exportable import require_exportable
 from boostcore.interop.exporters.scalar_trees import ScalarTree, scalar_trees
-from boostcore.model.model import Model, parts_of, without_idle_labels
+from boostcore.losses.links import Link
+from boostcore.model.model import Model, parts_of
+from boostcore.model.parts import ModelParts
 from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.trees import LEAF, NO_SET, Trees
 from boostcore.schema import MISSING_CODE, Category, Feature, Kind, Schema
@@ -59,10 +61,10 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
     [3.0, 7.0]
     """
     require_exportable(model)
-    _require_expressible(model)
-    model = without_idle_labels(model)
-    schema, trees = parts_of(model).schema, parts_of(model).trees
-    objective, scale = _objective(parts_of(model).link, len(trees.start))
+    _require_expressible(parts_of(model))
+    parts = parts_of(model).without_idle_labels()
+    schema, trees = parts.schema, parts.trees
+    objective, scale = _objective(parts.link, len(trees.start))
     listed = {
         position: _categories_by_code(feature, schema)
         for position, feature in enumerate(schema.features)
@@ -100,42 +102,39 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
     write_atomically(path, f"{text}pandas_categorical:{json.dumps(lists)}\n".encode())
 
 
-def _require_expressible(model: Model) -> None:
-    if not isinstance(parts_of(model).body, TreePredictor):
+def _require_expressible(parts: ModelParts) -> None:
+    if not isinstance(parts.body, TreePredictor):
         raise ValueError("LightGBM's file holds trees, and this model is linear or made of splines. Use to_onnx.")
-    if parts_of(model).schema.offset is not False:
+    if parts.schema.offset is not False:
         raise ValueError("The model was trained with an offset, which LightGBM's predict would leave out. Use to_onnx.")
-    for name in (each for each in model.feature_names if _UNWRITABLE_NAME.search(each) or printable(each) != each):
+    for name in (each for each in parts.schema.names if _UNWRITABLE_NAME.search(each) or printable(each) != each):
         raise ValueError(
             f"LightGBM's file cannot hold the name {name!r}: a name must not be empty, start or end with '=', or have "
             "a space, control character, double quote or backslash. Rename the column before training, or use to_onnx."
         )
-    trees, size = parts_of(model).trees, np.abs(parts_of(model).trees.threshold)
+    trees, size = parts.trees, np.abs(parts.trees.threshold)
     is_tiny = (size > 0) & (size < _TAKEN_FOR_ZERO) & ~np.isclose(size, _FLOAT32_ZERO, rtol=1e-9, atol=0)
     for position in trees.feature[is_tiny & (trees.feature != LEAF) & (trees.category_set == NO_SET)]:
         raise ValueError(
-            f"Column {model.feature_names[position]!r} is split between numbers under {_TAKEN_FOR_ZERO} in size, which "
+            f"Column {parts.schema.names[position]!r} is split between numbers under {_TAKEN_FOR_ZERO} in size, which "
             "LightGBM reads as 0. Rescale it before training, or use to_onnx."
         )
 
 
-def _objective(link: str, n_outputs: int) -> tuple[str | None, float]:
+def _objective(link: Link, n_outputs: int) -> tuple[str | None, float]:
     """Return an objective with the same link, or None for bare scores, and the factor that the scores need."""
-    match link, n_outputs:
-        case "identity" | "shares" | "margins", _:
-            return "regression" if n_outputs == 1 else None, 1.0
-        case "log", 1:
-            return "poisson", 1.0
-        case "logistic" | "votes", 1:
-            return f"binary sigmoid:{2 if link == 'votes' else 1}", 1.0
-        case "softmax" | "votes", _:
-            return f"multiclass num_class:{n_outputs}", 2.0 if link == "votes" else 1.0
-        case "sorted", _:
-            raise ValueError(
-                "A model of several quantiles sorts them so that they never cross, which LightGBM cannot. "
-                "Train a model for each quantile, or use to_onnx."
-            )
-    raise ValueError(f"LightGBM has no objective with the link {link!r} and {n_outputs} outputs.")
+    if link.sorts_outputs:
+        raise ValueError(
+            "A model of several quantiles sorts them so that they never cross, which LightGBM cannot. "
+            "Train a model for each quantile, or use to_onnx."
+        )
+    if link.keeps_scores:
+        return "regression" if n_outputs == 1 else None, 1.0
+    if link.is_multiplicative and n_outputs == 1:
+        return "poisson", 1.0
+    if factor := link.log_odds_factor:
+        return (f"binary sigmoid:{factor:g}", 1.0) if n_outputs == 1 else (f"multiclass num_class:{n_outputs}", factor)
+    raise ValueError(f"LightGBM has no objective with the link '{link}' and {n_outputs} outputs.")
 
 
 def _categories_by_code(feature: Feature, schema: Schema) -> list[Category]:
@@ -170,12 +169,12 @@ def _tree_fields(
     left, right = tree.left.copy(), tree.right.copy()
     decisions, bitsets = _NAN_IS_MISSING + _MISSING_LEFT * trees.missing_left[splits], list[np.ndarray]()
     for split in np.flatnonzero(trees.category_set[splits] != NO_SET):
-        members = trees.codes_going_left(splits[split], len(schema.features[features[split]].categories))
+        goes_left = trees.codes_going_left(splits[split], len(schema.features[features[split]].categories))
         # LightGBM always sends a missing or unseen category right.
-        if members[MISSING_CODE]:
-            members, left[split], right[split] = ~members, right[split], left[split]
+        if goes_left[MISSING_CODE]:
+            goes_left, left[split], right[split] = ~goes_left, right[split], left[split]
         decisions[split], thresholds[split] = _NAN_IS_MISSING + _BY_CATEGORY, len(bitsets)
-        bitsets.append(_as_words(members[our_codes[features[split]]]))
+        bitsets.append(_as_words(goes_left[our_codes[features[split]]]))
     fields = {
         "num_leaves": len(leaves),
         "num_cat": len(bitsets),
@@ -197,10 +196,10 @@ def _tree_fields(
     return fields | {"is_linear": 0, "shrinkage": 1}
 
 
-def _as_words(members: np.ndarray) -> np.ndarray:
+def _as_words(goes_left: np.ndarray) -> np.ndarray:
     """Return the bits as 32-bit words, up to the last that is not 0."""
-    n_words = np.flatnonzero(members).max(initial=0) // 32 + 1
-    packed = np.packbits(members, bitorder="little").tobytes()
+    n_words = np.flatnonzero(goes_left).max(initial=0) // 32 + 1
+    packed = np.packbits(goes_left, bitorder="little").tobytes()
     return np.frombuffer(packed.ljust(4 * n_words, b"\0"), "<u4", n_words)
 
 

@@ -34,8 +34,8 @@ def additive_scores(graph: Graph, matrix: str, body: Additive) -> str:
 def _spline_term(graph: Graph, values: str, coefficients: np.ndarray, spline: Spline, low: float, high: float) -> str:
     """Find each value's piece, and evaluate that piece's polynomial by Horner's rule."""
     n_intervals = float(spline.n_knots + 1)
-    share = graph.apply("Div", graph.apply("Sub", values, low), high - low or np.inf)
-    position = graph.apply("Mul", share, n_intervals)
+    fraction = graph.apply("Div", graph.apply("Sub", values, low), high - low or np.inf)
+    position = graph.apply("Mul", fraction, n_intervals)
     # NaN fails the comparison, so it takes the first piece and comes out as NaN.
     has_begun = graph.apply("GreaterOrEqual", position, 0.0)
     knot = graph.apply("Where", has_begun, graph.apply("Floor", graph.apply("Min", position, n_intervals)), 0.0)

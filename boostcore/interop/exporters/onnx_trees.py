@@ -10,8 +10,8 @@ from boostcore.model.trees import NO_SET, Trees
 from boostcore.schema import Kind, Schema
 
 _AT_MOST, _ABOVE, _AMONG = 0, 3, 6
-# A file is one protocol buffer, which ends at 2 GiB. These are upper bounds on a split with its leaf, and on a member.
-_MAX_BYTES, _SPLIT_BYTES, _MEMBER_BYTES = 2**31 - 2**26, 48, 8
+# A file is one protocol buffer, which ends at 2 GiB. A split with its leaf, and a category, take at most these.
+_MAX_BYTES, _SPLIT_BYTES, _CATEGORY_BYTES = 2**31 - 2**26, 48, 8
 
 
 def tree_scores(graph: Graph, matrix: str, trees: Trees, schema: Schema) -> str:
@@ -45,7 +45,7 @@ def _split_attributes(scalars: list[ScalarTree], trees: Trees, schema: Schema) -
     roots, left, right = _joined_children(scalars)
     by_set = trees.category_set[splits] != NO_SET
     sets = _smaller_sides(trees, schema, splits[by_set])
-    if _SPLIT_BYTES * len(splits) + _MEMBER_BYTES * sum(len(codes) for codes, _ in sets) > _MAX_BYTES:
+    if _SPLIT_BYTES * len(splits) + _CATEGORY_BYTES * sum(len(codes) for codes, _ in sets) > _MAX_BYTES:
         raise ValueError("The model would pass ONNX's limit of 2 GiB. Use fewer rounds, leaves or max_categories.")
     # NaN fails both comparisons, so the choice of one steers it. ONNX has a flag for that, but onnxruntime merges
     # branches that differ only in the flag.
@@ -55,7 +55,7 @@ def _split_attributes(scalars: list[ScalarTree], trees: Trees, schema: Schema) -
     if_true, if_false = np.where(swapped, right, left), np.where(swapped, left, right)
     # Runtimes read the sets in the order of the splits or depth first, so those must be the same.
     order = _depth_first(roots, if_true, if_false)
-    members = [sets[number][0] for number in (np.cumsum(by_set) - 1)[order][by_set[order]]]
+    listed = [sets[number][0] for number in (np.cumsum(by_set) - 1)[order][by_set[order]]]
     renumbered = np.argsort(order)
     if_true, if_false = if_true[order], if_false[order]
     return {
@@ -67,7 +67,7 @@ def _split_attributes(scalars: list[ScalarTree], trees: Trees, schema: Schema) -
         "nodes_trueleafs": (if_true < 0).astype(int).tolist(),
         "nodes_falsenodeids": _positions(if_false, renumbered),
         "nodes_falseleafs": (if_false < 0).astype(int).tolist(),
-        **({"membership_values": np.concatenate(members) + 1} if members else {}),
+        **({"membership_values": np.concatenate(listed) + 1} if listed else {}),
     }
 
 
@@ -103,9 +103,9 @@ def _smaller_sides(trees: Trees, schema: Schema, nodes: np.ndarray) -> list[tupl
     )
     sides = {}
     for key, node in dict(zip(keys, nodes, strict=True)).items():
-        members = trees.codes_going_left(node, len(schema.features[trees.feature[node]].categories))
-        is_right = bool(members.mean() > 0.5)
+        goes_left = trees.codes_going_left(node, len(schema.features[trees.feature[node]].categories))
+        is_right = bool(goes_left.mean() > 0.5)
         # A set may not be empty, so it then holds a code that never occurs.
-        codes = np.flatnonzero(members != is_right).tolist() or [len(members)]
+        codes = np.flatnonzero(goes_left != is_right).tolist() or [len(goes_left)]
         sides[key] = np.array([*codes, np.nan]), is_right
     return [sides[key] for key in keys]

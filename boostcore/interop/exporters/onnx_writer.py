@@ -9,8 +9,9 @@ from boostcore.interop.exporters.exportable import require_exportable
 from boostcore.interop.exporters.onnx_additive import additive_scores
 from boostcore.interop.exporters.onnx_graph import Graph
 from boostcore.interop.exporters.onnx_trees import tree_scores
+from boostcore.losses.links import Link
 from boostcore.model.additive import Additive
-from boostcore.model.model import Model, parts_of, without_idle_labels
+from boostcore.model.model import Model, parts_of
 from boostcore.schema import MISSING_CODE, Feature, Kind, Schema
 from boostcore.storage.atomic import write_atomically
 
@@ -50,8 +51,8 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     [7.0, 3.0]
     """
     require_exportable(model)
-    model = without_idle_labels(model)
-    schema, body = parts_of(model).schema, parts_of(model).body
+    parts = parts_of(model).without_idle_labels()
+    schema, body = parts.schema, parts.body
     input_names = [] if schema.all_numbers else list(schema.names)
     input_names += [schema.offset] if isinstance(schema.offset, str) else []
     if "" in input_names:
@@ -66,7 +67,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
         name = schema.offset if isinstance(schema.offset, str) else graph.unused_name("offset")
         width = 1 if body.n_outputs == 1 else "one_or_outputs"
         raw = graph.apply("Add", raw, graph.add_input(name, np.float64, ["rows", width]))
-    graph.add_output("response", _response(graph, raw, parts_of(model).link, body.n_outputs), body.n_outputs)
+    graph.add_output("response", _response(graph, raw, parts.link, body.n_outputs), body.n_outputs)
     graph.add_output("raw", raw, body.n_outputs)
     metadata = {"feature_names": json.dumps(schema.names)}
     if model.classes is not None:
@@ -123,18 +124,17 @@ def _category_type(feature: Feature) -> type:
     )
 
 
-def _response(graph: Graph, raw: str, link: str, n_outputs: int) -> str:
-    match link:
-        case "identity" | "shares" | "margins":
-            return raw
-        case "log":
-            return graph.apply("Exp", raw)
-        case "sorted":
-            return graph.apply("TopK", raw, [n_outputs], n_results=2, largest=0)
-        case "logistic" | "softmax" | "votes":
-            scores = graph.apply("Mul", raw, 2.0) if link == "votes" else raw
-            if n_outputs > 1:
-                return graph.apply("Softmax", scores)
-            # onnxruntime's Sigmoid rounds small probabilities to 0.
-            return graph.apply("Div", 1.0, graph.apply("Add", graph.apply("Exp", graph.apply("Neg", scores)), 1.0))
-    raise ValueError(f"The link {link!r} cannot be exported.")
+def _response(graph: Graph, raw: str, link: Link, n_outputs: int) -> str:
+    if link.keeps_scores:
+        return raw
+    if link.is_multiplicative:
+        return graph.apply("Exp", raw)
+    if link.sorts_outputs:
+        return graph.apply("TopK", raw, [n_outputs], n_results=2, largest=0)
+    if link.log_odds_factor is None:
+        raise ValueError(f"The link '{link}' cannot be exported.")
+    log_odds = raw if link.log_odds_factor == 1 else graph.apply("Mul", raw, link.log_odds_factor)
+    if n_outputs > 1:
+        return graph.apply("Softmax", log_odds)
+    # onnxruntime's Sigmoid rounds small probabilities to 0.
+    return graph.apply("Div", 1.0, graph.apply("Add", graph.apply("Exp", graph.apply("Neg", log_odds)), 1.0))

@@ -46,15 +46,16 @@ def to_shap(model: Model, X: Any, *, offset: Any = None, n_jobs: int | None = No
     shap, table, n_outputs = import_extra("shap", "shap"), read_table(X), np.size(model.expected_value)
     if table.n_rows == 0:
         raise ValueError("X has no rows, and an explanation needs at least one.")
-    offsets = offsets_to_predict_with(offset, table, parts_of(model).schema, n_outputs)
+    schema = parts_of(model).schema
+    offsets = offsets_to_predict_with(offset, table, schema, n_outputs)
     base_values = model.expected_value + (np.zeros((table.n_rows, 1)) if offsets is None else offsets.T)
-    data = _as_numbers(table, parts_of(model).schema)
+    data = _as_numbers(table, schema)
     outputs = range(n_outputs) if model.classes is None else model.classes
     return shap.Explanation(
         model.shap_values(table, n_jobs=n_jobs),
         base_values=base_values[:, 0] if n_outputs == 1 else base_values,
         data=data,
-        display_data=_with_category_names(data, table, parts_of(model).schema) if model.categories else None,
+        display_data=_with_category_names(data, table, schema) if model.categories else None,
         feature_names=[printable(name) for name in model.feature_names],
         output_names=None if n_outputs == 1 else [printable(str(output)) for output in outputs],
     )

@@ -13,6 +13,7 @@ import numpy as np
 from boostcore.checks.messages import printable
 from boostcore.checks.validators import require
 from boostcore.limits import MAX_CATEGORIES, MAX_IMPORTED_BYTES, MAX_IMPORTED_SET_BYTES, require_at_most
+from boostcore.losses.links import Link
 from boostcore.model.model import Model
 from boostcore.model.parts import ModelParts
 from boostcore.model.predict.predictor import TreePredictor
@@ -41,12 +42,12 @@ class ForeignTree:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class ForeignModel:
     """Everything but the features. `start`, `pooling` and the order of the trees are as in `Trees`."""
 
     trees: Sequence[ForeignTree]
     start: np.ndarray
-    link: str
+    link: Link
     classes: np.ndarray | None
     params: dict[str, Any]
     pooling: str = "sum"
@@ -84,22 +85,22 @@ def dialect_schema(names: Sequence[str], named: bool, trees: Sequence[ForeignTre
     """Give each feature the kind that its splits need, and tell the dialect which features have any."""
     require(len(set(names)) == len(names) > 0 and all(isinstance(name, str) for name in names), "its features' names")
     ordered: set[int] = set()
-    members: dict[int, set[int]] = {}
+    in_sets: dict[int, set[int]] = {}
     for tree in trees:
         by_threshold = tree.left != LEAF
         by_threshold[list(tree.sets)] = False
         ordered.update(tree.feature[by_threshold].tolist())
         for node, numbers in tree.sets.items():
             require_at_most(len(numbers), MAX_CATEGORIES, "categories in one set")
-            members.setdefault(int(tree.feature[node]), set()).update(numbers.tolist())
-    used = tuple(sorted(ordered | set(members)))
+            in_sets.setdefault(int(tree.feature[node]), set()).update(numbers.tolist())
+    used = tuple(sorted(ordered | set(in_sets)))
     require(all(0 <= position < len(names) for position in used), "a node's feature")
 
     features = [Feature(name) for name in names]
-    for position in {*members, *(dialect.labels.keys() - ordered)}:
+    for position in {*in_sets, *(dialect.labels.keys() - ordered)}:
         if position in ordered:
             raise ValueError(f"feature {names[position]!r} is split both as a number and as a category")
-        categories: tuple[Category, ...] = dialect.labels.get(position, tuple(sorted(members.get(position, ()))))
+        categories: tuple[Category, ...] = dialect.labels.get(position, tuple(sorted(in_sets.get(position, ()))))
         if dialect.library is Library.XGBOOST:
             categories += (_stand_in(categories),)
         require_at_most(len(categories), MAX_CATEGORIES, f"categories in feature {names[position]!r}")
@@ -110,10 +111,10 @@ def dialect_schema(names: Sequence[str], named: bool, trees: Sequence[ForeignTre
     return Schema.of(features, named, dialect=dialect)
 
 
-def assemble(ensemble: Ensemble, schema: Schema) -> Model:
+def assemble(ensemble: ForeignModel, schema: Schema) -> Model:
     """Return the model, after the checks that a file of our own would get."""
     n_outputs, link, classes = len(ensemble.start), ensemble.link, ensemble.classes
-    require(link != "softmax" or n_outputs > 1, "the number of classes")
+    require(link.takes(n_outputs), "the number of classes")
     require(classes is None or classes.shape == (max(n_outputs, 2),), "the number of classes")
     require_at_most(
         sum(set_bytes(len(schema.features[tree.feature[n]].categories)) for tree in ensemble.trees for n in tree.sets),
@@ -132,8 +133,8 @@ def assemble(ensemble: Ensemble, schema: Schema) -> Model:
         for place, node in enumerate(order.tolist() if tree.sets else ()):
             if node in tree.sets:
                 feature = schema.features[tree.feature[node]]
-                members = _codes(tree.sets[node], numbers[tree.feature[node]])
-                sets[tree_starts[-1] + place] = _pack(members, tree.missing_left[node], len(feature.categories))
+                codes = _codes(tree.sets[node], numbers[tree.feature[node]])
+                sets[tree_starts[-1] + place] = _pack(codes, tree.missing_left[node], len(feature.categories))
         tree_starts.append(tree_starts[-1] + len(order))
 
     nodes: dict[str, Any] = {
@@ -196,9 +197,9 @@ def _reordered(tree: ForeignTree, order: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _codes(members: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    places = np.searchsorted(numbers, members)
-    require((places < len(numbers)).all() and (numbers[places] == members).all(), "a set of categories")
+def _codes(chosen: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    places = np.searchsorted(numbers, chosen)
+    require((places < len(numbers)).all() and (numbers[places] == chosen).all(), "a set of categories")
     return places + 1
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from boostcore.checks.validators import require
 from boostcore.interop.importers.foreign import (
-    Ensemble,
+    ForeignModel,
     ForeignTree,
     assemble,
     dialect_schema,
@@ -24,17 +24,18 @@ from boostcore.interop.importers.foreign import (
 )
 from boostcore.interop.importers.probing import own_prediction, probe_rows, require_agreement
 from boostcore.limits import MAX_CLASSES, MAX_COLUMNS, require_at_most
+from boostcore.losses.links import Link
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.schema import NUMBER_LIMIT, Category, Dialect, Library
 
 _VERSIONS = ("v2", "v3", "v4")
 _LINKS = {
-    **dict.fromkeys(["regression", "regression_l1", "huber", "fair", "quantile", "mape"], "identity"),
-    **dict.fromkeys(["lambdarank", "rank_xendcg", "custom"], "identity"),
-    **dict.fromkeys(["poisson", "gamma", "tweedie"], "log"),
-    **dict.fromkeys(["binary", "cross_entropy"], "logistic"),
-    "multiclass": "softmax",
+    **dict.fromkeys(["regression", "regression_l1", "huber", "fair", "quantile", "mape"], Link.IDENTITY),
+    **dict.fromkeys(["lambdarank", "rank_xendcg", "custom"], Link.IDENTITY),
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], Link.LOG),
+    **dict.fromkeys(["binary", "cross_entropy"], Link.LOGISTIC),
+    "multiclass": Link.SOFTMAX,
 }
 
 # A split's `decision_type` is two flags, and above them what counts as missing.
@@ -124,7 +125,7 @@ def _read_model(text: str, classes: np.ndarray | None) -> Model:
     named = names != [f"Column_{position}" for position in range(len(names))]
     schema = dialect_schema(names if named else [f"x{i}" for i in range(len(names))], named, trees, dialect)
     params = {"imported_from": "lightgbm", "objective": objective}
-    return assemble(Ensemble(trees, np.zeros(n_outputs), link, classes, params, pooling), schema)
+    return assemble(ForeignModel(trees, np.zeros(n_outputs), link, classes, params, pooling), schema)
 
 
 def _split_text(text: str) -> tuple[Fields, list[Fields], str]:
@@ -142,7 +143,7 @@ def _split_text(text: str) -> tuple[Fields, list[Fields], str]:
     return header, list(trees), ending
 
 
-def _read_objective(line: str) -> tuple[str, str, float]:
+def _read_objective(line: str) -> tuple[str, Link, float]:
     """Return its name, its link, and the factor that the scores take before the link."""
     name, *words = line.split()
     options = dict(word.partition(":")[::2] for word in words)

@@ -12,7 +12,7 @@ from boostcore.model.trees import LEAF, NO_SET
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 256, 2, 2**20
 # A threshold may be infinite, but not every library takes a number that float32 cannot hold.
 _LARGEST = 1e30
-_SHARE_OF_ZEROS, _SHARE_MISSING = 0.05, 0.1
+_ZERO_FRACTION, _MISSING_FRACTION = 0.05, 0.1
 
 
 def probe_rows(model: Model, with_missing: bool = True) -> np.ndarray:
@@ -20,7 +20,8 @@ def probe_rows(model: Model, with_missing: bool = True) -> np.ndarray:
 
     Thresholds lie where the training rows did, so these rows spread over the leaves as real ones would.
     """
-    schema, trees, rng = parts_of(model).schema, parts_of(model).trees, np.random.default_rng(0)
+    parts = parts_of(model)
+    schema, trees, rng = parts.schema, parts.trees, np.random.default_rng(0)
     n_rows = int(np.clip(_MAX_CELLS // len(schema.names), _MIN_ROWS, _MAX_ROWS))
     rows = np.zeros((n_rows, len(schema.names)))
 
@@ -36,9 +37,9 @@ def probe_rows(model: Model, with_missing: bool = True) -> np.ndarray:
             rows[:, position] = rng.choice([*known, max(known, default=0) + 1], n_rows)
 
     chance = rng.random(rows.shape)
-    rows[chance < _SHARE_OF_ZEROS] = 0
+    rows[chance < _ZERO_FRACTION] = 0
     if with_missing:
-        rows[chance > 1 - _SHARE_MISSING] = np.nan
+        rows[chance > 1 - _MISSING_FRACTION] = np.nan
     return rows
 
 
@@ -55,20 +56,20 @@ def require_agreement(
     precision: float = 1e-9,
 ) -> None:
     """Raise ValueError unless `predict` gives the model's `output`, to within `precision` of the scores' size."""
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # such as that the rows have no names, which is not the caller's doing
+    # Such as that the rows have no names, which is not the caller's doing.
+    with warnings.catch_warnings(action="ignore"):
         theirs = np.asarray(predict(rows), np.float64)
     ours = model.predict(rows, output=output, n_jobs=1)
     if ours.ndim == 1 and theirs.ndim == 2:
         theirs = theirs[:, -1]  # the second of two classes
 
-    size = np.abs(parts_of(model).trees.start).max() + np.abs(model.predict(rows, output="raw", n_jobs=1)).max()
-    if output == "response" and parts_of(model).link == "log":
+    parts = parts_of(model)
+    size = np.abs(parts.trees.start).max() + np.abs(model.predict(rows, output="raw", n_jobs=1)).max()
+    if output == "response" and parts.link.is_multiplicative:
         # An error in the score is a factor in the response, which XGBoost holds in float32.
         limits = np.finfo(np.float32)
         ours, theirs = (np.log(each.clip(limits.tiny, limits.max)) for each in (ours, theirs))
-    if output == "response" and parts_of(model).link not in ("identity", "sorted"):
+    if output == "response" and (parts.link.classifies or parts.link.is_multiplicative):
         size += 1  # A link rounds even a score of 0.
     error = np.abs(ours - theirs).max() if ours.shape == theirs.shape else np.inf
     if not error <= precision * size:

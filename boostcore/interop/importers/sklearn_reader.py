@@ -6,18 +6,19 @@ import numpy as np
 
 from boostcore.data.tables.columns import is_missing, plain_value
 from boostcore.interop.importers.float32 import last_at_most
-from boostcore.interop.importers.foreign import Ensemble, ForeignTree, assemble, importing
+from boostcore.interop.importers.foreign import ForeignModel, ForeignTree, assemble, importing
 from boostcore.interop.importers.probing import own_prediction, probe_rows, require_agreement
+from boostcore.losses.links import Link
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.schema import Category, Feature, Kind, Schema
 
 _LINKS = {
-    "IdentityLink": "identity",
-    "LogLink": "log",
-    "LogitLink": "logistic",
-    "HalfLogitLink": "votes",
-    "MultinomialLogit": "softmax",
+    "IdentityLink": Link.IDENTITY,
+    "LogLink": Link.LOG,
+    "LogitLink": Link.LOGISTIC,
+    "HalfLogitLink": Link.VOTES,
+    "MultinomialLogit": Link.SOFTMAX,
 }
 
 
@@ -111,21 +112,22 @@ def _read_categories(labels: np.ndarray, name: str) -> tuple[Category, ...]:
     return tuple(plain_value(label)[1] for label in labels if not is_missing(label))
 
 
-def _ensemble(estimator: Any, trees: list[ForeignTree], start: Any, link: str, pooling: str = "sum") -> Ensemble:
+def _ensemble(estimator: Any, trees: list[ForeignTree], start: Any, link: Link, pooling: str = "sum") -> ForeignModel:
     params = {"imported_from": "sklearn", "estimator": type(estimator).__name__}
-    return Ensemble(trees, np.ravel(start), link, getattr(estimator, "classes_", None), params, pooling)
+    return ForeignModel(trees, np.ravel(start), link, getattr(estimator, "classes_", None), params, pooling)
 
 
-def _read_forest(estimator: Any) -> Ensemble:
+def _read_forest(estimator: Any) -> ForeignModel:
     """A single tree is a forest of one."""
     n_classes, trees = len(getattr(estimator, "classes_", ())), []
-    for member in getattr(estimator, "estimators_", [estimator]):
-        value = member.tree_.value.reshape(member.tree_.node_count, -1)
-        trees.append(_read_tree(member.tree_, value[:, 1:] if n_classes == 2 else value))
-    return _ensemble(estimator, trees, np.zeros(trees[0].value.shape[1]), "shares" if n_classes else "identity", "mean")
+    for each in getattr(estimator, "estimators_", [estimator]):
+        value = each.tree_.value.reshape(each.tree_.node_count, -1)
+        trees.append(_read_tree(each.tree_, value[:, 1:] if n_classes == 2 else value))
+    link = Link.PROBABILITIES if n_classes else Link.IDENTITY
+    return _ensemble(estimator, trees, np.zeros(trees[0].value.shape[1]), link, "mean")
 
 
-def _read_boosting(estimator: Any) -> Ensemble:
+def _read_boosting(estimator: Any) -> ForeignModel:
     from sklearn.dummy import DummyClassifier, DummyRegressor
 
     init = estimator.init_
@@ -133,15 +135,13 @@ def _read_boosting(estimator: Any) -> Ensemble:
     if not is_constant or getattr(init, "strategy", None) == "stratified":
         raise ValueError(f"it starts from init={init!r}, which is not a constant")
     start = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))
-    members = [member.tree_ for member in estimator.estimators_.ravel()]
-    unweighted = all((member.weighted_n_node_samples == member.n_node_samples).all() for member in members)
-    trees = [
-        _read_tree(member, estimator.learning_rate * member.value[:, 0], keep_counts=unweighted) for member in members
-    ]
+    fitted = [each.tree_ for each in estimator.estimators_.ravel()]
+    unweighted = all((each.weighted_n_node_samples == each.n_node_samples).all() for each in fitted)
+    trees = [_read_tree(each, estimator.learning_rate * each.value[:, 0], keep_counts=unweighted) for each in fitted]
     return _ensemble(estimator, trees, start, _read_link(estimator))
 
 
-def _read_link(estimator: Any) -> str:
+def _read_link(estimator: Any) -> Link:
     name = type(estimator._loss.link).__name__
     if name not in _LINKS:
         raise ValueError(f"boostcore has no link like {name}")
@@ -164,7 +164,7 @@ def _read_tree(tree: Any, value: np.ndarray, keep_counts: bool = True) -> Foreig
     )
 
 
-def _read_histogram_boosting(estimator: Any) -> Ensemble:
+def _read_histogram_boosting(estimator: Any) -> ForeignModel:
     # Its trees see the categorical columns first.
     is_categorical = estimator.is_categorical_
     columns = (

@@ -8,25 +8,26 @@ import numpy as np
 
 from boostcore.checks.validators import require
 from boostcore.interop.importers.float32 import last_below, to_float32
-from boostcore.interop.importers.foreign import Ensemble, ForeignTree, assemble, dialect_schema, importing, is_path
+from boostcore.interop.importers.foreign import ForeignModel, ForeignTree, assemble, dialect_schema, importing, is_path
 from boostcore.interop.importers.ubjson import read_ubjson
 from boostcore.interop.importers.xgboost_check import check_import
 from boostcore.interop.importers.xgboost_dialect import read_dialect
 from boostcore.interop.importers.xgboost_document import Document, Release, read_document, read_numbers, release_of
 from boostcore.limits import MAX_CLASSES, MAX_COLUMNS, require_at_most
+from boostcore.losses.links import Link
 from boostcore.model.model import Model
 from boostcore.model.trees import LEAF
 from boostcore.numerics.elementary import portable_log
 from boostcore.schema import Library
 
 _LINKS = {
-    **dict.fromkeys(["reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"], "identity"),
-    **dict.fromkeys(["reg:absoluteerror", "reg:quantileerror", "reg:expectileerror", "binary:logitraw"], "identity"),
-    **dict.fromkeys(["rank:pairwise", "rank:ndcg", "rank:map"], "identity"),
-    **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"], "log"),
-    **dict.fromkeys(["binary:logistic", "reg:logistic"], "logistic"),
-    **dict.fromkeys(["multi:softprob", "multi:softmax"], "softmax"),
-    "binary:hinge": "margins",
+    **dict.fromkeys(["reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"], Link.IDENTITY),
+    **dict.fromkeys(["reg:absoluteerror", "reg:quantileerror", "reg:expectileerror", "binary:logitraw"], Link.IDENTITY),
+    **dict.fromkeys(["rank:pairwise", "rank:ndcg", "rank:map"], Link.IDENTITY),
+    **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"], Link.LOG),
+    **dict.fromkeys(["binary:logistic", "reg:logistic"], Link.LOGISTIC),
+    **dict.fromkeys(["multi:softprob", "multi:softmax"], Link.SOFTMAX),
+    "binary:hinge": Link.MARGINS,
 }
 # XGBoost keeps a starting probability this far from 0 and 1.
 _MIN_PROBABILITY = np.float32(1e-6)
@@ -110,32 +111,33 @@ def _read_model(document: Document, estimator: Document | None) -> Model:
     require(type(names) is list and len(names) == n_features, "the number of features")
     dialect = read_dialect(model, release, n_features, (estimator or {}).get("missing"), start)
     schema = dialect_schema(names, bool(learner.get("feature_names")), trees, dialect)
-    has_classes = link in ("softmax", "margins") or objective == "binary:logistic"
+    has_classes = link.classifies and objective != "reg:logistic"
     classes = _read_classes(estimator or {}, n_outputs) if has_classes else None
-    return assemble(Ensemble(trees, start, link, classes, params), schema)
+    return assemble(ForeignModel(trees, start, link, classes, params), schema)
 
 
-def _read_link(objective: str, n_outputs: int, release: Release) -> str:
+def _read_link(objective: str, n_outputs: int, release: Release) -> Link:
     if objective not in _LINKS:
         raise ValueError(f"boostcore has no link like that of the objective {objective!r}")
+    link = _LINKS[objective]
     if n_outputs == 1:
-        return _LINKS[objective]
-    if _LINKS[objective] in ("logistic", "margins"):
+        return link
+    if link.classifies and not link.couples_outputs:
         raise ValueError(f"it is multi-label, with {n_outputs} outputs under {objective}")
     if objective == "reg:expectileerror":
         raise ValueError("boostcore has no link like that of several expectiles. Train a model for each")
-    return "sorted" if objective == "reg:quantileerror" and release >= _SORTS_QUANTILES else _LINKS[objective]
+    return Link.SORTED if objective == "reg:quantileerror" and release >= _SORTS_QUANTILES else link
 
 
-def _read_start(base_score: str, n_outputs: int, link: str) -> np.ndarray:
+def _read_start(base_score: str, n_outputs: int, link: Link) -> np.ndarray:
     """The base score is one number, or a list with one for each output. But for many classes, it is a response."""
     scores = to_float32(np.array([float(word) for word in base_score.strip("[]").split(",")]))
     require(len(scores) in (1, n_outputs) and np.isfinite(scores).all(), "its base_score")
-    if link == "logistic":
+    if link.gives_probabilities and not link.couples_outputs:
         require(((scores >= 0) & (scores <= 1)).all(), "its base_score")
         # Near 1 the float32 rounding of these odds is far from negligible.
         scores = -portable_log(1 / scores.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY) - 1)
-    if link == "log":
+    if link.is_multiplicative:
         require((scores >= 0).all(), "its base_score")
         scores = portable_log(scores)
     return np.resize(scores, n_outputs)
@@ -175,7 +177,7 @@ def _read_tree(tree: Document, factor: float, n_features: int) -> ForeignTree:
     sets = _read_sets(tree, is_leaf)
     by_set = np.zeros(n_nodes, bool)
     by_set[list(sets)] = True
-    # XGBoost sends a set's members right. Nothing is below −inf, which we can only say as "all are at most +inf".
+    # XGBoost sends a set's categories right. Nothing is below −inf, which we can only say as "all are at most +inf".
     swapped = ~is_leaf & (by_set | (conditions == -np.inf))
     threshold = np.where(conditions == -np.inf, np.inf, last_below(to_float32(conditions)))
     require((right[swapped] != LEAF).all(), "a node's children")
@@ -201,13 +203,13 @@ def _read_sets(tree: Document, is_leaf: np.ndarray) -> dict[int, np.ndarray]:
     if "split_type" not in tree:
         return {}
     kinds = read_numbers(tree, "split_type", len(is_leaf), int)
-    nodes, members = read_numbers(tree, "categories_nodes", None, int), read_numbers(tree, "categories", None, int)
+    nodes, numbers = read_numbers(tree, "categories_nodes", None, int), read_numbers(tree, "categories", None, int)
     require(((kinds == 0) | (kinds == 1)).all() and np.array_equal(nodes, np.flatnonzero(kinds)), "a split_type")
     starts, sizes = (read_numbers(tree, key, len(nodes), int) for key in ("categories_segments", "categories_sizes"))
-    bounds = np.append(starts, len(members))
+    bounds = np.append(starts, len(numbers))
     require((bounds >= 0).all() and (sizes >= 0).all() and (np.diff(bounds) == sizes).all(), "a set of categories")
     return {
-        node: members[start:stop]
+        node: numbers[start:stop]
         for node, (start, stop) in zip(nodes.tolist(), itertools.pairwise(bounds), strict=True)
         if not is_leaf[node]
     }

@@ -77,10 +77,8 @@ def tree_text(trees: Trees, schema: Schema, tree: int) -> str:
             n_rows = int(trees.n_rows[node])
             text = ", ".join(f"{value:.6g}" for value in trees.value[node]) + f"  ({n_rows} row{'s' * (n_rows != 1)})"
         else:
-            text, left = (
-                f"if {_condition(trees, node, schema.features[trees.feature[node]])}:",
-                first + trees.left[node],
-            )
+            text = f"if {_condition(trees, node, schema.features[trees.feature[node]])}:"
+            left = first + trees.left[node]
             pending += [(depth + 1, left + 1), (depth, None), (depth + 1, left)]
         lines.append("    " * depth + text)
     return "\n".join(lines)

@@ -21,7 +21,7 @@ class TreeExplainer:
                 "AdaBoost.R2 predicts a weighted median of its trees, which is not a sum and so has no TreeSHAP "
                 "values. Use scikit-learn's permutation_importance, or gradient boosting."
             )
-        self._schema, self._shap = schema, TreeShap(trees, branch_shares(trees))
+        self._schema, self._shap = schema, TreeShap(trees, branch_fractions(trees))
         means = self._shap.means.reshape(-1, len(trees.start))
         self._divisor = len(means) if trees.pooling == "mean" else 1
         self.expected_scores = (trees.start + [math.fsum(column) for column in means.T]) / self._divisor
@@ -36,8 +36,8 @@ class TreeExplainer:
         return values
 
 
-def branch_shares(trees: Trees) -> np.ndarray:
-    """Return each node's share of its parent's training rows. Under a node that has none, each child gets half.
+def branch_fractions(trees: Trees) -> np.ndarray:
+    """Return each node's fraction of its parent's training rows. Under a node that has none, each child gets half.
 
     Averaged trees record their rows' own weights. A boosted tree's weights are hessians or AdaBoost's, so its rows are
     counted instead, unless it came from a library that keeps no counts.
@@ -51,7 +51,7 @@ def branch_shares(trees: Trees) -> np.ndarray:
             "SHAP values need the number or weight of the training rows in each node. This model has none."
         )
     left = (np.repeat(roots, sizes) + trees.left)[trees.feature != LEAF]
-    shares, totals = np.ones(len(amounts)), amounts[left] + amounts[left + 1]
+    fractions, totals = np.ones(len(amounts)), amounts[left] + amounts[left + 1]
     for children in (left, left + 1):
-        shares[children] = np.divide(amounts[children], totals, out=np.full(len(left), 0.5), where=totals > 0)
-    return shares
+        fractions[children] = np.divide(amounts[children], totals, out=np.full(len(left), 0.5), where=totals > 0)
+    return fractions

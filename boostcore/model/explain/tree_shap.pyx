@@ -1,12 +1,12 @@
 """Exact path-dependent SHAP values of trees, as an integral over the chance that a feature is known.
 
-A known feature sends a row its own way, and an unknown one sends it both ways, in the training rows' shares. If each
+A known feature sends a row its own way, and an unknown one sends it both ways, in the training rows' fractions. If each
 feature is known with chance t, a leaf is reached with a product of one factor for each feature on its path:
 
-    factor = (1 − t) · share + t · follows
+    factor = (1 − t) · fraction + t · follows
 
-`share` multiplies the shares of that feature's branches, and `follows` is 1 if the row takes them all, or else 0. A
-feature's Shapley value is the integral from 0 to 1 of Σ leaves' value · reach · (follows − share) / factor. With d
+`fraction` is the product over that feature's branches, and `follows` is 1 if the row takes them all, or else 0. A
+feature's Shapley value is the integral from 0 to 1 of Σ leaves' value · reach · (follows − fraction) / factor. With d
 features on a path that is a polynomial of degree d − 1, which quadrature at d / 2 points integrates exactly.
 
 So one walk down the tree multiplies the factors, and the walk back up sums value · reach and credits each split's
@@ -49,9 +49,9 @@ cdef enum Way:
     LEFT, RIGHT, ASTRAY
 
 
-cdef struct Node:
+cdef struct ShapNode:
     double threshold
-    double share            # of the branch into this node, times those of the branches above on the same feature
+    double fraction            # of the branch into this node, times those of the branches above on the same feature
     int32_t slot            # the feature's place among those in use, or LEAF
     int32_t category_set, grouping
     node_t left, parent
@@ -59,11 +59,11 @@ cdef struct Node:
     int32_t depth
     uint8_t side, missing_left
 
-cdef Node example_node
-NODE = np.asarray(<Node[:1]>&example_node).dtype
+cdef ShapNode example_node
+NODE = np.asarray(<ShapNode[:1]>&example_node).dtype
 
 
-cdef struct Level:
+cdef struct ShapLevel:
     # What a walk keeps for the nodes at one depth, which are the two children of one split.
     quad_t flows[2][ROWS]   # by side: the reach on the way down, and Σ value · reach on the way up
     quad_t credits[3][2]    # by way and side: the part of that sum which goes to the split's feature
@@ -71,26 +71,26 @@ cdef struct Level:
 
 
 cdef struct Walk:
-    const Node* nodes
+    const ShapNode* nodes
     const double* values
     const uint8_t* category_sets
     const uint8_t* groupings
     const quad_t* chances
     row_t n_rows
-    Level* levels
+    ShapLevel* levels
     double* columns         # by slot and row
     quad_t* sums            # the same
 
 
 @cython.final
 cdef class TreeShap:
-    """Takes validated `Trees`, and for each node its share of its parent's rows.
+    """Takes validated `Trees`, and for each node its fraction of its parent's rows.
 
     `means` has a row for each tree: its expected values.
     """
 
     cdef readonly object means
-    cdef Node[::1] nodes
+    cdef ShapNode[::1] nodes
     cdef double[:, ::1] values                  # by part and node. NaN above leaves that differ
     cdef const Py_ssize_t[::1] tree_starts, slot_features
     cdef const uint8_t[::1] category_sets, groupings
@@ -99,7 +99,7 @@ cdef class TreeShap:
     cdef const double[:, ::1] rules             # the points, and their weights
     cdef Py_ssize_t n_levels
 
-    def __init__(self, trees, const double[::1] shares):
+    def __init__(self, trees, const double[::1] fractions):
         splits = trees.feature != LEAF
         self.slot_features = features = np.unique(trees.feature[splits]).astype(np.intp)
         self.nodes = nodes = np.zeros(len(splits), NODE)
@@ -111,16 +111,16 @@ cdef class TreeShap:
         self.values, self.n_walks = trees.value.T.copy(), np.empty(trees.n_trees, np.intp)
         self.means = np.empty((trees.n_trees, self.values.shape[0]))
 
-        cdef double[::1] room = np.empty(np.diff(trees.tree_starts).max(initial=0))
-        cdef Py_ssize_t[::1] counts = np.empty(room.shape[0], np.intp)
+        cdef double[::1] scratch = np.empty(np.diff(trees.tree_starts).max(initial=0))
+        cdef Py_ssize_t[::1] counts = np.empty(scratch.shape[0], np.intp)
         cdef Py_ssize_t tree, part, first, n_nodes, n_features
         for tree in range(trees.n_trees):
             first, n_nodes = self.tree_starts[tree], self.tree_starts[tree + 1] - self.tree_starts[tree]
-            n_features = trace_paths(&self.nodes[first], n_nodes, &shares[first], &counts[0])
+            n_features = trace_paths(&self.nodes[first], n_nodes, &fractions[first], &counts[0])
             self.n_walks[tree] = divide_up(n_features, 2 * POINTS)
             for part in range(self.values.shape[0]):
                 self.means[tree, part] = merge_leaves(
-                    &self.nodes[first], n_nodes, &shares[first], &self.values[part, first], &room[0]
+                    &self.nodes[first], n_nodes, &fractions[first], &self.values[part, first], &scratch[0]
                 )
             PyErr_CheckSignals()
         self.n_levels = nodes["depth"].max(initial=0) + 1
@@ -152,11 +152,13 @@ cdef class TreeShap:
             walk_tree(walk)
 
 
-cdef Py_ssize_t trace_paths(Node* nodes, node_t n_nodes, const double* shares, Py_ssize_t* n_above) noexcept nogil:
+cdef Py_ssize_t trace_paths(
+    ShapNode* nodes, node_t n_nodes, const double* fractions, Py_ssize_t* n_above
+) noexcept nogil:
     """Tell each node of a tree what lies above it, and return the most features on a path. `n_above` is scratch."""
     cdef node_t number, above, child
     cdef Py_ssize_t side, most = 0
-    cdef Node* node
+    cdef ShapNode* node
     n_above[0] = 0
     for number in range(n_nodes):
         node = &nodes[number]
@@ -170,13 +172,13 @@ cdef Py_ssize_t trace_paths(Node* nodes, node_t n_nodes, const double* shares, P
         for side in range(2):
             child = node.left + side
             nodes[child].parent, nodes[child].depth, nodes[child].side = number, node.depth + 1, side
-            nodes[child].share = shares[child] * (nodes[above].share if above else 1)
+            nodes[child].fraction = fractions[child] * (nodes[above].fraction if above else 1)
             n_above[child] = n_above[number] + (not above)
     return most
 
 
 cdef double merge_leaves(
-    const Node* nodes, node_t n_nodes, const double* shares, double* values, double* means
+    const ShapNode* nodes, node_t n_nodes, const double* fractions, double* values, double* means
 ) noexcept nogil:
     """Give a split the value that all its leaves share, or NaN, and return the tree's mean. `means` is scratch.
 
@@ -188,7 +190,7 @@ cdef double merge_leaves(
         if nodes[number].slot == LEAF:
             means[number] = values[number]
         else:
-            means[number] = shares[left] * means[left] + shares[left + 1] * means[left + 1]
+            means[number] = fractions[left] * means[left] + fractions[left + 1] * means[left + 1]
             values[number] = values[left] if values[left] == values[left + 1] else NAN
     return means[0]
 
@@ -209,7 +211,7 @@ cdef void walk_tree(const Walk* walk) noexcept nogil:
         number += 1
 
 
-cdef inline void find_ways(const Walk* walk, const Node* node) noexcept nogil:
+cdef inline void find_ways(const Walk* walk, const ShapNode* node) noexcept nogil:
     # The loops of bytes run over a whole block, since with a known count they are a few vector instructions.
     cdef const double* column = walk.columns + <Py_ssize_t>node.slot * ROWS
     cdef const uint8_t* earlier_ways
@@ -237,24 +239,24 @@ cdef inline void find_ways(const Walk* walk, const Node* node) noexcept nogil:
     walk.levels[node.depth + 1].ways = ways
 
 
-cdef inline void descend(const Walk* walk, const Node* node) noexcept nogil:
+cdef inline void descend(const Walk* walk, const ShapNode* node) noexcept nogil:
     """Give each child its reach, or a leaf its value times that."""
-    cdef Level* below = &walk.levels[node.depth + 1]
+    cdef ShapLevel* below = &walk.levels[node.depth + 1]
     cdef const quad_t* reaches = walk.levels[node.depth].flows[node.side]
-    cdef double share, value, old_share = 1 if node.earlier == NO_NODE else walk.nodes[node.earlier].share
+    cdef double fraction, value, old_fraction = 1 if node.earlier == NO_NODE else walk.nodes[node.earlier].fraction
     cdef quad_t known = walk.chances[0], unknown = 1 - known, zero = known - known, factor, reach
-    cdef quad_t undo = 1 / (unknown * old_share + known), old_credit = (1 - old_share) * undo
+    cdef quad_t undo = 1 / (unknown * old_fraction + known), old_credit = (1 - old_fraction) * undo
     cdef quad_t ratios[3][2]
     cdef Py_ssize_t side, way
     cdef row_t row
     for side in range(2):
-        share, value = walk.nodes[node.left + side].share, walk.values[node.left + side]
+        fraction, value = walk.nodes[node.left + side].fraction, walk.values[node.left + side]
         value = 1 if isnan(value) else value
-        factor = unknown * share + known
+        factor = unknown * fraction + known
         ratios[side][side] = factor * undo * value
-        ratios[1 - side][side] = unknown * share * undo * value
-        ratios[<int>ASTRAY][side] = zero + (share / old_share * value if old_share else 0)
-        below.credits[side][side] = (1 - share) * (1 / factor) - old_credit
+        ratios[1 - side][side] = unknown * fraction * undo * value
+        ratios[<int>ASTRAY][side] = zero + (fraction / old_fraction * value if old_fraction else 0)
+        below.credits[side][side] = (1 - fraction) * (1 / factor) - old_credit
         below.credits[1 - side][side] = -1 / unknown - old_credit
         below.credits[<int>ASTRAY][side] = zero
     for row in range(walk.n_rows):
@@ -263,9 +265,9 @@ cdef inline void descend(const Walk* walk, const Node* node) noexcept nogil:
         below.flows[1][row] = reach * ratios[way][1]
 
 
-cdef inline void ascend(const Walk* walk, const Node* node) noexcept nogil:
+cdef inline void ascend(const Walk* walk, const ShapNode* node) noexcept nogil:
     """Add up the children's sums, and credit the split's feature."""
-    cdef const Level* below = &walk.levels[node.depth + 1]
+    cdef const ShapLevel* below = &walk.levels[node.depth + 1]
     cdef quad_t* flows = walk.levels[node.depth].flows[node.side]
     cdef quad_t* sums = walk.sums + <Py_ssize_t>node.slot * ROWS
     cdef quad_t left, right
@@ -291,7 +293,7 @@ cdef class ShapJob(Job):
 
     def __init__(self, TreeShap shap, NumericReader cells, result, int n_threads):
         self.shap, self.cells, self.result = shap, cells, result
-        self.levels = aligned_zeros((n_threads, shap.n_levels * sizeof(Level)), np.uint8)
+        self.levels = aligned_zeros((n_threads, shap.n_levels * sizeof(ShapLevel)), np.uint8)
         self.columns = aligned_zeros((n_threads, shap.slot_features.shape[0], ROWS), np.float64)
         self.sums = aligned_zeros((n_threads, shap.slot_features.shape[0], ROWS * POINTS), np.float64)
 
@@ -312,7 +314,7 @@ cdef class ShapJob(Job):
         cdef Py_ssize_t number, slot, feature, n_slots = self.shap.slot_features.shape[0]
         cdef const double* four
         cdef Walk walk
-        walk.n_rows, walk.levels = min(<row_t>ROWS, self.cells.n_rows - start), <Level*>&self.levels[thread, 0]
+        walk.n_rows, walk.levels = min(<row_t>ROWS, self.cells.n_rows - start), <ShapLevel*>&self.levels[thread, 0]
         with cython.boundscheck(False):  # a model may have no sets, or no splits at all
             walk.category_sets, walk.groupings = &self.shap.category_sets[0], &self.shap.groupings[0]
             walk.columns, walk.sums = &self.columns[thread, 0, 0], <quad_t*>&self.sums[thread, 0, 0]

@@ -5,7 +5,7 @@ import numpy as np
 from boostcore.losses.links import Link
 
 
-def finish(scores: np.ndarray, output: str, link: str, classes: np.ndarray | None, n_threads: int = 1) -> np.ndarray:
+def finish(scores: np.ndarray, output: str, link: Link, classes: np.ndarray | None, n_threads: int = 1) -> np.ndarray:
     """Return the "raw" scores, the "response" or the "label". `scores`, shaped (outputs, rows), are overwritten."""
     link = Link(link)
     by_scores = output == "label" and link.labels_from_scores

@@ -38,15 +38,14 @@ class TreePredictor:
         self._all_are_small = np.diff(trees.tree_starts).max(initial=0) < 2 * MAX_ROUTED_LEAVES
         self.n_outputs, self.n_rounds = len(trees.start), trees.n_trees // trees.trees_per_round
         self._is_forest = trees.pooling == "mean" and trees.trees_per_round == 1 and not trees.start.any()
-        self.fewest_rounds = 0 if trees.pooling == "sum" else 1
+        self.min_rounds = 0 if trees.pooling == "sum" else 1
 
     def first_rounds(self, n_rounds: int) -> "TreePredictor":
         return TreePredictor(self.trees.first_rounds(n_rounds), self._schema, self.fingerprint)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return {"pooling": self.trees.pooling, "fingerprint": self.fingerprint}, {
-            name: getattr(self.trees, name) for name in Trees.TYPES
-        }
+        arrays = {name: getattr(self.trees, name) for name in Trees.TYPES}
+        return {"pooling": self.trees.pooling, "fingerprint": self.fingerprint}, arrays
 
     @classmethod
     def restore(cls, archive: Archive, schema: Schema) -> "TreePredictor":
@@ -72,14 +71,14 @@ class TreePredictor:
         """Return the raw scores of the first rounds, shaped (outputs, rows)."""
         if self.trees.pooling == "median":
             return self._medians(table, n_rounds, n_threads)
-        cells, trees = self._cells(table), range(n_rounds * self.trees.trees_per_round)
-        if self._is_forest and not self._by_blocks(cells, trees):
-            # Its shares of the classes are added row by row, which is also how they are returned.
-            sums = self.walker.sum_by_row(cells, trees, n_threads)
+        reader, trees = self._reader(table), range(n_rounds * self.trees.trees_per_round)
+        if self._is_forest and not self._by_blocks(reader, trees):
+            # The classes' probabilities are added row by row, which is also how they are returned.
+            sums = self.walker.sum_by_row(reader, trees, n_threads)
         else:
             sums = np.empty((self.n_outputs, table.n_rows))
             sums[:] = self.trees.start[:, None]
-            self._add(cells, trees, sums, n_threads)
+            self._add(reader, trees, sums, n_threads)
         if self.trees.pooling == "mean" and n_rounds > 1:
             sums /= n_rounds
         return sums
@@ -95,40 +94,40 @@ class TreePredictor:
     def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
         """Yield the raw scores after each round."""
         sums, step = np.repeat(self.trees.start[:, None], table.n_rows, axis=1), self.trees.trees_per_round
-        cells = self._cells(table)
+        reader = self._reader(table)
         for n_rounds in range(1, self.trees.n_trees // step + 1):
             if self.trees.pooling == "median":
                 yield self._medians(table, n_rounds, n_threads)
             else:
-                self._add(cells, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
+                self._add(reader, range((n_rounds - 1) * step, n_rounds * step), sums, n_threads)
                 yield sums / (n_rounds if self.trees.pooling == "mean" else 1)
 
     def leaves(self, table: Table, trees: range, n_threads: int) -> np.ndarray:
         """Return the node that each row ends in, shaped (rows, trees)."""
         leaves = np.empty((table.n_rows, len(trees)), np.int32)
-        self.walker.find_leaves(self._cells(table), trees, leaves, n_threads)
+        self.walker.find_leaves(self._reader(table), trees, leaves, n_threads)
         return leaves
 
-    def _cells(self, table: Table) -> NumericReader:
+    def _reader(self, table: Table) -> NumericReader:
         return NumericReader(encode_table(table, self._schema))
 
-    def _by_blocks(self, cells: NumericReader, trees: range) -> bool:
-        return bool(self._all_are_small) and cells.n_rows >= _MIN_BLOCK_ROWS and len(trees) > 2
+    def _by_blocks(self, reader: NumericReader, trees: range) -> bool:
+        return bool(self._all_are_small) and reader.n_rows >= _MIN_BLOCK_ROWS and len(trees) > 2
 
-    def _add(self, cells: NumericReader, trees: range, sums: np.ndarray, n_threads: int) -> None:
-        (self._blocks if self._by_blocks(cells, trees) else self.walker).add_scores(cells, trees, sums, n_threads)
+    def _add(self, reader: NumericReader, trees: range, sums: np.ndarray, n_threads: int) -> None:
+        (self._blocks if self._by_blocks(reader, trees) else self.walker).add_scores(reader, trees, sums, n_threads)
 
     def _medians(self, table: Table, n_trees: int, n_threads: int) -> np.ndarray:
         medians, step = np.empty((1, table.n_rows)), max(_MEDIAN_BATCH_CELLS // n_trees, 1)
         parts = encode_table(table, self._schema)
         for start in range(0, table.n_rows, step):
-            cells = NumericReader([part[start : start + step] for part in parts])
-            medians[0, start : start + step] = self._batch_medians(cells, n_trees, n_threads)
+            reader = NumericReader([part[start : start + step] for part in parts])
+            medians[0, start : start + step] = self._batch_medians(reader, n_trees, n_threads)
         return medians
 
-    def _batch_medians(self, cells: NumericReader, n_trees: int, n_threads: int) -> np.ndarray:
-        leaves = np.empty((cells.n_rows, n_trees), np.int32)
-        self.walker.find_leaves(cells, range(n_trees), leaves, n_threads)
+    def _batch_medians(self, reader: NumericReader, n_trees: int, n_threads: int) -> np.ndarray:
+        leaves = np.empty((reader.n_rows, n_trees), np.int32)
+        self.walker.find_leaves(reader, range(n_trees), leaves, n_threads)
         values = self.trees.value[leaves + self.trees.tree_starts[:n_trees], 0]
         return weighted_median(values, self.trees.tree_weights[:n_trees])
 

@@ -51,7 +51,7 @@ cdef class BinColumns:
         if bins.shape[0] != self.n_rows:
             raise ValueError(f"The columns differ in length: {bins.shape[0]} and {self.n_rows}.")
         self.whole[column] = array
-        with cython.boundscheck(False):  # a member of a team may have no rows
+        with cython.boundscheck(False):  # a process may have no rows
             self.columns[column] = BinColumn(&bins[0], False, 0, NULL, 0)
 
 

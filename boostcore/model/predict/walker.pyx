@@ -24,7 +24,7 @@ from boostcore.model.predict.walker_steps cimport (
     NARROW_CHILD_BITS,
     WIDE_CHILD_BITS,
     Categories,
-    Layout,
+    KeyLayout,
     walk_batch,
     walk_row,
 )
@@ -125,7 +125,7 @@ cdef class Walker:
     cdef void walk(self, Py_ssize_t tree, const word* keys, row_t n_rows, size_t* leaves) noexcept nogil:
         """Find the leaves of at most a batch of rows."""
         cdef const uint64_t* nodes = self.root_of(tree)
-        cdef Layout layout = Layout(1, 1, self.n_slots * GROUP, self.n_slots * GROUP * sizeof(word), NULL)
+        cdef KeyLayout layout = KeyLayout(1, 1, self.n_slots * GROUP, self.n_slots * GROUP * sizeof(word), NULL)
         # Two copies of the loops, so that a model of numbers alone never asks what a node holds.
         if word is uint64_t and self.categories.first_slot:
             walk_batch(nodes, keys, layout, &self.categories, self.usual_depths[tree], n_rows, leaves)
@@ -134,7 +134,9 @@ cdef class Walker:
 
     cdef void walk_grid(self, const floating* row, Grid grid, row_t n_rows, size_t* leaves) noexcept nogil:
         """The same for the only tree, on the caller's own cells."""
-        cdef Layout layout = Layout(grid.row_step, grid.column_step, GROUP * grid.row_step, 0, &self.missing_right[0])
+        cdef KeyLayout layout = KeyLayout(
+            grid.row_step, grid.column_step, GROUP * grid.row_step, 0, &self.missing_right[0]
+        )
         # Two copies of the loops, so that adjacent columns cost no multiplication.
         if layout.column_step == 1:
             layout.group_bytes = layout.group_step * sizeof(floating)
@@ -325,11 +327,11 @@ cdef inline void read_piece(WalkJob job, row_t start, row_t n_rows, word* keys) 
     cdef const Py_ssize_t* features = &job.walker.slot_features[0]
     cdef const Py_ssize_t* kinds = &job.walker.slot_kinds[0]
     cdef Py_ssize_t row, group, slot, n_slots = job.walker.n_slots, n_groups = divide_up(n_rows, GROUP)
-    cdef row_t stop = start + n_rows, share = divide_up(n_rows, max(n_slots - 1, 1))
+    cdef row_t stop = start + n_rows, rows_a_slot = divide_up(n_rows, max(n_slots - 1, 1))
     cdef bint fetch_next = job.cells.n_columns <= 4 * n_slots
     for slot in range(1, n_slots):
         if fetch_next:
-            job.cells.prefetch_rows(stop + share * (slot - 1), stop + share * slot)
+            job.cells.prefetch_rows(stop + rows_a_slot * (slot - 1), stop + rows_a_slot * slot)
         if features[slot] == features[slot - 1] and kinds[slot] == MISSING_LEFT:
             for row in range(n_rows):
                 column[row] = 0 if column[row] == <word>-1 else column[row]

@@ -29,7 +29,7 @@ cdef struct Categories:
 
 ctypedef const Categories* Sets    # NULL for a model of numbers alone
 
-cdef struct Layout:
+cdef struct KeyLayout:
     # In keys, from one row of a group, one column of floats, or one group to the next.
     Py_ssize_t row_step, column_step, group_step
     size_t group_bytes     # if a group's keys are adjacent, and otherwise 0
@@ -37,7 +37,7 @@ cdef struct Layout:
 
 
 cdef inline size_t step(
-    const uint64_t* nodes, size_t at, const key* keys, Layout layout, Sets categories
+    const uint64_t* nodes, size_t at, const key* keys, KeyLayout layout, Sets categories
 ) noexcept nogil:
     cdef size_t left, slot
     cdef double value
@@ -66,7 +66,7 @@ cdef inline bint is_split(const uint64_t* nodes, size_t at, const key* keys) noe
 
 
 cdef inline void set_out(
-    const uint64_t* nodes, const key* keys, Layout layout, Sets categories, int n_steps, size_t* ends
+    const uint64_t* nodes, const key* keys, KeyLayout layout, Sets categories, int n_steps, size_t* ends
 ) noexcept nogil:
     """Take one group of rows from the root, without asking whether any has arrived."""
     cdef size_t at[GROUP]
@@ -81,7 +81,7 @@ cdef inline void set_out(
 
 
 cdef inline void finish(
-    const uint64_t* nodes, const key** keys, Layout layout, Sets categories, row_t n_walks, size_t* ends
+    const uint64_t* nodes, const key** keys, KeyLayout layout, Sets categories, row_t n_walks, size_t* ends
 ) noexcept nogil:
     """Take walks from `ends` to their leaves, a few steps at a time, dropping those that have arrived."""
     cdef size_t at[GROUP]
@@ -111,7 +111,7 @@ cdef inline void finish(
 
 
 cdef inline void walk_batch(
-    const uint64_t* nodes, const key* keys, Layout layout, Sets categories, int depth, row_t n_rows, size_t* ends
+    const uint64_t* nodes, const key* keys, KeyLayout layout, Sets categories, int depth, row_t n_rows, size_t* ends
 ) noexcept nogil:
     cdef const key* row_keys[BATCH]
     cdef row_t group, i, n_whole = n_rows // GROUP
@@ -134,7 +134,7 @@ cdef inline void walk_row(
 ) noexcept nogil:
     """Take one row down at most a batch of trees."""
     cdef int32_t going[BATCH]
-    cdef Layout unused = Layout(1, 1, 0, 0, NULL)
+    cdef KeyLayout unused = KeyLayout(1, 1, 0, 0, NULL)
     cdef Py_ssize_t i, walk, n_walks, _step, node_length = 1 if key is uint32_t else 2
     for i in range(n_going):
         going[i], ends[i] = i, 0
