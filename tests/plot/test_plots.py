@@ -263,7 +263,7 @@ def test_the_script_draws_the_manuals_pictures(tmp_path):
 
 def test_quantiles_whose_levels_are_not_recorded_are_named_by_position():
     """As those of an imported model are not."""
-    model = boostcore.GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], n_estimators=1)
+    model = bc.GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], n_estimators=1)
     model = model.fit([[0], [1]], [0, 1]).model_
     assert output_names(model) == ["quantile 0.1", "quantile 0.9"]
     assert output_names(with_parts(model, params={})) == ["output 0", "output 1"]

@@ -19,8 +19,8 @@ cdef struct BinnedNode:
     uint8_t members[SET_BYTES]
 
 
-cdef struct Step:
-    # Step k of a tree moves the rows of leaf `source` that do not go left to the new leaf k + 1.
+cdef struct RouteStep:
+    # RouteStep k of a tree moves the rows of leaf `source` that do not go left to the new leaf k + 1.
     int32_t column
     node_t source
     node_t next_step[2]             # the next step for the rows that stayed and for those that moved, or LEAF
@@ -69,7 +69,7 @@ cdef class BinColumns:
 cdef class Router:
     cdef const BinnedNode[::1] nodes
     cdef bytearray storage
-    cdef Step* steps
+    cdef RouteStep* steps
     cdef const Py_ssize_t[::1] tree_starts
     cdef readonly object leaf_nodes
     cdef Py_ssize_t first_leaf(self, Py_ssize_t tree) noexcept nogil

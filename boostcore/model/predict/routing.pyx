@@ -62,8 +62,8 @@ cdef class Router:
         self.nodes = nodes
         self.tree_starts = np.array([0, nodes.shape[0]] if tree_starts is None else tree_starts, np.intp)
         cdef Py_ssize_t tree, first_node, n_trees = self.tree_starts.shape[0] - 1
-        self.storage = bytearray((self.first_leaf(n_trees) - n_trees + 1) * sizeof(Step))
-        self.steps = <Step*><char*>self.storage
+        self.storage = bytearray((self.first_leaf(n_trees) - n_trees + 1) * sizeof(RouteStep))
+        self.steps = <RouteStep*><char*>self.storage
         self.leaf_nodes = np.empty(self.first_leaf(n_trees), np.intp)
         cdef Py_ssize_t[::1] leaf_nodes = self.leaf_nodes
         cdef node_t[:, ::1] origins = np.empty((nodes.shape[0], 2), np.int32)
@@ -81,7 +81,7 @@ cdef class Router:
     cdef void route(
         self, Py_ssize_t tree, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
     ) noexcept nogil:
-        cdef const Step* steps = self.steps + self.first_leaf(tree) - tree
+        cdef const RouteStep* steps = self.steps + self.first_leaf(tree) - tree
         cdef node_t n_steps = self.first_leaf(tree + 1) - self.first_leaf(tree) - 1
         if n_steps < BYTE_LEAVES:
             replay(steps, n_steps, columns, start, n_rows, leaves)
@@ -90,12 +90,12 @@ cdef class Router:
 
 
 cdef void plan_steps(
-    const BinnedNode[::1] nodes, Py_ssize_t first_node, node_t[:, ::1] origins, Step* steps, Py_ssize_t* leaf_nodes
+    const BinnedNode[::1] nodes, Py_ssize_t first_node, node_t[:, ::1] origins, RouteStep* steps, Py_ssize_t* leaf_nodes
 ) noexcept nogil:
     """`origins` is scratch: for each node, the leaf that holds its rows, and the step that made it."""
     cdef node_t number, leaf, maker, side, place
     cdef const BinnedNode* node
-    cdef Step* step
+    cdef RouteStep* step
     origins[0, 0] = 0
     for number in range(nodes.shape[0]):
         node, leaf = &nodes[number], origins[number, 0]
@@ -121,7 +121,7 @@ cdef void plan_steps(
     find_runs(steps, nodes.shape[0] // 2)
 
 
-cdef void find_runs(Step* steps, node_t n_steps) noexcept nogil:
+cdef void find_runs(RouteStep* steps, node_t n_steps) noexcept nogil:
     cdef node_t number, first = 0
     for number in range(n_steps):
         # A run may not reach the leaves that it makes itself.
@@ -133,7 +133,7 @@ cdef void find_runs(Step* steps, node_t n_steps) noexcept nogil:
         steps[first].n_alike = number + 1 - first
 
 
-cdef inline bint have_one_rule(const Step* one, const Step* other) noexcept nogil:
+cdef inline bint have_one_rule(const RouteStep* one, const RouteStep* other) noexcept nogil:
     if one.column != other.column:
         return False
     if one.members != NULL and other.members != NULL:
@@ -142,7 +142,7 @@ cdef inline bint have_one_rule(const Step* one, const Step* other) noexcept nogi
 
 
 cdef void replay(
-    const Step* steps, node_t n_steps, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
+    const RouteStep* steps, node_t n_steps, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
 ) noexcept nogil:
     cdef uint8_t byte_leaves[BLOCK_ROWS]
     cdef uint8_t in_set[BLOCK_ROWS]
@@ -182,12 +182,12 @@ cdef inline void move_run(Run run, const bin_t* bins, row_t n_rows, uint8_t* lea
 
 
 cdef void descend(
-    const Step* steps, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
+    const RouteStep* steps, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
 ) noexcept nogil:
     """For large trees: take every row one level down at a time, so that their loads overlap."""
     cdef node_t waiting_rows[BLOCK_ROWS]
     cdef node_t waiting_steps[BLOCK_ROWS]
-    cdef const Step* step
+    cdef const RouteStep* step
     cdef node_t row, number, i, n_left, n_waiting = n_rows
     cdef bin_t bin, room
     cdef bint moves
