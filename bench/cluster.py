@@ -18,7 +18,7 @@ import xgboost.dask
 import boostcore.dask
 from bench.contenders import PINNED, XGBOOST_PINNED
 from bench.workloads import generated_splits
-from boostcore.dask.communicators import Leader
+from boostcore.dask.communicators import ClientCommunicator
 
 N_WORKERS, N_PARTITIONS = 2, 4
 # A fit returns a function that predicts probabilities, and what it sent.
@@ -28,10 +28,12 @@ Fit = Callable[..., tuple[Callable[[np.ndarray], np.ndarray], str]]
 def ours(split_subsample: Any) -> Fit:
     def fit(client: distributed.Client, X: Any, y: Any, n_rounds: int) -> Any:
         params = PINNED | {"split_subsample": split_subsample, "n_estimators": n_rounds}
-        with mock.patch.object(Leader, "__enter__", autospec=True, side_effect=Leader.__enter__) as enter:
+        with mock.patch.object(
+            ClientCommunicator, "__enter__", autospec=True, side_effect=ClientCommunicator.__enter__
+        ) as enter:
             model = boostcore.dask.train(client, X, y, loss="log_loss", **params)
-        (leader,) = enter.call_args.args
-        return model.predict, f"{leader.n_round_trips / n_rounds:.1f} | {leader.n_bytes / n_rounds / 1e6:.1f}"
+        (comm,) = enter.call_args.args
+        return model.predict, f"{comm.n_round_trips / n_rounds:.1f} | {comm.n_bytes / n_rounds / 1e6:.1f}"
 
     return fit
 

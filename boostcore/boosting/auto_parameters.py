@@ -4,14 +4,11 @@ import copy
 import math
 from typing import Any
 
-import numpy as np
-
-from boostcore.boosting.booster import Problem
-from boostcore.boosting.scored_rows import ScoredRows
+from boostcore.boosting.parameters import TrainingParameters
+from boostcore.boosting.problem import BoostingProblem
+from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.limits import MAX_LISTED_ROWS
-from boostcore.losses.regression import Huber, Quantile
 from boostcore.numerics.exact_sums import summarise
-from boostcore.training.parameters import TrainingParameters
 from boostcore.trees.symmetric.level_search import MAX_SYMMETRIC_DEPTH
 
 PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
@@ -25,14 +22,14 @@ _SYMMETRIC_SAMPLE_SCALE = 25_000
 _MIN_SPARSE_COLUMNS, _MAX_SPARSE_FRACTION = 200, 0.05
 
 
-def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParameters:
+def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> TrainingParameters:
     """Replace each "auto" by a value that suits the data and whatever else is given. `early_stopping` must be settled.
 
     Where pilots are to choose the number of rounds or the learning rate, those stay "auto", and so does
     `category_penalty`.
     """
     params, n_rows = copy.copy(given), problem.n_rows
-    can_be_scored = not callable(given.loss) or bool(given.metrics)
+    can_be_scored = not problem.loss.is_custom or bool(given.metrics)
     if given.n_estimators == "auto" and not can_be_scored:
         raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
     tuned = n_rows >= MIN_TUNED_ROWS
@@ -66,11 +63,11 @@ def resolve_auto(given: TrainingParameters, problem: Problem) -> TrainingParamet
     return params
 
 
-def full_category_penalty(problem: Problem) -> float:
+def full_category_penalty(problem: BoostingProblem) -> float:
     return _times_repeated(problem) if problem.most_categories > 2 else 1.0
 
 
-def _times_repeated(problem: Problem) -> float:
+def _times_repeated(problem: BoostingProblem) -> float:
     """The rows for each different row. Chance gains that many times more than it would without copies."""
     copies = problem.copies()
     return 1.0 if copies is None else problem.n_rows / (int(copies.max()) + 1)
@@ -82,17 +79,26 @@ def stopping_rate(n_rows: int) -> float:
 
 
 def longest_rate(n_rounds: int) -> float:
-    """For a given number of rounds. Longer steps lose more than the distance that they cover gains."""
+    """For a given number of rounds. Longer steps lose more accuracy than their greater reach gains."""
     return min(3 / math.sqrt(n_rounds), 0.5)
 
 
-def suit_to_short_fit(params: TrainingParameters, given: TrainingParameters) -> None:
-    """Where the rounds end before the table is learnt, each tree must count, and needs less guard against noise."""
+def suit_to_given_rounds(
+    piloted: TrainingParameters, given: TrainingParameters, n_rows: int, warm_start: bool
+) -> TrainingParameters:
+    """Adjust what the pilots chose for a fit whose `n_estimators` is given."""
+    params = copy.copy(piloted)
+    if params.early_stopping:  # the rounds are then only the most, and need not all be used
+        params.learning_rate = max(params.learning_rate, stopping_rate(n_rows))
+    if warm_start:  # the rate must also suit the rounds that are to come
+        params.learning_rate = min(params.learning_rate, PLAIN_RATE)
+    # Where the rounds end before the table is learnt, each tree must count, and needs less guard against noise.
     if params.learning_rate == longest_rate(params.n_estimators) and params.growth == "symmetric":
         if given.split_noise == "auto":
             params.split_noise = 0.0
         if given.split_subsample == "auto":
             params.split_subsample = min(2 * params.split_subsample, 1.0)
+    return params
 
 
 def _choose(params: TrainingParameters, **values: Any) -> None:
@@ -101,7 +107,7 @@ def _choose(params: TrainingParameters, **values: Any) -> None:
             setattr(params, name, value)
 
 
-def _suits_symmetric_trees(params: TrainingParameters, problem: Problem) -> bool:
+def _suits_symmetric_trees(params: TrainingParameters, problem: BoostingProblem) -> bool:
     columns = problem.training.columns
     if params.max_leaf_nodes != "auto" or (params.max_depth or 0) > MAX_SYMMETRIC_DEPTH:
         return False
@@ -119,11 +125,11 @@ def _takes_few_long_steps(params: TrainingParameters) -> bool:
     return "auto" not in (n_rounds, rate) and n_rounds < 10 and rate >= 0.5
 
 
-def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) -> None:
+def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingProblem) -> None:
     n_rows, loss = int(problem.n_rows / _times_repeated(problem)), problem.loss
-    depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link == "softmax" else 4), 8)
+    depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link.couples_outputs else 4), 8)
     # A leaf that no penalty shrinks, as none does an exact one, needs rows of its own.
-    is_shrunk = params.l2_regularization != 0 and not isinstance(loss, Quantile | Huber)
+    is_shrunk = params.l2_regularization != 0 and loss.exact_leaves() is None
     _choose(
         params,
         max_leaf_nodes=2 ** (params.max_depth or depth),
@@ -132,22 +138,20 @@ def _choose_for_symmetric_trees(params: TrainingParameters, problem: Problem) ->
     )
 
 
-def _ridge(problem: Problem) -> float:
-    """Many classes share the hessian out between them."""
+def _ridge(problem: BoostingProblem) -> float:
+    """With more classes, each has less of the hessian."""
     loss = problem.loss
-    return 1.5 / max(loss.n_outputs - 1, 1) if loss.link == "softmax" else 1.5 * _hessian_unit(problem)
+    return 1.5 / max(loss.n_outputs - 1, 1) if loss.link.couples_outputs else 1.5 * _hessian_unit(problem)
 
 
-def _hessian_unit(problem: Problem) -> float:
+def _hessian_unit(problem: BoostingProblem) -> float:
     """Under a log link a row's hessian follows the unit of the target, and so must whatever is set against it."""
-    return (
-        summarise(_start(problem)[1, 0], comm=problem.training.comm).total / problem.n_rows
-        if problem.loss.link == "log"
-        else 1.0
-    )
+    if not problem.loss.link.is_multiplicative:
+        return 1.0
+    return summarise(_at_best_constant(problem).hessians[0], comm=problem.training.comm).total / problem.n_rows
 
 
-def _split_subsample(params: TrainingParameters, problem: Problem) -> float:
+def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> float:
     n_rows = problem.n_rows
     if params.growth == "symmetric":
         if n_rows <= 4 * _SYMMETRIC_SAMPLE_SCALE:
@@ -160,22 +164,18 @@ def _split_subsample(params: TrainingParameters, problem: Problem) -> float:
     return rate if rate <= 0.5 else 1.0
 
 
-def _effective_sample_size(problem: Problem) -> float:
+def _effective_sample_size(problem: BoostingProblem) -> float:
     """The rows, or fewer where rare classes, outliers or weights put most of the gradient in a few of them."""
-    gradients = _start(problem)[0].ravel()
-    sizes = summarise(gradients, comm=problem.training.comm)
+    gradients, comm = _at_best_constant(problem).gradients.ravel(), problem.training.comm
+    sizes = summarise(gradients, comm=comm)
     if not sizes.largest:
         return problem.n_rows
     gradients /= sizes.largest
     gradients *= gradients
-    # Kish's effective share of the rows: 0.64 under normal noise, and four times the share of a rare class.
-    share = (sizes.size / sizes.largest) ** 2 / (summarise(gradients, comm=problem.training.comm).total * sizes.count)
-    return problem.n_rows * min(4 * share * problem.loss.n_outputs, 1.0)
+    # Kish's effective fraction of the rows: 0.64 under normal noise, and four times the frequency of a rare class.
+    fraction = (sizes.size / sizes.largest) ** 2 / (summarise(gradients, comm=comm).total * sizes.count)
+    return problem.n_rows * min(4 * fraction * problem.loss.n_outputs, 1.0)
 
 
-def _start(problem: Problem) -> np.ndarray:
-    """The gradients and hessians at the best constant."""
-    rows = ScoredRows(problem.training, problem.loss, None, 1)
-    derivatives = np.empty((2, *rows.scores.shape))
-    rows.derivatives(rows.scores, *derivatives)
-    return derivatives
+def _at_best_constant(problem: BoostingProblem) -> TrainingRows:
+    return TrainingRows(problem.training, problem.loss, None, 1)

@@ -1,4 +1,4 @@
-"""Saves a fit as it goes, and makes sure that a checkpoint is of the very fit that is to resume from it."""
+"""Saves a fit as it goes, finds where a fit resumes, and makes sure that a checkpoint is of that very fit."""
 
 import dataclasses
 import hashlib
@@ -10,16 +10,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from boostcore.boosting.booster import GradientBoosting, Problem
+from boostcore.boosting import resume
+from boostcore.boosting.booster import TreeBooster
+from boostcore.boosting.parameters import FitInputs, TrainingParameters, check_path
+from boostcore.boosting.problem import BoostingProblem
 from boostcore.boosting.recording import recorded_parameters
-from boostcore.boosting.resume import goes_on_from, last_data, may_be_of_rows, planned_rounds, reused_parameters
-from boostcore.boosting.variants import make_ensemble
 from boostcore.checks.parameters import check_parameters, is_auto
-from boostcore.collective.communicator import Communicator
+from boostcore.data.dataset_state import DatasetState
+from boostcore.losses.registry import LOSS_PARAMETERS
+from boostcore.model.joining import joint_schema
 from boostcore.model.model import Model, load, parts_of
 from boostcore.storage.atomic import clear_dead_drafts
 from boostcore.training.folds import Fold
-from boostcore.training.parameters import TrainingParameters
 from boostcore.training.rounds import History, Progress
 from boostcore.training.task import Task
 
@@ -59,10 +61,10 @@ class Checkpointer:
             self._earliest = started + (1 + _WORK_PER_SAVE) * (time.monotonic() - started)
 
 
-def digest_hold_outs(groups: np.ndarray | None, folds: list[Fold], most_rounds: Any) -> str:
-    """`most_rounds` is the limit under which the folds chose the rounds, if they did."""
+def digest_hold_outs(groups: np.ndarray | None, folds: list[Fold], max_rounds: Any) -> str:
+    """`max_rounds` is the limit under which the folds chose the rounds, if they did."""
     arrays = [np.empty(0) if groups is None else groups, *(rows for fold in folds for rows in fold)]
-    digest = hashlib.sha256(repr([most_rounds, *map(len, arrays)]).encode())
+    digest = hashlib.sha256(repr([max_rounds, *map(len, arrays)]).encode())
     for array in arrays:
         digest.update(np.ascontiguousarray(array, "<i8").data)
     return digest.hexdigest()[:16]
@@ -74,19 +76,6 @@ class Checkpoint:
 
     model: Model
     path: str
-
-    @classmethod
-    def find(cls, path: _Path | None, earlier: Model | None, comm: Communicator) -> Self | None:
-        """Return None if there is no file, or if it holds just the `earlier` model that the fit goes on from."""
-        if path is not None:
-            clear_dead_drafts(path)
-        exists = path is not None and os.path.exists(path)
-        found = comm.broadcast(cls(load(path), os.fspath(path)) if path is not None and exists else None)
-        if found is None or earlier is None:
-            return found
-        if not goes_on_from(found.model, earlier):
-            raise found._refusal("goes on from another model")
-        return None if found.model.n_rounds == earlier.n_rounds else found
 
     @property
     def has_settled_rounds(self) -> bool:
@@ -109,12 +98,12 @@ class Checkpoint:
             n_rounds = given.n_estimators if is_auto(given.n_estimators) else given.n_estimators + n_uncounted
             self._require_rounds(n_rounds, has_automatic_rate=is_auto(given.learning_rate))
         elif self.has_settled_rounds:
-            given.n_estimators, given.early_stopping = planned_rounds(self.model) - n_uncounted, False
+            given.n_estimators, given.early_stopping = resume.planned_rounds(self.model) - n_uncounted, False
         # The class weights are checked with the data, as a part of each row's weight.
         wanted = recorded_parameters(given, Task())
         unchecked = {"n_estimators", "class_weight", *([] if given.cv is None else ["early_stopping"])}
         self._require_parameters({name: wanted[name] for name in wanted if name not in unchecked}, automatic)
-        return check_parameters(TrainingParameters, reused_parameters(self.model, vars(given)))
+        return check_parameters(TrainingParameters, resume.reused_parameters(self.model, vars(given)))
 
     def _require_parameters(self, wanted: Mapping[str, Any], automatic: Collection[str]) -> None:
         stored, chosen = self.model.params, parts_of(self.model).provenance.chosen
@@ -122,11 +111,11 @@ class Checkpoint:
             if stored.get(name, value) == value:
                 continue
             if not is_auto(value) or (chosen is not None and name not in chosen):
-                raise self._refusal(f"was made with {name}={stored[name]!r}, not {value!r}")
+                raise self.refusal(f"was made with {name}={stored[name]!r}, not {value!r}")
         # To give a value may change what the other "auto"s come to, even if it is the one that was chosen.
         now_given = sorted(set(chosen or ()) - {*automatic, "n_estimators", "learning_rate", "random_state"})
-        if now_given and set(automatic) - {"huber_delta"}:
-            raise self._refusal(f"was made with {now_given[0]}='auto', not {wanted[now_given[0]]!r}")
+        if now_given and set(automatic) - LOSS_PARAMETERS.keys():
+            raise self.refusal(f"was made with {now_given[0]}='auto', not {wanted[now_given[0]]!r}")
 
     def _require_rounds(self, n_rounds: Any, has_automatic_rate: bool) -> None:
         """A fit may be given more rounds. Any other change would call for another automatic rate."""
@@ -139,32 +128,34 @@ class Checkpoint:
         else:
             is_same_fit = not has_automatic_rate or (not was_chosen and type(planned) is int and n_rounds > planned)
         if not is_same_fit:
-            raise self._refusal(f"was made with n_estimators={'auto' if was_chosen else planned!r}, not {n_rounds!r}")
+            raise self.refusal(f"was made with n_estimators={'auto' if was_chosen else planned!r}, not {n_rounds!r}")
 
-    def require_data(self, boosting: GradientBoosting, problem: Problem, hold_outs: str) -> None:
-        if not (boosting.on_same_data or may_be_of_rows(self.model, problem.training, problem.loss)):
-            raise self._refusal("is of a fit on other data, or under other weights")
+    def require_data(self, booster: TreeBooster, problem: BoostingProblem, hold_outs: str) -> None:
+        if not (booster.on_same_data or resume.may_be_of_rows(self.model, problem.training, problem.loss)):
+            raise self.refusal("is of a fit on other data, or under other weights")
         provenance = parts_of(self.model).provenance
         if provenance.chosen is not None and provenance.hold_outs != hold_outs:
-            raise self._refusal("is of a fit with another cv or other groups")
+            raise self.refusal("is of a fit with another cv or other groups")
 
-    def require_same_steps(self, problem: Problem, params: TrainingParameters, earlier: Model | None) -> None:
+    def require_same_steps(
+        self, problem: BoostingProblem, params: TrainingParameters, init_model: Model | None
+    ) -> None:
         """Fit its first and last rounds again. That shows what no file holds: functions, and the validation rows.
 
-        Its rounds start after those of the `earlier` model, if the fit goes on from one.
+        Its rounds start after those of `init_model`, if the fit goes on from one.
         """
-        saved, n_inherited = self.model, 0 if earlier is None else earlier.n_rounds
+        saved, n_inherited = self.model, 0 if init_model is None else init_model.n_rounds
         if parts_of(saved).provenance.chosen is None or saved.n_rounds == n_inherited:
             return
-        if last_data(saved)[1] > n_inherited:
-            raise self._refusal("goes on from another model")
+        if resume.last_data(saved)[1] > n_inherited:
+            raise self.refusal("goes on from another model")
         for number in sorted({n_inherited, saved.n_rounds - 1}):
-            boosting = make_ensemble(dataclasses.replace(problem, earlier=saved.truncate(number)), params)
-            metrics, values = boosting.add_round(number), boosting.predictor(number + 1)[1].trees.value
+            booster = TreeBooster(dataclasses.replace(problem, earlier=saved.truncate(number)), params)
+            metrics, values = booster.add_round(number), booster.predictor(number + 1)[1].trees.value
             if not problem.training.comm.broadcast(np.array_equal(values, parts_of(saved).trees.value[: len(values)])):
-                raise self._refusal("has other trees than this fit grows, as from another loss function or first model")
+                raise self.refusal("has other trees than this fit grows, as from another loss function or first model")
         if not problem.training.comm.broadcast(self._has_metrics(metrics, params)):
-            raise self._refusal("is of a fit with other metrics or validation data")
+            raise self.refusal("is of a fit with other metrics or validation data")
 
     def _has_metrics(self, metrics: dict[str, float], params: TrainingParameters) -> bool:
         """Whether these are its last round's. The means over the folds of `cv` are no round's own."""
@@ -177,7 +168,48 @@ class Checkpoint:
         pairs = [(stored.get(name, math.nan), metrics.get(name, math.nan)) for name in stored | metrics]
         return all(np.isclose(*pair, rtol=1e-9, atol=0, equal_nan=True) for pair in pairs)
 
-    def _refusal(self, reason: str) -> ValueError:
+    def refusal(self, reason: str) -> ValueError:
         return ValueError(
             f"The checkpoint {self.path} {reason}. Repeat the call that made it, or delete it, or choose another path."
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class ResumeState:
+    """What a fit goes on from. A fresh fit has none of it."""
+
+    init_model: Model | None
+    checkpoint: Checkpoint | None
+    # The rounds of `init_model`, if they come on top of `n_estimators`.
+    n_uncounted_rounds: int
+
+    @property
+    def earlier(self) -> Model | None:
+        """All the rounds that are fitted already. A checkpoint's include those of `init_model`."""
+        return self.init_model if self.checkpoint is None else self.checkpoint.model
+
+    @property
+    def prescored(self) -> Model | None:
+        """The first of them, which score the raw values. A checkpoint's own rounds are replayed through the bins."""
+        if self.checkpoint is None or resume.is_of_first_format(saved := self.checkpoint.model):
+            return self.earlier
+        return saved.truncate(resume.last_data(saved)[1])
+
+
+def load_resume_state(data: DatasetState, path: _Path | None, inputs: FitInputs) -> ResumeState:
+    init_model, checkpoint = inputs.init_model, None
+    if path is not None:
+        clear_dead_drafts(check_path("checkpoint_path", path))
+        checkpoint = Checkpoint(load(path), os.fspath(path)) if os.path.exists(path) else None
+    checkpoint = data.rows.comm.broadcast(checkpoint)
+    if init_model is not None:
+        resume.require_boosted(init_model)
+    if init_model is not None and checkpoint is not None:
+        if not resume.extends(checkpoint.model, init_model):
+            raise checkpoint.refusal("goes on from another model")
+        if checkpoint.model.n_rounds == init_model.n_rounds:  # it holds nothing more
+            checkpoint = None
+    state = ResumeState(init_model, checkpoint, 0 if init_model is None or inputs.warm_start else init_model.n_rounds)
+    if state.earlier is not None:
+        joint_schema(parts_of(state.earlier).schema, data.binning.schema)  # raises if the features differ
+    return state

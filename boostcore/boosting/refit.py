@@ -1,26 +1,30 @@
 """`refit`: the same splits, with leaves set from new data."""
 
-import dataclasses
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from boostcore.boosting.leaf_models import GrownTree, SetLeaves, choose_leaf_model
+from boostcore.boosting.parameters import TrainingParameters
+from boostcore.boosting.problem import make_tree_loss
 from boostcore.boosting.resume import require_same_response, stored_parameters
-from boostcore.boosting.scored_rows import ScoredRows
-from boostcore.boosting.train import make_tree_loss
+from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.checks.parameters import check_parameters
 from boostcore.data.binning.bin_table import NO_COLUMNS
-from boostcore.data.rows.rows import RawRows, Rows
+from boostcore.data.rows.rows import RawRows
+from boostcore.data.tables.containers import Table
 from boostcore.data.tables.offsets import offset_or_column
-from boostcore.losses.registry import CLASSIFICATION_LOSSES
+from boostcore.losses.registry import loss_type
 from boostcore.model.model import Model, parts_of, with_parts
+from boostcore.model.parts import ModelParts
 from boostcore.model.predict.block_compiler import restate_over_bytes
 from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.provenance import Provenance
 from boostcore.model.seen_rows import SeenRows
 from boostcore.numerics.exact_sums import sum_by_group
 from boostcore.runtime.threads import count_threads
-from boostcore.training.parameters import TrainingParameters
 from boostcore.training.task import Task, weigh_classes
 from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.tree import BinnedTree
@@ -57,60 +61,69 @@ def refit(
     [10.0, 30.0]
     """
     stored, n_threads = stored_parameters(model), count_threads(n_jobs)
-    if stored["loss"] == "custom" or stored["leaf_update"] != "newton":
+    if loss_type(stored["loss"]).is_custom or stored["leaf_update"] != "newton":
         raise ValueError('refit needs a built-in loss and leaf_update="newton".')
-    params, source = check_parameters(TrainingParameters, stored), parts_of(model).schema.offset
-    given = RawRows.read(X, y, sample_weight, offset_or_column(offset, source), query_id)
-    if given.table.n_rows == 0 or (given.offsets is None) != (source is False):
+    params, parts, classes = check_parameters(TrainingParameters, stored), parts_of(model), model.classes
+    given = RawRows.read(X, y, sample_weight, offset_or_column(offset, parts.schema.offset), query_id)
+    if given.table.n_rows == 0 or (given.offsets is None) != (parts.schema.offset is False):
         raise ValueError("refit needs at least one row, and an offset exactly if the model was trained with one.")
-    plain, classes = given.with_columns(NO_COLUMNS), model.classes
     is_resolved = "auto" not in (params.learning_rate, params.l2_regularization)
-    if not is_resolved or (params.loss in CLASSIFICATION_LOSSES) != (classes is not None):
+    if not is_resolved or loss_type(params.loss).classifies != (classes is not None):
         raise ValueError("The model's params are not those that a fit records, so it cannot be refitted.")
-    by_feature = Constraints.read(params.monotonic_cst, None, parts_of(model).schema).directions
+    plain = given.with_columns(NO_COLUMNS)
     task = Task(classes, None if classes is None else weigh_classes(params.class_weight, classes, plain))
-    rows: Rows = task.encode(plain)
-    loss = make_tree_loss(params, None if classes is None else len(classes), rows)
+    encoded = task.encode(plain)
+    loss = make_tree_loss(params, None if classes is None else len(classes), encoded)
     require_same_response(loss, model)
-    scored = ScoredRows(rows, loss, params.init, n_threads)
 
-    old = parts_of(model).trees
-    nodes, feature_of_column, _ = restate_over_bytes(old, parts_of(model).schema)
-    directions = None if by_feature is None else [by_feature[feature] for feature in feature_of_column]
-    values, n_rows, weights = np.empty_like(old.value), np.empty_like(old.n_rows), np.zeros_like(old.weight)
-    gradients, hessians = np.empty((2, *scored.scores.shape))
-    for number in range(old.n_trees):
-        first_output, own = number % old.trees_per_round, slice(*old.tree_starts[number : number + 2])
-        if first_output == 0:
-            scored.derivatives(scored.scores, gradients, hessians)
-        node_of_row = (
-            parts_of(model).predictor.leaves(given.table, range(number, number + 1), n_threads)[:, 0].astype(np.intp)
-        )
-        for output, own_values in enumerate(values[own].T, start=first_output):
-            tree = _newton_tree(nodes[own], node_of_row, gradients[output], hessians[output], params, loss.max_step)
-            tree = scored.with_final_leaves(tree, output, params.learning_rate, directions, lambda: (node_of_row, True))  # noqa: B023
-            own_values[:], n_rows[own] = tree.values, tree.n_rows
-            weights[own] += tree.weights
-            scored.scores[output] += own_values[node_of_row]
+    rows = TrainingRows(encoded, loss, params.init, n_threads)
+    source = _StoredTrees(parts, given.table, rows, params)
+    leaf_model = choose_leaf_model(loss, params.leaf_update, symmetric=parts.trees.value.shape[1] > 1)
+    leaves = leaf_model(rows, params.learning_rate, source.directions)
+    new = [tree for number in range(model.n_rounds) for tree in leaves.fit_round(source.grow, number)[0]]
 
-    trees = dataclasses.replace(old, start=scored.start, value=values, n_rows=n_rows, weight=weights)
-    provenance = Provenance(seen=(SeenRows.of_table(given.table, parts_of(model).schema, rows.target),))
-    return with_parts(
-        model, body=TreePredictor(trees, parts_of(model).schema), history={}, calibration=None, provenance=provenance
-    )
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([np.empty(0), *(getattr(tree, name).ravel() for tree in new)])
+
+    values = joined("values").reshape(parts.trees.value.shape)
+    trees = replace(parts.trees, start=rows.start, value=values, n_rows=joined("n_rows"), weight=joined("weights"))
+    seen = SeenRows.of_table(given.table, parts.schema, encoded.target)
+    body = TreePredictor(trees, parts.schema)
+    return with_parts(model, body=body, history={}, calibration=None, provenance=Provenance(seen=(seen,)))
 
 
-def _newton_tree(
-    nodes: np.ndarray,
-    node_of_row: np.ndarray,
-    gradients: np.ndarray,
-    hessians: np.ndarray,
-    params: Any,
-    max_step: float,
-) -> BinnedTree:
-    sums = np.column_stack([sum_by_group(values, node_of_row, len(nodes)) for values in (gradients, hessians)])
-    sums = np.column_stack([sums, np.bincount(node_of_row, minlength=len(nodes))])
-    sum_upwards(nodes, sums)
-    penalties = {"min_rows": 0, "min_hessian": 0, "l1": params.l1_regularization, "l2": params.l2_regularization}
-    values = newton_steps(sums, penalties, params.learning_rate, max_step)
-    return BinnedTree(nodes, np.zeros(len(nodes)), values, n_rows=sums[:, 2], weights=sums[:, 1])
+class _StoredTrees:
+    """Its `grow` is a `TreeSource` that searches for no splits, but takes those of a model."""
+
+    def __init__(self, parts: ModelParts, table: Table, rows: TrainingRows, params: TrainingParameters) -> None:
+        self._parts, self._table, self._rows, self._params = parts, table, rows, params
+        self._nodes, feature_of_column, _ = restate_over_bytes(parts.trees, parts.schema)
+        by_feature = Constraints.read(params.monotonic_cst, None, parts.schema).directions
+        self.directions = None if by_feature is None else [by_feature[feature] for feature in feature_of_column]
+
+    def grow(self, round_number: int, set_leaves: SetLeaves) -> list[BinnedTree]:
+        return [set_leaves(self._grown(round_number, output)) for output in range(self._parts.trees.trees_per_round)]
+
+    def _grown(self, round_number: int, output: int) -> GrownTree:
+        old = self._parts.trees
+        number = round_number * old.trees_per_round + output
+        nodes = self._nodes[old.tree_starts[number] : old.tree_starts[number + 1]]
+        leaves = self._parts.predictor.leaves(self._table, range(number, number + 1), self._rows.n_threads)
+        node_of_row = leaves[:, 0].astype(np.intp)
+        outputs = range(output, output + old.value.shape[1])  # all of them, for vector leaves
+        trees = {each: self._newton_tree(nodes, node_of_row, each) for each in outputs}
+        tree = replace(trees[output], weights=reduce(np.add, (each.weights for each in trees.values())))
+
+        def add_values(values: np.ndarray, scores: np.ndarray) -> None:
+            scores += values[node_of_row]
+
+        return GrownTree(tree, round_number, output, lambda: node_of_row, add_values, lambda each: trees[each].values)
+
+    def _newton_tree(self, nodes: np.ndarray, node_of_row: np.ndarray, output: int) -> BinnedTree:
+        rows, params = self._rows, self._params
+        derivatives = [sum_by_group(each[output], node_of_row, len(nodes)) for each in (rows.gradients, rows.hessians)]
+        sums = np.column_stack([*derivatives, np.bincount(node_of_row, minlength=len(nodes))])
+        sum_upwards(nodes, sums)
+        penalties = {"min_rows": 0, "min_hessian": 0, "l1": params.l1_regularization, "l2": params.l2_regularization}
+        values = newton_steps(sums, penalties, params.learning_rate, rows.loss.max_step)
+        return BinnedTree(nodes, np.zeros(len(nodes)), values, n_rows=sums[:, 2], weights=sums[:, 1])

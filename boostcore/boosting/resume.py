@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.boosting.parameters import TrainingParameters
 from boostcore.checks.messages import printable
 from boostcore.checks.parameters import is_auto, model_shaping
 from boostcore.checks.validators import whole_number
@@ -19,17 +20,20 @@ from boostcore.data.tables.targets import relative_weights
 from boostcore.losses.loss import Loss
 from boostcore.model.model import Model, parts_of
 from boostcore.model.predict.predictor import FIRST_FORMAT_MARK
-from boostcore.training.parameters import TrainingParameters, starting_scores
 from boostcore.trees.histogram.training_columns import TreeFeatures
 
 # These belong to one call or to its Dataset.
 _NOT_REUSED = ("n_estimators", "early_stopping", "max_bins", "max_categories")
 
 
-def stored_parameters(model: Model) -> dict[str, Any]:
-    """Return a gradient-boosted model's parameters, as `train` takes them."""
+def require_boosted(model: Model) -> None:
     if not isinstance(model, Model) or "leaf_update" not in model.params or parts_of(model).trees.pooling != "sum":
         raise TypeError(f"That needs a gradient-boosted boostcore.Model, such as an estimator's model_, not {model!r}.")
+
+
+def stored_parameters(model: Model) -> dict[str, Any]:
+    """Return a gradient-boosted model's parameters, as `train` takes them."""
+    require_boosted(model)
     # Only what a fit records is taken, so that a file cannot set others, such as the path that checkpoints go to.
     recorded, defaults = model.params, model_shaping(TrainingParameters())
     stored = {name: recorded.get(name, default) for name, default in defaults.items() if name not in _NOT_REUSED}
@@ -51,10 +55,9 @@ def reused_parameters(earlier: Model, given: Mapping[str, Any]) -> dict[str, Any
 
 
 def require_same_response(loss: Loss, earlier: Model) -> None:
-    if (loss.link, loss.n_outputs) != (parts_of(earlier).link, parts_of(earlier).body.n_outputs):
-        raise ValueError(
-            f"The {loss.name} loss cannot go on from a model of {printable(str(earlier.params.get('loss')))}."
-        )
+    parts, name = parts_of(earlier), printable(str(earlier.params.get("loss")))
+    if (loss.link, loss.n_outputs) != (parts.link, parts.body.n_outputs):
+        raise ValueError(f"The {loss.name} loss cannot go on from a model of {name}.")
 
 
 def planned_rounds(earlier: Model) -> int:
@@ -66,8 +69,8 @@ def planned_rounds(earlier: Model) -> int:
 def digest_training(features: TreeFeatures, rows: Rows, n_threads: int) -> str:
     """Return a digest of the rows' bins, of what else is known of each row, and of how the bins were made."""
     columns, per_row = features.columns, [rows.target, rows.weights, rows.offsets, rows.queries]
-    whole = NumericReader([*columns.dense.values(), *(each.T for each in per_row if each is not None)])
-    own_sum = digest_rows(whole, 0 if rows.shard.global_rows is None else rows.shard.global_rows, n_threads)
+    cells = NumericReader([*columns.dense.values(), *(each.T for each in per_row if each is not None)])
+    own_sum = digest_rows(cells, 0 if rows.shard.global_rows is None else rows.shard.global_rows, n_threads)
     described = (
         narrow_schema(features.binning.schema, features.searched).to_json(),
         [each is None for each in per_row],
@@ -83,15 +86,15 @@ def digest_training(features: TreeFeatures, rows: Rows, n_threads: int) -> str:
     return digest.hexdigest()
 
 
-def mark_data(digest: str, n_foreign: int) -> str:
-    """Return the fingerprint of a model that was fitted to the data of `digest` after `n_foreign` rounds on others."""
-    return f"{digest}@{n_foreign}" if n_foreign else digest
+def mark_data(digest: str, n_other: int) -> str:
+    """Return the fingerprint of a model that was fitted to the data of `digest` after `n_other` rounds on others."""
+    return f"{digest}@{n_other}" if n_other else digest
 
 
 def last_data(model: Model) -> tuple[str, int]:
     """Undo `mark_data`."""
-    digest, _, n_foreign = (parts_of(model).predictor.fingerprint or "").partition("@")
-    return digest.removeprefix(FIRST_FORMAT_MARK), min(int(n_foreign or 0), model.n_rounds)
+    digest, _, n_other = (parts_of(model).predictor.fingerprint or "").partition("@")
+    return digest.removeprefix(FIRST_FORMAT_MARK), min(int(n_other or 0), model.n_rounds)
 
 
 def is_of_first_format(model: Model) -> bool:
@@ -106,14 +109,13 @@ def may_be_of_rows(checkpoint: Model, rows: Rows, loss: Loss) -> bool:
     if last_data(checkpoint)[1] or checkpoint.params.get("early_stopping"):  # its start came from other rows
         return True
     weights = relative_weights(rows.weights, rows.comm)
-    start = starting_scores(checkpoint.params.get("init"), loss, rows.target, weights, rows.offsets, rows.comm)
+    start = loss.starting_scores(checkpoint.params.get("init"), rows.target, weights, rows.offsets, rows.comm)
     return np.array_equal(start, parts_of(checkpoint).trees.start)
 
 
-def goes_on_from(later: Model, earlier: Model) -> bool:
-    return np.array_equal(
-        parts_of(later).trees.value[: len(parts_of(earlier).trees.value)], parts_of(earlier).trees.value
-    )
+def extends(later: Model, earlier: Model) -> bool:
+    first_values = parts_of(earlier).trees.value
+    return np.array_equal(parts_of(later).trees.value[: len(first_values)], first_values)
 
 
 def require_kept_promises(params: TrainingParameters, earlier: Model) -> None:

@@ -1,8 +1,8 @@
-"""A team whose leader is the client, and whose other members are actors on Dask's workers.
+"""The communicators of a fit on Dask. The client is the root, and each worker takes part through an actor.
 
-Each member runs its fit on a thread of its own, until it needs an announcement that it has not had. The leader keeps
-its announcements until it needs a report. One call of an actor then carries all of the former, and returns all of the
-latter, so a round trip is spent only where one side really waits for the other.
+A worker runs its fit on a thread of its own, and keeps its parts of each `gather` until it needs a broadcast that it
+has not had. The client keeps its broadcasts until it needs such a part. One call of an actor then carries all of the
+broadcasts and returns all of the parts, so a round trip is spent only where one side really waits for the other.
 """
 
 import asyncio
@@ -16,7 +16,6 @@ import queue
 import threading
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
@@ -27,11 +26,6 @@ from boostcore.collective.communicator import Communicator
 from boostcore.dask.actor_calls import ActorCalls
 
 _MIN_OUTSIDE_BYTES = 2**16
-
-
-@dataclass(frozen=True)
-class _Failure:
-    error: BaseException
 
 
 class _Message:
@@ -51,23 +45,23 @@ class _Message:
         return list(pickle.loads(self._pickled, buffers=self._buffers))
 
     def _keeps_inside(self, buffer: pickle.PickleBuffer) -> bool:
-        is_small = buffer.raw().nbytes < _MIN_OUTSIDE_BYTES
-        self._buffers += [] if is_small else [np.frombuffer(buffer.raw(), np.uint8)]
+        if not (is_small := buffer.raw().nbytes < _MIN_OUTSIDE_BYTES):
+            self._buffers.append(np.frombuffer(buffer.raw(), np.uint8))
         return is_small
 
 
 class _Cancelled(BaseException):
-    """Ends a member's fit once nobody can call its actor."""
+    """Ends a worker's fit once nobody can call its actor."""
 
 
 class WorkerCommunicator(Communicator):
     is_root, is_distributed = False, True
 
     def __init__(self) -> None:
-        # The leader's announcements, each lot with a future for the reply.
+        # The client's broadcasts, a batch at a time, each with a future for the reply.
         self.calls: queue.SimpleQueue[tuple[bytes, concurrent.futures.Future[_Message]] | None] = queue.SimpleQueue()
         self._unread: collections.deque[Any] = collections.deque()
-        self._reports: list[Any] = []
+        self._parts: list[Any] = []
 
     def run(self, work: Callable[[], Any]) -> None:
         try:
@@ -81,20 +75,20 @@ class WorkerCommunicator(Communicator):
             self._reply.set_result(_pickled_failure(error))
 
     def gather(self, part: Any) -> list[Any]:
-        self._reports.append(part)
+        self._parts.append(part)
         return []
 
     def broadcast(self, value: Any) -> Any:
         while not self._unread:
-            self._reply.set_result(_Message(self._reports))
-            self._reports.clear()
+            self._reply.set_result(_Message(self._parts))
+            self._parts.clear()
             self._take_call()
         return self._unread.popleft()
 
     def _take_call(self) -> None:
         if (call := self.calls.get()) is None:
             raise _Cancelled
-        # A client on this machine may have been pushed off this core before it could call the other members.
+        # A client on this machine may have been pushed off this core before it could call the other workers.
         os.sched_yield()
         self._reply = call[1]
         self._reply.set_running_or_notify_cancel()
@@ -109,63 +103,63 @@ def _wake_without_preempting() -> None:
 
 def _pickled_failure(error: BaseException) -> _Message:
     try:
-        (parcel := _Message([_Failure(error)], cloudpickle.dumps)).open()
+        (message := _Message([error], cloudpickle.dumps)).open()
     except Exception:  # a user's own exception need not survive pickling
-        parcel = _Message([_Failure(RuntimeError(f"A worker's fit failed with {error!r}."))])
-    return parcel
+        message = _Message([RuntimeError(f"A worker's fit failed with {error!r}.")])
+    return message
 
 
-class MemberActor:
+class WorkerActor:
     """Holds one worker's partitions and pages. Its thread knows nothing of it, and ends when Dask drops it."""
 
     def __init__(self, work: Callable[..., Any], *arguments: Any) -> None:
-        member, n_threads = WorkerCommunicator(), distributed.get_worker().state.nthreads
-        self._calls, self._n_calls = member.calls, 0
-        weakref.finalize(self, member.calls.put, None)
-        fit = functools.partial(work, member, n_threads, *arguments)
-        threading.Thread(target=member.run, args=[fit], name="boostcore member", daemon=True).start()
+        comm, n_threads = WorkerCommunicator(), distributed.get_worker().state.nthreads
+        self._calls, self._n_calls = comm.calls, 0
+        weakref.finalize(self, comm.calls.put, None)
+        fit = functools.partial(work, comm, n_threads, *arguments)
+        threading.Thread(target=comm.run, args=[fit], name="boostcore worker", daemon=True).start()
 
-    async def exchange(self, announcements: bytes, n_earlier_calls: int) -> _Message:
+    async def exchange(self, broadcasts: bytes, n_earlier_calls: int) -> _Message:
         if n_earlier_calls != self._n_calls:
             raise RuntimeError("Dask has made this actor afresh, on a worker that was restarted.")
         self._n_calls += 1
         reply = concurrent.futures.Future[_Message]()
-        self._calls.put((announcements, reply))
+        self._calls.put((broadcasts, reply))
         return await asyncio.wrap_future(reply)
 
 
 class ClientCommunicator(Communicator):
-    """`actors` are the futures of `MemberActor`s, by their workers' addresses. Use it in a `with` statement."""
+    """`actors` are the futures of `WorkerActor`s, by their workers' addresses. Use it in a `with` statement."""
 
     is_distributed = True
 
     def __init__(self, client: distributed.Client, actors: Mapping[str, distributed.Future]) -> None:
-        self._members = ActorCalls(client, actors, MemberActor.exchange.__name__)
-        self._announcements: list[Any] = []
-        self._reports = [collections.deque[Any]() for _ in actors]
+        self._actors = ActorCalls(client, actors, WorkerActor.exchange.__name__)
+        self._broadcasts: list[Any] = []
+        self._parts = [collections.deque[Any]() for _ in actors]
         self.n_round_trips = self.n_bytes = 0
 
     def __enter__(self) -> "ClientCommunicator":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._members.close()
+        self._actors.close()
 
     def broadcast(self, value: Any) -> Any:
-        self._announcements.append(value)
+        self._broadcasts.append(value)
         return value
 
     def gather(self, part: Any) -> list[Any]:
-        if not all(self._reports):
+        if not all(self._parts):
             self._exchange()
-        return [part, *(reports.popleft() for reports in self._reports)]
+        return [part, *(parts.popleft() for parts in self._parts)]
 
     def _exchange(self) -> None:
-        announcements, self._announcements = pickle.dumps(self._announcements, protocol=5), []
-        replies = self._members.call(announcements)
+        broadcasts, self._broadcasts = pickle.dumps(self._broadcasts, protocol=5), []
+        replies = self._actors.call(broadcasts)
         self.n_round_trips += 1
-        for reply, reports in zip(replies, self._reports, strict=True):
-            self.n_bytes += len(announcements) + len(reply)
-            reports.extend(reply.open())
-            if isinstance(reports[0], _Failure):
-                raise reports[0].error
+        for reply, parts in zip(replies, self._parts, strict=True):
+            self.n_bytes += len(broadcasts) + len(reply)
+            parts.extend(reply.open())
+            if isinstance(parts[0], BaseException):  # the worker's fit has failed
+                raise parts[0]

@@ -28,7 +28,7 @@ _JOIN = re.compile("broadcastjoin|blockwisemerge")
 
 
 @dataclass(frozen=True)
-class Blocks:
+class RowBlocks:
     """A collection's runs of whole rows, and the shuffles and joins on the way to them.
 
     `pending` names those that are still to run, and `finished` those behind persisted data.
@@ -38,7 +38,7 @@ class Blocks:
     pending: frozenset[str] = frozenset()
     finished: frozenset[str] = frozenset()
 
-    def is_shuffled_apart(self, other: "Blocks", *, cut_alike: bool) -> bool:
+    def is_shuffled_apart(self, other: "RowBlocks", *, cut_alike: bool) -> bool:
         """Whether the two may hold their rows in different orders."""
         own, others = self._steps_not_in(other), other._steps_not_in(self)
         if not cut_alike:
@@ -47,7 +47,7 @@ class Blocks:
         # A shuffle on one side alone that leaves the cuts as they were has only made a table to look values up in.
         return all(shuffled) if len(self.parts) > 1 else any(shuffled)
 
-    def _steps_not_in(self, other: "Blocks") -> frozenset[str]:
+    def _steps_not_in(self, other: "RowBlocks") -> frozenset[str]:
         return (self.pending - other.pending) | (self.finished - other.finished)
 
 
@@ -60,7 +60,7 @@ def in_whole_rows(array: dask.array.Array) -> dask.array.Array:
     return array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
 
 
-def blocks_together(client: distributed.Client, collections: Sequence[Any]) -> list[Blocks]:
+def blocks_together(client: distributed.Client, collections: Sequence[Any]) -> list[RowBlocks]:
     """Return each collection's blocks, as delayed objects of one graph."""
     graph, frame_keys = _optimise_together([each for each in collections if not isinstance(each, dask.array.Array)])
     keys = []
@@ -83,7 +83,7 @@ def blocks_together(client: distributed.Client, collections: Sequence[Any]) -> l
         finished = client.run_on_scheduler(_reordering_steps_behind, persisted)
         # A persisted frame's keys are aliases, and are named after its last step.
         pending = _reordering_steps(key for key in needed.keys() - persisted if not isinstance(needed[key], Alias))
-        blocks.append(Blocks([Delayed(key, shared, layer=layer) for key in own_keys], pending, finished))
+        blocks.append(RowBlocks([Delayed(key, shared, layer=layer) for key in own_keys], pending, finished))
     return blocks
 
 

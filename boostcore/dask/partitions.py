@@ -15,7 +15,7 @@ from boostcore.checks.validators import prefixing_errors
 from boostcore.collective.communicator import Communicator
 from boostcore.collective.row_shard import RowShard, first_rows
 from boostcore.dask.adaptive import send
-from boostcore.dask.graphs import Blocks, blocks_together
+from boostcore.dask.graphs import RowBlocks, blocks_together
 from boostcore.dask.pairing import join_rows, overlaps, pair_rows
 from boostcore.data.dataset import Dataset, bin_batches
 from boostcore.data.rows.batches import Batches, Form, read_batch
@@ -27,7 +27,7 @@ BATCH_PARTS = ("X", "y", "sample_weight", "offset")
 
 
 @dataclass(frozen=True)
-class Partition:
+class PlacedBatch:
     """A batch, and its place among all of them."""
 
     place: int
@@ -35,17 +35,17 @@ class Partition:
     groups: Any = None
 
     @classmethod
-    def of(cls, place: int, parts: Mapping[str, Any]) -> "Partition":
+    def of(cls, place: int, parts: Mapping[str, Any]) -> "PlacedBatch":
         return cls(place, tuple(parts[name] for name in BATCH_PARTS), parts.get("groups"))
 
-    def read_by(self, schema: Schema) -> "Partition":
+    def read_by(self, schema: Schema) -> "PlacedBatch":
         """Leave out the columns that a model does not use, which may hold anything."""
         table = read_table(self.batch[0])
         if table.n_rows == 0:
             return self
         names = [table.name(position) for position in match_columns(table, schema)]
         names += [name for name in table.names or () if name == schema.offset]
-        return Partition(self.place, (SomeColumns(table, names) if table.names else table, *self.batch[1:]))
+        return PlacedBatch(self.place, (SomeColumns(table, names) if table.names else table, *self.batch[1:]))
 
 
 def check_client(client: Any) -> None:
@@ -56,7 +56,7 @@ def check_client(client: Any) -> None:
 
 
 def plan_partitions(client: distributed.Client, tables: Mapping[str, Mapping[str, Any]]) -> list[list[Delayed]]:
-    """Compute the tables' blocks, and return for each table a delayed `Partition` for each block of its X.
+    """Compute the tables' blocks, and return for each table a delayed `PlacedBatch` for each block of its X.
 
     A table maps "X", "y", "sample_weight", "offset" and "groups" to their values. Its own name starts its errors.
     All are computed at once, since training and validation rows may be two sides of one random split.
@@ -69,14 +69,14 @@ def plan_partitions(client: distributed.Client, tables: Mapping[str, Mapping[str
     }
     lazy = blocks_together(client, list(collections.values()))
     futures = iter(client.compute([part for each in lazy for part in each.parts]))
-    blocks: dict[str, dict[str, Blocks]] = {subject: {} for subject in tables}
+    blocks: dict[str, dict[str, RowBlocks]] = {subject: {} for subject in tables}
     for (subject, name), each in zip(collections, lazy, strict=True):
         blocks[subject][name] = dataclasses.replace(each, parts=[next(futures) for _ in each.parts])
     return [_plan_table(client, subject, table, blocks[subject]) for subject, table in tables.items()]
 
 
 def _plan_table(
-    client: distributed.Client, subject: str, table: Mapping[str, Any], blocks: dict[str, Blocks]
+    client: distributed.Client, subject: str, table: Mapping[str, Any], blocks: dict[str, RowBlocks]
 ) -> list[Delayed]:
     if "groups" not in blocks and (groups := table.get("groups")) is not None:
         blocks = blocks | {"groups": _local_groups(client, groups, blocks["X"])}
@@ -95,12 +95,12 @@ def _plan_table(
     ]
 
 
-def _local_groups(client: distributed.Client, groups: Any, X: Blocks) -> Blocks:
+def _local_groups(client: distributed.Client, groups: Any, X: RowBlocks) -> RowBlocks:
     """Groups on the client can follow X's persisted order, but not that of a shuffle which is still to run."""
     vector = groups if isinstance(groups, pd.Series | pd.DataFrame) else as_array(groups)
     if vector.ndim == 0:
         raise ValueError(f"groups must have one value for each row. Pass the column itself, not {groups!r}.")
-    return Blocks([send(client, vector)], finished=X.finished)
+    return RowBlocks([send(client, vector)], finished=X.finished)
 
 
 def _count_rows(block: Any) -> int:
@@ -119,9 +119,9 @@ def _cut_like_X(name: str, parts: list[Any], lengths: list[int], wanted: list[in
     ]
 
 
-def _make_partition(subject: str, place: int, parts: Mapping[str, Any], shuffled_apart: list[str]) -> Partition:
+def _make_partition(subject: str, place: int, parts: Mapping[str, Any], shuffled_apart: list[str]) -> PlacedBatch:
     with prefixing_errors(f"{subject}, partition {place}"):
-        return Partition.of(place, pair_rows(parts, shuffled_apart))
+        return PlacedBatch.of(place, pair_rows(parts, shuffled_apart))
 
 
 def place_partitions(client: distributed.Client, partitions: list[distributed.Future]) -> dict[str, list[Any]]:
@@ -137,10 +137,11 @@ def place_partitions(client: distributed.Client, partitions: list[distributed.Fu
 
 
 def sharded_dataset(
-    partitions: Sequence[Partition], offset: str | None, n_threads: int, comm: Communicator, **options: Any
+    partitions: Sequence[PlacedBatch], offset: str | None, n_threads: int, comm: Communicator, **options: Any
 ) -> Dataset:
-    """Return a member's share of the Dataset of all the team's partitions."""
+    """Return this process's shard of the Dataset that the partitions of all processes make up."""
     partitions = sorted(partitions, key=lambda partition: partition.place)
+    # Each partition's rows that have a weight, and then all of its rows.
     forms, sizes = {}, np.zeros((2, len(partitions)), np.intp)
     for i, partition in enumerate(partitions):
         with prefixing_errors(f"In partition {partition.place}"):
@@ -154,8 +155,8 @@ def sharded_dataset(
     return bin_batches(batches, RowShard.of_runs(places, sizes[0], comm), n_jobs=n_threads, **options)
 
 
-def _first_form(by_member: list[dict[int, Form]]) -> Form | None:
-    forms = dict(sorted(pair for own in by_member for pair in own.items()))
+def _first_form(by_process: list[dict[int, Form]]) -> Form | None:
+    forms = dict(sorted(pair for own in by_process for pair in own.items()))
     first = next(iter(forms.values()), None)
     for place, form in forms.items():
         with prefixing_errors(f"In partition {place}"):

@@ -72,12 +72,11 @@ def _predict_frame(
     is_apart = False
     if dask.is_dask_collection(offset):
         is_apart = _blocks_with_offsets(client, X, offset)[2]
-        if _is_array(offset):
+        if isinstance(offset, dask.array.Array):
             # The index that it gets on the way would be taken for labels.
             offset = dask.dataframe.from_dask_array(in_whole_rows(offset))
-            offset = offset.map_partitions(
-                np.asarray, meta=dask.dataframe.utils.make_meta(offset), enforce_metadata=False
-            )
+            meta = dask.dataframe.utils.make_meta(offset)
+            offset = offset.map_partitions(np.asarray, meta=meta, enforce_metadata=False)
     return X.map_partitions(
         _predict_block, offset, model, options, is_apart, meta=example, enforce_metadata=False, align_dataframes=False
     )
@@ -87,7 +86,7 @@ def _predict_array(
     client: distributed.Client, model: distributed.Future, X: Any, offset: Any, options: dict[str, Any], example: Any
 ) -> dask.array.Array:
     if dask.is_dask_collection(offset):
-        if _is_array(offset) and offset.shape[0] == X.shape[0]:
+        if isinstance(offset, dask.array.Array) and offset.shape[0] == X.shape[0]:
             offset = offset.rechunk({0: X.chunks[0]})
         tables, offsets, is_apart = _blocks_with_offsets(client, X, offset)
     else:
@@ -102,10 +101,6 @@ def _predict_array(
         for table, own_offset, n_rows in zip(tables, offsets, X.chunks[0], strict=True)
     ]
     return dask.array.concatenate(chunks)
-
-
-def _is_array(collection: Any) -> bool:
-    return isinstance(collection, dask.array.Array)
 
 
 def _blocks_with_offsets(client: distributed.Client, X: Any, offset: Any) -> tuple[list[Any], list[Any], bool]:

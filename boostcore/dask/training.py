@@ -14,18 +14,19 @@ import dask
 import distributed
 import numpy as np
 
-from boostcore.boosting.train import FitInputs, Training, check_callbacks
+from boostcore.boosting.parameters import FitInputs, TrainingParameters, check_callbacks
+from boostcore.boosting.train import fit_boosting
 from boostcore.checks.parameters import check_parameters
 from boostcore.checks.validators import prefixing_errors
 from boostcore.collective.communicator import Communicator
 from boostcore.dask.actor_calls import WorkerLostError
 from boostcore.dask.adaptive import keeping_holders, send
-from boostcore.dask.communicators import ClientCommunicator, MemberActor
+from boostcore.dask.communicators import ClientCommunicator, WorkerActor
 from boostcore.dask.graphs import check_collection
 from boostcore.dask.pairing import join_rows, pair_rows
 from boostcore.dask.partitions import (
     BATCH_PARTS,
-    Partition,
+    PlacedBatch,
     check_client,
     place_partitions,
     plan_partitions,
@@ -33,10 +34,10 @@ from boostcore.dask.partitions import (
 )
 from boostcore.data.dataset import state_of
 from boostcore.data.tables.containers import as_array
+from boostcore.losses.registry import loss_type
 from boostcore.model.model import Model
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Kind
-from boostcore.training.parameters import TrainingParameters
 from boostcore.training.rounds import Callback, Progress
 
 _BINNING = ("categorical_features", "max_categories", "max_bins")
@@ -92,7 +93,7 @@ def train(
     <Model of 3 rounds on 1 feature>
     """
     check_client(client)
-    if loss == "lambdarank" or "query_id" in params:
+    if loss_type(loss).ranks or "query_id" in params:
         raise ValueError("Ranking does not run on Dask. Use boostcore.train, with Dataset.from_batches if need be.")
     params |= {"loss": loss}
     checked, callbacks = check_parameters(TrainingParameters, params), check_callbacks(callbacks)
@@ -101,22 +102,22 @@ def train(
     options = {name: getattr(checked, name) for name in _BINNING} | {"cache_dir": cache_dir}
     with _partitions_on_workers(client, table, groups, validation) as (training, held_out):
         placed = [place_partitions(client, training), place_partitions(client, held_out)]
-        request = FitInputs(groups=None if groups is None else _gather_groups(client, training), earlier=init_model)
-        fit = _Fit(params, options, column, validation is not None, request)
-        return _lead(client, fit, placed, callbacks, checked.checkpoint_path)
+        inputs = FitInputs(groups=None if groups is None else _gather_groups(client, training), init_model=init_model)
+        fit = _Fit(params, options, column, validation is not None, inputs)
+        return _run_on_cluster(client, fit, placed, callbacks, checked.checkpoint_path)
 
 
-def _lead(
+def _run_on_cluster(
     client: distributed.Client,
     fit: "_Fit",
     placed: list[dict[str, list[Any]]],
     callbacks: Iterable[Callback],
     checkpoint_path: str | os.PathLike[str] | None,
 ) -> Model:
-    """Start a member on each worker that has training or validation rows, and run the client's side of the fit."""
+    """Start an actor on each worker that has training or validation rows, and run the client's side of the fit."""
     actors = {
         address: client.submit(
-            MemberActor, fit.for_members().run, *(each.get(address, []) for each in placed),
+            WorkerActor, fit.for_workers().run, *(each.get(address, []) for each in placed),
             actor=True, workers=[address], pure=False,
         )
         for address in sorted({*placed[0], *placed[1]})
@@ -126,10 +127,10 @@ def _lead(
     def remember(progress: Progress) -> None:
         latest[:] = [progress]
 
-    request = dataclasses.replace(fit.request, callbacks=[remember, *callbacks])
+    inputs = dataclasses.replace(fit.inputs, callbacks=[remember, *callbacks])
     try:
         with ClientCommunicator(client, actors) as comm:
-            own = dataclasses.replace(fit, options=fit.options | {"cache_dir": None}, request=request)
+            own = dataclasses.replace(fit, options=fit.options | {"cache_dir": None}, inputs=inputs)
             return own.run(comm, count_threads(None), [], [])
     except WorkerLostError as error:
         raise RuntimeError(f"A Dask worker was lost. {_save_progress(latest, checkpoint_path)}") from error
@@ -137,31 +138,34 @@ def _lead(
 
 @dataclass(frozen=True)
 class _Fit:
+    """What every process needs to run its side of the fit. `options` are those of the Dataset."""
+
     params: dict[str, Any]
     options: dict[str, Any]
     offset_column: str | None
     has_validation: bool
-    request: FitInputs
+    inputs: FitInputs
 
-    def for_members(self) -> "_Fit":
+    def for_workers(self) -> "_Fit":
         params = {name: value for name, value in self.params.items() if name not in _CLIENT_PARAMETERS}
         # The client's splits are the ones that count, and a generator of them could not be sent.
         return dataclasses.replace(self, params=params | ({} if params.get("cv") is None else {"cv": 2}))
 
-    def run(self, comm: Communicator, own_threads: int, training: list[Partition], held_out: list[Partition]) -> Model:
+    def run(
+        self, comm: Communicator, own_threads: int, training: list[PlacedBatch], held_out: list[PlacedBatch]
+    ) -> Model:
         params = self.params | {"n_jobs": self.params.get("n_jobs") or own_threads}
-        n_threads, request = count_threads(params["n_jobs"]), self.request
+        n_threads, inputs = count_threads(params["n_jobs"]), self.inputs
         data = sharded_dataset(training, self.offset_column, n_threads, comm, **self.options)
         if self.has_validation:
             with prefixing_errors(_IN_VALIDATION):
                 schema = state_of(data).binning.schema
-                options = self.options | {
-                    "categorical_features": [each.kind is Kind.CATEGORY for each in schema.features]
-                }
+                is_categorical = [each.kind is Kind.CATEGORY for each in schema.features]
+                options = self.options | {"categorical_features": is_categorical}
                 held_out = [partition.read_by(schema) for partition in held_out]
                 validation = sharded_dataset(held_out, self.offset_column, n_threads, comm, **options)
-            request = dataclasses.replace(request, validation=validation)
-        return Training(data, params, request).run()
+            inputs = dataclasses.replace(inputs, validation=validation)
+        return fit_boosting(data, params, inputs)
 
 
 @contextlib.contextmanager
@@ -180,7 +184,7 @@ def _partitions_on_workers(
                 _check_table(parts)
                 tables[_IN_VALIDATION] = parts
             else:
-                held_out = [send(client, Partition.of(0, pair_rows(parts)))]
+                held_out = [send(client, PlacedBatch.of(0, pair_rows(parts)))]
     plans = plan_partitions(client, tables)
     with keeping_holders(client, [each.key for each in itertools.chain(*plans, held_out)]):
         training, *others = (client.compute(plan) for plan in plans)

@@ -26,7 +26,7 @@ from boostcore.model.provenance import Provenance
 from boostcore.model.seen_rows import SeenRows
 from boostcore.numerics.exact_sums import summarise
 from boostcore.runtime.threads import count_threads
-from boostcore.training.parameters import CommonParameters, count_features
+from boostcore.training.common_parameters import CommonParameters, count_features
 from boostcore.training.task import Task
 from boostcore.trees.assembly import assemble
 from boostcore.trees.cart.impurity import Criterion

@@ -25,9 +25,9 @@ from boostcore.estimators.base import (
 from boostcore.estimators.parameter_names import check_constructor
 from boostcore.linear.componentwise import Componentwise, ComponentwiseParameters
 from boostcore.linear.gradient_descent import DescentParameters, GradientDescent
+from boostcore.losses.registry import ClassLossParameters, RegressionLossParameters
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model, parts_of
-from boostcore.training.parameters import ClassLossParameters, RegressionLossParameters
 
 
 class _Linear(ModelEstimator):

@@ -29,8 +29,8 @@ from boostcore.model.additive import Additive
 from boostcore.model.model import Model, without_idle_labels
 from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.threads import count_threads
+from boostcore.training.common_parameters import CommonParameters, init_parameter
 from boostcore.training.folds import Fold, check_cv, make_folds
-from boostcore.training.parameters import CommonParameters, init_parameter, starting_scores
 from boostcore.training.unused import is_default, refuse_unused
 
 # A feature with more columns than this is cheaper to update from the rows than through its Gram columns.
@@ -133,7 +133,7 @@ class Componentwise:
 
     def _mean_starting_loss(self) -> float:
         rows = self._rows
-        start = starting_scores(self._params.init, self.task.loss, rows.targets, rows.weights, rows.offsets)
+        start = self.task.loss.starting_scores(self._params.init, rows.targets, rows.weights, rows.offsets)
         scores = start[:, None] + (np.zeros(len(rows.targets)) if rows.offsets is None else rows.offsets)
         return self.task.loss.mean(rows.targets, scores, rows.weights, self._n_threads)
 
@@ -207,7 +207,7 @@ class Componentwise:
 
     def _set_up(self, rows: Targets) -> tuple[np.ndarray, BaseLearners, RowResiduals]:
         params, loss = self._params, self._loss
-        start = starting_scores(params.init, loss, rows.targets, rows.weights, rows.offsets)
+        start = loss.starting_scores(params.init, rows.targets, rows.weights, rows.offsets)
         learners = BaseLearners(
             self._design, self._expansion, rows.weights, params.df, params.differences, self._n_threads
         )

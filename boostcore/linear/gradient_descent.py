@@ -17,11 +17,12 @@ from boostcore.linear.descent import StochasticDescent, StochasticState, acceler
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Coefficients, Problem, Targets
 from boostcore.linear.task import LinearTask
+from boostcore.losses.registry import resolve_loss
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.threads import count_threads
-from boostcore.training.parameters import CommonParameters, resolve_loss
+from boostcore.training.common_parameters import CommonParameters
 from boostcore.training.unused import refuse_unused
 
 MAX_PATH_POINTS = 1000

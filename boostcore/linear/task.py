@@ -12,7 +12,7 @@ from boostcore.data.tables.schema_inference import find_columns, infer_schema
 from boostcore.data.tables.targets import class_positions, find_classes, numeric_target, relative_weights
 from boostcore.linear.problem import Targets
 from boostcore.losses.loss import Loss
-from boostcore.losses.registry import CLASSIFICATION_LOSSES
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, resolve_loss
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 from boostcore.model.parts import ModelParts
@@ -20,7 +20,6 @@ from boostcore.model.provenance import Provenance
 from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.memory import contiguous
 from boostcore.schema import Schema
-from boostcore.training.parameters import resolve_loss
 from boostcore.training.unused import refuse_unused_loss_settings
 
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-_LOSS_SETTINGS = {"quantile": "quantile", "huber_delta": "huber", "tweedie_power": "tweedie"}
+from boostcore.losses.registry import LOSS_PARAMETERS
 
 
 def is_default(params: Any, name: str) -> bool:
@@ -26,6 +26,6 @@ def refuse_unused(params: Any, names: Iterable[str], circumstance: str) -> None:
 def refuse_unused_loss_settings(params: Any) -> None:
     """`quantile=0.9` alone would fit the mean."""
     used = [params.loss, *getattr(params, "metrics", ())]
-    for name, loss in _LOSS_SETTINGS.items():
+    for name, loss in LOSS_PARAMETERS.items():
         if loss not in used:
             refuse_unused(params, [name], f'without loss="{loss}"')

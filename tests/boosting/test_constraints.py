@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import boostcore
 from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 
-N_ROWS, SEEDS, SHARES = 300, st.integers(0, 2**31), st.sampled_from([0.6, 1.0])
+N_ROWS, SEEDS, FRACTIONS = 300, st.integers(0, 2**31), st.sampled_from([0.6, 1.0])
 LOSSES = {name: {"loss": name} for name in (*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank")} | {
     "quantiles": {"loss": "quantile", "quantile": [0.1, 0.5, 0.9]},
     "custom": {"loss": lambda y, raw: (raw - y, np.ones(len(y)))},
@@ -34,7 +34,7 @@ def steps_along(model, X, column):
 @pytest.mark.parametrize("kind", [{}, {"leaf_update": "line_search"}, {"growth": "symmetric"}], ids=str)
 @pytest.mark.parametrize("loss", LOSSES)
 @settings(max_examples=8)
-@given(seed=SEEDS, subsample=SHARES, split_subsample=SHARES)
+@given(seed=SEEDS, subsample=FRACTIONS, split_subsample=FRACTIONS)
 def test_predictions_never_move_against_a_constraint(loss, kind, seed, subsample, split_subsample):
     X, data = wavy_data(seed, loss)
     params = {"subsample": subsample, "split_subsample": split_subsample, **kind, **LOSSES[loss]}
@@ -85,9 +85,9 @@ def features_by_branch(model):
     ],
 )
 @settings(max_examples=15)
-@given(seed=SEEDS, loss=st.sampled_from(list(LOSSES)), share=SHARES)
-def test_every_branch_stays_within_one_group(constraint, groups, seed, loss, share):
-    params = {"subsample": share, "split_subsample": share, "min_samples_leaf": 4, **LOSSES[loss]}
+@given(seed=SEEDS, loss=st.sampled_from(list(LOSSES)), fraction=FRACTIONS)
+def test_every_branch_stays_within_one_group(constraint, groups, seed, loss, fraction):
+    params = {"subsample": fraction, "split_subsample": fraction, "min_samples_leaf": 4, **LOSSES[loss]}
     model = boostcore.train(wavy_data(seed, loss)[1], interaction_cst=constraint, n_estimators=12, **params)
     branches = features_by_branch(model)
     assert [used for used in branches if not any(used <= group for group in groups)] == []

@@ -12,6 +12,8 @@ from sklearn.metrics import log_loss, mean_squared_error
 import boostcore
 from boostcore import Dataset, GradientBoostingClassifier, GradientBoostingRegressor, train
 from boostcore.boosting import auto_rounds as pilot
+from boostcore.boosting.parameters import FitInputs
+from boostcore.boosting.train import set_up
 from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 
 LOSSES = [*REGRESSION_LOSSES, *CLASSIFICATION_LOSSES, "lambdarank"]
@@ -83,10 +85,10 @@ def test_given_values_are_kept_and_decide_the_growth(given, growth):
 
 
 @pytest.mark.parametrize("growth", ["symmetric", "best_first"])
-@pytest.mark.parametrize(("n_columns", "share"), [(3, 1.0), (4, 0.7)])
-def test_few_columns_are_not_sampled(growth, n_columns, share):
+@pytest.mark.parametrize(("n_columns", "fraction"), [(3, 1.0), (4, 0.7)])
+def test_few_columns_are_not_sampled(growth, n_columns, fraction):
     X, y = smooth_table(500)
-    assert chosen(X[:, :n_columns], y, growth=growth)["max_features"] == share
+    assert chosen(X[:, :n_columns], y, growth=growth)["max_features"] == fraction
 
 
 def test_wide_sparse_tables_are_grown_best_first():
@@ -132,18 +134,18 @@ def test_the_split_sample_grows_with_the_leaves_and_the_rarity_of_a_class(n_rows
 
 
 @pytest.mark.parametrize(
-    ("classify", "best_round", "distance"), [(False, 20, 11.25), (True, 50, 15), (True, 150, 63.75)]
+    ("classify", "best_round", "total_shrinkage"), [(False, 20, 11.25), (True, 50, 15), (True, 150, 63.75)]
 )
-def test_the_pilots_best_round_sets_the_distance(classify, best_round, distance, monkeypatch):
+def test_the_pilots_best_round_sets_the_total_shrinkage(classify, best_round, total_shrinkage, monkeypatch):
     curves = pilot.Curves([[abs(number - best_round)] for number in range(1, 151)], sign=1)
-    monkeypatch.setattr(pilot._Pilots, "run", lambda *_: curves)
+    monkeypatch.setattr(pilot._HeldOutFits, "run", lambda *_: curves)
     X, y = smooth_table(100)
     params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error").params
-    assert params["learning_rate"] == pytest.approx(distance**0.5 / 110)
-    assert params["n_estimators"] == pytest.approx(110 * distance**0.5, abs=1)
+    assert params["learning_rate"] == pytest.approx(total_shrinkage**0.5 / 110)
+    assert params["n_estimators"] == pytest.approx(110 * total_shrinkage**0.5, abs=1)
     for given, rate in [
-        ({"n_estimators": 4000}, distance / 4000),
-        ({"n_estimators": 36}, min(distance / 36, 0.5)),
+        ({"n_estimators": 4000}, total_shrinkage / 4000),
+        ({"n_estimators": 36}, min(total_shrinkage / 36, 0.5)),
         ({"n_estimators": 2}, 0.5),
     ]:
         params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error", **given).params
@@ -218,3 +220,10 @@ def test_a_few_long_steps_each_fit_a_whole_curve():
     fitted = boostcore.GradientBoostingRegressor(n_estimators=1, learning_rate=1).fit(x, x[:, 0])
     # A staircase of k equal steps leaves 1/k² of a line's variance, and a symmetric tree would have six.
     assert fitted.score(x, x[:, 0]) > 1 - 1 / 12**2
+
+
+@pytest.mark.parametrize("n_rows", [20, 120])
+@pytest.mark.parametrize("given", [{}, {"n_estimators": 3}, {"learning_rate": 0.5}, {"cv": 2}, {"n_iter_no_change": 2}])
+def test_no_auto_is_left_once_a_fit_is_set_up(n_rows, given):
+    run = set_up(Dataset(*smooth_table(n_rows)), {"loss": "huber", **given}, FitInputs())
+    assert [name for name, value in vars(run.params).items() if value == "auto"] == []

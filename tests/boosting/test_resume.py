@@ -2,13 +2,13 @@ import pickle
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from boostcore import Dataset, GradientBoostingClassifier, GradientBoostingRegressor, load, train
-from boostcore.boosting import train as training
 
 rng, N = np.random.default_rng(0), 2400
 shop = rng.integers(0, 400, N)
@@ -152,8 +152,8 @@ def test_more_rounds_on_new_data_fit_what_the_old_trees_leave_on_raw_values():
 
 @pytest.mark.parametrize(("limit", "n_rounds"), [(0.01, 1), (350, 4)])
 def test_max_time_ends_with_the_round_in_which_it_passes(limit, n_rounds, monkeypatch):
-    now = [training.time.monotonic()]
-    monkeypatch.setattr(training.time, "monotonic", lambda: now[0])
+    now = [time.monotonic()]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
 
     def take_100_seconds(progress):
         now[0] += 100

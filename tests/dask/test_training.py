@@ -49,6 +49,26 @@ def test_any_number_of_workers_gives_the_model_of_one_process(client, fit, n_wor
     assert_same(model, boostcore.train(data, **params))
 
 
+def log_cosh(y, raw):
+    """Nearly straight far from its minimum, so that whole Newton steps overshoot."""
+    slope = np.tanh(raw - y)
+    return slope, 1 - slope**2
+
+
+@pytest.mark.parametrize(
+    ("target", "params"),
+    [
+        ("number", {"loss": log_cosh, "l2_regularization": 0}),
+        ("amount", {"loss": "tweedie", "leaf_update": "line_search", "n_estimators": 2}),
+    ],
+    ids=["halved steps", "line search"],
+)
+def test_steps_that_depend_on_all_the_rows_are_as_in_one_process(client, target, params):
+    params = {"n_estimators": 3, "learning_rate": 1.0, "subsample": 0.8} | params
+    model = boostcore.dask.train(client, spread(client, X), spread(client, EXTRAS[target]), **params)
+    assert_same(model, boostcore.train(Dataset(X, EXTRAS[target]), **params))
+
+
 def test_the_defaults_choose_as_in_one_process(client):
     frame, y = X[:300].assign(shift=EXTRAS["offset"]), EXTRAS["flag"][:300]
     params = {"loss": "log_loss", "learning_rate": 0.5}
@@ -141,7 +161,7 @@ def test_the_workers_threads_end_with_a_fit_that_fails_on_the_client(client):
             client, spread(client, X), spread(client, EXTRAS["number"]), loss="huber", callbacks=[fail], n_estimators=9
         )
     for thread in threading.enumerate():
-        if thread.name == "boostcore member":
+        if thread.name == "boostcore worker":
             thread.join(30)
             assert not thread.is_alive()
 

@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsRegressor
 
 import boostcore
-from boostcore.boosting.validation import copies_among
 from boostcore.data.dataset import state_of
+from boostcore.training.folds import copies_among
 
 rng = np.random.default_rng(0)
 X, NEW_X = rng.normal(size=(2, 700, 6))

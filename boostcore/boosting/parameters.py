@@ -1,58 +1,46 @@
-"""The parameters of gradient boosting, and those that other ensembles share. The estimators inherit them."""
+"""What a gradient-boosted fit takes: its parameters, which the estimators inherit, and its other inputs."""
 
-import math
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from boostcore.checks import validators as accept
 from boostcore.checks.parameters import AUTO, checked_where_used, parameter
-from boostcore.collective.communicator import LOCAL, Communicator
-from boostcore.data.binning.bin_mapper import check_max_bins, check_max_categories
+from boostcore.data.binning.bin_mapper import check_max_bins
 from boostcore.data.binning.binner import MAX_BINS
-from boostcore.limits import MAX_CATEGORIES
-from boostcore.losses.loss import Loss
-from boostcore.losses.registry import (
-    ALL_LOSSES,
-    CLASSIFICATION_LOSSES,
-    REGRESSION_LOSSES,
-    automatic_huber_delta,
-    make_loss,
-)
+from boostcore.losses.registry import ALL_LOSSES, RegressionLossParameters
+from boostcore.model.model import Model
+from boostcore.training.common_parameters import CommonParameters, init_parameter
 from boostcore.training.folds import check_cv
+from boostcore.training.rounds import Callback
 
 
-def _check_init(name: str, value: Any) -> Any:
-    if isinstance(value, list | tuple | np.ndarray):
-        return [accept.finite_number()(name, each) for each in np.array(value, object).flat]
-    return accept.finite_number(also=(None,))(name, value)
+@dataclass(frozen=True)
+class FitInputs:
+    """What a fit takes besides its Dataset and parameters. The first four are as for `train`."""
+
+    validation: Any = None
+    groups: Any = None
+    callbacks: Iterable[Callback] = ()
+    init_model: Model | None = None
+    # As in scikit-learn, `n_estimators` then counts the rounds of `init_model` too, and later fits may add more.
+    warm_start: bool = False
+    # Whether a custom loss is one of classes.
+    classify: bool = False
+    # Those of a larger table, which the training rows need not all hold.
+    classes: np.ndarray | None = None
+    started: float = field(default_factory=time.monotonic)
 
 
-def init_parameter() -> Any:
-    return parameter(None, _check_init, "The raw score to start from, or one an output, in place of the best constant.")
-
-
-def starting_scores(
-    init: Any, loss: Loss, targets: np.ndarray, weights: Any, offsets: Any, comm: Communicator = LOCAL
-) -> np.ndarray:
-    if init is None:
-        return loss.best_constant(targets, weights, offsets, comm)
-    if np.size(init) not in (1, loss.n_outputs):
-        raise ValueError(f"init has {np.size(init)} scores, but the model has {loss.n_outputs}.")
-    return np.full(loss.n_outputs, init)
-
-
-def _check_quantile(name: str, value: Any) -> Any:
-    check_level = accept.fraction(whole_allowed=False)
-    if not isinstance(value, list | tuple | np.ndarray):
-        return check_level(name, value)
-    levels = [check_level(name, level) for level in np.array(value, object).flat]
-    if not levels or levels != sorted(set(levels)):
-        raise ValueError(f"{name} must list levels in rising order, not {value!r}.")
-    return levels
+def check_callbacks(callbacks: Any) -> list[Callback]:
+    listed = list(callbacks) if isinstance(callbacks, Iterable) else None
+    if listed is None or not all(map(callable, listed)):
+        raise TypeError(f"callbacks must be a list of functions, not {callbacks!r}.")
+    return listed
 
 
 def check_metrics(name: str, value: Any) -> Any:
@@ -62,7 +50,7 @@ def check_metrics(name: str, value: Any) -> Any:
     return metrics
 
 
-def _check_path(name: str, value: Any) -> Any:
+def check_path(name: str, value: Any) -> Any:
     if not isinstance(value, str | os.PathLike | None):
         raise ValueError(f"{name} must be a path or None, not {value!r}.")
     return value
@@ -77,78 +65,12 @@ def tree_loss_parameter(*names: str) -> Any:
     return parameter(names[0], check, f"{', '.join(names)}, or a function (y, raw) -> (gradient, hessian).")
 
 
-def count_features(max_features: Any, n_features: int, n_searched: int) -> int:
-    """Return how many features a checked `max_features` stands for, where only `n_searched` are drawn from."""
-    if isinstance(max_features, int):
-        if max_features > n_features:
-            raise ValueError(f"max_features is {max_features}, but X has only {n_features} features.")
-        return max_features
-    named = {None: n_searched, "sqrt": math.sqrt(n_searched), "log2": math.log2(n_searched)}
-    return max(int(named[max_features] if max_features in named else max_features * n_searched), 1)
-
-
 def _check_class_weight(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {label: accept.positive_number()(f"{name}[{label!r}]", weight) for label, weight in value.items()}
     if value is None or (isinstance(value, str) and value == "balanced"):
         return value
     raise ValueError(f"{name} must be None, 'balanced' or a mapping of labels to weights, not {value!r}.")
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class CommonParameters:
-    categorical_features: Any = parameter(
-        None,
-        checked_where_used,
-        "Names, positions or a mask of columns to treat as categories, besides text and categorical types.",
-        shapes_model=False,
-    )
-    max_categories: Any = parameter(
-        MAX_CATEGORIES,
-        check_max_categories,
-        "A column keeps this many of its most frequent categories. The rest count as missing.",
-    )
-    random_state: Any = parameter(0, accept.seed, "The seed of every draw. None takes one from NumPy.")
-    n_jobs: Any = parameter(
-        None,
-        checked_where_used,
-        "Threads to use, which never change the model. None is the usable cores, capped by OMP_NUM_THREADS.",
-        shapes_model=False,
-    )
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class RegressionLossParameters:
-    loss: Any = parameter(
-        "squared_error", accept.one_of(*REGRESSION_LOSSES), f"The loss to minimise: {', '.join(REGRESSION_LOSSES)}."
-    )
-    quantile: Any = parameter(
-        0.5, _check_quantile, "The level of the quantile loss, or a rising list for a column each."
-    )
-    huber_delta: Any = parameter(
-        "auto",
-        accept.positive_number(also=AUTO),
-        'The residual at which Huber\'s loss turns linear. "auto" is 1.345 robust standard deviations of y.',
-    )
-    tweedie_power: Any = parameter(1.5, accept.number_between(1, 2), "The Tweedie loss's power: 1 is Poisson, 2 gamma.")
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class ClassLossParameters:
-    loss: Any = parameter(
-        "log_loss",
-        accept.one_of(*CLASSIFICATION_LOSSES),
-        "The loss to minimise: log_loss, exponential (two classes), or hinge, which gives no probabilities.",
-    )
-
-
-def resolve_loss(
-    params: Any, n_classes: int | None, targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL
-) -> Loss:
-    """Return the loss that checked parameters name, and settle their "auto" Huber delta in place."""
-    if params.loss == "huber" and params.huber_delta == "auto":
-        params.huber_delta = automatic_huber_delta(targets, weights, comm)
-    return make_loss(params.loss, n_classes, params)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -162,7 +84,7 @@ class BoostingParameters(CommonParameters):
     learning_rate: Any = parameter(
         "auto",
         accept.positive_number(also=AUTO),
-        'The share of its best step that a leaf takes. "auto" suits it to the data and to `n_estimators`.',
+        'The fraction of its best step that a leaf takes. "auto" suits it to the data and to `n_estimators`.',
     )
     leaf_update: Any = parameter(
         "newton",
@@ -193,9 +115,7 @@ class BoostingParameters(CommonParameters):
     )
     max_depth: Any = parameter(None, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
     min_samples_leaf: Any = parameter(
-        "auto",
-        accept.whole_number(1, also=AUTO),
-        "The fewest rows in a leaf, whatever their weights.",
+        "auto", accept.whole_number(1, also=AUTO), "The fewest rows in a leaf, whatever their weights."
     )
     min_hessian_leaf: Any = parameter(
         "auto",
@@ -205,9 +125,7 @@ class BoostingParameters(CommonParameters):
     )
     l1_regularization: Any = parameter(0.0, accept.non_negative_number(), "The penalty on the size of a leaf's step.")
     l2_regularization: Any = parameter(
-        "auto",
-        accept.non_negative_number(also=AUTO),
-        "The penalty on half the square of a leaf's step.",
+        "auto", accept.non_negative_number(also=AUTO), "The penalty on half the square of a leaf's step."
     )
     max_features: Any = parameter(
         "auto",
@@ -269,7 +187,7 @@ class BoostingParameters(CommonParameters):
     )
     checkpoint_path: Any = parameter(
         None,
-        _check_path,
+        check_path,
         "A model file that the fit keeps saving to, and resumes from if it exists. One of another fit is an error.",
         shapes_model=False,
     )

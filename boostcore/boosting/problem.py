@@ -1,0 +1,171 @@
+"""What a booster is to fit: the task, the loss, the metrics, and the rows to train and to validate on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from boostcore.boosting.parameters import FitInputs, TrainingParameters
+from boostcore.boosting.resume import require_same_response
+from boostcore.checks.validators import prefixing_errors
+from boostcore.data.binning.bin_mapper import Binning
+from boostcore.data.dataset import Dataset, state_of
+from boostcore.data.dataset_state import DatasetState
+from boostcore.data.rows.rows import RawRows, Rows
+from boostcore.data.tables.containers import Table
+from boostcore.data.tables.offsets import offset_or_column
+from boostcore.losses.loss import Loss
+from boostcore.losses.registry import automatic_parameters, resolve_loss
+from boostcore.metrics.metrics import Metric, make_metric
+from boostcore.model.model import Model, parts_of
+from boostcore.runtime.threads import count_threads
+from boostcore.training.folds import Fold, Units, copies_among, dataset_folds, row_groups
+from boostcore.training.task import Task, find_task
+
+
+@dataclass(frozen=True, eq=False)
+class BoostingProblem:
+    """The rows are encoded for the task.
+
+    Attributes
+    ----------
+    loss_parameters : what the "auto" parameters of the loss came to.
+    groups : the group or query of each training row, in all processes.
+    folds : those of `cv`, if it is given.
+    earlier : the model that the fit goes on from. The rows' `earlier_scores` are of its first `n_rounds_prescored`.
+    """
+
+    task: Task
+    loss: Loss
+    loss_parameters: dict[str, Any]
+    metrics: list[Metric]
+    binning: Binning
+    training: Rows
+    validation: Rows | None
+    groups: np.ndarray | None
+    folds: list[Fold]
+    earlier: Model | None
+    n_rounds_prescored: int
+    _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
+
+    def copies(self) -> np.ndarray | None:
+        """Return a number for each training row, the same for copies. All processes must ask together."""
+        if not self._found_copies:
+            self._found_copies.append(copies_among(self.training))
+        return self._found_copies[0]
+
+    @property
+    def most_categories(self) -> int:
+        return max((len(feature.categories) for feature in self.binning.schema.non_numbers.values()), default=0)
+
+    @property
+    def n_rows(self) -> int:
+        """The training rows of all processes."""
+        return self.training.shard.n_rows
+
+    @property
+    def n_earlier_rounds(self) -> int:
+        return 0 if self.earlier is None else self.earlier.n_rounds
+
+
+def prepare_problem(
+    dataset: Dataset, params: TrainingParameters, inputs: FitInputs, earlier: Model | None, prescored: Model | None
+) -> BoostingProblem:
+    """`prescored` has those first rounds of `earlier` that are to score the rows' raw values."""
+    data, n_threads = state_of(dataset), count_threads(params.n_jobs)
+    task = find_task(dataset, params, inputs.classify, inputs.classes if earlier is None else earlier.classes)
+    n_classes = None if task.classes is None else len(task.classes)
+    rows = task.encode(_with_scores(data.rows, data, prescored, n_threads))
+    validation, groups, folds = None, row_groups(data, inputs.groups), []
+    if inputs.validation is not None:
+        if params.cv is not None:
+            raise ValueError("Give validation data or cv, not both.")
+        with prefixing_errors("In the validation data"):
+            validation = task.encode(_read_validation(inputs.validation, data, prescored, n_threads))
+    elif params.cv is not None:
+        folds = dataset_folds(params.cv, data, rows, inputs.groups, bool(n_classes), params.random_state)
+        folds = rows.comm.broadcast(folds)
+    elif params.early_stopping:
+        is_held = _hold_out(rows, groups, bool(n_classes), params)
+        groups = None if groups is None else groups[~rows.shard.allgather(is_held)]
+        rows, validation = rows.where(~is_held), rows.where(is_held)
+
+    loss_parameters = automatic_parameters([params.loss], params, rows.target, rows.weights, rows.comm)
+    params = replace(params, **loss_parameters)
+    loss = make_tree_loss(params, n_classes, rows)
+    if earlier is not None:
+        require_same_response(loss, earlier)
+    if (n_classes or 0) > 2 and any(params.monotonic_cst or ()):
+        raise ValueError("monotonic_cst needs two classes: with more, no score moves one probability alone.")
+    metrics = _make_metrics(params, loss, n_classes, rows, is_validated=validation is not None or bool(folds))
+    n_prescored = 0 if prescored is None else prescored.n_rounds
+    return BoostingProblem(
+        task, loss, loss_parameters, metrics, data.binning, rows, validation, groups, folds, earlier, n_prescored
+    )
+
+
+def make_tree_loss(params: TrainingParameters, n_classes: int | None, rows: Rows) -> Loss:
+    loss = resolve_loss(params, n_classes, rows.target, rows.weights, rows.comm)
+    if loss.ranks and rows.queries is None:
+        raise ValueError("Ranking needs query_id, which says which rows compete with one another.")
+    return loss.for_boosting()
+
+
+def _make_metrics(
+    params: TrainingParameters, loss: Loss, n_classes: int | None, rows: Rows, is_validated: bool
+) -> list[Metric]:
+    """Metrics cost a pass over the rows, so the loss is measured only where it is asked for or compared."""
+    names = params.metrics or ([params.loss] if is_validated and not loss.is_custom else [])
+    if params.cv is not None and not names:
+        raise ValueError("A custom loss needs metrics for the folds of cv to be scored by. Give one, or leave cv out.")
+    if params.early_stopping and not names:
+        raise ValueError("A custom loss needs metrics to stop early on. Give one, or set early_stopping=False.")
+    params = replace(params, **automatic_parameters(names, params, rows.target, rows.weights, rows.comm))
+    metrics = [make_metric(name, loss, n_classes, params) for name in names]
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise ValueError(f"metrics must have different names, but are {[metric.name for metric in metrics]}.")
+    return metrics
+
+
+def _hold_out(rows: Rows, groups: np.ndarray | None, by_class: bool, params: TrainingParameters) -> np.ndarray:
+    units = Units.of(rows, groups, by_class)
+    is_held = units.hold_out(params.validation_fraction, params.random_state)
+    if not rows.comm.allreduce_max(is_held.any()):
+        raise ValueError(
+            f"validation_fraction={params.validation_fraction} of {len(units)} {units.name} holds none out. Raise it, "
+            "give validation data, or set early_stopping=False."
+        )
+    return is_held
+
+
+def _read_validation(validation: Any, data: DatasetState, prescored: Model | None, n_threads: int) -> Rows:
+    """Return a Dataset, or the arguments of `RawRows.read`, in the bins of the training data."""
+    if isinstance(validation, Dataset):
+        held = state_of(validation)
+        rows = _with_scores(held.rows_in(data.binning, n_threads), held, prescored, n_threads)
+    elif isinstance(validation, tuple) and 2 <= len(validation) <= 5:
+        X, y, weights, offset, query_id = (*validation, None, None, None)[:5]
+        given = RawRows.read(X, y, weights, offset_or_column(offset, data.binning.schema.offset), query_id)
+        if given.table.n_rows == 0:
+            raise ValueError("X has no rows.")
+        rows = given.with_columns(data.binning.apply(given.table, n_threads))
+        rows = _with_scores(rows, [given.table], prescored, n_threads)
+    else:
+        raise TypeError("validation must be a Dataset, (X, y) or (X, y, sample_weight).")
+    for name, attribute in [("offset", "offsets"), ("query_id", "queries")]:
+        if getattr(data.rows, attribute) is not None and getattr(rows, attribute) is None:
+            raise ValueError(f"the training rows have {name}, so these need it too.")
+    return rows
+
+
+def _with_scores(rows: Rows, source: DatasetState | Iterable[Table], model: Model | None, n_threads: int) -> Rows:
+    """Give the rows a model's scores, if there is one and the values behind their bins are still at hand."""
+    if model is None or (tables := source.values() if isinstance(source, DatasetState) else source) is None:
+        return rows
+    body, start = parts_of(model).body, 0
+    scores = np.empty((body.n_outputs, len(rows)))
+    for table in tables:
+        scores[:, start : start + table.n_rows] = body.scores(table, model.n_rounds, n_threads)
+        start += table.n_rows
+    return replace(rows, earlier_scores=scores)
