@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boostcore.boosting.parameters import TrainingParameters, check_metrics
 from boostcore.boosting.train import train
-from boostcore.boosting.validation import copies_among
 from boostcore.checks.messages import counted, listed
 from boostcore.checks.parameters import check_parameters
 from boostcore.cli.arguments import column_names
@@ -30,7 +30,6 @@ from boostcore.data.files.reader import Files, Reader, Roles, training_features
 from boostcore.losses.registry import CLASSIFICATION_LOSSES
 from boostcore.model.model import Model, load, parts_of
 from boostcore.schema import Feature
-from boostcore.training.parameters import TrainingParameters, check_metrics
 
 N_TOP_FEATURES = 10
 _BINNING = ("max_bins", "max_categories", "n_jobs")
@@ -54,7 +53,7 @@ def run(arguments: Namespace) -> None:
         trained_on = f"the {counted(len(data), 'row')}, less those that early stopping held out"
     tell(f"Saved {arguments.output}: {counted(model.n_rounds, 'round')}, trained on {trained_on}.")
     if validation_tables is None:
-        _report_on_trial(job, len(data), _copies(data))
+        _report_on_trial(job, data, model.classes)
     else:
         n_rows, metrics = job.measure(model, validation_tables())
         chose = ", which also chose the number of rounds" * model.params["early_stopping"]
@@ -115,7 +114,7 @@ class Job:
             data,
             loss=self.task.loss,
             validation=None if validation is None else self.dataset(validation),
-            groups=None if self._group is None else np.concatenate([table[self._group] for table in tables()]),
+            groups=self.groups(tables),
             init_model=self.earlier,
             **self.params | changes,
         )
@@ -125,9 +124,8 @@ class Job:
         asked = [name for name in check_metrics("metrics", self.params.get("metrics")) if name != "lambdarank"]
         return measure(model, predicted, asked)
 
-    @property
-    def held_together(self) -> str | None:
-        return self._group or self.roles.query_id
+    def groups(self, tables: Tables) -> np.ndarray | None:
+        return None if self._group is None else np.concatenate([table[self._group] for table in tables()])
 
     def _labelled(self, rows: Reader | SchemaReader) -> Iterator[pa.Table]:
         target, weight, n_before = self.roles.target, self.roles.sample_weight, 0
@@ -149,28 +147,18 @@ class Job:
         return self.roles.split(table.select([*self.features, *self.roles.names]))
 
 
-def _copies(data: Dataset) -> np.ndarray | None:
-    """Return a number for each of the files' rows, which copies share. The rows of no weight share one too."""
-    if (copies := copies_among(state_of(data).rows)) is None or state_of(data).kept is None:
-        return copies
-    numbers = np.full(len(data), -1)
-    numbers[state_of(data).kept] = copies
-    return numbers
-
-
-def _report_on_trial(job: Job, n_rows: int, copies: np.ndarray | None) -> None:
+def _report_on_trial(job: Job, all_rows: Dataset, classes: np.ndarray | None) -> None:
     """The saved model has seen every row, so a second fit with the same settings is measured in its place."""
     if job.earlier is not None:
         tell("No held-out metrics, since init_model may have seen these rows. Give --validation.")
         return
     tell("Fitting again on part of the rows, to measure on the rest. --validation would save this step.")
-    label = None if job.task.classes is None else job.roles.target
-    split = split_sample(job.training_tables(), n_rows, job.held_together, label, copies)
+    training, held = split_sample(job.training_tables(), state_of(all_rows), job.groups(job.training_tables), classes)
     try:
         with warnings.catch_warnings(action="ignore"):  # They were given for the whole of the data.
-            data = job.dataset(lambda: split.training)
-            model = job.fit(data, lambda: split.training, checkpoint_path=None)
-        n_held, metrics = job.measure(model, split.held)
+            data = job.dataset(lambda: training)
+            model = job.fit(data, lambda: training, checkpoint_path=None)
+        n_held, metrics = job.measure(model, held)
     except ValueError as error:
         tell(f"No held-out metrics, since the rows could not be split: {error}")
     else:

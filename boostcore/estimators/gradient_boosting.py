@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from boostcore.boosting.train import FitInputs, Training
+from boostcore.boosting.parameters import BoostingParameters, ClassWeightParameter, FitInputs, tree_loss_parameter
+from boostcore.boosting.train import fit_boosting
 from boostcore.checks import validators as accept
 from boostcore.checks.parameters import check_parameters, document_parameters, parameter
 from boostcore.data.dataset import Dataset, state_of
@@ -17,14 +18,8 @@ from boostcore.data.tables.row_order import require_same_order
 from boostcore.data.tables.targets import numeric_target
 from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
 from boostcore.estimators.parameter_names import check_constructor, check_keywords
-from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, RegressionLossParameters
 from boostcore.metrics.metrics import ranking_metric
-from boostcore.training.parameters import (
-    BoostingParameters,
-    ClassWeightParameter,
-    RegressionLossParameters,
-    tree_loss_parameter,
-)
 from boostcore.training.rounds import Callback
 
 
@@ -74,9 +69,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         params = vars(checked) | {"random_state": self.random_state}
         warm_start = params.pop("warm_start")
         earlier = getattr(self, "model_", None) if warm_start else None
-        request = FitInputs(
-            None, groups, callbacks, earlier, counts_earlier=True, may_go_on=warm_start, classify=is_classifier(self)
-        )
+        request = FitInputs(None, groups, callbacks, earlier, warm_start, classify=is_classifier(self))
         validation = (X_val, y_val, sample_weight_val, offset_val, query_id_val)
         if any(part is not None for part in validation):
             if X_val is None or y_val is None:
@@ -92,7 +85,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
             n_jobs=self.n_jobs,
             **binning,
         )
-        model = Training(data, params, request).run()
+        model = fit_boosting(data, params, request)
         self._adopt(
             model,
             state_of(data).rows.target if earlier is None else getattr(self, "classes_", state_of(data).rows.target),
