@@ -1,10 +1,13 @@
 """A fast, reproducible boosting engine. The names in `__all__` are public, and all else is internal."""
 
+# ruff: noqa: F401
+
 import importlib
 from typing import TYPE_CHECKING, Any
 
 # A checkout that is not built says so here, and not at some later first use.
-from boostcore.runtime import dispatch as _dispatch  # noqa: F401
+from boostcore.runtime import dispatch as _dispatch
+from boostcore.storage import pickles as _pickles
 
 if TYPE_CHECKING:
     from boostcore.boosting.cross_validation import cross_validate
@@ -34,48 +37,35 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AdaBoostClassifier",
-    "AdaBoostRegressor",
-    "BlendingClassifier",
-    "BlendingRegressor",
-    "ComponentwiseClassifier",
-    "ComponentwiseRegressor",
-    "Dataset",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "GradientBoostingClassifier",
-    "GradientBoostingRanker",
-    "GradientBoostingRegressor",
-    "GradientDescentClassifier",
-    "GradientDescentRegressor",
-    "Model",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "cross_validate",
-    "load",
-    "refit",
-    "train",
-]
-
 # Each module waits until it is asked for. Serving a model then never loads the training code, and only the estimators
 # load scikit-learn, which takes a second.
-_MODULES_BY_PREFIX = {
-    "AdaBoost": "estimators.adaboost",
-    "Blending": "estimators.blending",
-    "Componentwise": "estimators.linear",
+_MODULE_OF = {
+    "AdaBoostClassifier": "estimators.adaboost",
+    "AdaBoostRegressor": "estimators.adaboost",
+    "BlendingClassifier": "estimators.blending",
+    "BlendingRegressor": "estimators.blending",
+    "ComponentwiseClassifier": "estimators.linear",
+    "ComponentwiseRegressor": "estimators.linear",
     "Dataset": "data.dataset",
-    "DecisionTree": "estimators.trees",
-    "GradientBoosting": "estimators.gradient_boosting",
-    "GradientDescent": "estimators.linear",
+    "DecisionTreeClassifier": "estimators.trees",
+    "DecisionTreeRegressor": "estimators.trees",
+    "GradientBoostingClassifier": "estimators.gradient_boosting",
+    "GradientBoostingRanker": "estimators.gradient_boosting",
+    "GradientBoostingRegressor": "estimators.gradient_boosting",
+    "GradientDescentClassifier": "estimators.linear",
+    "GradientDescentRegressor": "estimators.linear",
     "Model": "model.model",
-    "RandomForest": "estimators.trees",
+    "RandomForestClassifier": "estimators.trees",
+    "RandomForestRegressor": "estimators.trees",
     "cross_validate": "boosting.cross_validation",
     "load": "model.model",
     "refit": "boosting.refit",
     "train": "boosting.train",
 }
 _PUBLIC_MODULES = ("dask", "interop", "kernels", "plot", "reference")
+__all__ = list(_MODULE_OF)
+
+_pickles.stand_in_for_moved_classes()
 
 
 def __getattr__(name: str) -> Any:
@@ -83,8 +73,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"boostcore.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'boostcore' has no attribute {name!r}")
-    module = next(module for prefix, module in _MODULES_BY_PREFIX.items() if name.startswith(prefix))
-    globals()[name] = getattr(importlib.import_module(f"boostcore.{module}"), name)
+    globals()[name] = getattr(importlib.import_module(f"boostcore.{_MODULE_OF[name]}"), name)
     return globals()[name]
 
 

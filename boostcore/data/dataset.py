@@ -12,7 +12,7 @@ import numpy as np
 
 from boostcore.checks.messages import counted
 from boostcore.collective.row_shard import RowShard
-from boostcore.data.binning.bin_mapper import Binning, check_max_bins, check_max_categories
+from boostcore.data.binning.bin_mapper import check_max_bins, check_max_categories
 from boostcore.data.binning.binner import MAX_BINS
 from boostcore.data.dataset_file import FORMAT, read_dataset, write_dataset
 from boostcore.data.dataset_state import DatasetState
@@ -20,17 +20,18 @@ from boostcore.data.rows.batch_binner import BatchBinner
 from boostcore.data.rows.batches import Batches
 from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.row_order import first_index, require_same_order
-from boostcore.data.tables.schema_inference import find_columns, infer_schema
 from boostcore.data.tables.targets import check_target, read_vector
 from boostcore.limits import MAX_CATEGORIES
 from boostcore.runtime.spill import allocate_on_disk
 from boostcore.runtime.threads import count_threads
 from boostcore.storage.archive import as_file_error
 from boostcore.storage.atomic import atomic_writer
+from boostcore.storage.pickles import pickle_by_public_name
 
 _Path = str | os.PathLike[str]
 
 
+@pickle_by_public_name
 class Dataset:
     """Features, target and weights, checked and binned. It is immutable, and pickles.
 
@@ -79,12 +80,8 @@ class Dataset:
         max_bins, n_threads = check_max_bins("max_bins", max_bins), count_threads(n_jobs)
         max_categories = check_max_categories("max_categories", max_categories)
         given = RawRows.read(X, y, sample_weight, offset, query_id)
-        categorical = find_columns(given.table.all_names(), categorical_features, "categorical_features")
-        schema = infer_schema(given.table, categorical, max_categories, given.offset_source)
-        binning = Binning.learn(given.table, schema, max_bins, n_threads)
-        rows = given.with_columns(binning.apply(given.table, n_threads))
-        source, index = (given.table, None), first_index(X=X, y=y)
-        self._state = DatasetState(binning, max_categories, rows, given.n_given, given.kept, source, index=index)
+        state = DatasetState.of(given, categorical_features, max_categories, max_bins, n_threads)
+        self._state = dataclasses.replace(state, index=first_index(X=X, y=y))
 
     @classmethod
     def from_batches(
@@ -203,9 +200,12 @@ class Dataset:
     def __deepcopy__(self, memo: dict[int, Any]) -> Dataset:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> bytes:
         write_dataset(buffer := io.BytesIO(), self._state, on_disk=False)
-        return _unpickle, (buffer.getvalue(),)
+        return buffer.getvalue()
+
+    def __setstate__(self, content: bytes) -> None:
+        self._state = state_of(_unpickle(content))
 
     def subset(self, rows: Any) -> Dataset:
         """Return some of the rows, in the same bins.
@@ -215,7 +215,8 @@ class Dataset:
         rows : row numbers, boolean mask or slice
             These count the rows as they were given, those of weight 0 included.
         """
-        with allocate_on_disk(self._state.cache_dir):
+        state = self._state
+        with allocate_on_disk(state.cache_dir):
             try:
                 chosen = np.arange(len(self))[rows if isinstance(rows, slice) else np.asarray(rows)]
             except IndexError as error:
@@ -223,32 +224,26 @@ class Dataset:
             if chosen.ndim != 1:
                 raise ValueError(f"rows must pick along one axis, but has the shape {np.shape(rows)}.")
             held, kept, source = chosen, None, None
-            if self._state.kept is not None:
-                kept = np.flatnonzero(np.isin(chosen, self._state.kept))
-                held = np.searchsorted(self._state.kept, chosen[kept])
+            if state.kept is not None:
+                kept = np.flatnonzero(np.isin(chosen, state.kept))
+                held = np.searchsorted(state.kept, chosen[kept])
             if len(held) == 0:
                 raise ValueError("rows must pick at least one row that has a weight.")
-            if isinstance(self._state.source, tuple):
-                source = self._state.source[0], held if self._state.source[1] is None else self._state.source[1][held]
-            index = None if self._state.index is None else self._state.index[chosen]
-            return dataset_of(
-                dataclasses.replace(
-                    self._state,
-                    rows=self._state.rows.take(held),
-                    n_given=len(chosen),
-                    kept=kept,
-                    source=source,
-                    index=index,
-                )
-            )
+            if isinstance(state.source, tuple):
+                table, table_rows = state.source
+                source = table, held if table_rows is None else table_rows[held]
+            index = None if state.index is None else state.index[chosen]
+            state = dataclasses.replace(state, n_given=len(chosen), kept=kept, source=source, index=index)
+            return dataset_of(dataclasses.replace(state, rows=state.rows.take(held)))
 
     def with_target(self, y: Any) -> Dataset:
         """Return the same rows and bins with another target."""
-        require_same_order(self._state.index, y=y)
-        with allocate_on_disk(self._state.cache_dir):
+        state = self._state
+        require_same_order(state.index, y=y)
+        with allocate_on_disk(state.cache_dir):
             target = read_vector(y, "y", len(self))
-            target = check_target(target if self._state.kept is None else target[self._state.kept], self._state.kept)
-        return dataset_of(dataclasses.replace(self._state, rows=dataclasses.replace(self._state.rows, target=target)))
+            target = check_target(target if state.kept is None else target[state.kept], state.kept)
+        return dataset_of(dataclasses.replace(state, rows=dataclasses.replace(state.rows, target=target)))
 
 
 def state_of(data: Dataset) -> DatasetState:
@@ -289,6 +284,6 @@ def _as_folder(cache_dir: _Path | None) -> str | None:
 
 
 def _unpickle(content: bytes) -> Dataset:
-    # Pickles name this function, so it must keep its name and module.
+    # Pickles of 0.1.0 name this function, so it must keep its name and module.
     with as_file_error("The pickle", FORMAT):
         return dataset_of(read_dataset(io.BytesIO(content), None, ""))

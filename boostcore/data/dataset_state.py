@@ -10,7 +10,7 @@ import numpy as np
 from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.rows.batch_binner import bin_tables
 from boostcore.data.rows.batches import Batches
-from boostcore.data.rows.rows import Rows
+from boostcore.data.rows.rows import RawRows, Rows
 from boostcore.data.tables.containers import Table
 from boostcore.data.tables.schema_inference import find_columns
 from boostcore.schema import Schema
@@ -36,6 +36,16 @@ class DatasetState:
     source: Batches | tuple[Table, np.ndarray | None] | None = None
     cache_dir: str | None = None
     index: Any = None
+
+    @classmethod
+    def of(
+        cls, given: RawRows, categorical_features: Any, max_categories: int, max_bins: int | None, n_threads: int
+    ) -> Self:
+        """Bin a table's rows. Only weighted trees read more bins than fit in a byte, or under None exact ones."""
+        schema = given.infer_schema(categorical_features, max_categories)
+        binning = Binning.learn(given.table, schema, max_bins, n_threads)
+        rows = given.with_columns(binning.apply(given.table, n_threads))
+        return cls(binning, max_categories, rows, given.n_given, given.kept, source=(given.table, None))
 
     def with_schema(self, schema: Schema) -> Self:
         return dataclasses.replace(self, binning=dataclasses.replace(self.binning, schema=schema))

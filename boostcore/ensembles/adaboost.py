@@ -12,10 +12,12 @@ from boostcore.checks import validators as accept
 from boostcore.checks.parameters import checked_where_used, parameter
 from boostcore.ensembles.cart_setup import TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.ensembles.reweighting import reweight
+from boostcore.losses.links import Link
 from boostcore.model.model import Model
 from boostcore.numerics.elementary import portable_exp, portable_log
 from boostcore.numerics.exact_sums import summarise
 from boostcore.numerics.random import Purpose, stream_key, uniforms
+from boostcore.training.rounds import Callback, History, RoundParameters, run_rounds
 from boostcore.trees.core.tree import BinnedTree
 
 MAX_REDRAWS = 10
@@ -24,7 +26,7 @@ _CHANCE_SLACK = 1e-12
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class AdaBoostParameters(WeightedTreeParameters):
+class AdaBoostParameters(RoundParameters, WeightedTreeParameters):
     n_estimators: Any = parameter(50, accept.whole_number(1), "The most rounds.")
     learning_rate: Any = parameter(1.0, accept.positive_number(), "Multiplies each round's weight.")
     max_depth: Any = parameter(3, accept.whole_number(1, also=(None,)), "The most splits from root to leaf.")
@@ -47,7 +49,7 @@ WeakLearner = Callable[[np.ndarray, int], tuple[Any, np.ndarray]]
 
 
 class AdaBoost(ABC):
-    """After `fit`, the lists have an entry for each round that was kept."""
+    """The `Ensemble` of AdaBoost. Its lists have an entry for each round that was kept."""
 
     chance_error: float
 
@@ -61,30 +63,48 @@ class AdaBoost(ABC):
         self._log_weights, self._weights = portable_log(rows.weights), np.zeros(len(rows.weights))
         self._log_scale = -portable_log(len(rows.weights))
         self._shift(self._weights, 0.0, 0.0)
+        self._has_ended = False
 
     @property
     def weights(self) -> np.ndarray:
         return self._weights * portable_exp(min(self._log_scale, 708 - portable_log(len(self._weights))))
 
-    def fit(self, learner: WeakLearner) -> None:
-        for number in range(self._params.n_estimators):
-            member, losses, error = self._fit_member(learner, number)
-            if error >= self.chance_error - _CHANCE_SLACK:
-                if not self.members:
-                    self._start_failed(member, error)
-                return
-            # A perfect member outvotes all the others together.
-            alpha = self._alpha(error) if error else sum(self.alphas) + self._alpha(np.finfo(float).eps)
-            self._keep(member, error, alpha)
-            if not error:
-                return
-            self._update(losses, alpha)
+    def fit(self, learner: WeakLearner, table: TreeTable | None, callbacks: list[Callback]) -> Model | None:
+        """There is a model only if the learner is the `tree_learner` of a `table`."""
+        self._learner, self._table = learner, table
+        return run_rounds(self, self._params.n_estimators, None, callbacks, self._params.verbose)
 
-    def _fit_member(self, learner: WeakLearner, number: int) -> tuple[Any, np.ndarray, float]:
+    def add_round(self, number: int) -> dict[str, float] | None:
+        if self._has_ended:
+            return None
+        member, losses, error = self._fit_member(number)
+        self._has_ended = not 0 < error < self.chance_error - _CHANCE_SLACK
+        if not self._has_ended:
+            self._keep(member, error, self._alpha(error))
+            self._update(losses, self.alphas[-1])
+        elif error == 0:
+            # A perfect member outvotes all the others together.
+            self._keep(member, error, sum(self.alphas) + self._alpha(np.finfo(float).eps))
+        elif not self.members:
+            self._start_failed(member, error)
+        return {name: values[number] for name, values in self.history.items()} if number < len(self.members) else None
+
+    def model(self, n_rounds: int, history: History) -> Model | None:
+        if self._table is None:
+            return None
+        # The gains are under weights that change scale every round, so each tree's are scaled to sum to its vote.
+        trees = [
+            dataclasses.replace(tree, gains=tree.gains / (tree.gains.sum() or 1.0) * alpha)
+            for tree, alpha in zip(self.members[:n_rounds], self.alphas, strict=False)
+        ]
+        return self._pooled(self._table, trees, {name: values[:n_rounds] for name, values in self.history.items()})
+
+    def _fit_member(self, number: int) -> tuple[Any, np.ndarray, float]:
         resample = self._params.weighting == "resample"
         for attempt in range(1 + MAX_REDRAWS * resample):
             draw_number = number * (1 + MAX_REDRAWS) + attempt
-            member, predicted = learner(self._times_drawn(draw_number) if resample else self._weights, draw_number)
+            weights = self._times_drawn(draw_number) if resample else self._weights
+            member, predicted = self._learner(weights, draw_number)
             losses = self._losses(predicted)
             error = summarise(self._weights * losses).total / self._total
             if error < self.chance_error - _CHANCE_SLACK:
@@ -125,12 +145,11 @@ class AdaBoost(ABC):
     def _start_failed(self, member: Any, error: float) -> None: ...
 
     @abstractmethod
-    def model(self, table: TreeTable) -> Model:
-        """Return the model of members that `tree_learner` fitted."""
+    def _pooled(self, table: TreeTable, trees: list[BinnedTree], history: History) -> Model: ...
 
     @property
-    def history(self) -> dict[str, list[float]]:
-        return {"error": list(self.errors), "alpha": list(self.alphas)}
+    def history(self) -> History:
+        return {"error": self.errors, "alpha": self.alphas}
 
 
 class ClassAdaBoost(AdaBoost):
@@ -152,18 +171,21 @@ class ClassAdaBoost(AdaBoost):
             advice = "a larger max_depth" if self._params.estimator is None else "a stronger estimator"
             raise ValueError(f"The first weak learner is no better than chance (error {error:.3g}). Try {advice}.")
 
-    def model(self, table: TreeTable) -> Model:
-        n_classes = self._rows.n_classes
-        ballots = np.array([-1.0, 1.0]) if n_classes == 2 else np.eye(n_classes)
-        trees = [
-            dataclasses.replace(tree, values=alpha * ballots[tree.values.argmax(axis=1)], gains=_shares(tree) * alpha)
-            for tree, alpha in zip(self.members, self.alphas, strict=True)
+    @property
+    def history(self) -> History:
+        return super().history | {"weight_sum": self.weight_sums}
+
+    def _pooled(self, table: TreeTable, trees: list[BinnedTree], history: History) -> Model:
+        ballots = np.array([-1.0, 1.0]) if self._rows.n_classes == 2 else np.eye(self._rows.n_classes)
+        voters = [
+            dataclasses.replace(tree, values=alpha * ballots[tree.values.argmax(axis=1)])
+            for tree, alpha in zip(trees, history["alpha"], strict=True)
         ]
-        return table.model(trees, "votes", self.history | {"weight_sum": list(self.weight_sums)})
+        return table.model(voters, Link.VOTES, history)
 
 
 class RegressionAdaBoost(AdaBoost):
-    """Drucker's AdaBoost.R2. `loss` shapes each error's share of the largest."""
+    """Drucker's AdaBoost.R2. `loss` shapes each error's fraction of the largest."""
 
     chance_error = 0.5
 
@@ -173,8 +195,8 @@ class RegressionAdaBoost(AdaBoost):
 
     def _losses(self, predicted: np.ndarray) -> np.ndarray:
         sizes = np.abs(predicted - self._rows.targets)
-        shares = sizes / (sizes.max() or 1.0)
-        return shares if self._loss == "linear" else shares**2 if self._loss == "square" else 1 - portable_exp(-shares)
+        sizes /= sizes.max() or 1.0
+        return sizes if self._loss == "linear" else sizes**2 if self._loss == "square" else 1 - portable_exp(-sizes)
 
     def _alpha(self, error: float) -> float:
         return float(self._params.learning_rate * portable_log((1 - error) / error))
@@ -187,15 +209,8 @@ class RegressionAdaBoost(AdaBoost):
         # A median needs a member, and one alone predicts the same whatever its weight.
         self._keep(member, error, 1.0)
 
-    def model(self, table: TreeTable) -> Model:
-        pairs = zip(self.members, self.alphas, strict=True)
-        trees = [dataclasses.replace(tree, gains=_shares(tree) * alpha) for tree, alpha in pairs]
-        return table.model(trees, "identity", self.history, pooling="median", tree_weights=self.alphas)
-
-
-def _shares(tree: BinnedTree) -> np.ndarray:
-    """Each split's share of its tree's gain. The gains themselves are under weights that change scale every round."""
-    return tree.gains / (tree.gains.sum() or 1.0)
+    def _pooled(self, table: TreeTable, trees: list[BinnedTree], history: History) -> Model:
+        return table.model(trees, Link.IDENTITY, history, pooling="median", tree_weights=history["alpha"])
 
 
 def tree_learner(table: TreeTable) -> WeakLearner:

@@ -7,31 +7,30 @@ from typing import Any
 import numpy as np
 
 from boostcore.checks import validators as accept
-from boostcore.checks.parameters import AUTO, model_shaping, parameter
-from boostcore.collective.row_shard import RowShard
-from boostcore.data.binning.bin_mapper import Binning
-from boostcore.data.binning.bin_table import NO_COLUMNS
+from boostcore.checks.parameters import AUTO, parameter
+from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import MAX_BINS
-from boostcore.data.rows.rows import RawRows, Rows
+from boostcore.data.dataset import Dataset, state_of
+from boostcore.data.dataset_state import DatasetState
+from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.columns import as_levels
 from boostcore.data.tables.containers import read_table
-from boostcore.data.tables.labels import storable_classes
-from boostcore.data.tables.schema_inference import find_columns, infer_schema
 from boostcore.data.tables.targets import find_classes, relative_weights
-from boostcore.limits import FEW_CATEGORIES, MAX_LISTED_ROWS, check_dense_cells, require_at_most
-from boostcore.model.model import Model
-from boostcore.model.parts import ModelParts
-from boostcore.model.predict.predictor import TreePredictor
-from boostcore.model.provenance import Provenance
-from boostcore.model.seen_rows import SeenRows
+from boostcore.limits import FEW_CATEGORIES, MAX_LISTED_ROWS, require_at_most
+from boostcore.losses.links import Link
+from boostcore.model.model import Model, without_idle_labels
+from boostcore.model.predict.predictor import TreePredictor, weighted_median
+from boostcore.model.seen_rows import SeenRows, hash_scores, surveyed_rows
+from boostcore.model.trees import Trees
 from boostcore.numerics.exact_sums import summarise
 from boostcore.runtime.threads import count_threads
 from boostcore.training.parameters import CommonParameters, count_features
 from boostcore.training.task import Task
+from boostcore.training.unused import is_default
 from boostcore.trees.assembly import assemble
 from boostcore.trees.cart.impurity import Criterion
 from boostcore.trees.cart.learner import WeightedLearner, WeightedSettings
-from boostcore.trees.cart.ranks import Ranks
+from boostcore.trees.cart.ranks import RankedColumns
 from boostcore.trees.core.target_statistics import TargetStatistics
 from boostcore.trees.core.tree import BinnedTree
 from boostcore.trees.histogram.training_columns import TreeFeatures
@@ -57,7 +56,8 @@ class WeightedTreeParameters(CommonParameters):
         "auto",
         accept.whole_number(2, MAX_FINE_BINS, also=(*AUTO, None)),
         f"The most bins for a feature's values, up to {MAX_FINE_BINS:,}, or None for exact splits. "
-        '"auto" is exact up to 20,000 rows. Above that it is the most, but 255 for the weak trees of AdaBoost.',
+        '"auto" is exact up to 20,000 rows. Above that it is the most, but 255 for the weak trees of AdaBoost. '
+        "A Dataset keeps its own bins.",
     )
 
 
@@ -69,25 +69,59 @@ class ClassCriterionParameter:
 
 
 class WeightedRows:
-    """Rows with a float64 target, which for classes is their position, and weights that average 1."""
+    """Rows with float64 `targets`, which for classes are the positions of the `labels`, and weights that average 1."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, classify: bool) -> None:
-        table = read_table(X)
-        if table.n_rows == 0:
-            raise ValueError("X has no rows, and training needs at least one.")
-        require_at_most(table.n_rows, MAX_LISTED_ROWS, "rows", "X", "Gradient boosting takes more.")
-        given = RawRows.read(table, y, sample_weight)
-        self.given = given
-        self.classes = find_classes(given.target) if classify else None
-        self.n_classes = 0 if self.classes is None else len(self.classes)
-        self.targets = Task(self.classes).encode(Rows(NO_COLUMNS, given.target, None)).target
-        weights = relative_weights(given.weights)
+        self.given = given = _read_rows(X, y, sample_weight)
+        rows = given if isinstance(given, RawRows) else given.rows
+        if rows.offsets is not None or rows.queries is not None:
+            raise ValueError("Only gradient boosting takes a Dataset with an offset or query_id. Make it without them.")
+        self.labels, self.task = rows.target, Task(find_classes(rows.target) if classify else None)
+        self.n_classes = 0 if self.task.classes is None else len(self.task.classes)
+        self.targets, weights = self.task.numbers(rows.target), relative_weights(rows.weights)
         self.weights = np.ones(len(self.targets)) if weights is None else weights
 
     @property
     def are_all_alike(self) -> bool:
-        columns = map(self.given.table.column, range(self.given.table.n_columns))
-        return not any(np.ptp(as_levels(column).positions) for column in columns)
+        if isinstance(self.given, RawRows):
+            table = self.given.table
+            return not any(np.ptp(as_levels(table.column(each)).positions) for each in range(table.n_columns))
+        bins = self.given.rows.columns
+        return not any(np.ptp(bins.column(each)) for each in range(bins.n_columns))
+
+    def in_given_order(self, per_row: np.ndarray, fill: float) -> np.ndarray:
+        """Return one entry for each of the caller's rows, with `fill` for those of weight 0."""
+        if self.given.kept is None:
+            return per_row
+        spread = np.full((self.given.n_given, *per_row.shape[1:]), fill)
+        spread[self.given.kept] = per_row
+        return spread
+
+
+def _read_rows(X: Any, y: Any, sample_weight: Any) -> RawRows | DatasetState:
+    if isinstance(X, Dataset):
+        if y is not None or sample_weight is not None:
+            raise ValueError("A Dataset has its own target and weights. Pass it alone, or use its with_target(y).")
+        return state_of(X)
+    table = read_table(X)
+    if table.n_rows == 0:
+        raise ValueError("X has no rows, and training needs at least one.")
+    require_at_most(table.n_rows, MAX_LISTED_ROWS, "rows", "X", "Gradient boosting takes more.")
+    return RawRows.read(table, y, sample_weight)
+
+
+def _binned(given: RawRows | DatasetState, params: Any, auto_bins: int, n_threads: int) -> DatasetState:
+    """Bin the rows, unless they came as a Dataset. The parameters of binning are resolved in place."""
+    if isinstance(given, RawRows):
+        if params.max_bins == "auto":
+            params.max_bins = None if given.table.n_rows <= MAX_EXACT_ROWS else auto_bins
+        return DatasetState.of(given, params.categorical_features, params.max_categories, params.max_bins, n_threads)
+    if params.max_bins not in ("auto", *range(MAX_BINS + 1)):
+        raise ValueError(f"max_bins={params.max_bins} needs the values behind a Dataset's bins. Pass X and y instead.")
+    names = ("max_bins", "max_categories", "categorical_features")
+    requested = {name: getattr(params, name) for name in names if not is_default(params, name)}
+    vars(params).update(given.binning_parameters(requested))
+    return given
 
 
 class TreeTable:
@@ -95,29 +129,23 @@ class TreeTable:
 
     def __init__(self, rows: WeightedRows, params: WeightedTreeParameters, auto_bins: int = MAX_FINE_BINS) -> None:
         self.rows, self.params, self.n_threads = rows, params, count_threads(params.n_jobs)
-        table = rows.given.table
-        check_dense_cells(table.n_rows, table.n_columns)
-        if params.max_bins == "auto":
-            params.max_bins = None if table.n_rows <= MAX_EXACT_ROWS else auto_bins
-        categorical = find_columns(table.all_names(), params.categorical_features, "categorical_features")
-        self._schema = infer_schema(table, categorical, params.max_categories)
-        binning = Binning.learn(table, self._schema, params.max_bins, self.n_threads)
-        residuals = (summarise(rows.targets * rows.weights).total / table.n_rows - rows.targets) * rows.weights
-        shard, seed = RowShard(table.n_rows), params.random_state
+        data = _binned(rows.given, params, auto_bins, self.n_threads)
+        self._schema, shard, seed = data.binning.schema, data.rows.shard, params.random_state
+        residuals = (summarise(rows.targets * rows.weights).total / shard.n_rows - rows.targets) * rows.weights
         statistics = TargetStatistics(residuals[None], rows.weights[None], shard, seed, None, out_of_fold=False)
-        bins = binning.apply(table, self.n_threads)
-        self._features = features = TreeFeatures(binning, bins, statistics, self.n_threads)
-        columns = [features.columns.column(position) for position in range(features.columns.n_columns)]
+        self._features = features = TreeFeatures(data.binning, data.rows.columns, statistics, self.n_threads)
         # A few categories are split exactly as in C&RT. The price comes in gradually, so that one more is no cliff.
-        n_categories = np.zeros(table.n_columns)
+        n_categories = np.zeros(len(self._schema.names))
         n_categories[list(self._schema.non_numbers)] = [len(f.categories) for f in self._schema.non_numbers.values()]
         price_factors = np.clip(n_categories[features.feature_of] / FEW_CATEGORIES - 1, 0, 1)
-        self.ranks = Ranks(columns, features.n_bins, features.is_set, features.exact_values, price_factors)
+        self.ranks = self._ranked(features.columns, price_factors)
 
-    def out_of_bag_ranks(self) -> Ranks:
-        features, bins = self._features, self._features.left_out_rows()
-        columns = [bins.column(position) for position in range(bins.n_columns)]
-        return Ranks(columns, features.n_bins, features.is_set, features.exact_values)
+    def out_of_bag_ranks(self) -> RankedColumns:
+        return self._ranked(self._features.left_out_rows())
+
+    def _ranked(self, bins: BinTable, price_factors: np.ndarray | None = None) -> RankedColumns:
+        features = self._features
+        return RankedColumns(bins, features.n_bins, features.is_set, features.exact_values, price_factors)
 
     def learner(self, n_threads: int, max_features: Any = None) -> WeightedLearner:
         n_features = count_features(max_features, len(self._schema.names), len(self._features.searched))
@@ -132,21 +160,26 @@ class TreeTable:
         )
         return WeightedLearner(self.ranks, self.rows.targets, self.rows.n_classes, settings, n_threads)
 
-    def model(self, trees: Sequence[BinnedTree], link: str, history: dict[str, list[float]], **pooling: Any) -> Model:
+    def model(self, trees: Sequence[BinnedTree], link: Link, history: dict[str, list[float]], **pooling: Any) -> Model:
         """Two classes have one output, and more have one each. `pooling` goes to `Trees`."""
         n_outputs = self.rows.n_classes if self.rows.n_classes > 2 else 1
-        return Model(
-            ModelParts(
-                schema=self._schema,
-                body=TreePredictor(
-                    assemble(self._features, np.zeros(n_outputs), trees, n_outputs, **pooling), self._schema
-                ),
-                link=link,
-                classes=None if self.rows.classes is None else storable_classes(self.rows.classes),
-                provenance=Provenance(
-                    seen=(SeenRows.of_table(self.rows.given.table, self._schema, self.rows.targets),)
-                ),
-                params=model_shaping(self.params),
-                history=history,
-            ).without_idle_labels()
-        )
+        assembled = assemble(self._features, np.zeros(n_outputs), trees, n_outputs, **pooling)
+        body, seen = TreePredictor(assembled, self._schema), self._seen_rows(trees, assembled)
+        model = self.rows.task.model(self.params, seen, schema=self._schema, body=body, link=link, history=history)
+        return without_idle_labels(model)
+
+    def _seen_rows(self, trees: Sequence[BinnedTree], assembled: Trees) -> SeenRows:
+        """A Dataset may have only its bins, so its rows are known by their scores, as in gradient boosting."""
+        given, targets = self.rows.given, self.rows.targets
+        if isinstance(given, RawRows):
+            return SeenRows.of_table(given.table, self._schema, targets)
+        surveyed = surveyed_rows(len(targets))
+        ranks = self._ranked(self._features.columns.take(surveyed))
+        pairs = zip(trees, assembled.tree_starts[:-1], strict=True)
+        values = (assembled.value[start + ranks.find_leaves(tree.nodes)] for tree, start in pairs)
+        if assembled.pooling == "median":
+            scores = weighted_median(np.hstack(list(values)), assembled.tree_weights)[None]
+        else:
+            scores = sum(values, np.zeros((len(surveyed), len(assembled.start)))).T
+            scores /= len(trees) if assembled.pooling == "mean" else 1
+        return SeenRows.of_survey(hash_scores(scores, targets[surveyed]), len(targets), len(trees))

@@ -1,4 +1,4 @@
-"""Single trees and random forests, whose leaves hold means or class shares."""
+"""Single trees and random forests, whose leaves hold means or class fractions."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from boostcore.checks import validators as accept
 from boostcore.checks.parameters import parameter
 from boostcore.ensembles.cart_setup import TreeTable, WeightedTreeParameters
 from boostcore.limits import MAX_FOREST_TREES
+from boostcore.losses.links import Link
 from boostcore.model.model import Model
 from boostcore.numerics.random import Purpose, stream_key, uniforms
 from boostcore.runtime.pool import parallel_map
@@ -69,4 +70,4 @@ def fit_forest(table: TreeTable, params: ForestParameters) -> tuple[Model, np.nd
 def _averaged(table: TreeTable, trees: list[BinnedTree]) -> Model:
     if table.rows.n_classes == 2:
         trees = [dataclasses.replace(tree, values=tree.values[:, 1]) for tree in trees]
-    return table.model(trees, "shares" if table.rows.n_classes else "identity", history={}, pooling="mean")
+    return table.model(trees, Link.PROBABILITIES if table.rows.n_classes else Link.IDENTITY, history={}, pooling="mean")

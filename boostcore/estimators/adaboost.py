@@ -1,8 +1,7 @@
 """AdaBoost as scikit-learn estimators."""
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +9,22 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from boostcore.checks import validators as accept
-from boostcore.checks.parameters import document_parameters, model_shaping, parameter
+from boostcore.checks.parameters import model_shaping, parameter
 from boostcore.data.binning.binner import MAX_BINS
+from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.row_order import require_same_order
 from boostcore.data.tables.targets import class_positions, read_vector
 from boostcore.ensembles.adaboost import AdaBoost, AdaBoostParameters, ClassAdaBoost, RegressionAdaBoost, tree_learner
 from boostcore.ensembles.cart_setup import CLASS_CRITERIA, TreeTable, WeightedRows
 from boostcore.ensembles.containers import training_columns
-from boostcore.estimators.base import (
-    ModelEstimator,
-    StagedClassifier,
-    StagedRegressor,
-    flat_target,
-)
+from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
 from boostcore.estimators.black_box import black_box_learner, predict_encoded
-from boostcore.estimators.parameter_names import check_constructor
+from boostcore.estimators.parameter_names import public_estimator
 from boostcore.estimators.votes import vote_margins
+from boostcore.losses.links import Link
 from boostcore.model.predict.outputs import finish
 from boostcore.model.predict.predictor import weighted_median
+from boostcore.training.rounds import Callback, check_callbacks
 from boostcore.training.unused import refuse_unused
 
 _TREE_PARAMETERS = (
@@ -37,23 +34,35 @@ _TREE_PARAMETERS = (
 
 
 class _AdaBoost(ModelEstimator, AdaBoostParameters):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Boost. The arguments are as for `boostcore.Dataset`, or with an `estimator` whatever that takes."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, callbacks: Iterable[Callback] = ()) -> Self:
+        """Boost.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            A `boostcore.Dataset`, or arguments as for one. With an `estimator`, whatever that takes.
+        callbacks : list of functions
+            As for `boostcore.train`. With an `estimator`, the `model` that they see is None.
+        """
         require_same_order(X=X, y=y, sample_weight=sample_weight)
         params = self._checked_parameters()
+        callbacks = check_callbacks(callbacks, params.max_time)
         if params.estimator is not None:
             refuse_unused(params, _TREE_PARAMETERS, "beside an estimator, which has its own parameters")
         rows = WeightedRows(X, flat_target(y), sample_weight, is_classifier(self))
         boosting = self._boosting(rows, params)
         if params.estimator is None:
             table = TreeTable(rows, params, auto_bins=MAX_BINS)
-            boosting.fit(tree_learner(table))
-            self._adopt(boosting.model(table), rows.given.target)
+            model = boosting.fit(tree_learner(table), table, callbacks)
+            assert model is not None
+            self._adopt(model, rows.labels)
         else:
-            self._fit_black_box(boosting, X, rows, params)
+            self._fit_black_box(boosting, X, rows, params, callbacks)
+        if callbacks:  # they may have stopped it, and `params_` must fit the same model without them
+            self.params_["n_estimators"] = max(len(boosting.members), 1)
         self.estimator_errors_, self.estimator_weights_ = np.array(boosting.errors), np.array(boosting.alphas)
-        self.sample_weights_ = rows.given.in_given_order(boosting.weights, 0.0)
-        if rows.classes is not None:
+        self.sample_weights_ = rows.in_given_order(boosting.weights, 0.0)
+        if rows.n_classes:
             self.weight_sums_ = np.array(boosting.weight_sums)
         return self
 
@@ -67,20 +76,22 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
             tags.input_tags.allow_nan, tags.input_tags.sparse = theirs.allow_nan, theirs.sparse
         return tags
 
-    def _fit_black_box(self, boosting: AdaBoost, X: Any, rows: WeightedRows, params: AdaBoostParameters) -> None:
+    def _fit_black_box(self, boosting: AdaBoost, X: Any, rows: WeightedRows, params: Any, callbacks: Any) -> None:
+        if not isinstance(rows.given, RawRows):
+            raise TypeError("An estimator needs the values behind a Dataset's bins. Pass X and y instead.")
         if params.weighting != "resample":
             raise ValueError('An estimator is boosted as a black box, by resampling: pass weighting="resample".')
         if not hasattr(params.estimator, "predict") or is_classifier(params.estimator) != is_classifier(self):
             kind = "classifier" if is_classifier(self) else "regressor"
             raise TypeError(f"estimator must be a scikit-learn {kind}, not {params.estimator!r}.")
-        boosting.fit(black_box_learner(params.estimator, X, rows, params.random_state))
+        boosting.fit(black_box_learner(params.estimator, X, rows, params.random_state), None, callbacks)
         self._forget()
         self.estimators_, self.history_ = boosting.members, boosting.history
         self.params_ = {name: value for name, value in model_shaping(params).items() if name not in _TREE_PARAMETERS}
         self._keep_given("estimator")
         self._remember_columns(rows.given.table.n_columns, rows.given.table.names)
-        if rows.classes is not None:
-            self.classes_ = rows.classes
+        if rows.task.classes is not None:
+            self.classes_ = rows.task.classes
 
     def _predict(self, X: Any, output: str, offset: Any = None) -> np.ndarray:
         if self._has_model(offset):
@@ -113,9 +124,7 @@ class _AdaBoost(ModelEstimator, AdaBoostParameters):
         raise NotImplementedError
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class AdaBoostClassifier(_AdaBoost, StagedClassifier):
     """AdaBoost for two or more classes. For two, it is by default over the stumps of least weighted error.
 
@@ -175,12 +184,10 @@ class AdaBoostClassifier(_AdaBoost, StagedClassifier):
             yield votes
 
     def _finish(self, stage: np.ndarray, output: str) -> np.ndarray:
-        return finish(stage.copy(), output, "votes", self.classes_)
+        return finish(stage.copy(), output, Link.VOTES, self.classes_)
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class AdaBoostRegressor(_AdaBoost, StagedRegressor):
     """AdaBoost.R2, which predicts the weighted median of its trees.
 
@@ -203,7 +210,7 @@ class AdaBoostRegressor(_AdaBoost, StagedRegressor):
     loss: Any = parameter(
         "linear",
         accept.one_of("linear", "square", "exponential"),
-        'How an error\'s share of the largest becomes a loss: "linear", "square" or "exponential".',
+        'How an error\'s fraction of the largest becomes a loss: "linear", "square" or "exponential".',
     )
 
     def _boosting(self, rows: WeightedRows, params: Any) -> AdaBoost:

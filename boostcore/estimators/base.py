@@ -18,6 +18,7 @@ from boostcore.data.tables.row_order import require_same_order
 from boostcore.data.tables.targets import find_classes, find_labels
 from boostcore.estimators.parameter_names import NamingEstimator
 from boostcore.estimators.scores import accuracy, r_squared
+from boostcore.losses.registry import lacks_probabilities
 from boostcore.model.model import Model, parts_of, staged_predictions
 from boostcore.model.predict.outputs import for_every_class
 from boostcore.model.predict.predictor import TreePredictor
@@ -62,7 +63,7 @@ class ModelEstimator(TableEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the gain of all splits."""
+        """Each feature's fraction of the gain of all splits."""
         check_is_fitted(self)
         if not isinstance(parts_of(self.model_).body, TreePredictor):
             raise AttributeError("A linear model has coef_, not feature_importances_.")
@@ -116,7 +117,7 @@ class ModelRegressor(RegressorMixin, ModelEstimator):
 
 
 def _gives_probabilities(estimator: Any) -> bool:
-    if (loss := getattr(estimator, "loss", None)) == "hinge" or callable(loss):
+    if lacks_probabilities(getattr(estimator, "loss", None)):
         raise AttributeError(
             'Hinge and custom losses give no probabilities. Use decision_function, or loss="log_loss".'
         )
@@ -139,7 +140,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
         return log_probabilities(self.predict_proba(X, offset=offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Return the share of the rows whose class is predicted."""
+        """Return the fraction of the rows whose class is predicted."""
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return accuracy(y, self.predict(X, offset=offset), self.classes_, sample_weight)
 

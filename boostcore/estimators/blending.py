@@ -28,6 +28,7 @@ from boostcore.estimators.scores import accuracy, r_squared
 from boostcore.model.conformal import was_trained_on
 from boostcore.model.model import Model, parts_of
 from boostcore.runtime.threads import count_threads
+from boostcore.storage.pickles import pickle_by_public_name
 
 
 class _Blend(TableEstimator):
@@ -192,6 +193,7 @@ class _Blend(TableEstimator):
         return blending.predict_final(self.final_estimator_, outputs, self._labels)
 
 
+@pickle_by_public_name
 class BlendingRegressor(RegressorMixin, _Blend):
     """A combination of regressors, learnt from their predictions for rows that they did not train on.
 
@@ -240,6 +242,7 @@ class BlendingRegressor(RegressorMixin, _Blend):
         return r_squared(y, self.predict(X), sample_weight)
 
 
+@pickle_by_public_name
 class BlendingClassifier(ClassifierMixin, _Blend):
     """A combination of classifiers' probabilities. A member without any gives its whole vote to one class.
 

@@ -10,21 +10,16 @@ from sklearn.base import is_classifier
 
 from boostcore.boosting.train import FitInputs, Training
 from boostcore.checks import validators as accept
-from boostcore.checks.parameters import check_parameters, document_parameters, parameter
+from boostcore.checks.parameters import check_parameters, parameter
 from boostcore.data.dataset import Dataset, state_of
 from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.row_order import require_same_order
 from boostcore.data.tables.targets import numeric_target
 from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
-from boostcore.estimators.parameter_names import check_constructor, check_keywords
-from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from boostcore.estimators.parameter_names import check_keywords, public_estimator
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, RANKING_LOSSES, REGRESSION_LOSSES, RegressionLossParameters
 from boostcore.metrics.metrics import ranking_metric
-from boostcore.training.parameters import (
-    BoostingParameters,
-    ClassWeightParameter,
-    RegressionLossParameters,
-    tree_loss_parameter,
-)
+from boostcore.training.parameters import BoostingParameters, ClassWeightParameter, tree_loss_parameter
 from boostcore.training.rounds import Callback
 
 
@@ -93,10 +88,8 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
             **binning,
         )
         model = Training(data, params, request).run()
-        self._adopt(
-            model,
-            state_of(data).rows.target if earlier is None else getattr(self, "classes_", state_of(data).rows.target),
-        )
+        target = state_of(data).rows.target
+        self._adopt(model, target if earlier is None else getattr(self, "classes_", target))
         self.n_estimators_ = model.n_rounds
         self._keep_given("loss", "class_weight", "metrics")
         # Rows that the fit held out itself must be held out again. Otherwise all that it found out is the rounds.
@@ -107,9 +100,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         return self
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLossParameters):
     """Gradient-boosted trees for a numeric target.
 
@@ -141,9 +132,7 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLo
     loss: Any = tree_loss_parameter(*REGRESSION_LOSSES)
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeightParameter):
     """Gradient-boosted trees for two or more classes, with labels of any type.
 
@@ -168,9 +157,7 @@ class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeigh
     loss: Any = tree_loss_parameter(*CLASSIFICATION_LOSSES)
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientBoostingRanker(_GradientBoosting):
     """Gradient-boosted trees that order the rows of each query. `fit` needs `query_id`, and y is a relevance from 0.
 
@@ -186,7 +173,7 @@ class GradientBoostingRanker(_GradientBoosting):
     1.0
     """
 
-    loss: Any = tree_loss_parameter("lambdarank")
+    loss: Any = tree_loss_parameter(*RANKING_LOSSES)
 
     __metadata_request__fit: ClassVar = {"query_id": True}
     __metadata_request__score: ClassVar = {"query_id": True}

@@ -2,14 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.checks.parameters import document_parameters
 from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.containers import as_array
 from boostcore.data.tables.row_order import require_same_order
@@ -22,12 +20,14 @@ from boostcore.estimators.base import (
     StagedRegressor,
     flat_target,
 )
-from boostcore.estimators.parameter_names import check_constructor
+from boostcore.estimators.parameter_names import public_estimator
 from boostcore.linear.componentwise import Componentwise, ComponentwiseParameters
 from boostcore.linear.gradient_descent import DescentParameters, GradientDescent
+from boostcore.linear.stored_descent import restore_descent, store_descent
+from boostcore.losses.registry import ClassLossParameters, RegressionLossParameters
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model, parts_of
-from boostcore.training.parameters import ClassLossParameters, RegressionLossParameters
+from boostcore.training.rounds import Callback, check_callbacks
 
 
 class _Linear(ModelEstimator):
@@ -57,6 +57,8 @@ class _Linear(ModelEstimator):
 
 
 class _GradientDescent(_Linear, DescentParameters):
+    _descent: GradientDescent
+
     def fit(
         self,
         X: Any,
@@ -78,16 +80,25 @@ class _GradientDescent(_Linear, DescentParameters):
         """
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         params, given = self._checked_parameters(), RawRows.read(X, flat_target(y), sample_weight, offset)
-        descent = GradientDescent(given, params)
+        descent = GradientDescent.start(given, params)
         if coef_init is not None or intercept_init is not None:
             descent.start_from(coef_init, intercept_init)
         descent.fit(given)
-        if params.tol is not None and not descent.converged:
+        if params.tol is not None and not descent.state.converged:
             message = (
                 f"Gradient descent had not converged after max_iter={params.max_iter} passes. Raise max_iter or tol."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self._adopt_descent(descent)
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored = {"_descent": store_descent(self._descent)} if hasattr(self, "_descent") else {}
+        return vars(self) | stored
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_descent" in state:
+            self._descent = restore_descent(state["_descent"], parts_of(self.model_).schema)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any) -> Self:
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
@@ -97,14 +108,14 @@ class _GradientDescent(_Linear, DescentParameters):
             descent = self._descent
             descent.check_continues(given, params, None if classes is None else as_array(classes))
         else:
-            descent = GradientDescent(given, params, None if classes is None else as_array(classes))
+            descent = GradientDescent.start(given, params, None if classes is None else as_array(classes))
         descent.partial_fit(given)
         return self._adopt_descent(descent)
 
     def _adopt_descent(self, descent: GradientDescent) -> Self:
         self._adopt_linear(descent.model(), np.empty(0) if descent.task.classes is None else descent.task.classes)
-        self._descent: GradientDescent = descent
-        self.n_iter_ = descent.n_passes
+        self._descent = descent
+        self.n_iter_ = descent.state.n_passes
         if descent.path.points:
             passes, bodies, costs = zip(*descent.path.points, strict=True)
             self.coef_path_, self.intercept_path_ = self._shaped(bodies)
@@ -112,9 +123,7 @@ class _GradientDescent(_Linear, DescentParameters):
         return self
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientDescentRegressor(_GradientDescent, ModelRegressor, RegressionLossParameters):
     """A linear model fitted by batch or stochastic gradient descent. The defaults need no scaling or tuning.
 
@@ -144,9 +153,7 @@ class GradientDescentRegressor(_GradientDescent, ModelRegressor, RegressionLossP
         return self._partial_fit(X, y, sample_weight, offset, None)
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientDescentClassifier(_GradientDescent, ScoringClassifier, ClassLossParameters):
     """Logistic regression, or under the hinge loss a linear support vector machine, by gradient descent.
 
@@ -176,7 +183,16 @@ class GradientDescentClassifier(_GradientDescent, ScoringClassifier, ClassLossPa
 class _Componentwise(_Linear, ComponentwiseParameters):
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
+        callbacks: Iterable[Callback] = (),
+    ) -> Self:
         """Boost.
 
         Parameters
@@ -187,13 +203,18 @@ class _Componentwise(_Linear, ComponentwiseParameters):
             As in mboost: whole numbers count rows, and others are scaled to sum to the number of positive ones.
         groups : vector, optional
             Passed to `cv`.
+        callbacks : list of functions
+            As for `boostcore.train`. They see the steps on all of the rows, and not those of `cv`.
         """
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset, groups=groups)
         params, given = self._checked_parameters(), RawRows.read(X, flat_target(y), None, offset)
+        callbacks = check_callbacks(callbacks, params.max_time)
         boosting = Componentwise(given, read_weights(sample_weight, given.n_given), params)
-        body = self._adopt_linear(boosting.fit(groups), given.target)
+        body = self._adopt_linear(boosting.fit(groups, callbacks), given.target)
         self.selected_, self.risk_, self.n_estimators_ = np.array(boosting.selected, int), boosting.risks, body.n_rounds
-        if params.stopping == "cv":
+        if callbacks and body.n_rounds:  # they may have stopped it, and `params_` must fit the same model without them
+            self.params_ |= {"n_estimators": body.n_rounds, "stopping": None}
+        elif params.stopping == "cv":
             self._keep_given("cv")
         if "aic" in self.history_:
             self.aic_ = np.array(self.history_["aic"])
@@ -216,9 +237,7 @@ class _Componentwise(_Linear, ComponentwiseParameters):
         return self._shaped(map(body.first_rounds, range(body.n_rounds + 1)))
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class ComponentwiseRegressor(_Componentwise, StagedRegressor, RegressionLossParameters):
     """A sparse linear or additive model, boosted one feature at a time as by R's mboost.
 
@@ -248,9 +267,7 @@ class ComponentwiseRegressor(_Componentwise, StagedRegressor, RegressionLossPara
     """
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class ComponentwiseClassifier(_Componentwise, StagedClassifier, ClassLossParameters):
     """Component-wise boosting for classes. With more than two, a step moves one feature's coefficients for all.
 

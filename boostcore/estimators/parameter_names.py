@@ -1,13 +1,16 @@
-"""Makes an estimator answer an unknown parameter with our name for it."""
+"""Makes a class of declared parameters an estimator that answers an unknown one with our name for it."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast, dataclass_transform
 
 from sklearn.base import BaseEstimator
 
 from boostcore.checks.foreign_names import require_known
+from boostcore.checks.parameters import document_parameters
+from boostcore.storage.pickles import pickle_by_public_name
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Estimator = TypeVar("_Estimator")
@@ -33,7 +36,9 @@ def check_keywords(function: _Function) -> _Function:
     return cast(_Function, checked)
 
 
-def check_constructor(estimator: type[_Estimator]) -> type[_Estimator]:
-    """Apply `check_keywords` to a constructor that `dataclass` wrote."""
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def public_estimator(estimator: type[_Estimator]) -> type[_Estimator]:
+    """Write the constructor and the docstring's list of parameters from their declarations."""
+    dataclasses.dataclass(estimator, kw_only=True, repr=False, eq=False)
     estimator.__init__ = check_keywords(estimator.__init__)  # type: ignore[method-assign]
-    return estimator
+    return pickle_by_public_name(document_parameters(estimator))

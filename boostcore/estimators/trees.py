@@ -1,7 +1,6 @@
 """Decision trees and random forests as scikit-learn estimators."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +9,11 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from boostcore.checks.parameters import document_parameters
 from boostcore.data.tables.row_order import require_same_order
 from boostcore.ensembles.cart_setup import ClassCriterionParameter, TreeTable, WeightedRows, WeightedTreeParameters
 from boostcore.ensembles.forest import ForestParameters, fit_forest, fit_single_tree, max_features_parameter
 from boostcore.estimators.base import ModelClassifier, ModelEstimator, ModelRegressor, flat_target
-from boostcore.estimators.parameter_names import check_constructor
+from boostcore.estimators.parameter_names import public_estimator
 from boostcore.model.explain.description import tree_depth
 from boostcore.model.model import parts_of
 from boostcore.model.trees import LEAF
@@ -29,13 +27,13 @@ class _WeightedTrees(ModelEstimator):
 
 
 class _DecisionTree(_WeightedTrees, WeightedTreeParameters):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow and prune the tree. The arguments are as for `boostcore.Dataset`."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Grow and prune the tree. Pass a `boostcore.Dataset`, or arguments as for one."""
         table = self._table(X, y, sample_weight)
-        self._adopt(fit_single_tree(table), table.rows.given.target)
+        self._adopt(fit_single_tree(table), table.rows.labels)
         return self
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Bunch:
         """Return the `ccp_alphas` at which a tree on these rows shrinks, and its leaves' `impurities` at each."""
         table = self._table(X, y, sample_weight)
         alphas, impurities = table.learner(table.n_threads).pruning_path(table.rows.weights)
@@ -56,9 +54,7 @@ class _DecisionTree(_WeightedTrees, WeightedTreeParameters):
         return tree_depth(parts_of(self.model_).trees, 0)
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class DecisionTreeRegressor(_DecisionTree, ModelRegressor):
     """One tree whose leaves hold weighted means.
 
@@ -77,11 +73,9 @@ class DecisionTreeRegressor(_DecisionTree, ModelRegressor):
     """
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class DecisionTreeClassifier(ClassCriterionParameter, _DecisionTree, ModelClassifier):
-    """One tree whose leaves hold each class's share of the weight.
+    """One tree whose leaves hold each class's fraction of the weight.
 
     Parameters
     ----------
@@ -96,12 +90,12 @@ class DecisionTreeClassifier(ClassCriterionParameter, _DecisionTree, ModelClassi
 
 
 class _RandomForest(_WeightedTrees, ForestParameters):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees. The arguments are as for `boostcore.Dataset`."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Grow the trees. Pass a `boostcore.Dataset`, or arguments as for one."""
         table = self._table(X, y, sample_weight)
         assert isinstance(table.params, ForestParameters)
         model, out_of_bag = fit_forest(table, table.params)
-        self._adopt(model, table.rows.given.target)
+        self._adopt(model, table.rows.labels)
         if out_of_bag is not None:
             self._score_out_of_bag(out_of_bag, table.rows)
         return self
@@ -116,18 +110,16 @@ class _RandomForest(_WeightedTrees, ForestParameters):
             message = f"{np.sum(~scored)} rows were drawn by every tree, and have no out-of-bag prediction."
             warnings.warn(f"{message} Raise n_estimators.", stacklevel=3)
         if rows.n_classes:
-            self.oob_decision_function_ = rows.given.in_given_order(values, np.nan)
+            self.oob_decision_function_ = rows.in_given_order(values, np.nan)
             score, predicted = accuracy_score, values.argmax(axis=1)
         else:
-            self.oob_prediction_ = rows.given.in_given_order(values[:, 0], np.nan)
+            self.oob_prediction_ = rows.in_given_order(values[:, 0], np.nan)
             score, predicted = r2_score, values[:, 0]
         targets, weights = rows.targets[scored], rows.weights[scored]
         self.oob_score_ = score(targets, predicted[scored], sample_weight=weights) if scored.any() else np.nan
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class RandomForestRegressor(_RandomForest, ModelRegressor):
     """The mean of trees grown on bootstrap samples.
 
@@ -149,11 +141,9 @@ class RandomForestRegressor(_RandomForest, ModelRegressor):
     """
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class RandomForestClassifier(ClassCriterionParameter, _RandomForest, ModelClassifier):
-    """The mean class shares of trees grown on bootstrap samples, with features drawn at each split.
+    """The mean class fractions of trees grown on bootstrap samples, with features drawn at each split.
 
     Parameters
     ----------

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostcore.checks import validators as accept
+from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import MAX_BINS
 from boostcore.kernels.arguments import (
     FLOAT64,
@@ -23,7 +24,7 @@ from boostcore.model.trees import LEAF
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.cart import learner as weighted_learner
 from boostcore.trees.cart.impurity import Criterion
-from boostcore.trees.cart.ranks import Ranks
+from boostcore.trees.cart.ranks import RankedColumns
 from boostcore.trees.core.tree import BinnedTree
 
 MAX_CLASSES = 2**16
@@ -212,9 +213,9 @@ def prune_tree(tree: Tree, ccp_alpha: float) -> Tree:
     return _public_tree(pruned.nodes, pruned.gains, pruned.weights, pruned.values)
 
 
-def _ranks(bins: np.ndarray) -> Ranks:
+def _ranks(bins: np.ndarray) -> RankedColumns:
     columns = bins_by_column(bins)
-    return Ranks(list(columns), [MAX_BINS + 1] * len(columns), [False] * len(columns), {})
+    return RankedColumns(BinTable.of(columns), [MAX_BINS + 1] * len(columns), [False] * len(columns), {})
 
 
 def _sizes(name: str, array: np.ndarray, n_nodes: int) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Component-wise boosting: each step refits the negative gradient with the one feature that fits it best."""
 
 import dataclasses
-import itertools
 import math
 import numbers
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -25,12 +25,14 @@ from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Targets
 from boostcore.linear.residuals import GramCache, GramResiduals, Residuals, RowResiduals
 from boostcore.linear.task import LinearTask
+from boostcore.losses.loss import Loss
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model, without_idle_labels
 from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.threads import count_threads
 from boostcore.training.folds import Fold, check_cv, make_folds
-from boostcore.training.parameters import CommonParameters, init_parameter, starting_scores
+from boostcore.training.parameters import CommonParameters, init_parameter
+from boostcore.training.rounds import Callback, History, RoundParameters, run_rounds
 from boostcore.training.unused import is_default, refuse_unused
 
 # A feature with more columns than this is cheaper to update from the rows than through its Gram columns.
@@ -50,7 +52,7 @@ _PATIENCE, _MIN_PROGRESS = 50, 2e-4
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class ComponentwiseParameters(CommonParameters):
+class ComponentwiseParameters(RoundParameters, CommonParameters):
     base_learner: Any = parameter(
         "linear", accept.one_of("linear", "spline"), 'What fits a numeric feature: a line, or a penalised "spline".'
     )
@@ -60,7 +62,7 @@ class ComponentwiseParameters(CommonParameters):
     learning_rate: Any = parameter(
         "auto",
         accept.positive_number(also=AUTO),
-        'The share of its fit that each step takes. "auto" is 0.1, or 0.5 under a line search.',
+        'The fraction of its fit that each step takes. "auto" is 0.1, or 0.5 under a line search.',
     )
     step_length: Any = parameter(
         "auto",
@@ -84,15 +86,20 @@ class ComponentwiseParameters(CommonParameters):
 
 
 class Componentwise:
-    """Weights follow mboost: a row of weight 0 still counts in the means and ranges. `params` must be checked."""
+    """An `Ensemble` whose round is one step. `params` must be checked.
+
+    Weights follow mboost: a row of weight 0 still counts in the means and ranges.
+    """
 
     def __init__(self, given: RawRows, weights: np.ndarray | None, params: Any) -> None:
         self._params, self._n_threads = params, count_threads(params.n_jobs)
+        # The folds get half of the time, so that the rest is enough for the steps that they choose.
+        self._cv_deadline = time.monotonic() + (params.max_time or math.inf) / 2
         self.task = LinearTask.learn(dataclasses.replace(given, weights=weights), params)
         _refuse_unused_settings(params)
         self._features = columns_to_keep(is_filled(given.table, self.task.schema))
         table, schema = narrow_table(given.table, self._features), narrow_schema(self.task.schema, self._features)
-        self._given_table, self._table, self._expansion = given.table, table, Expansion(schema)
+        self._table, self._expansion = table, Expansion(schema)
         if params.base_learner == "spline":
             self._expansion = Expansion.with_splines(table, schema, _spline(params))
         blocks, ones = self._expansion.expand(table), np.ones(table.n_rows)
@@ -113,16 +120,18 @@ class Componentwise:
         self._means = moments.means
         self._resolve_step_length()
         self._loss = self.task.loss.for_boosting() if params.step_length == "line_search" else self.task.loss
-        self.selected: list[int] = []
+        self._seen = SeenRows.of_table(given.table, self.task.schema, self._rows.targets)
 
-    def fit(self, groups: Any = None) -> Model:
-        if self._params.stopping == "aic" and self._params.loss != "squared_error":
+    def fit(self, groups: Any, callbacks: list[Callback]) -> Model:
+        if self._params.stopping == "aic" and not self._loss.is_quadratic:
             raise ValueError(f'stopping="aic" needs squared error, not {self._params.loss}. Use stopping="cv".')
         if self._params.stopping == "aic" and self._params.step_length == "line_search":
             raise ValueError('stopping="aic" counts degrees of freedom only for step_length="gradient".')
+        # A callback's own arithmetic keeps the caller's rules.
+        callbacks = [np.errstate(**np.geterr())(callback) for callback in callbacks]
         try:
             with np.errstate(over="raise", invalid="raise"):
-                return self._fit(groups)
+                return self._fit(groups, callbacks)
         except (OverflowError, FloatingPointError):
             raise self._overshot() from None
 
@@ -133,7 +142,7 @@ class Componentwise:
 
     def _mean_starting_loss(self) -> float:
         rows = self._rows
-        start = starting_scores(self._params.init, self.task.loss, rows.targets, rows.weights, rows.offsets)
+        start = self.task.loss.starting_scores(self._params.init, rows.targets, rows.weights, rows.offsets)
         scores = start[:, None] + (np.zeros(len(rows.targets)) if rows.offsets is None else rows.offsets)
         return self.task.loss.mean(rows.targets, scores, rows.weights, self._n_threads)
 
@@ -143,7 +152,7 @@ class Componentwise:
         may_search = params.step_length == "auto"
         if may_search:
             params.step_length = "line_search" if is_free else "gradient"
-        if params.step_length == "gradient" and params.loss in ("absolute_error", "quantile"):
+        if params.step_length == "gradient" and self.task.loss.has_unitless_gradient:
             # These gradients are at most 1 in any unit of y, so each step moves the fit by at most the rate.
             rate = _GRADIENT_RATE if params.learning_rate == "auto" else params.learning_rate
             reach = rate * (_MAX_AUTO_STEPS if params.n_estimators == "auto" else params.n_estimators)
@@ -158,101 +167,91 @@ class Componentwise:
         if params.learning_rate == "auto":
             params.learning_rate = _SEARCH_RATE if params.step_length == "line_search" else _GRADIENT_RATE
 
-    def _fit(self, groups: Any) -> Model:
-        params, history = self._params, {}
+    def _fit(self, groups: Any, callbacks: list[Callback]) -> Model:
+        params = self._params
+        self._choose_steps(groups)
+        self._start, self._learners, residuals = self._set_up(self._rows)
+        self._gram = GramCache(self._design, self._rows.weights, self._n_threads)
+        self._residuals: Residuals = residuals
+        is_linear = self._loss.is_quadratic and params.step_length == "gradient"
+        if is_linear and self._expansion.sizes.max() <= _MAX_GRAM_COLUMNS:
+            self._residuals = GramResiduals(residuals, self._gram, self._learners)
+        self._next_steps = _take_steps(params, self.task.loss, self._learners, self._residuals)
+        self._steps, self._losses = list[Step](), [self._residuals.total_loss]
+        self._is_watched = bool(callbacks or params.verbose)
+
+        model = run_rounds(self, params.n_estimators, None, callbacks, params.verbose)
+        if self._losses[model.n_rounds] > _MAX_FINAL_EXCESS * self._losses[0]:
+            raise self._overshot()
+        features = [step.feature for step in self._steps[: model.n_rounds]]
+        self.selected = np.append(self._features, ONES)[features].tolist()
+        self.risks = self._risks(self._losses[: model.n_rounds + 1])
+        return model
+
+    def _choose_steps(self, groups: Any) -> None:
+        """Resolve `n_estimators`, and find the held-out losses if they are needed."""
+        params, self._held_out = self._params, np.empty(0)
         has_few_rows = np.count_nonzero(self._rows.weights) < _MIN_VALIDATED_ROWS
         if params.n_estimators == "auto" and params.stopping == "aic":
             params.n_estimators = _MAX_AIC_STEPS
         elif params.n_estimators == "auto" and has_few_rows and is_default(params, "cv"):
             params.n_estimators = _UNVALIDATED_STEPS
-        n_kept = params.n_estimators
         if params.n_estimators == "auto" or params.stopping == "cv":
-            held_out = self._cross_validate(groups)
-            history["cv_loss"], n_kept = held_out[1:].tolist(), int(held_out.argmin())
+            self._held_out = held_out = self._cross_validate(groups)
         if params.n_estimators == "auto":
-            params.n_estimators = len(held_out) - 1 if params.stopping == "cv" else max(n_kept, 1)
-            n_kept = n_kept if params.stopping == "cv" else params.n_estimators
+            params.n_estimators = len(held_out) - 1 if params.stopping == "cv" else max(int(held_out.argmin()), 1)
 
-        start, learners, residuals = self._set_up(self._rows)
-        gram = GramCache(self._design, self._rows.weights, self._n_threads)
-        tracked: Residuals = residuals
-        is_linear = params.loss == "squared_error" and params.step_length == "gradient"
-        if is_linear and self._expansion.sizes.max() <= _MAX_GRAM_COLUMNS:
-            tracked = GramResiduals(residuals, gram, learners)
-        steps, losses = [], [tracked.total_loss]
-        for step in itertools.islice(self._steps(learners, tracked), params.n_estimators):
-            steps.append(step)
-            losses.append(tracked.total_loss)
-        risks = self._risks(np.array(losses))
+    def add_round(self, number: int) -> dict[str, float]:
+        self._steps.append(next(self._next_steps))
+        self._losses.append(self._residuals.total_loss)
+        # A risk can cost a pass over the rows. The model's history gets them all from one.
+        return {"risk": float(self._risks(self._losses[-1:])[0])} if self._is_watched else {}
 
-        history = {"risk": risks[1:].tolist()} | history
-        if params.stopping == "aic":
-            history["aic"] = corrected_aic(risks[1:], self._traces(steps, learners, gram), self._rows.weights.sum())
-            n_kept = int(np.argmin(history["aic"])) + 1
-        if losses[n_kept] > _MAX_FINAL_EXCESS * losses[0]:
-            raise self._overshot()
-        self.selected = np.append(self._features, ONES)[[step.feature for step in steps[:n_kept]]].tolist()
-        self.risks = risks[: n_kept + 1]
+    def model(self, n_rounds: int, history: History) -> Model:
+        """Return the model of as many of these steps as `stopping` keeps."""
+        params, task, steps = self._params, self.task, self._steps[:n_rounds]
+        risks = self._risks(self._losses[1 : n_rounds + 1])
+        history = {"risk": risks.tolist()} | ({"cv_loss": self._held_out[1:].tolist()} if len(self._held_out) else {})
+        if params.stopping == "cv":
+            n_rounds = int(self._held_out[: n_rounds + 1].argmin())
+        elif params.stopping == "aic":
+            history["aic"] = corrected_aic(risks, self._traces(steps), self._rows.weights.sum())
+            n_rounds = int(np.argmin(history["aic"])) + 1
         body = Additive(
             self._expansion,
-            start,
+            self._start,
             self._centres,
             self._means,
             round_starts=np.cumsum([0, *(len(step.columns) for step in steps)]),
             columns=np.concatenate([step.columns for step in steps]),
             steps=np.concatenate([step.coefficients.T for step in steps]),
-        ).widened(self.task.schema, self._features)
-        seen = SeenRows.of_table(self._given_table, self.task.schema, self._rows.targets)
-        return without_idle_labels(self.task.model(body.first_rounds(n_kept), self._params, history, seen))
+        )
+        body = body.widened(task.schema, self._features).first_rounds(n_rounds)
+        model = task.model(params, self._seen, schema=task.schema, body=body, link=task.loss.link, history=history)
+        return without_idle_labels(model)
 
     def _set_up(self, rows: Targets) -> tuple[np.ndarray, BaseLearners, RowResiduals]:
         params, loss = self._params, self._loss
-        start = starting_scores(params.init, loss, rows.targets, rows.weights, rows.offsets)
+        start = loss.starting_scores(params.init, rows.targets, rows.weights, rows.offsets)
         learners = BaseLearners(
             self._design, self._expansion, rows.weights, params.df, params.differences, self._n_threads
         )
         return start, learners, RowResiduals(self._design, loss, rows, start, self._n_threads)
 
-    def _steps(self, learners: BaseLearners, residuals: Residuals) -> Iterator[Step]:
-        """Take steps without end.
+    def _risks(self, total_losses: list[float]) -> np.ndarray:
+        return self.task.loss.risks(np.array(total_losses), self._rows.targets, self._rows.weights)
 
-        A gradient's size is no guide to a curved loss's best step. So without a search, the rate halves there until the
-        loss falls.
-        """
-        # A perfect start leaves only rounding to fit.
-        rate = self._params.learning_rate if residuals.total_loss else 0.0
-        must_fall = self.task.loss.smooth and self._params.loss != "squared_error"
-        while True:
-            feature, columns, coefficients = learners.best_step(residuals.correlations)
-            if self._params.step_length == "line_search" and isinstance(residuals, RowResiduals):
-                coefficients = coefficients * residuals.best_length(columns, coefficients)
-                residuals.advance(columns, rate * coefficients)
-            elif must_fall and isinstance(residuals, RowResiduals):
-                while not residuals.advance_downhill(columns, rate * coefficients):
-                    rate /= 2
-            else:
-                residuals.advance(columns, rate * coefficients)
-            yield Step(feature, columns, rate * coefficients)
-
-    def _risks(self, total_losses: np.ndarray) -> np.ndarray:
-        """mboost's risk: the whole squared error, and under Poisson the negative log likelihood."""
-        if self._params.loss == "poisson":
-            counts, positions = np.unique(self._rows.targets, return_inverse=True)
-            saturated = np.array([math.lgamma(y + 1) + y - (y and y * math.log(y)) for y in counts.tolist()])
-            return total_losses + (saturated[positions] * self._rows.weights).sum()
-        return total_losses * (2 if self._params.loss == "squared_error" else 1)
-
-    def _traces(self, steps: list[Step], learners: BaseLearners, gram: GramCache) -> np.ndarray:
+    def _traces(self, steps: list[Step]) -> np.ndarray:
         """The trace of the hat matrix after each step. It is ZAZᵀW, where A spans only the columns in use."""
         used = np.unique(np.concatenate([step.columns for step in steps]))
         if len(used) > _MAX_AIC_COLUMNS:
             raise ValueError(f'stopping="aic" takes up to {_MAX_AIC_COLUMNS} columns, not {len(used)}. Use "cv".')
         # `hat` is A times the Gram matrix, and has the same trace.
-        products, hat, traces = gram.rows(used)[:, used], np.zeros((len(used), len(used))), []
+        products, hat, traces = self._gram.rows(used)[:, used], np.zeros((len(used), len(used))), []
         for step in steps:
             own = np.searchsorted(used, step.columns)
             unexplained = products[own] - np.einsum("ij,jk->ik", products[own], hat)
-            hat[own] += self._params.learning_rate * learners.fit(step.feature, unexplained.T).T
+            hat[own] += self._params.learning_rate * self._learners.fit(step.feature, unexplained.T).T
             traces.append(np.trace(hat))
         return np.array(traces)
 
@@ -265,12 +264,12 @@ class Componentwise:
             losses.append(sum(by_fold) * self._loss.metric_factor / weight)
             if len(losses) > (_MAX_AUTO_STEPS if is_auto else self._params.n_estimators):
                 break
-            if is_auto and _has_levelled_off(losses):
+            if (is_auto and _has_levelled_off(losses)) or (len(losses) > 1 and time.monotonic() > self._cv_deadline):
                 break
         return np.array(losses)
 
     def _folds(self, groups: Any) -> list[Fold]:
-        # Only rows with a weight are shared out, so that no side of a fold is left without any.
+        # Only rows with a weight are dealt out, so that no side of a fold is left without any.
         params, rows, kept = self._params, self._rows, np.flatnonzero(self._rows.weights)
         cv, copies, targets = 5 if params.cv is None else params.cv, None, rows.targets[kept]
         if groups is None and isinstance(cv, numbers.Integral):
@@ -288,8 +287,29 @@ class Componentwise:
         training, test = (self._rows.weights * np.bincount(part, minlength=self._design.n_rows) for part in fold)
         _, learners, residuals = self._set_up(dataclasses.replace(self._rows, weights=training))
         yield residuals.loss_under(test)
-        for _ in self._steps(learners, residuals):
+        for _ in _take_steps(self._params, self.task.loss, learners, residuals):
             yield residuals.loss_under(test)
+
+
+def _take_steps(params: Any, loss: Loss, learners: BaseLearners, residuals: Residuals) -> Iterator[Step]:
+    """Take steps without end.
+
+    A gradient's size is no guide to a curved loss's best step. So without a search, the rate halves there until the
+    loss falls.
+    """
+    # A perfect start leaves only rounding to fit.
+    rate = params.learning_rate if residuals.total_loss else 0.0
+    while True:
+        feature, columns, coefficients = learners.best_step(residuals.correlations)
+        if params.step_length == "line_search" and isinstance(residuals, RowResiduals):
+            coefficients = coefficients * residuals.best_length(columns, coefficients)
+            residuals.advance(columns, rate * coefficients)
+        elif loss.smooth and not loss.is_quadratic and isinstance(residuals, RowResiduals):
+            while not residuals.advance_downhill(columns, rate * coefficients):
+                rate /= 2
+        else:
+            residuals.advance(columns, rate * coefficients)
+        yield Step(feature, columns, rate * coefficients)
 
 
 def corrected_aic(squared_errors: np.ndarray, traces: np.ndarray, n_rows: float) -> list[float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.linear.problem import Problem
+from boostcore.linear.problem import DescentProblem
 from boostcore.linear.stochastic import StochasticPass, row_order
 from boostcore.numerics.random import Purpose, stream_key
 
@@ -48,7 +48,7 @@ class Plateau:
         return self._tol is not None and len(self._recent) > self._patience and spread <= margin * self._patience
 
 
-def _slope_share(tol: float) -> float:
+def _slope_fraction(tol: float) -> float:
     """Without noise, far more precision comes cheaply: down to the rounding of the gradient."""
     return max(tol**2, 1e-13)
 
@@ -58,7 +58,7 @@ def _rounding(coefficients: np.ndarray) -> float:
     return 2 * math.ulp(1.0) * float(np.abs(coefficients).sum(axis=1).max())
 
 
-def accelerated_batch(problem: Problem, start: np.ndarray, tol: float | None) -> Iterator[Position]:
+def accelerated_batch(problem: DescentProblem, start: np.ndarray, tol: float | None) -> Iterator[Position]:
     """Proximal gradient steps with Nesterov's momentum, which restarts when it points uphill."""
     objective, current, ahead, n_steps = problem.objective, start, start, 0
     size, first_slope = 1 / (problem.curvature * problem.largest_eigenvalue), None
@@ -78,12 +78,12 @@ def accelerated_batch(problem: Problem, start: np.ndarray, tol: float | None) ->
         # The loss flattens as classes come apart, and then allows a longer step. Rounding must not vouch for one.
         size *= 1.1 if loss - new_loss > max(1e-9 * loss, noise) else 1.0
         converged = tol is not None and slope <= max(
-            _slope_share(tol) * first_slope, problem.curvature * _rounding(current)
+            _slope_fraction(tol) * first_slope, problem.curvature * _rounding(current)
         )
         yield Position(current, new_loss + objective.penalty(current), converged)
 
 
-def plain_batch(problem: Problem, start: np.ndarray, params: Any, base_cost: float) -> Iterator[Position]:
+def plain_batch(problem: DescentProblem, start: np.ndarray, params: Any, base_cost: float) -> Iterator[Position]:
     """Steps against the gradient, of the size that the schedule gives."""
     objective, current = problem.objective, start
     size = problem.safe_step(stochastic=False) if params.learning_rate == "auto" else params.learning_rate
@@ -102,7 +102,7 @@ def plain_batch(problem: Problem, start: np.ndarray, params: Any, base_cost: flo
         elif params.tol is not None:
             slope = np.abs(current - previous).max() / factor
             first_slope = first_slope or slope
-            converged = slope <= _slope_share(params.tol) * first_slope
+            converged = slope <= _slope_fraction(params.tol) * first_slope
         yield Position(current, cost, converged)
 
 
@@ -120,7 +120,7 @@ class StochasticState:
 
 
 class StochasticDescent:
-    def __init__(self, problem: Problem, params: Any) -> None:
+    def __init__(self, problem: DescentProblem, params: Any) -> None:
         self._problem, self._params = problem, params
         self._batch_size = min(params.batch_size, problem.design.n_rows)
         automatic = params.learning_rate == "auto"

@@ -3,8 +3,8 @@
 import dataclasses
 import itertools
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.targets import find_classes
 from boostcore.linear.descent import StochasticDescent, StochasticState, accelerated_batch, plain_batch
 from boostcore.linear.moments import Moments
-from boostcore.linear.problem import Coefficients, Problem, Targets
+from boostcore.linear.problem import Coefficients, DescentProblem, Targets
 from boostcore.linear.task import LinearTask
+from boostcore.losses.registry import LOSS_PARAMETERS, loss_type, resolve_loss
 from boostcore.model.additive import Additive
 from boostcore.model.model import Model
 from boostcore.model.seen_rows import SeenRows
 from boostcore.runtime.threads import count_threads
-from boostcore.training.parameters import CommonParameters, resolve_loss
+from boostcore.training.parameters import CommonParameters
 from boostcore.training.unused import refuse_unused
 
 MAX_PATH_POINTS = 1000
@@ -29,7 +30,7 @@ MAX_PATH_POINTS = 1000
 _MAX_EXCURSION, _MAX_FINAL_EXCESS = 1e6, 3.0
 # A small batch says little about the targets' spread, so a stream remembers this many of them.
 _REMEMBERED_ROWS = 1000
-_FIXED_IN_A_STREAM = ("quantile", "huber_delta", "tweedie_power", "categorical_features", "max_categories")
+_FIXED_IN_A_STREAM = (*LOSS_PARAMETERS, "categorical_features", "max_categories")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -51,8 +52,8 @@ class DescentParameters(CommonParameters):
     tol: Any = parameter(
         1e-5,
         accept.non_negative_number(also=(None,)),
-        "Stop once the cost changes by less than this share a pass; for smooth batch descent, once the slope is "
-        "the square of this share of the first. None runs every pass.",
+        "Stop once the cost changes by less than this fraction a pass; for smooth batch descent, once the slope is "
+        "the square of this fraction of the first. None runs every pass.",
     )
     batch_size: Any = parameter(1, accept.whole_number(1), "The rows in a stochastic step.")
     replace: Any = parameter(False, accept.flag(), "Whether a pass draws rows with replacement, instead of shuffling.")
@@ -77,43 +78,54 @@ def _refuse_unused_settings(params: Any) -> None:
         refuse_unused(params, ["l1_ratio"], "at alpha=0")
 
 
+@dataclass
 class Path:
     """The positions after every pass, or every second, fourth and so on as they grow many, and after the last."""
 
-    def __init__(self) -> None:
-        self.points: list[tuple[int, Additive, float]] = []
-        self._stride = 1
+    points: list[tuple[int, Additive, float]] = field(default_factory=list)
+    stride: int = 1
 
     def wants(self, n_passes: int) -> bool:
-        return n_passes % self._stride == 0
+        return n_passes % self.stride == 0
 
     def add(self, n_passes: int, body: Additive, cost: float) -> None:
         if len(self.points) == MAX_PATH_POINTS:
-            self._stride *= 2
+            self.stride *= 2
             self.points = self.points[::2]
         self.points.append((n_passes, body, cost))
 
 
+@dataclass(eq=False)
+class DescentState:
+    """What carries over from one batch of a stream to the next."""
+
+    weight_exponent: int  # weights are taken in units of the first batch's, so that their sum cannot overflow
+    automatic: list[str]  # the loss's parameters that were "auto"
+    remembered: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))  # targets and their weights
+    costs: list[float] = field(default_factory=list)
+    converged: bool = False
+    n_passes: int = 0
+    n_rows: int = 0
+    n_steps: int = 0
+    moments: Moments | None = None
+    last: Coefficients | None = None
+    result: Coefficients | None = None
+    seen: SeenRows | None = None
+
+
 class GradientDescent:
-    """The state of one fit or stream. `params` must be checked."""
+    """One fit or stream. `params` must be checked."""
 
-    # A default of the class, since a stream that 0.1.0 pickled has none of its own.
-    _seen: SeenRows | None = None
+    def __init__(self, params: Any, task: LinearTask, state: DescentState, path: Path) -> None:
+        self.params, self.task, self.state, self.path = params, task, state, path
+        self.expansion = Expansion(task.schema)
 
-    def __init__(self, first: RawRows, params: Any, classes: np.ndarray | None = None) -> None:
+    @classmethod
+    def start(cls, first: RawRows, params: Any, classes: np.ndarray | None = None) -> Self:
         _refuse_unused_settings(params)
-        self._delta_is_automatic = params.loss == "huber" and params.huber_delta == "auto"
-        self._remembered = np.empty((2, 0))  # targets and their weights
-        self.params, self.task = params, LinearTask.learn(first, params, classes)
-        self.expansion, self.path = Expansion(self.task.schema), Path()
-        self.n_passes, self.converged = 0, False
-        self._costs: list[float] = []
-        self._moments: Moments | None = None
-        self._n_rows = self._n_steps = 0
-        # Weights are taken in units of the first batch's, so that their sum cannot overflow.
-        self._weight_exponent = 0 if first.weights is None else math.frexp(first.weights.max())[1]
-        self._last: Coefficients | None = None
-        self._result: Coefficients | None = None
+        automatic = [name for name in loss_type(params.loss).parameters if is_auto(getattr(params, name))]
+        weight_exponent = 0 if first.weights is None else math.frexp(first.weights.max())[1]
+        return cls(params, LinearTask.learn(first, params, classes), DescentState(weight_exponent, automatic), Path())
 
     def check_continues(self, given: RawRows, params: Any, classes: np.ndarray | None) -> None:
         """Take up the parameters as they now are, for one more batch."""
@@ -129,8 +141,8 @@ class GradientDescent:
         if given.table.n_rows == 0:
             raise ValueError("X has no rows, and training needs at least one.")
         params.random_state = self.params.random_state
-        if hasattr(params, "huber_delta"):
-            params.huber_delta = self.params.huber_delta
+        for name in self.task.loss.parameters:
+            setattr(params, name, getattr(self.params, name))
         self.params = params
 
     def start_from(self, coefficients: Any, intercepts: Any) -> None:
@@ -148,69 +160,72 @@ class GradientDescent:
                 values[:, columns] = array.reshape(len(values), -1)
         if values[:, -1].any() and not self.params.fit_intercept:
             raise ValueError("intercept_init needs fit_intercept=True.")
-        self._last = self._result = Coefficients(values, np.zeros(values.shape[1]))
+        self.state.last = self.state.result = Coefficients(values, np.zeros(values.shape[1]))
 
     def fit(self, given: RawRows) -> None:
+        state = self.state
         params = self.params
-        problem, state, base_cost = self._pose(given)
-        first_cost = problem.objective.cost(state.coefficients) if self._watchful else math.inf
-        self._record(problem, state.coefficients, first_cost)
+        problem, working, base_cost = self._pose(given)
+        first_cost = problem.objective.cost(working.coefficients) if self._watchful else math.inf
+        self._record(problem, working.coefficients, first_cost)
         if params.method == "stochastic":
-            positions = StochasticDescent(problem, params).passes(state, base_cost, self._watchful)
+            positions = StochasticDescent(problem, params).passes(working, base_cost, self._watchful)
         elif params.learning_rate == params.schedule == "auto" and problem.loss.smooth:
-            positions = accelerated_batch(problem, state.coefficients, params.tol)
+            positions = accelerated_batch(problem, working.coefficients, params.tol)
         else:
-            positions = plain_batch(problem, state.coefficients, params, base_cost)
+            positions = plain_batch(problem, working.coefficients, params, base_cost)
 
         reference = previous = max(first_cost, base_cost)
         with np.errstate(over="ignore", invalid="ignore"):
             for position in itertools.islice(positions, params.max_iter):
-                self.n_passes, self.converged = self.n_passes + 1, position.converged
-                is_last = position.converged or self.n_passes == params.max_iter
+                state.n_passes, state.converged = state.n_passes + 1, position.converged
+                is_last = position.converged or state.n_passes == params.max_iter
                 if params.method == "batch" and params.average:
-                    state.mean = state.mean + (position.coefficients - state.mean) / self.n_passes
+                    working.mean = working.mean + (position.coefficients - working.mean) / state.n_passes
                 elif params.method == "batch":
-                    state.coefficients = position.coefficients
+                    working.coefficients = position.coefficients
                 if position.cost is not None:
                     self._check(problem, position.cost, previous, reference, is_last)
                     previous = cost = position.cost
                     if params.method == "batch" and params.average:
-                        cost = problem.objective.cost(state.mean)
-                    self._record(problem, state.result(params.average), cost, is_last)
+                        cost = problem.objective.cost(working.mean)
+                    self._record(problem, working.result(params.average), cost, is_last)
                 if is_last:
                     break
-        self._keep(problem, state)
+        self._keep(problem, working)
 
     def partial_fit(self, given: RawRows) -> None:
         """Take one pass. Columns are standardised by all the rows seen so far."""
-        if self._delta_is_automatic and 0 < self._n_rows < _REMEMBERED_ROWS:
-            self._revise_huber_delta(given)
+        state = self.state
+        if state.automatic and 0 < state.n_rows < _REMEMBERED_ROWS:
+            self._revise_loss(given)
         if self._began_blind(given):
-            self._last = self._result = None
-        problem, state, base_cost = self._pose(given)
-        before = problem.objective.cost(state.coefficients)
-        if self.n_passes == 0:
-            self._record(problem, state.coefficients, before)
+            state.last = state.result = None
+        problem, working, base_cost = self._pose(given)
+        before = problem.objective.cost(working.coefficients)
+        if state.n_passes == 0:
+            self._record(problem, working.coefficients, before)
         if self.params.method == "stochastic":
-            StochasticDescent(problem, self.params).pass_of_stream(state)
+            StochasticDescent(problem, self.params).pass_of_stream(working)
         else:
             whole = dataclasses.replace(self.params, batch_size=given.table.n_rows, replace=False)
             if whole.schedule == "auto" and whole.learning_rate != "auto":
                 whole.schedule = "constant"
-            StochasticDescent(problem, whole).pass_of_stream(state)
-        cost = problem.objective.cost(state.result(self.params.average))
+            StochasticDescent(problem, whole).pass_of_stream(working)
+        cost = problem.objective.cost(working.result(self.params.average))
         reference = max(before, base_cost)
         self._check(problem, cost, reference, reference, is_last=False, in_stream=True)
-        self.n_passes += 1
-        self._record(problem, state.result(self.params.average), cost)
-        self._keep(problem, state)
+        state.n_passes += 1
+        self._record(problem, working.result(self.params.average), cost)
+        self._keep(problem, working)
 
     def model(self) -> Model:
-        assert self._result is not None
-        assert self._moments is not None
-        assert self._seen is not None
-        body = self._body(self._result, self._moments)
-        return self.task.model(body, self.params, {"cost": list(self._costs)} if self._costs else {}, self._seen)
+        state, task = self.state, self.task
+        assert state.result is not None
+        assert state.moments is not None
+        assert state.seen is not None
+        body, history = self._body(state.result, state.moments), {"cost": list(state.costs)} if state.costs else {}
+        return task.model(self.params, state.seen, schema=task.schema, body=body, link=task.loss.link, history=history)
 
     def _body(self, found: Coefficients, moments: Moments) -> Additive:
         return Additive.of_coefficients(self.expansion, found.centres, moments.means, found.values)
@@ -222,80 +237,93 @@ class GradientDescent:
 
     def _began_blind(self, given: RawRows) -> bool:
         """Whether the targets so far gave automatic steps no scale, so that a fresh start is better than their end."""
-        targets = self._remembered[0]
-        if self.task.classes is not None or self.params.learning_rate != "auto" or not 0 < self._n_rows == len(targets):
+        targets = self.state.remembered[0]
+        if (
+            self.task.classes is not None
+            or self.params.learning_rate != "auto"
+            or not 0 < self.state.n_rows == len(targets)
+        ):
             return False
-        if self.task.loss.link == "log":
+        if self.task.loss.link.is_multiplicative:
             return not targets.any()
         return given.offsets is None and bool((targets == targets[0]).all())
 
-    def _revise_huber_delta(self, given: RawRows) -> None:
+    def _revise_loss(self, given: RawRows) -> None:
         weights = np.ones(given.table.n_rows) if given.weights is None else given.weights
         targets, weights = self._with_remembered(self.task.targets(given, weights))
-        self.params.huber_delta = "auto"
+        vars(self.params).update(dict.fromkeys(self.state.automatic, "auto"))
         self.task = dataclasses.replace(self.task, loss=resolve_loss(self.params, None, targets, weights))
 
     def _with_remembered(self, rows: Targets) -> np.ndarray:
         """Return the latest targets and their weights, with an even sample standing in for a large batch."""
         stride = max(len(rows.targets) // _REMEMBERED_ROWS, 1)
-        both = np.hstack([self._remembered, [rows.targets[::stride], rows.weights[::stride]]])
+        both = np.hstack([self.state.remembered, [rows.targets[::stride], rows.weights[::stride]]])
         return both[:, -_REMEMBERED_ROWS:].copy()
 
-    def _pose(self, given: RawRows) -> tuple[Problem, StochasticState, float]:
+    def _pose(self, given: RawRows) -> tuple[DescentProblem, StochasticState, float]:
         """Return the problem of these rows, where descent stands in it, and the cost of the best constant."""
+        state = self.state
         params, n_threads, blocks = self.params, count_threads(self.params.n_jobs), self.expansion.expand(given.table)
         weights = np.ones(given.table.n_rows) if given.weights is None else given.weights
-        weights = np.ldexp(weights, -self._weight_exponent)
+        weights = np.ldexp(weights, -state.weight_exponent)
         moments = Moments.of(blocks, self.expansion, weights / weights.max(), n_threads)
         moments = dataclasses.replace(moments, weight=moments.weight * weights.max())
-        moments = moments if self._moments is None else self._moments.merged(moments)
+        moments = moments if state.moments is None else state.moments.merged(moments)
         moments.require_not_tiny(blocks, self.expansion)
-        n_rows = self._n_rows + len(weights)
+        n_rows = state.n_rows + len(weights)
         rows = self.task.targets(given, weights * (n_rows / moments.weight))
-        problem = Problem(
-            blocks, moments, self.task.loss, rows, params, n_threads, filter(None, [self._last, self._result])
+        problem = DescentProblem(
+            blocks, moments, self.task.loss, rows, params, n_threads, filter(None, [state.last, state.result])
         )
         remembered = self._with_remembered(rows)
         if len(weights) < _REMEMBERED_ROWS:
             problem.curvature = problem.loss.curvature(*remembered)
         seen = SeenRows.of_table(given.table, self.task.schema, rows.targets)
-        self._pending = moments, n_rows, remembered, seen if self._seen is None else self._seen.merged(seen)
+        self._pending = moments, n_rows, remembered, seen if state.seen is None else state.seen.merged(seen)
 
         constant = problem.loss.best_constant(rows.targets, rows.weights, rows.offsets)
         scores = constant[:, None] + (np.zeros(len(weights)) if rows.offsets is None else rows.offsets)
-        if self._last is None or self._result is None:
+        if state.last is None or state.result is None:
             start = np.zeros((len(constant), blocks.n_columns))
             start[:, -1] = constant * (params.fit_intercept and params.learning_rate == "auto")
             last = result = Coefficients(start, np.zeros(blocks.n_columns))
         else:
-            last, result = self._last, self._result
-        state = StochasticState(problem.to_working(last), problem.to_working(result), self._n_steps, self.n_passes)
-        return problem, state, problem.loss.mean(rows.targets, scores, rows.weights, n_threads)
+            last, result = state.last, state.result
+        working = StochasticState(problem.to_working(last), problem.to_working(result), state.n_steps, state.n_passes)
+        return problem, working, problem.loss.mean(rows.targets, scores, rows.weights, n_threads)
 
-    def _keep(self, problem: Problem, state: StochasticState) -> None:
-        self._moments, self._n_rows, self._remembered, self._seen = self._pending
-        self._last, self._n_steps = problem.from_working(state.coefficients), state.n_steps
-        self._result = problem.from_working(state.result(self.params.average))
+    def _keep(self, problem: DescentProblem, working: StochasticState) -> None:
+        state = self.state
+        state.moments, state.n_rows, state.remembered, state.seen = self._pending
+        state.last, state.n_steps = problem.from_working(working.coefficients), working.n_steps
+        state.result = problem.from_working(working.result(self.params.average))
 
-    def _record(self, problem: Problem, working: np.ndarray, cost: float, is_last: bool = False) -> None:
-        if self.n_passes:
-            self._costs.append(cost)
-        if self.params.record_path and (is_last or self.path.wants(self.n_passes)):
-            self.path.add(self.n_passes, self._body(problem.from_working(working), self._pending[0]), cost)
+    def _record(self, problem: DescentProblem, at: np.ndarray, cost: float, is_last: bool = False) -> None:
+        state = self.state
+        if state.n_passes:
+            state.costs.append(cost)
+        if self.params.record_path and (is_last or self.path.wants(state.n_passes)):
+            self.path.add(state.n_passes, self._body(problem.from_working(at), self._pending[0]), cost)
 
     def _check(
-        self, problem: Problem, cost: float, previous: float, reference: float, is_last: bool, in_stream: bool = False
+        self,
+        problem: DescentProblem,
+        cost: float,
+        previous: float,
+        reference: float,
+        is_last: bool,
+        in_stream: bool = False,
     ) -> None:
         params = self.params
         if params.learning_rate == "auto":
             return
         limit = reference * (_MAX_FINAL_EXCESS if is_last else _MAX_EXCURSION)
         # On a quadratic, batch descent that converges never rises.
-        if params.method == "batch" and params.loss == "squared_error" and params.schedule != "invscaling":
+        if params.method == "batch" and problem.loss.is_quadratic and params.schedule != "invscaling":
             limit = previous + 1e-9 * reference
         if not cost <= limit * (1 + 1e-12):
-            safe = problem.safe_step(params.method == "stochastic")
+            safe, number = problem.safe_step(params.method == "stochastic"), self.state.n_passes + in_stream
             raise ValueError(
                 f"Gradient descent diverged at learning_rate={params.learning_rate:g}: the cost reached {cost:.3g} in "
-                f'pass {self.n_passes + in_stream}. Use learning_rate={0.9 * safe:.2g}, which works here, or "auto".'
+                f'pass {number}. Use learning_rate={0.9 * safe:.2g}, which works here, or "auto".'
             )

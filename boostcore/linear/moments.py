@@ -12,7 +12,7 @@ from boostcore.data.design.products import column_moments
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Weighted, by column. `filled` is the share of the weight in cells that are stored."""
+    """Weighted, by column. `filled` is the fraction of the weight in cells that are stored."""
 
     weight: float
     means: np.ndarray
@@ -41,10 +41,10 @@ class Moments:
         return Moments(self.weight, self.means[columns], self.variances[columns], self.filled[columns])
 
     def merged(self, other: Moments) -> Moments:
-        share, gaps = other.weight / (self.weight + other.weight), other.means - self.means
-        variances = self.variances + share * (other.variances - self.variances) + share * (1 - share) * gaps**2
-        filled = self.filled + share * (other.filled - self.filled)
-        return Moments(self.weight + other.weight, self.means + share * gaps, variances, filled)
+        fraction, gaps = other.weight / (self.weight + other.weight), other.means - self.means
+        variances = self.variances + fraction * (other.variances - self.variances) + fraction * (1 - fraction) * gaps**2
+        filled = self.filled + fraction * (other.filled - self.filled)
+        return Moments(self.weight + other.weight, self.means + fraction * gaps, variances, filled)
 
     def require_not_tiny(self, blocks: Blocks, expansion: Expansion) -> None:
         small = (np.abs(self.means) < SMALLEST_SIZE) & (self.variances < SMALLEST_SIZE**2) & (self.filled > 0)

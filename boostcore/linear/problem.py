@@ -42,7 +42,7 @@ class Coefficients:
         return values
 
 
-class Problem:
+class DescentProblem:
     """`params` has `standardize`, `fit_intercept`, `learning_rate`, `alpha` and `l1_ratio`.
 
     Columns that have always been empty may be left out, unless a coefficient at one of the `starts` is not 0.
@@ -103,6 +103,6 @@ class Problem:
     def safe_step(self, stochastic: bool) -> float:
         """Return a constant step that does not diverge."""
         steepest = self.curvature
-        if self.loss.link == "log":
+        if self.loss.link.is_multiplicative:
             steepest = max(steepest, float(self.rows.targets.max()) * steepest / self.rows.targets.mean())
         return 1 / (steepest * (2 * self.objective.largest_row_norm() if stochastic else self.largest_eigenvalue))

@@ -34,11 +34,13 @@ from boostcore.runtime.threads import count_threads
 from boostcore.schema import Category, Kind
 from boostcore.storage.archive import as_file_error
 from boostcore.storage.atomic import write_atomically
+from boostcore.storage.pickles import pickle_by_public_name
 
 _check_output = one_of("response", "raw", "label", "leaf")
 _check_row_output = one_of("response", "raw", "label")
 
 
+@pickle_by_public_name
 @attribute_hints(
     predict_proba='predict, which gives probabilities, or labels with output="label"',
     decision_function='predict with output="raw"',
@@ -298,12 +300,7 @@ class Model:
         """Write the model to a file that `boostcore.load` reads. A failed save leaves an existing file whole."""
         write_atomically(path, encode_model(vars(self._parts.without_idle_labels())))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (encode_model(vars(self._parts)),)
-
     def __getstate__(self) -> bytes:
-        # skops will not call the function that `__reduce__` names. Without this it would copy our parts one by one,
-        # and fail on their enums and on the compiled predictors.
         return encode_model(vars(self._parts))
 
     def __setstate__(self, state: bytes | dict[str, Any]) -> None:
@@ -373,6 +370,6 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _unpickle(content: bytes) -> Model:
-    # Pickles name this function, so it must keep its name and module.
+    # Pickles of 0.1.0 name this function, so it must keep its name and module.
     with as_file_error("The pickle", FORMAT):
         return Model(ModelParts(**decode_model(io.BytesIO(content))))

@@ -9,19 +9,31 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
+from boostcore.checks import validators as accept
+from boostcore.checks.parameters import parameter
 from boostcore.collective.communicator import LOCAL, Communicator
 from boostcore.model.model import Model
 
 History = dict[str, list[float]]
+# A Model, or None from AdaBoost over an estimator.
+_Fitted = TypeVar("_Fitted", bound=Model | None, covariant=True)
 
 
-class Ensemble(Protocol):
-    def add_round(self, number: int) -> dict[str, float]:
-        """Fit round `number`, counted from 0, and return its metrics."""
+@dataclass(kw_only=True, repr=False, eq=False)
+class RoundParameters:
+    max_time: Any = parameter(
+        None, accept.positive_number(also=(None,)), "Seconds after which no more rounds start.", shapes_model=False
+    )
+    verbose: Any = parameter(False, accept.flag(), "Whether to show a progress bar.", shapes_model=False)
 
-    def model(self, n_rounds: int, history: History) -> Model:
+
+class Ensemble(Protocol[_Fitted]):
+    def add_round(self, number: int) -> dict[str, float] | None:
+        """Fit round `number`, counted from 0, and return its metrics. Return None if the fit can take no more."""
+
+    def model(self, n_rounds: int, history: History) -> _Fitted:
         """Return the model of the first rounds."""
 
 
@@ -31,7 +43,7 @@ class Progress:
 
     round: int
     metrics: Mapping[str, float]
-    _make_model: Callable[[], Model] = field(repr=False)
+    _make_model: Callable[[], Any] = field(repr=False)
 
     @functools.cached_property
     def model(self) -> Model:
@@ -70,22 +82,30 @@ def time_limit(started: float, seconds: float) -> Callback:
     return lambda progress: time.monotonic() - started >= seconds
 
 
+def check_callbacks(callbacks: Any, max_time: float | None = None) -> list[Callback]:
+    """Return the user's callbacks as a list, and after them one for `max_time`, which counts from now."""
+    listed = list(callbacks) if isinstance(callbacks, Iterable) else None
+    if listed is None or not all(map(callable, listed)):
+        raise TypeError(f"callbacks must be a list of functions, not {callbacks!r}.")
+    return listed if max_time is None else [*listed, time_limit(time.monotonic(), max_time)]
+
+
 def run_rounds(
-    ensemble: Ensemble,
+    ensemble: Ensemble[_Fitted],
     n_rounds: int,
     stopping: EarlyStopping | None,
     callbacks: Iterable[Callback],
     verbose: bool,
     earlier: Model | None = None,
     comm: Communicator = LOCAL,
-) -> Model:
+) -> _Fitted:
     """Go on from the rounds of `earlier` to `n_rounds` in all. A metric that a round did not measure is NaN."""
     n_finished, history = (0, {}) if earlier is None else (earlier.n_rounds, earlier.history)
     if stopping and stopping.has_stopped:
         return ensemble.model(stopping.best_round or n_finished, history)
     history = {name: values[:n_finished] for name, values in history.items()}
 
-    def model_after(number: int) -> Model:
+    def model_after(number: int) -> _Fitted:
         return ensemble.model(number, {name: values[:number] for name, values in history.items()})
 
     def wishes_to_stop(watchers: list[Callback], number: int, metrics: dict[str, float]) -> bool:
@@ -95,8 +115,7 @@ def run_rounds(
 
     with _progress_bar(n_rounds - n_finished) if verbose else contextlib.nullcontext(None) as bar:
         watchers = [watcher for watcher in (stopping, bar, *callbacks) if watcher is not None]
-        while n_finished < n_rounds:
-            metrics = ensemble.add_round(n_finished)
+        while n_finished < n_rounds and (metrics := ensemble.add_round(n_finished)) is not None:
             for name in {**history, **metrics}:
                 values = history.setdefault(name, [])
                 values += [math.nan] * (n_finished - len(values)) + [metrics.get(name, math.nan)]

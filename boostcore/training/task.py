@@ -1,4 +1,4 @@
-"""What a fit learns, numbers or classes, and the numeric targets and final weights that follow from it."""
+"""What a fit learns, numbers or classes, and the numeric targets, final weights and Model that follow from it."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.checks.parameters import model_shaping
+from boostcore.collective.communicator import LOCAL, Communicator
 from boostcore.data.dataset import Dataset, state_of
 from boostcore.data.rows.rows import Rows
-from boostcore.data.tables.targets import (
-    class_positions,
-    find_classes,
-    find_labels,
-    numeric_target,
-    relative_weights,
-)
+from boostcore.data.tables.labels import storable_classes
+from boostcore.data.tables.targets import class_positions, find_classes, find_labels, numeric_target, relative_weights
 from boostcore.limits import check_classes
-from boostcore.losses.registry import CLASSIFICATION_LOSSES
+from boostcore.losses.registry import loss_type
+from boostcore.model.model import Model
+from boostcore.model.parts import ModelParts
+from boostcore.model.provenance import Provenance
+from boostcore.model.seen_rows import SeenRows
 from boostcore.numerics.exact_sums import sum_by_group
 
 _MANY_CLASSES, _FEW_ROWS_A_CLASS = 100, 10
@@ -33,23 +34,35 @@ class Task:
     classes: np.ndarray | None = None
     class_weights: np.ndarray | None = None
 
+    def numbers(self, target: np.ndarray, comm: Communicator = LOCAL) -> np.ndarray:
+        """Return the target as float64: its numbers, or the positions of its classes."""
+        if self.classes is None:
+            return numeric_target(target, comm)
+        return class_positions(target, self.classes).astype(np.float64)
+
     def encode(self, rows: Rows) -> Rows:
         """Return the rows with a float64 target, and with their class's factor in their weights."""
-        if self.classes is None:
-            return dataclasses.replace(rows, target=numeric_target(rows.target, rows.comm))
-        target, weights = class_positions(rows.target, self.classes), relative_weights(rows.weights, rows.comm)
+        target = self.numbers(rows.target, rows.comm)
+        weights = rows.weights if self.classes is None else relative_weights(rows.weights, rows.comm)
         if self.class_weights is not None:
-            weights = self.class_weights[target] * (1.0 if weights is None else weights)
-        return dataclasses.replace(rows, target=target.astype(np.float64), weights=weights)
+            weights = self.class_weights[target.astype(np.intp)] * (1.0 if weights is None else weights)
+        return dataclasses.replace(rows, target=target, weights=weights)
+
+    def model(self, params: Any, seen: SeenRows, **parts: Any) -> Model:
+        """Return the model of a fit under checked `params`. `parts` are its schema, body, link and history."""
+        classes = None if self.classes is None else storable_classes(self.classes)
+        provenance = Provenance(seen=(seen,))
+        return Model(ModelParts(classes=classes, params=model_shaping(params), provenance=provenance, **parts))
 
 
 def find_task(data: Dataset, params: Any, classify: bool = False, classes: np.ndarray | None = None) -> Task:
     """`classify` says what a custom loss is for. Unless given, the `classes` are those of the rows."""
-    if classify or params.loss in CLASSIFICATION_LOSSES:
-        classes = find_classes(state_of(data).rows.target, state_of(data).rows.comm) if classes is None else classes
-        check_classes(len(classes), state_of(data).rows.shard.n_rows)
-        _warn_if_amounts(classes, state_of(data).rows.shard.n_rows)
-        return Task(classes, weigh_classes(params.class_weight, classes, state_of(data).rows))
+    rows = state_of(data).rows
+    if classify or loss_type(params.loss).classifies:
+        classes = find_classes(rows.target, rows.comm) if classes is None else classes
+        check_classes(len(classes), rows.shard.n_rows)
+        _warn_if_amounts(classes, rows.shard.n_rows)
+        return Task(classes, weigh_classes(params.class_weight, classes, rows))
     if params.class_weight is not None:
         raise ValueError(f"class_weight needs a classification loss, not {params.loss!r}.")
     return Task()

@@ -65,6 +65,7 @@ MAKERS = {
     "sparse.dataset": sparse,
     "model.pickle": fitted("GradientBoostingClassifier", X, Y > 8, **SMALL),
     "dataset.pickle": dense,
+    "cross-validation.pickle": lambda: boostcore.cross_validate(boostcore.Dataset(X, Y), loss="huber", cv=2, **SMALL),
     **ESTIMATORS,
 }
 READERS = {
@@ -86,6 +87,9 @@ def saved_bytes(thing, suffix):
 def results(name, thing):
     if name in ESTIMATORS:
         return estimator_results(name, thing)
+    if name == "cross-validation.pickle":
+        found = {"scores": thing.scores["huber"], "best_round": thing.best_round, "predictions": thing.predictions}
+        return found | {"response": thing.models[1].predict(NEW)}
     return dataset_results(name, thing) if isinstance(thing, boostcore.Dataset) else model_results(name, thing)
 
 

@@ -19,8 +19,8 @@ def blend(task, y):
     return fitted(f"Blending{task}", FINITE, y, estimators=members, cv=2)
 
 
-def streamed(name, y, **options):
-    return lambda: getattr(boostcore, name)().partial_fit(FINITE, y, **options)
+def streamed(name, y, params=None, **options):
+    return lambda: getattr(boostcore, name)(**params or {}).partial_fit(FINITE, y, **options)
 
 
 ESTIMATORS = {
@@ -42,6 +42,12 @@ ESTIMATORS = {
     "blending-classifier.estimator": blend("Classifier", Y > 8),
     "streamed-regressor.estimator": streamed("GradientDescentRegressor", Y),
     "streamed-classifier.estimator": streamed("GradientDescentClassifier", GRADES, classes=["high", "low", "mid"]),
+    **{
+        f"streamed-{loss}-regressor.estimator": streamed(
+            "GradientDescentRegressor", Y, {"loss": loss, "average": True, "record_path": True, **more}
+        )
+        for loss, more in [("huber", {}), ("quantile", {"quantile": [0.2, 0.7]}), ("poisson", {})]
+    },
 }
 
 
@@ -59,6 +65,8 @@ def estimator_results(name, estimator):
     found = {
         "fitted": sorted(attribute for attribute in vars(estimator) if attribute[0] != "_" and attribute[-1] == "_")
     }
+    if hasattr(estimator, "cost_path_"):
+        found |= {"coef_path": estimator.coef_path_, "cost_path": estimator.cost_path_}
     if hasattr(estimator, "predict_proba"):
         return found | {"labels": estimator.predict(rows).tolist(), "response": estimator.predict_proba(rows)}
     return found | {"response": estimator.predict(rows)}

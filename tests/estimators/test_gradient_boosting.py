@@ -22,7 +22,11 @@ Colour = enum.Enum("Colour", "RED BLUE")
 
 
 @parametrize_with_checks(
-    [kind(n_estimators=20, **PLAIN) for kind in (GradientBoostingRegressor, GradientBoostingClassifier)]
+    [
+        kind(**params)
+        for kind in (GradientBoostingRegressor, GradientBoostingClassifier)
+        for params in ({}, PLAIN | {"n_estimators": 20})
+    ]
 )
 def test_scikit_learn_accepts_the_estimator(estimator, check):
     check(estimator)

@@ -16,7 +16,7 @@ from boostcore.data.binning.empty_columns import is_filled
 from boostcore.data.binning.extremes import extreme_values, extremes_of
 from boostcore.data.binning.thresholds import choose_thresholds
 from boostcore.data.tables.containers import SparseTable, Table
-from boostcore.data.tables.encoding import encode_column, encode_table
+from boostcore.data.tables.encoding import encode_column, encode_table, match_columns
 from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.limits import MAX_CATEGORIES
 from boostcore.numerics.random import Purpose, stream_key
@@ -60,7 +60,7 @@ class Binning:
         thresholds = dict.fromkeys(np.flatnonzero(is_ordered).tolist(), _NO_THRESHOLDS)
         ordered = np.flatnonzero(is_ordered & is_filled(table, schema)).tolist()
         if max_bins is None:
-            values = {position: _distinct(_values(table, schema, position)) for position in ordered}
+            values = {position: _distinct(table, schema, position) for position in ordered}
             thresholds |= {position: choose_thresholds(each, len(each) + 1) for position, each in values.items()}
             return cls(schema, None, thresholds, {position: each for position, each in values.items() if len(each)})
         rows = threshold_sample(RowShard(table.n_rows))
@@ -96,25 +96,35 @@ class Binning:
         return all(np.array_equal(self.thresholds[position], other.thresholds[position]) for position in cut)
 
     def apply(self, table: Table, n_threads: int) -> BinTable:
-        features = range(len(self.schema.names))
-        if self.max_bins is None or self.max_bins > MAX_BINS:
-            read = np.flatnonzero(is_filled(table, self.schema) | (self.n_thresholds != 0)).tolist()
-            ranks = parallel_map(lambda position: self._rank(table, position), read, n_threads)
-            blank = BinTable.filled_with(_ONLY_BIN, table.n_rows, len(features))
-            return blank.with_dense(dict(zip(read, ranks, strict=True)))
-        parts, ordered = encode_table(table, self.schema), np.flatnonzero(self.n_thresholds >= 0)
-        stays_sparse = np.zeros(len(features), bool)
+        ordered, stays_sparse = np.flatnonzero(self.n_thresholds >= 0), np.zeros(len(self.schema.names), bool)
         if isinstance(table, SparseTable):
+            match_columns(table, self.schema)
             stays_sparse[ordered] = np.diff(table.by_column.indptr)[ordered] <= MAX_SPARSE_FRACTION * table.n_rows
-        whole = ordered[~stays_sparse[ordered]].tolist()
+        dense = (self._whole_ranks if self._is_fine else self._whole_bins)(table, stays_sparse, n_threads)
+        if isinstance(table, SparseTable):
+            return dataclasses.replace(self._stored_bins(table, stays_sparse), dense=dense)
+        return BinTable.of(dense.values())
+
+    @property
+    def _is_fine(self) -> bool:
+        return self.max_bins is None or self.max_bins > MAX_BINS
+
+    def _whole_ranks(self, table: Table, stays_sparse: np.ndarray, n_threads: int) -> dict[int, np.ndarray]:
+        def ranks_of(position: int) -> np.ndarray:
+            values = _values(table, self.schema, position)
+            return _ranks(values, self.thresholds[position]) if position in self.thresholds else values
+
+        whole = np.flatnonzero(~stays_sparse).tolist()
+        return dict(zip(whole, parallel_map(ranks_of, whole, n_threads), strict=True))
+
+    def _whole_bins(self, table: Table, stays_sparse: np.ndarray, n_threads: int) -> dict[int, np.ndarray]:
+        parts = encode_table(table, self.schema)
+        whole = np.flatnonzero((self.n_thresholds >= 0) & ~stays_sparse).tolist()
         bins = empty_bins(len(whole), table.n_rows)
         self._binner(whole).bin_cells(NumericReader(parts), bins, n_threads)
         firsts = np.cumsum([0, *(part.shape[1] if part.ndim == 2 else 1 for part in parts[:-1])]).tolist()
         codes = {first: part for first, part in zip(firsts, parts, strict=True) if first not in self.thresholds}
-        dense = dict(sorted((dict(zip(whole, bins, strict=True)) | codes).items()))
-        if isinstance(table, SparseTable):
-            return dataclasses.replace(self._stored_bins(table, stays_sparse), dense=dense)
-        return BinTable.of(dense.values())
+        return dict(sorted((dict(zip(whole, bins, strict=True)) | codes).items()))
 
     def _binner(self, positions: list[int]) -> Binner:
         return Binner(positions, [self.thresholds[position] for position in positions])
@@ -124,21 +134,26 @@ class Binning:
         cells = slice(None) if chosen.all() else np.repeat(chosen, counts)
         starts, zero_bins = np.append(0, np.cumsum(counts * chosen, dtype=np.intp)), np.uint8(_ONLY_BIN) * chosen
         searched = np.flatnonzero(chosen & ((counts > 0) | (self.n_thresholds > 0)))
-        binner = self._binner(searched.tolist())
-        bins, zero_bins[searched] = binner.bin_stored(starts, np.asarray(matrix.data[cells], np.float64))
+        values = np.asarray(matrix.data[cells], np.float64)
+        if self._is_fine:
+            bins, zero_bins = np.empty(len(values), np.uint32), zero_bins.astype(np.uint32)
+            for position in searched.tolist():
+                own, thresholds = slice(starts[position], starts[position + 1]), self.thresholds[position]
+                bins[own], zero_bins[position] = _ranks(values[own], thresholds), np.searchsorted(thresholds, 0) + 1
+        else:
+            bins, zero_bins[searched] = self._binner(searched.tolist()).bin_stored(starts, values)
         return BinTable(table.n_rows, {}, starts, np.asarray(matrix.indices[cells], np.int32), bins, zero_bins)
 
-    def _rank(self, table: Table, position: int) -> np.ndarray:
-        values = _values(table, self.schema, position)
-        if position not in self.thresholds:
-            return values
-        values = values.astype(np.float64)
-        # Searching in order is several times faster than at random, which repays the sort.
-        order = np.argsort(values)
-        ranks = np.empty(len(values), np.uint8 if len(self.thresholds[position]) < MAX_BINS else np.uint32)
-        ranks[order] = np.searchsorted(self.thresholds[position], values[order]) + 1
-        ranks[np.isnan(values)] = 0
-        return ranks
+
+def _ranks(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Return the values' bins, however many the thresholds are."""
+    values = values.astype(np.float64)
+    # Searching in order is several times faster than at random, which repays the sort.
+    order = np.argsort(values)
+    ranks = np.empty(len(values), np.uint8 if len(thresholds) < MAX_BINS else np.uint32)
+    ranks[order] = np.searchsorted(thresholds, values[order]) + 1
+    ranks[np.isnan(values)] = 0
+    return ranks
 
 
 def find_extremes(table: Table, schema: Schema, positions: list[int], n_threads: int) -> dict[int, np.ndarray]:
@@ -148,11 +163,7 @@ def find_extremes(table: Table, schema: Schema, positions: list[int], n_threads:
         parts = encode_table(table, schema) if schema.all_numbers else [_values(table, schema, p) for p in positions]
         found = extreme_values(NumericReader(parts), n_threads)
         return dict(zip(positions, found, strict=True))
-    extremes = {}
-    for position in positions:
-        stored = _stored_values(table, position)
-        extremes[position] = extremes_of(stored if len(stored) == table.n_rows else np.append(stored, 0))
-    return extremes
+    return {position: extremes_of(_stored_and_zero(table, position)) for position in positions}
 
 
 def thresholds_from_sample(
@@ -172,11 +183,21 @@ def _stored_values(table: SparseTable, position: int) -> np.ndarray:
     return table.by_column.data[start:stop]
 
 
+def _stored_and_zero(table: SparseTable, position: int) -> np.ndarray:
+    """Return a sparse column's stored values, and one 0 for all its empty cells."""
+    stored = _stored_values(table, position)
+    return stored if len(stored) == table.n_rows else np.append(stored, 0)
+
+
 def _values(table: Table, schema: Schema, position: int) -> np.ndarray:
     return encode_column(table.column(position), schema.non_numbers.get(position) or Feature(schema.names[position]))
 
 
-def _distinct(values: np.ndarray) -> np.ndarray:
+def _distinct(table: Table, schema: Schema, position: int) -> np.ndarray:
+    if isinstance(table, SparseTable) and position not in schema.non_numbers:
+        values = _stored_and_zero(table, position)
+    else:
+        values = _values(table, schema, position)
     return np.unique(values[values == values].astype(np.float64))
 
 

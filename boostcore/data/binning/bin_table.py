@@ -16,7 +16,7 @@ class BinTable:
     """Column c is `dense[c]` if that exists: uint8 bins, uint32 exact ranks, or a category's uint16 codes.
 
     Otherwise it holds `zero_bins[c]`, but for the cells from `starts[c]` to `starts[c + 1]` of `rows`, which are
-    int32 and ascend, and of `bins`.
+    int32 and ascend, and of `bins`. Those are uint8, or for exact and fine bins uint32.
     """
 
     n_rows: int
@@ -30,12 +30,8 @@ class BinTable:
     def of(cls, columns: Iterable[np.ndarray]) -> BinTable:
         """Return the table of these dense columns."""
         dense = dict(enumerate(columns))
-        return dataclasses.replace(cls.filled_with(0, len(dense.get(0, ())), len(dense)), dense=dense)
-
-    @classmethod
-    def filled_with(cls, bin: int, n_rows: int, n_columns: int) -> BinTable:
-        starts, zero_bins = np.zeros(n_columns + 1, np.intp), np.full(n_columns, bin, np.uint8)
-        return cls(n_rows, {}, starts, np.empty(0, np.int32), np.empty(0, np.uint8), zero_bins)
+        starts, zero_bins = np.zeros(len(dense) + 1, np.intp), np.zeros(len(dense), np.uint8)
+        return cls(len(dense.get(0, ())), dense, starts, np.empty(0, np.int32), np.empty(0, np.uint8), zero_bins)
 
     @property
     def n_columns(self) -> int:
@@ -51,7 +47,7 @@ class BinTable:
         return column
 
     def density(self, comm: Communicator = LOCAL) -> float:
-        """Return the share of the cells that are outside their column's commonest bin."""
+        """Return the fraction of the cells that are outside their column's commonest bin."""
         stored = np.count_nonzero(self.bins != np.repeat(self.zero_bins, np.diff(self.starts)))
         by_bin = (np.bincount(column, minlength=256**column.itemsize) for column in self.dense.values())
         n_rows = comm.allreduce_sum(self.n_rows)
@@ -60,7 +56,7 @@ class BinTable:
         )
 
     def is_single_bin(self, positions: np.ndarray, comm: Communicator = LOCAL) -> np.ndarray:
-        """Return whether all of the team's rows have the same bin, for each of these columns of bytes."""
+        """Return whether the rows of all processes have the same bin, for each of these columns of bytes."""
         counts, cell_columns = np.diff(self.starts), np.repeat(np.arange(self.n_columns), np.diff(self.starts))
         has_zeros = counts < self.n_rows
         lowest, highest = np.where(has_zeros, self.zero_bins, np.uint8(255)), self.zero_bins * has_zeros

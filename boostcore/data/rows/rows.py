@@ -13,8 +13,10 @@ from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.tables.containers import SomeColumns, SparseTable, Table, read_table
 from boostcore.data.tables.offsets import read_offsets, require_finite
 from boostcore.data.tables.row_order import require_same_order
+from boostcore.data.tables.schema_inference import find_columns, infer_schema
 from boostcore.data.tables.targets import check_target, group_numbers, read_vector, read_weights
 from boostcore.limits import check_dense_cells
+from boostcore.schema import Schema
 
 _UNSHARED = RowShard(-1)
 
@@ -24,7 +26,7 @@ class Rows:
     """Binned rows with their targets and weights, none of which is zero.
 
     `queries` are numbers. `offsets`, and the raw scores of a model that training goes on from, have a column a row.
-    The length counts this process's rows, and `shard.n_rows` those of its whole team.
+    The length counts this process's rows, and `shard.n_rows` those of all processes.
     """
 
     columns: BinTable
@@ -47,7 +49,7 @@ class Rows:
         return len(self.target)
 
     def take(self, numbers: np.ndarray) -> Rows:
-        """Return the rows that have these numbers among the team's."""
+        """Return the rows that have these numbers among those of all processes."""
         return self._at(*self.shard.take(numbers))
 
     def where(self, mask: np.ndarray) -> Rows:
@@ -99,13 +101,10 @@ class RawRows:
             queries=None if queries is None else group_numbers(queries, "query_id"),
         )
 
-    def in_given_order(self, per_row: np.ndarray, fill: float) -> np.ndarray:
-        """Return one entry for each of the caller's rows, with `fill` for those of weight 0."""
-        if self.kept is None:
-            return per_row
-        spread = np.full((self.n_given, *per_row.shape[1:]), fill)
-        spread[self.kept] = per_row
-        return spread
+    def infer_schema(self, categorical_features: Any, max_categories: int, ordinal: bool = True) -> Schema:
+        """Unless `ordinal`, ordered categories are like any others."""
+        categorical = find_columns(self.table.all_names(), categorical_features, "categorical_features")
+        return infer_schema(self.table, categorical, max_categories, self.offset_source, ordinal)
 
     def with_columns(self, columns: BinTable) -> Rows:
         return Rows(columns, self.target, self.weights, self.offsets, self.queries)

@@ -30,5 +30,5 @@ cdef struct CutRules:
     double chance_gain       # what a split gains, on average, from rows that it tells nothing about
 
 
-cdef double class_impurity(Criterion criterion, const double* shares, int n_classes) noexcept nogil
+cdef double class_impurity(Criterion criterion, const double* fractions, int n_classes) noexcept nogil
 cdef Cut best_cut(Prefixes prefixes, bint skip_first, CutRules rules) noexcept nogil

@@ -8,11 +8,11 @@ from boostcore.runtime.machine cimport bits_of, double_of
 cdef double BITS_PER_NAT = 1.4426950408889634
 
 
-cdef double class_impurity(Criterion criterion, const double* shares, int n_classes) noexcept nogil:
+cdef double class_impurity(Criterion criterion, const double* fractions, int n_classes) noexcept nogil:
     cdef double terms = 0
     cdef int k
     for k in range(n_classes):
-        terms = with_class(criterion, terms, shares[k])
+        terms = with_class(criterion, terms, fractions[k])
     return (0.0 if criterion == ENTROPY else 1.0) - purity(criterion, terms, 1.0)
 
 

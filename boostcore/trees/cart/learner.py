@@ -8,7 +8,7 @@ from boostcore.model.trees import LEAF
 from boostcore.numerics.random import Purpose, stream_key
 from boostcore.trees.cart.impurity import Criterion
 from boostcore.trees.cart.pruning import reachable_nodes, weakest_links
-from boostcore.trees.cart.ranks import Ranks
+from boostcore.trees.cart.ranks import RankedColumns
 from boostcore.trees.cart.splitter import WeightedSplitter
 from boostcore.trees.core.best_first import Grower
 from boostcore.trees.core.tree import BinnedTree, size_limits
@@ -26,10 +26,10 @@ class WeightedSettings:
 
 
 class WeightedLearner:
-    """Owns the buffers of a fit. A node's values are its mean target, or with `n_classes` its classes' shares."""
+    """Owns the buffers of a fit. A node's values are its mean target, or with `n_classes` its classes' fractions."""
 
     def __init__(
-        self, ranks: Ranks, targets: np.ndarray, n_classes: int, settings: WeightedSettings, n_threads: int
+        self, ranks: RankedColumns, targets: np.ndarray, n_classes: int, settings: WeightedSettings, n_threads: int
     ) -> None:
         self._ranks, self._settings = ranks, settings
         max_leaves, max_depth = size_limits(ranks.n_rows // settings.min_rows, settings.max_leaves, settings.max_depth)

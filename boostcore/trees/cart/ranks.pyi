@@ -2,13 +2,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-class Ranks:
+from boostcore.data.binning.bin_table import BinTable
+
+class RankedColumns:
     n_rows: int
     n_columns: int
-    most_ranks: int
+    max_ranks: int
     def __init__(
         self,
-        arrays: Sequence[np.ndarray],
+        table: BinTable,
         n_ranks: Sequence[int] | np.ndarray,
         is_categorical: Sequence[bool] | np.ndarray,
         exact_values: Mapping[int, np.ndarray],

@@ -11,6 +11,10 @@ from boostcore.data.binning.thresholds cimport between
 from boostcore.model.predict.routing cimport LEAF, BinnedNode
 from boostcore.runtime.widths cimport BIN_LIMIT, bin_t, has_bit, node_t, row_t
 
+# Every split moves all of its node's stored cells, even those of columns that a forest does not draw. A column that is
+# fuller than this is quicker held whole.
+MAX_SPARSE_DENSITY = 1.0 / 32
+
 
 cdef double centre_exact_split(BinnedNode* node, const double* values) noexcept nogil:
     """Return the midpoint of the node's gap, and move its bin there.
@@ -33,44 +37,60 @@ cdef double centre_exact_split(BinnedNode* node, const double* values) noexcept 
     return threshold
 
 
-cdef class Ranks:
-    """Columns of uint8 or uint32 below `n_ranks`. `exact_values` maps each exact column to its distinct values.
+cdef class RankedColumns:
+    """A `BinTable` whose bins are below `n_ranks`. `exact_values` maps each exact column to its distinct values.
 
-    A column of uint32 that is not exact also gets coarse bins of one byte, which are several times faster to search.
+    A column whose ranks outgrow a byte, and is not exact, also gets coarse bins, which are much faster to search.
     """
 
-    def __init__(self, arrays, n_ranks, is_categorical, exact_values, price_factors=None):
-        cdef const bin_t[::1] narrow
-        cdef const rank_t[::1] wide
+    def __init__(self, table, n_ranks, is_categorical, exact_values, price_factors=None):
         cdef const double[::1] values
-        self.n_rows, self.n_columns, self.most_ranks = len(arrays[0]), len(arrays), max(n_ranks)
+        cdef RankColumn* described
+        self.n_rows, self.n_columns, self.max_ranks = table.n_rows, table.n_columns, max(n_ranks)
         if self.n_rows >= 2 ** 30:
             raise ValueError(f"A weighted tree takes fewer than 2**30 rows, not {self.n_rows}.")
         self.has_prices = price_factors is not None and np.any(price_factors)
-        self.arrays = [*arrays, *exact_values.values()]
+        self.arrays = list(exact_values.values())
         self.storage = bytearray(self.n_columns * sizeof(RankColumn))
         self.columns = <RankColumn*><char*>self.storage
-        for column, array in enumerate(arrays):
-            self.columns[column].n_ranks, self.columns[column].is_categorical = n_ranks[column], is_categorical[column]
-            self.columns[column].price_factor = 0 if price_factors is None else price_factors[column]
-            if array.dtype == np.uint8:
-                narrow = array
-                self.columns[column].narrow = &narrow[0]
-            else:
-                wide = array
-                self.columns[column].wide = &wide[0]
-                if column not in exact_values:
-                    self.add_coarse_bins(column, array)
+        is_sparse = np.diff(table.starts) <= MAX_SPARSE_DENSITY * table.n_rows
+        is_sparse[list(table.dense)] = False
+        self.keep_cells(table, is_sparse)
+        for column in range(self.n_columns):
+            described = &self.columns[column]
+            described.n_ranks, described.is_categorical = n_ranks[column], is_categorical[column]
+            described.is_sparse, described.zero_rank = is_sparse[column], table.zero_bins[column]
+            described.price_factor = 0 if price_factors is None else price_factors[column]
+            if described.n_ranks > BIN_LIMIT and column not in exact_values:
+                described.run_bits = (int(described.n_ranks - 2) // (BIN_LIMIT - 1)).bit_length()
+            if not described.is_sparse:
+                self.keep_whole(described, table.column(column))
         for column, values in exact_values.items():
             with cython.boundscheck(False):  # a column that is all missing has no values
                 self.columns[column].values = &values[0]
 
-    def add_coarse_bins(self, Py_ssize_t column, array):
-        cdef int run_bits = (int(self.columns[column].n_ranks - 2) // (BIN_LIMIT - 1)).bit_length()
-        # Rounding up keeps the missing rank, 0, in a bin of its own.
-        cdef const bin_t[::1] coarse = ((array + ((1 << run_bits) - 1)) >> run_bits).astype(np.uint8)
-        self.arrays.append(coarse)
-        self.columns[column].narrow, self.columns[column].run_bits = &coarse[0], run_bits
+    cdef keep_cells(self, table, is_sparse):
+        columns = np.repeat(np.arange(self.n_columns, dtype=np.int32), np.diff(table.starts))
+        fields = np.stack([columns, table.rows, table.bins], axis=1, dtype=np.uint32, casting="unsafe")
+        cdef bytearray cells = bytearray(fields[is_sparse[columns]])
+        self.arrays.append(cells)
+        self.cells.start = <StoredCell*><char*>cells
+        self.cells.stop = self.cells.start + len(cells) // sizeof(StoredCell)
+
+    cdef keep_whole(self, RankColumn* column, ranks):
+        cdef const bin_t[::1] narrow
+        cdef const rank_t[::1] wide
+        if column.n_ranks > BIN_LIMIT:
+            wide = ranks
+            column.wide = &wide[0]
+            self.arrays.append(wide)
+        if column.run_bits:
+            # Rounding up keeps the missing rank, 0, in a bin of its own.
+            ranks = (ranks + ((1 << column.run_bits) - 1)) >> column.run_bits
+        if column.run_bits or column.wide == NULL:
+            narrow = ranks.astype(np.uint8, copy=False)
+            column.narrow = &narrow[0]
+            self.arrays.append(narrow)
 
     def centre_splits(self, BinnedNode[::1] nodes):
         """Move each ordered split to the middle of the gap in its node's rows. Return the exact ones' thresholds."""
@@ -115,6 +135,7 @@ cdef class Ranks:
         self, const BinnedNode* rule, listed_row_t* rows, row_t n_rows, listed_row_t* spare
     ) noexcept nogil:
         cdef RankColumn column = self.columns[rule.column]
+        cdef CellSpan cells = cells_of(self.cells, rule.column)
         # The missing rank is 0, so leaving it out of the range sends it right.
         cdef rank_t rank, low = not rule.missing_left, span = rule.bin - low
         cdef bint is_set = rule.is_set
@@ -122,7 +143,12 @@ cdef class Ranks:
         cdef row_t i, n_left = 0
         for i in range(n_rows):
             row = rows[i]
-            rank = column.narrow[row] if column.wide == NULL else column.wide[row]
+            if column.is_sparse:
+                if cells.start < cells.stop and cells.start.row < row:
+                    cells.start = first_cell(cells, rule.column, row)
+                rank = cells.start.rank if cells.start < cells.stop and cells.start.row == row else column.zero_rank
+            else:
+                rank = column.narrow[row] if column.wide == NULL else column.wide[row]
             rows[n_left] = spare[i - n_left] = row
             n_left += has_bit(rule.members, rank) if is_set else <rank_t>(rank - low) <= span
         memcpy(rows + n_left, spare, (n_rows - n_left) * sizeof(listed_row_t))

@@ -2,12 +2,12 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.trees.cart.ranks import Ranks
+from boostcore.trees.cart.ranks import RankedColumns
 from boostcore.trees.core.best_first import Splitter
 
 class WeightedSplitter(Splitter):
     summaries: np.ndarray
     def __init__(
-        self, ranks: Ranks, targets: np.ndarray, n_classes: int, settings: Any, max_leaves: int, n_threads: int
+        self, ranks: RankedColumns, targets: np.ndarray, n_classes: int, settings: Any, max_leaves: int, n_threads: int
     ) -> None: ...
     def start_tree(self, weights: np.ndarray, feature_key: int) -> int: ...

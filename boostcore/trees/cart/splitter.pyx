@@ -9,6 +9,7 @@ import numpy as np
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
 
 from boostcore.model.predict.routing cimport BinnedNode
 from boostcore.numerics.elementary cimport nearest_integer
@@ -17,10 +18,10 @@ from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport node_t, row_t
 from boostcore.trees.core.best_first cimport Leaf, Split, Splitter
 from boostcore.trees.cart.impurity cimport ENTROPY, ERROR, Criterion, CutRules, class_impurity
-from boostcore.trees.cart.ranks cimport Ranks, listed_row_t
-from boostcore.trees.cart.sweep cimport NodeRows, Sweep, SweepRoom, sweep_column
+from boostcore.trees.cart.ranks cimport CellSpan, RankedColumns, StoredCell, listed_row_t
+from boostcore.trees.cart.sweep cimport NodeRows, Sweep, SweepBuffers, add_row, sweep_column
 
-# Gains within this share of a node's weight, or of its sum of squares, differ only by rounding.
+# Gains within this fraction of a node's weight, or of its sum of squares, differ only by rounding.
 cdef double TIE = 2.0 ** -44
 
 cdef enum:
@@ -31,10 +32,10 @@ cdef enum:
 cdef class ColumnSearch(Job):
     """Searches `n_features` columns of a node, drawn for it alone, and more while none of them can be split."""
 
-    cdef Ranks ranks
+    cdef RankedColumns ranks
     cdef int n_threads
-    cdef Py_ssize_t n_features
-    cdef list rooms
+    cdef Py_ssize_t n_features, n_whole
+    cdef list buffers
     cdef bytearray sweep_storage, split_storage
     cdef Sweep* sweeps          # by thread
     cdef Split* found           # by place in `columns`
@@ -43,32 +44,49 @@ cdef class ColumnSearch(Job):
     cdef NodeRows node
     cdef CutRules rules
 
-    def __init__(self, Ranks ranks, int n_channels, Py_ssize_t n_features, int n_threads):
+    def __init__(self, RankedColumns ranks, int n_channels, Py_ssize_t n_features, int n_threads):
         self.ranks, self.n_features, self.n_threads = ranks, n_features, min(n_threads, n_features)
-        self.rooms = [SweepRoom(ranks.most_ranks, n_channels) for _ in range(self.n_threads)]
+        self.buffers = [SweepBuffers(ranks.max_ranks, n_channels) for _ in range(self.n_threads)]
         self.sweep_storage = bytearray(self.n_threads * sizeof(Sweep))
         self.split_storage = bytearray(ranks.n_columns * sizeof(Split))
         self.sweeps, self.found = <Sweep*><char*>self.sweep_storage, <Split*><char*>self.split_storage
-        for thread, room in enumerate(self.rooms):
-            self.sweeps[thread] = (<SweepRoom>room).sweep
-        self.columns = np.arange(ranks.n_columns, dtype=np.int32)
+        for thread, own in enumerate(self.buffers):
+            self.sweeps[thread] = (<SweepBuffers>own).sweep
+        # The first column is always searched, since it is the one to be searched finely when no column has a split.
+        whole = [column for column in range(ranks.n_columns) if column == 0 or not ranks.columns[column].is_sparse]
+        self.n_whole = len(whole)
+        self.columns = np.resize(np.array(whole, np.int32), ranks.n_columns)
+
+    cdef Py_ssize_t list_stored_columns(self) noexcept nogil:
+        """After the whole columns, list the sparse ones in which the node has a cell. Return how many are listed."""
+        cdef Py_ssize_t n_listed = self.n_whole
+        cdef int32_t previous = 0
+        cdef const StoredCell* cell = self.node.stored.start
+        while cell < self.node.stored.stop:
+            if cell.column != previous:
+                self.columns[n_listed] = previous = cell.column
+                n_listed += 1
+            cell += 1
+        return n_listed
 
     cdef Split best_split(self, uint64_t key) noexcept nogil:
-        cdef Py_ssize_t place, n_columns = self.ranks.n_columns
+        cdef Py_ssize_t place, n_searched = self.n_features, n_columns = self.ranks.n_columns
         if self.n_features < n_columns:
             for place in range(n_columns):
                 self.columns[place] = place
             for place in range(self.n_features):
                 shuffle_next(key, &self.columns[0], place, n_columns)
-        cdef int n_threads = threads_worth_using(3.0 * self.node.count * self.n_features, self.n_threads)
-        parallel_for(self, self.n_features, n_threads)
+        else:
+            n_searched = self.list_stored_columns()
+        cdef double n_cells = self.node.count * self.n_whole + (self.node.stored.stop - self.node.stored.start)
+        parallel_for(self, n_searched, threads_worth_using(3.0 * n_cells * self.n_features / n_columns, self.n_threads))
 
         cdef Split* best = &self.found[0]
         cdef double top = best.gain
-        for place in range(self.n_features):
+        for place in range(n_searched):
             top = max(top, self.found[place].gain)
         cdef double enough = max(top - self.rules.tolerance, 0.0)
-        for place in range(self.n_features):
+        for place in range(n_searched):
             if self.found[place].gain >= enough and (best.gain < enough or self.columns[place] < best.rule.column):
                 best = &self.found[place]
         for place in range(self.n_features, n_columns):
@@ -85,8 +103,64 @@ cdef class ColumnSearch(Job):
         self.sweep(self.columns[place], thread, False, &self.found[place])
 
     cdef void sweep(self, int32_t column, int thread, bint finely, Split* split) noexcept nogil:
-        sweep_column(&self.sweeps[thread], &self.ranks.columns[column], &self.node, self.rules, finely, split)
         split.rule.column = column
+        sweep_column(&self.sweeps[thread], &self.ranks.columns[column], &self.node, self.rules, finely, split)
+
+
+cdef class LeafCells:
+    """The stored cells of each leaf's rows. They are partitioned as the rows are, and so stay in order of column."""
+
+    cdef bytearray storage, span_storage
+    cdef CellSpan source
+    cdef CellSpan* spans            # by leaf
+    cdef StoredCell* spare
+    cdef listed_row_t[::1] places   # by row: where it is in the list that was last given to `number_rows`
+    cdef int64_t[::1] totals
+
+    def __init__(self, RankedColumns ranks, node_t max_leaves, int n_channels):
+        cdef Py_ssize_t n_cells = ranks.cells.stop - ranks.cells.start
+        self.storage = bytearray(2 * n_cells * sizeof(StoredCell))
+        self.span_storage = bytearray(max_leaves * sizeof(CellSpan))
+        self.source, self.spans = ranks.cells, <CellSpan*><char*>self.span_storage
+        self.spare = <StoredCell*><char*>self.storage + n_cells
+        self.places, self.totals = np.empty(ranks.n_rows, np.uint32), np.empty(n_channels, np.int64)
+
+    cdef void open_root(self, const double* weights) noexcept nogil:
+        cdef Py_ssize_t i, n_kept = 0, n_cells = self.source.stop - self.source.start
+        cdef StoredCell* kept = self.spare - n_cells
+        for i in range(n_cells):
+            kept[n_kept] = self.source.start[i]
+            n_kept += weights[self.source.start[i].row] > 0
+        self.spans[0] = CellSpan(kept, kept + n_kept)
+
+    cdef void divide(self, const listed_row_t* rows, const Leaf* left, const Leaf* right) noexcept nogil:
+        """`rows` are those of the left leaf, and then those of the right."""
+        cdef CellSpan cells = self.spans[left.number]
+        cdef Py_ssize_t i, n_left = 0, n_cells = cells.stop - cells.start
+        cdef StoredCell cell
+        self.number_rows(rows, left.n_rows + right.n_rows)
+        for i in range(n_cells):
+            cell = cells.start[i]
+            cells.start[n_left] = self.spare[i - n_left] = cell
+            n_left += self.places[cell.row] < left.n_rows
+        memcpy(cells.start + n_left, self.spare, (n_cells - n_left) * sizeof(StoredCell))
+        self.spans[left.number].stop = cells.start + n_left
+        self.spans[right.number] = CellSpan(cells.start + n_left, cells.stop)
+
+    cdef void describe(self, const Leaf* leaf, const listed_row_t* rows, NodeRows* node) noexcept nogil:
+        """Fill in what a search of sparse columns reads."""
+        cdef row_t i
+        self.number_rows(rows, leaf.n_rows)
+        for i in range(self.totals.shape[0]):
+            self.totals[i] = 0
+        for i in range(leaf.n_rows):
+            add_row(&self.totals[0], node, i, 1)
+        node.stored, node.places, node.totals = self.spans[leaf.number], &self.places[0], &self.totals[0]
+
+    cdef void number_rows(self, const listed_row_t* rows, row_t n_rows) noexcept nogil:
+        cdef row_t i
+        for i in range(n_rows):
+            self.places[rows[i]] = i
 
 
 cdef struct Scales:
@@ -99,8 +173,9 @@ cdef struct Scales:
 cdef class WeightedSplitter(Splitter):
     """`n_classes` is 0 for a numeric target. After a tree is grown, `summaries` describes its nodes."""
 
-    cdef Ranks ranks
+    cdef RankedColumns ranks
     cdef ColumnSearch search
+    cdef LeafCells cells        # None if no cell is stored
     cdef Criterion criterion
     cdef int n_classes
     cdef row_t min_rows
@@ -111,14 +186,16 @@ cdef class WeightedSplitter(Splitter):
     # For the node at hand.
     cdef int32_t[::1] classes
     cdef int64_t[::1] whole_weights, whole_targets
-    # By node: its rows, weight and impurity, then its mean target or its classes' shares.
+    # By node: its rows, weight and impurity, then its mean target or its classes' fractions.
     cdef double[:, ::1] node_summaries
     cdef readonly object summaries
 
-    def __init__(self, Ranks ranks, targets, int n_classes, settings, node_t max_leaves, int n_threads):
+    def __init__(self, RankedColumns ranks, targets, int n_classes, settings, node_t max_leaves, int n_threads):
         self.ranks, self.targets, self.n_classes = ranks, targets, n_classes
         self.criterion, self.min_rows = <Criterion><int>settings.criterion, settings.min_rows
         self.search = ColumnSearch(ranks, 1 + (n_classes or 2), settings.n_features, n_threads)
+        if ranks.cells.stop > ranks.cells.start:
+            self.cells = LeafCells(ranks, max_leaves, 1 + (n_classes or 2))
         self.rows, self.spare_rows = np.empty((2, ranks.n_rows), np.uint32)
         self.whole_weights, self.whole_targets = np.empty((2, ranks.n_rows), np.int64)
         self.classes = np.empty(ranks.n_rows, np.int32)
@@ -139,12 +216,16 @@ cdef class WeightedSplitter(Splitter):
 
     cdef void open_root(self, Leaf* root) noexcept nogil:
         self.leaf_starts[0] = 0
+        if self.cells is not None:
+            self.cells.open_root(&self.weights[0])
         self.examine(root)
 
     cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil:
         cdef row_t start = self.leaf_starts[left.number]
         self.ranks.partition(rule, &self.rows[start], left.n_rows + right.n_rows, &self.spare_rows[0])
         self.leaf_starts[right.number] = start + left.n_rows
+        if self.cells is not None and (left.may_split or right.may_split):
+            self.cells.divide(&self.rows[start], left, right)
         self.examine(left)
         self.examine(right)
 
@@ -163,6 +244,8 @@ cdef class WeightedSplitter(Splitter):
             return
 
         cdef row_t n_too_light = self.round_rows(rows, leaf.n_rows, summary[3], scales)
+        if self.cells is not None:
+            self.cells.describe(leaf, rows, &self.search.node)
         # What a whole-number gain is worth. For classes the two scales are equal.
         cdef double unit = scales.weight / scales.weighted_target / scales.weighted_target
         cdef double tolerance = TIE * summary[1] * (1.0 if self.n_classes else summary[2]) / unit
@@ -178,42 +261,42 @@ cdef class WeightedSplitter(Splitter):
 
     cdef double chance_gain(self, const listed_row_t* rows, row_t n_rows, const double* summary) noexcept nogil:
         """What one fixed split of a node gains, on average, if it tells nothing. Uneven weights make that more."""
-        cdef double shares[2]
-        cdef double share, squared_shares = 0
+        cdef double fractions[2]
+        cdef double fraction, squared_fractions = 0
         cdef row_t i
         for i in range(n_rows):
-            share = self.weights[rows[i]] / summary[1]
-            squared_shares += share * share
+            fraction = self.weights[rows[i]] / summary[1]
+            squared_fractions += fraction * fraction
         if self.criterion == ERROR:  # which counts the difference between the sides, and not its square
-            return summary[1] * sqrt(squared_shares)
+            return summary[1] * sqrt(squared_fractions)
         if not self.n_classes:
-            return summary[1] * squared_shares * summary[2]
+            return summary[1] * squared_fractions * summary[2]
         # One split can only set one class against the rest, and the largest varies most.
-        shares[0] = 0
+        fractions[0] = 0
         for i in range(self.n_classes):
-            shares[0] = max(shares[0], summary[3 + i])
-        shares[1] = 1 - shares[0]
-        return summary[1] * squared_shares * class_impurity(self.criterion, shares, 2)
+            fractions[0] = max(fractions[0], summary[3 + i])
+        fractions[1] = 1 - fractions[0]
+        return summary[1] * squared_fractions * class_impurity(self.criterion, fractions, 2)
 
     cdef bint summarise_classes(
         self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales
     ) noexcept nogil:
         """Return whether there is more than one class."""
-        cdef double* shares = summary + 3
+        cdef double* fractions = summary + 3
         cdef double weight = 0
         cdef int k, n_present = 0
         cdef row_t i
         for k in range(self.n_classes):
-            shares[k] = 0
+            fractions[k] = 0
         for i in range(n_rows):
             self.classes[i] = k = <int>self.targets[rows[i]]
-            shares[k] += self.weights[rows[i]]
+            fractions[k] += self.weights[rows[i]]
         for k in range(self.n_classes):
-            weight += shares[k]
-            n_present += shares[k] > 0
+            weight += fractions[k]
+            n_present += fractions[k] > 0
         for k in range(self.n_classes):
-            shares[k] /= weight
-        summary[1], summary[2] = weight, class_impurity(self.criterion, shares, self.n_classes)
+            fractions[k] /= weight
+        summary[1], summary[2] = weight, class_impurity(self.criterion, fractions, self.n_classes)
         scales.weight = scales.weighted_target = whole_scale(weight)
         scales.heaviest = weight
         return n_present > 1
@@ -259,12 +342,12 @@ cdef class WeightedSplitter(Splitter):
         for i in range(0 if self.n_classes else n_rows):
             weighted = min(weights[rows[i]], scales.heaviest) * (targets[rows[i]] - mean)
             whole_targets[i] = nearest_integer(weighted * scales.weighted_target)
-        self.search.node = NodeRows(rows, n_rows, whole_weights, &self.classes[0], whole_targets)
-        if not self.n_classes:
-            self.search.node.classes = NULL
+        cdef NodeRows* node = &self.search.node
+        node.rows, node.count, node.weights, node.weighted_targets = rows, n_rows, whole_weights, whole_targets
+        node.classes = &self.classes[0] if self.n_classes else NULL
         # A stump's one node holds all the rows, and then each column is one straight pass.
         if n_rows == self.ranks.n_rows:
-            self.search.node.rows = NULL
+            node.rows = NULL
         return n_too_light
 
 

@@ -2,8 +2,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from boostcore.runtime.widths cimport row_t
 from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.cart.impurity cimport CutRules
-from boostcore.trees.cart.ranks cimport RankColumn, listed_row_t, rank_t
+from boostcore.trees.cart.impurity cimport COUNT, WEIGHT, WEIGHTED_TARGET, CutRules
+from boostcore.trees.cart.ranks cimport CellSpan, RankColumn, listed_row_t, rank_t
 
 
 cdef struct NodeRows:
@@ -13,10 +13,23 @@ cdef struct NodeRows:
     const int64_t* weights           # whole numbers, at least 1
     const int32_t* classes           # NULL for a numeric target
     const int64_t* weighted_targets
+    # For sparse columns: the node's stored cells, the i of each of its rows, and their sums by channel.
+    CellSpan stored
+    const listed_row_t* places
+    const int64_t* totals
+
+
+cdef inline void add_row(int64_t* cell, const NodeRows* node, row_t i, int64_t sign) noexcept nogil:
+    cell[<int>COUNT] += sign
+    if node.classes == NULL:
+        cell[<int>WEIGHT] += sign * node.weights[i]
+        cell[<int>WEIGHTED_TARGET] += sign * node.weighted_targets[i]
+    else:
+        cell[1 + node.classes[i]] += sign * node.weights[i]
 
 
 cdef struct Sweep:
-    # One thread's room. `cells`, `marks` and `marked_words` are all zero between columns.
+    # One thread's buffers. `cells`, `marks` and `marked_words` are all zero between columns.
     int n_channels
     Py_ssize_t stride
     int64_t* cells                   # by rank and channel
@@ -26,12 +39,12 @@ cdef struct Sweep:
     double* sums                     # for `Prefixes`, twice, and then their scratch
 
 
-cdef class SweepRoom:
+cdef class SweepBuffers:
     cdef Sweep sweep
     cdef list arrays
 
 
-# Sets `split`, whose gain is negative if the column allows none.
+# Sets `split`, whose gain is negative if its column, `split.rule.column`, allows none.
 cdef void sweep_column(
-    const Sweep* room, const RankColumn* column, const NodeRows* node, CutRules rules, bint finely, Split* split
+    const Sweep* sweep, const RankColumn* column, const NodeRows* node, CutRules rules, bint finely, Split* split
 ) noexcept nogil

@@ -1,30 +1,21 @@
 """Finds the best weighted split of one column in one node, exact or binned alike.
 
 The node's rows are added to a cell for each rank, and the cells that were touched are read in order. Bits mark those
-cells, so the cost follows the node's rows however many ranks the column has, and nothing is ever sorted.
+cells, so the cost follows the node's rows however many ranks the column has, and nothing is ever sorted. In a sparse
+column it follows the node's stored cells. The sums are whole numbers, so both ways give the same bits.
 """
 
 import numpy as np
 
 from libc.math cimport sqrt
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from boostcore.runtime.machine cimport lowest_bit
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, bin_t, divide_up, row_t, set_bit
 from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.cart.impurity cimport (
-    COUNT,
-    ERROR,
-    SQUARED_ERROR,
-    WEIGHT,
-    WEIGHTED_TARGET,
-    Cut,
-    CutRules,
-    Prefixes,
-    best_cut,
-)
-from boostcore.trees.cart.ranks cimport RankColumn, rank_t
+from boostcore.trees.cart.impurity cimport COUNT, ERROR, SQUARED_ERROR, Cut, CutRules, Prefixes, best_cut
+from boostcore.trees.cart.ranks cimport CellSpan, RankColumn, cells_of, rank_t
 from boostcore.trees.histogram.gain cimport set_price, sort_places
 
 ctypedef fused stored_t:
@@ -35,11 +26,11 @@ cdef enum:
     FEW_COARSE_BINS = 16
 
 
-cdef class SweepRoom:
-    def __init__(self, Py_ssize_t most_ranks, int n_channels):
+cdef class SweepBuffers:
+    def __init__(self, Py_ssize_t max_ranks, int n_channels):
         # The spare cache line keeps the runs of sums in different cache sets.
-        cdef Py_ssize_t stride = most_ranks + 8, n_words = divide_up(most_ranks, 64)
-        cdef int64_t[::1] cells = np.zeros(most_ranks * n_channels, np.int64)
+        cdef Py_ssize_t stride = max_ranks + 8, n_words = divide_up(max_ranks, 64)
+        cdef int64_t[::1] cells = np.zeros(max_ranks * n_channels, np.int64)
         cdef uint64_t[::1] marks = np.zeros(n_words + divide_up(n_words, 64) + 16, np.uint64)
         cdef rank_t[::1] present = np.empty(stride, np.uint32)
         cdef double[::1] sums = np.empty((2 * n_channels + 4) * stride)
@@ -48,25 +39,27 @@ cdef class SweepRoom:
 
 
 cdef void sweep_column(
-    const Sweep* room, const RankColumn* column, const NodeRows* node, CutRules rules, bint finely, Split* split
+    const Sweep* sweep, const RankColumn* column, const NodeRows* node, CutRules rules, bint finely, Split* split
 ) noexcept nogil:
     """A column that has coarse bins is searched in those, unless `finely`, or the node's rows crowd into a few."""
     cdef bint is_coarse = column.run_bits and not finely
+    cdef int32_t number = split.rule.column
     cdef Prefixes prefixes
     cdef double price
-    if is_coarse or column.wide == NULL:
-        prefixes = take_prefixes(room[0], tally(room[0], column.narrow, min(column.n_ranks, BIN_LIMIT), node[0]))
-        is_coarse &= prefixes.length > FEW_COARSE_BINS or 2 * prefixes.length > node.count
-    if column.wide != NULL and not is_coarse:
-        prefixes = take_prefixes(room[0], tally(room[0], column.wide, column.n_ranks, node[0]))
+    if is_coarse:
+        prefixes = take_prefixes(sweep[0], sum_by_rank(sweep[0], column, number, column.run_bits, node))
+        is_coarse = prefixes.length > FEW_COARSE_BINS or 2 * prefixes.length > node.count
+    if not is_coarse:
+        prefixes = take_prefixes(sweep[0], sum_by_rank(sweep[0], column, number, 0, node))
     memset(split, 0, sizeof(Split))
+    split.rule.column = number
     if prefixes.length < 2:
         split.gain = -1
     elif column.is_categorical:
         price = column.price_factor * price_of_set(rules, prefixes.length)
-        cut_categories(prefixes, room.present, column.n_ranks, price, rules, split)
+        cut_categories(prefixes, sweep.present, column.n_ranks, price, rules, split)
     else:
-        cut_ordered(prefixes, room.present, rules, split)
+        cut_ordered(prefixes, sweep.present, rules, split)
     if is_coarse:
         split.rule.bin <<= column.run_bits
         split.rule.next_bin = ((split.rule.next_bin - 1) << column.run_bits) + 1 if split.rule.next_bin else 0
@@ -79,64 +72,92 @@ cdef inline double price_of_set(CutRules rules, int n_present) noexcept nogil:
     return set_price(rules.chance_gain, n_present)
 
 
-cdef inline Py_ssize_t tally(Sweep room, const stored_t* ranks, rank_t n_ranks, NodeRows node) noexcept nogil:
-    """Add the rows to their cells, list the ranks that are present, and return how many those are."""
+cdef inline Py_ssize_t sum_by_rank(
+    Sweep sweep, const RankColumn* column, int32_t number, int run_bits, const NodeRows* node
+) noexcept nogil:
+    """Add the rows to a cell for each run of ranks, list the cells that are present, and return how many those are."""
+    if column.is_sparse:
+        return sum_stored(sweep, cells_of(node.stored, number), column, run_bits, node[0])
+    if run_bits or column.wide == NULL:
+        return sum_whole(sweep, column.narrow, min(column.n_ranks, <rank_t>BIN_LIMIT), node[0])
+    return sum_whole(sweep, column.wide, column.n_ranks, node[0])
+
+
+cdef inline Py_ssize_t sum_stored(
+    Sweep sweep, CellSpan stored, const RankColumn* column, int run_bits, NodeRows node
+) noexcept nogil:
+    """All rows start in the cell of zero, and those that are stored move from there to their own."""
+    if stored.start == stored.stop:
+        return 0
+    cdef Py_ssize_t rank, round_up = (1 << run_bits) - 1, zero = (column.zero_rank + round_up) >> run_bits
+    cdef int64_t* zeros = sweep.cells + zero * sweep.n_channels
+    memcpy(zeros, node.totals, sweep.n_channels * sizeof(int64_t))
+    while stored.start < stored.stop:
+        rank = (stored.start.rank + round_up) >> run_bits
+        add_row(zeros, &node, node.places[stored.start.row], -1)
+        add_row(sweep.cells + rank * sweep.n_channels, &node, node.places[stored.start.row], 1)
+        mark(sweep, rank)
+        stored.start += 1
+    if zeros[<int>COUNT]:
+        mark(sweep, zero)
+    return list_marked(sweep, column.n_ranks)
+
+
+cdef inline void mark(Sweep sweep, Py_ssize_t rank) noexcept nogil:
+    sweep.marks[rank >> 6] |= 1ULL << (rank & 63)
+    sweep.marked_words[rank >> 12] |= 1ULL << (rank >> 6 & 63)
+
+
+cdef inline Py_ssize_t sum_whole(Sweep sweep, const stored_t* ranks, rank_t n_ranks, NodeRows node) noexcept nogil:
     # A large node touches so many cells that looking at all of them is cheaper than marking.
     cdef bint marking = 2 * node.count < n_ranks
     cdef Py_ssize_t i, rank, n_present = 0
-    cdef int64_t* cell
     for i in range(node.count):
         rank = ranks[i] if node.rows == NULL else ranks[node.rows[i]]
-        cell = room.cells + rank * room.n_channels
-        cell[<int>COUNT] += 1
-        if node.classes == NULL:
-            cell[<int>WEIGHT] += node.weights[i]
-            cell[<int>WEIGHTED_TARGET] += node.weighted_targets[i]
-        else:
-            cell[1 + node.classes[i]] += node.weights[i]
-        if marking:
-            room.marks[rank >> 6] |= 1ULL << (rank & 63)
-            if stored_t is rank_t:
-                room.marked_words[rank >> 12] |= 1ULL << (rank >> 6 & 63)
+        add_row(sweep.cells + rank * sweep.n_channels, &node, i, 1)
+        if marking and stored_t is rank_t:
+            mark(sweep, rank)
+        elif marking:
+            sweep.marks[rank >> 6] |= 1ULL << (rank & 63)
     if marking:
         if stored_t is bin_t:
-            room.marked_words[0] = (1ULL << divide_up(n_ranks, 64)) - 1
-        return list_marked(room, n_ranks)
+            sweep.marked_words[0] = (1ULL << divide_up(n_ranks, 64)) - 1
+        return list_marked(sweep, n_ranks)
     for rank in range(n_ranks):
-        room.present[n_present] = rank
-        n_present += room.cells[rank * room.n_channels + COUNT] != 0
+        sweep.present[n_present] = rank
+        n_present += sweep.cells[rank * sweep.n_channels + COUNT] != 0
     return n_present
 
 
-cdef inline Py_ssize_t list_marked(Sweep room, rank_t n_ranks) noexcept nogil:
+cdef inline Py_ssize_t list_marked(Sweep sweep, rank_t n_ranks) noexcept nogil:
     cdef Py_ssize_t group, word, n_present = 0
     cdef uint64_t words, bits
     for group in range(divide_up(n_ranks, 64 * 64)):
-        words, room.marked_words[group] = room.marked_words[group], 0
+        words, sweep.marked_words[group] = sweep.marked_words[group], 0
         while words:
             word = 64 * group + lowest_bit(words)
             words &= words - 1
-            bits, room.marks[word] = room.marks[word], 0
+            bits, sweep.marks[word] = sweep.marks[word], 0
             while bits:
-                room.present[n_present] = 64 * word + lowest_bit(bits)
+                sweep.present[n_present] = 64 * word + lowest_bit(bits)
                 bits &= bits - 1
                 n_present += 1
     return n_present
 
 
-cdef inline Prefixes take_prefixes(Sweep room, Py_ssize_t n_present) noexcept nogil:
+cdef inline Prefixes take_prefixes(Sweep sweep, Py_ssize_t n_present) noexcept nogil:
     """Empty the cells into running sums."""
     cdef Py_ssize_t channel, i
     cdef int64_t total
     cdef int64_t* cell
-    for channel in range(room.n_channels):
+    for channel in range(sweep.n_channels):
         total = 0
         for i in range(n_present):
-            cell = room.cells + <Py_ssize_t>room.present[i] * room.n_channels + channel
+            cell = sweep.cells + <Py_ssize_t>sweep.present[i] * sweep.n_channels + channel
             total += cell[0]
             cell[0] = 0
-            room.sums[channel * room.stride + i] = total
-    return Prefixes(room.sums, room.stride, n_present, room.n_channels, room.sums + 2 * room.n_channels * room.stride)
+            sweep.sums[channel * sweep.stride + i] = total
+    return Prefixes(sweep.sums, sweep.stride, n_present, sweep.n_channels, sweep.sums + 2 * sweep.n_channels * sweep.stride)
 
 
 cdef void cut_ordered(Prefixes prefixes, const rank_t* present, CutRules rules, Split* split) noexcept nogil:
@@ -163,9 +184,9 @@ cdef inline bint beats(Cut cut, Cut rival, double tolerance, bint wins_tie) noex
 cdef void cut_categories(
     Prefixes prefixes, const rank_t* present, rank_t n_ranks, double price, CutRules rules, Split* split
 ) noexcept nogil:
-    """Order the categories by their mean target or their share of a class, and cut. Many classes each take a turn.
+    """Order the categories by their mean target or their fraction of a class, and cut. Many classes each take a turn.
 
-    Such a cut pays the price. A cut of the categories as they come pays none, as in `splitting.pyx`.
+    Such a cut pays the price. A cut of the categories as they come pays none, as in `histogram/gain.pyx`.
     """
     cdef Prefixes ordered = prefixes
     cdef int order[BIN_LIMIT]
@@ -205,7 +226,7 @@ cdef void cut_categories(
 
 
 cdef void reorder(Prefixes prefixes, Py_ssize_t key_channel, bint numeric, int* order, double* sums) noexcept nogil:
-    """Sort the groups by one channel's share of their weight, and lay their running sums out in that order."""
+    """Sort the groups by one channel's fraction of their weight, and lay their running sums out in that order."""
     cdef double keys[BIN_LIMIT]
     cdef double weight, total
     cdef Py_ssize_t group, channel, place
