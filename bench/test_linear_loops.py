@@ -29,7 +29,7 @@ def given():
 
     def pose(alpha=0.0):
         penalty = np.full(N_COLUMNS, alpha)
-        twin = linear.DescentProblem(rows, y.tolist(), weights.tolist(), penalty.tolist(), penalty.tolist())
+        twin = linear.Problem(rows, y.tolist(), weights.tolist(), penalty.tolist(), penalty.tolist())
         return Objective(design, make_loss("squared_error"), targets, penalty, penalty, 1), twin
 
     return SimpleNamespace(X=X, y=y, weights=weights, start=start, design=design, rows=rows, targets=targets, pose=pose)

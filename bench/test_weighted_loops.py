@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import boostcore
 from bench.workloads import synthetic
@@ -47,6 +48,13 @@ def test_grow_a_weighted_tree(measure, given, criterion):
     measure(
         lambda: learner.fit_tree(given.weights), lambda: weighted_trees.fit_tree(*given.lists, criterion), criterion
     )
+
+
+def test_grow_a_weighted_tree_on_stored_cells(measure, given):
+    X = np.where(given.X > 2, given.X, 0)
+    rows, lists = WeightedRows(scipy.sparse.csr_array(X), given.y, None, True), (X.tolist(), *given.lists[1:])
+    learner = TreeTable(rows, WeightedTreeParameters(n_jobs=1, criterion="gini", max_depth=8)).learner(1)
+    measure(lambda: learner.fit_tree(given.weights), lambda: weighted_trees.fit_tree(*lists, "gini", max_depth=8))
 
 
 def test_prune_a_tree(measure, full_trees):

@@ -31,8 +31,7 @@ from boostcore.data.tables.targets import (
 from boostcore.ensembles.containers import take_rows
 from boostcore.ensembles.member_metadata import Keywords, weight_keywords
 from boostcore.limits import MAX_CATEGORIES
-
-Split = tuple[np.ndarray, np.ndarray]
+from boostcore.training.folds import Fold
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def member_labels(classes: np.ndarray) -> np.ndarray:
     return classes if whole or all(type(label) is str for label in classes.tolist()) else np.arange(len(classes))
 
 
-def draw_splits(cv: Any, rows: BlendRows, groups: Any, stratify: bool, seed: int) -> list[Split]:
+def draw_splits(cv: Any, rows: BlendRows, groups: Any, stratify: bool, seed: int) -> list[Fold]:
     """Return the positions in `rows` to train on and to hold out, for each fold that has both."""
     groups = None if groups is None else read_vector(groups, "groups", rows.n_given)[rows.numbers]
     if isinstance(cv, int):
@@ -118,7 +117,7 @@ def _copies(rows: BlendRows) -> np.ndarray | None:
     return find_copies_in_table(table, schema, rows.y, n_threads=1)
 
 
-def _shuffled_folds(n_folds: int, y: np.ndarray, groups: np.ndarray | None, stratify: bool, seed: int) -> list[Split]:
+def _shuffled_folds(n_folds: int, y: np.ndarray, groups: np.ndarray | None, stratify: bool, seed: int) -> list[Fold]:
     """Deal rows or groups out like cards, which unlike `StratifiedKFold` works however small a class is."""
     if groups is None:
         unit = np.arange(len(y))
@@ -190,7 +189,7 @@ def out_of_fold(
     members: list[Any],
     keywords: list[Keywords],
     rows: BlendRows,
-    splits: list[Split],
+    splits: list[Fold],
     labels: np.ndarray | None,
     n_jobs: int | None,
 ) -> BlendRows:

@@ -286,7 +286,7 @@ class BlendingClassifier(ClassifierMixin, _Blend):
         return log_probabilities(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the rows whose class is predicted."""
+        """Return the fraction of the rows whose class is predicted."""
         require_same_order(X=X, y=y, sample_weight=sample_weight)
         return accuracy(y, self.predict(X), self.classes_, sample_weight)
 

@@ -17,7 +17,7 @@ from boostcore.schema import Kind
 ONES = -1
 
 
-class Step(NamedTuple):
+class ComponentStep(NamedTuple):
     """The chosen feature, or `ONES`, its columns, and their fitted coefficients, shaped (outputs, columns)."""
 
     feature: int
@@ -54,19 +54,19 @@ class BaseLearners:
             self._smoothers[position] = smoother = spline_smoother(gram, differences, df)
             self._spline_worth[position] = 2 * smoother - smoother @ gram @ smoother
 
-    def merits(self, correlations: np.ndarray) -> np.ndarray:
+    def gains(self, correlations: np.ndarray) -> np.ndarray:
         """Return what each learner would gain, the ones first. `correlations` is shaped (outputs, columns)."""
-        merits = np.bincount(self._owners, (correlations**2).sum(axis=0) * self._worth, len(self._expansion.sizes) + 1)
+        gains = np.bincount(self._owners, (correlations**2).sum(axis=0) * self._worth, len(self._expansion.sizes) + 1)
         for position, worth in self._spline_worth.items():
             own = correlations[:, self._expansion.columns_of(position)]
-            merits[position + 1] = np.einsum("ki,ij,kj", own, worth, own)
-        return merits
+            gains[position + 1] = np.einsum("ki,ij,kj", own, worth, own)
+        return gains
 
-    def best_step(self, correlations: np.ndarray) -> Step:
+    def best_step(self, correlations: np.ndarray) -> ComponentStep:
         # Scaled, so that squares neither overflow nor vanish.
-        feature = int(self.merits(correlations / (np.abs(correlations).max() or 1.0)).argmax()) - 1
+        feature = int(self.gains(correlations / (np.abs(correlations).max() or 1.0)).argmax()) - 1
         columns = self.columns_of(feature)
-        return Step(feature, columns, self.fit(feature, correlations[:, columns]))
+        return ComponentStep(feature, columns, self.fit(feature, correlations[:, columns]))
 
     def columns_of(self, feature: int) -> np.ndarray:
         return np.array([self._expansion.n_columns - 1]) if feature == ONES else self._expansion.columns_of(feature)
@@ -92,11 +92,11 @@ def spline_smoother(gram: np.ndarray, differences: int, df: float) -> np.ndarray
     # A basis in which G + K is the identity and G is diagonal. Too few distinct values leave some directions out.
     sizes, directions = np.linalg.eigh(gram + penalty)
     whitening = (directions / np.sqrt(np.abs(sizes) + 1e-300))[:, sizes > 1e-13 * sizes[-1]]
-    shares, rotation = np.linalg.eigh(whitening.T @ gram @ whitening)
-    shares = np.clip(shares, 0, 1)
-    ratio = _solve_for_df(lambda ratio: shares / (shares + ratio * (1 - shares)), df)
+    fractions, rotation = np.linalg.eigh(whitening.T @ gram @ whitening)
+    fractions = np.clip(fractions, 0, 1)
+    ratio = _solve_for_df(lambda ratio: fractions / (fractions + ratio * (1 - fractions)), df)
     basis = whitening @ rotation
-    return basis / (shares + ratio * (1 - shares)) @ basis.T
+    return basis / (fractions + ratio * (1 - fractions)) @ basis.T
 
 
 def _solve_for_df(eigenvalues_at: Callable[[float], np.ndarray], df: float) -> float:

@@ -20,7 +20,7 @@ from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.precision import LARGEST_EXACT_INTEGER
 from boostcore.data.tables.targets import find_classes
 from boostcore.limits import MAX_DEGREE, MAX_KNOTS
-from boostcore.linear.base_learners import ONES, BaseLearners, Step
+from boostcore.linear.base_learners import ONES, BaseLearners, ComponentStep
 from boostcore.linear.moments import Moments
 from boostcore.linear.problem import Targets
 from boostcore.linear.residuals import GramCache, GramResiduals, Residuals, RowResiduals
@@ -177,7 +177,7 @@ class Componentwise:
         if is_linear and self._expansion.sizes.max() <= _MAX_GRAM_COLUMNS:
             self._residuals = GramResiduals(residuals, self._gram, self._learners)
         self._next_steps = _take_steps(params, self.task.loss, self._learners, self._residuals)
-        self._steps, self._losses = list[Step](), [self._residuals.total_loss]
+        self._steps, self._losses = list[ComponentStep](), [self._residuals.total_loss]
         self._is_watched = bool(callbacks or params.verbose)
 
         model = run_rounds(self, params.n_estimators, None, callbacks, params.verbose)
@@ -241,7 +241,7 @@ class Componentwise:
     def _risks(self, total_losses: list[float]) -> np.ndarray:
         return self.task.loss.risks(np.array(total_losses), self._rows.targets, self._rows.weights)
 
-    def _traces(self, steps: list[Step]) -> np.ndarray:
+    def _traces(self, steps: list[ComponentStep]) -> np.ndarray:
         """The trace of the hat matrix after each step. It is ZAZᵀW, where A spans only the columns in use."""
         used = np.unique(np.concatenate([step.columns for step in steps]))
         if len(used) > _MAX_AIC_COLUMNS:
@@ -291,7 +291,7 @@ class Componentwise:
             yield residuals.loss_under(test)
 
 
-def _take_steps(params: Any, loss: Loss, learners: BaseLearners, residuals: Residuals) -> Iterator[Step]:
+def _take_steps(params: Any, loss: Loss, learners: BaseLearners, residuals: Residuals) -> Iterator[ComponentStep]:
     """Take steps without end.
 
     A gradient's size is no guide to a curved loss's best step. So without a search, the rate halves there until the
@@ -309,7 +309,7 @@ def _take_steps(params: Any, loss: Loss, learners: BaseLearners, residuals: Resi
                 rate /= 2
         else:
             residuals.advance(columns, rate * coefficients)
-        yield Step(feature, columns, rate * coefficients)
+        yield ComponentStep(feature, columns, rate * coefficients)
 
 
 def corrected_aic(squared_errors: np.ndarray, traces: np.ndarray, n_rows: float) -> list[float]:

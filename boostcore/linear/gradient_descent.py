@@ -163,8 +163,7 @@ class GradientDescent:
         self.state.last = self.state.result = Coefficients(values, np.zeros(values.shape[1]))
 
     def fit(self, given: RawRows) -> None:
-        state = self.state
-        params = self.params
+        params, state = self.params, self.state
         problem, working, base_cost = self._pose(given)
         first_cost = problem.objective.cost(working.coefficients) if self._watchful else math.inf
         self._record(problem, working.coefficients, first_cost)
@@ -237,12 +236,8 @@ class GradientDescent:
 
     def _began_blind(self, given: RawRows) -> bool:
         """Whether the targets so far gave automatic steps no scale, so that a fresh start is better than their end."""
-        targets = self.state.remembered[0]
-        if (
-            self.task.classes is not None
-            or self.params.learning_rate != "auto"
-            or not 0 < self.state.n_rows == len(targets)
-        ):
+        n_rows, targets = self.state.n_rows, self.state.remembered[0]
+        if self.task.classes is not None or self.params.learning_rate != "auto" or not 0 < n_rows == len(targets):
             return False
         if self.task.loss.link.is_multiplicative:
             return not targets.any()

@@ -131,8 +131,8 @@ class GramResiduals:
     def _likely_columns(self, needed: np.ndarray) -> np.ndarray:
         """Fill the pass up with the columns of the next best learners."""
         columns = dict.fromkeys(self._gram.missing(needed))
-        merits = self._learners.merits(self.correlations / (np.abs(self.correlations).max() or 1.0))
-        for learner in np.argsort(-merits, kind="stable").tolist():
+        gains = self._learners.gains(self.correlations / (np.abs(self.correlations).max() or 1.0))
+        for learner in np.argsort(-gains, kind="stable").tolist():
             more = self._gram.missing(self._learners.columns_of(learner - 1))
             if len(columns) + len(more) > _GRAM_COLUMNS_PER_PASS:
                 break

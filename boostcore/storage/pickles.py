@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 _Class = TypeVar("_Class", bound=type)
 
+# Pickles hold this name, so it must not change.
+_BLANK = "_blank"
 # The classes that pickles and skops files of 0.1.0 name, in modules that are gone.
 _MOVED_CLASSES = {
     "boostcore.data.expansion": ["Expansion"],
@@ -29,8 +31,8 @@ def pickle_by_public_name(cls: _Class, owner: Any = None) -> _Class:
         return object.__new__(cls)
 
     owner = owner or cls
-    blank.__module__, blank.__qualname__ = "boostcore", f"{owner.__name__}._blank"
-    owner._blank = staticmethod(blank) if owner is cls else blank
+    blank.__module__, blank.__qualname__ = "boostcore", f"{owner.__name__}.{_BLANK}"
+    setattr(owner, _BLANK, blank)
     copyreg.pickle(cls, lambda instance: (blank, (), instance.__getstate__()))
     return cls
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,12 +21,20 @@ y = (X["a"] > 1).to_numpy().astype(int)
 Colour = enum.Enum("Colour", "RED BLUE")
 
 
+def expected_failures(estimator):
+    if not is_classifier(estimator) or estimator.n_estimators != "auto":
+        return {}
+    reason = "weights are relative, and the automatic parameters count rows, so a weight is not a repeated row"
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
 @parametrize_with_checks(
     [
         kind(**params)
         for kind in (GradientBoostingRegressor, GradientBoostingClassifier)
         for params in ({}, PLAIN | {"n_estimators": 20})
-    ]
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_accepts_the_estimator(estimator, check):
     check(estimator)

@@ -222,7 +222,7 @@ def test_the_units_of_features_and_target_do_not_matter(method, loss, scale, shi
 
 
 def test_sparse_values_that_float64_cannot_hold_are_not_narrowed_silently():
-    with pytest.warns(Warning, match="x0"):
+    with pytest.raises(ValueError, match="'x0' has values too close"):
         Regressor(max_iter=1, tol=None).fit(sparse.csr_array(2**60 + np.arange(N)[:, None]), y)
     with pytest.raises((ValueError, TypeError), match=r"(?i)complex"):
         Regressor().fit(X, y).predict(sparse.csr_array(X * 1j))

@@ -73,7 +73,7 @@ def random_problem(rng, layout, n_rows, width, name, n_classes):
         design=design,
         loss=loss,
         objective=Objective(design, loss, Targets(y, weights, offsets), l1, l2, 2),
-        twin=reference.DescentProblem(rows, *lists, name, OPTIONS, None if offsets is None else offsets.tolist()),
+        twin=reference.Problem(rows, *lists, name, OPTIONS, None if offsets is None else offsets.tolist()),
         start=rng.normal(scale=0.1, size=(loss.n_outputs, width + 1)),
     )
 

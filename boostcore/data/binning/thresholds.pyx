@@ -16,7 +16,7 @@ cdef enum:
 
 cdef double TAIL_RATIO = 1.5
 
-cdef struct Leaders:
+cdef struct TopPlaces:
     # The places with the highest scores so far, highest first, and the earlier first on a tie.
     row_t places[MAX_SPECIAL_CUTS]
     double scores[MAX_SPECIAL_CUTS]
@@ -97,7 +97,7 @@ cdef void cut_tail(
 
 cdef void cut_gaps(const double[::1] distinct, int allowance, uint8_t[::1] starts_bin) noexcept nogil:
     """Cut where two values lie several times further apart than their neighbours on one side span."""
-    cdef Leaders widest
+    cdef TopPlaces widest
     cdef row_t i, last = distinct.shape[0] - 1
     cdef double gap, span_below, span_above, span
     widest.count, widest.limit = 0, allowance
@@ -115,7 +115,7 @@ cdef void cut_gaps(const double[::1] distinct, int allowance, uint8_t[::1] start
 
 cdef void cut_frequent_values(const row_t[::1] counts, int allowance, uint8_t[::1] starts_bin) noexcept nogil:
     """Give a bin of its own to a value that has more rows than its neighbours have together."""
-    cdef Leaders commonest
+    cdef TopPlaces commonest
     cdef row_t i, other, rows_around, n_distinct = counts.shape[0]
     commonest.count, commonest.limit = 0, allowance
     for i in range(n_distinct):
@@ -129,15 +129,15 @@ cdef void cut_frequent_values(const row_t[::1] counts, int allowance, uint8_t[::
         starts_bin[commonest.places[i]] = starts_bin[min(commonest.places[i] + 1, n_distinct - 1)] = True
 
 
-cdef inline void enter(Leaders* leaders, row_t place, double score) noexcept nogil:
-    cdef int rank = leaders.count
-    leaders.count = min(leaders.count + 1, leaders.limit)
-    while rank and leaders.scores[rank - 1] < score:
-        if rank < leaders.limit:
-            leaders.places[rank], leaders.scores[rank] = leaders.places[rank - 1], leaders.scores[rank - 1]
+cdef inline void enter(TopPlaces* top, row_t place, double score) noexcept nogil:
+    cdef int rank = top.count
+    top.count = min(top.count + 1, top.limit)
+    while rank and top.scores[rank - 1] < score:
+        if rank < top.limit:
+            top.places[rank], top.scores[rank] = top.places[rank - 1], top.scores[rank - 1]
         rank -= 1
-    if rank < leaders.limit:
-        leaders.places[rank], leaders.scores[rank] = place, score
+    if rank < top.limit:
+        top.places[rank], top.scores[rank] = place, score
 
 
 cdef void cut_equally(const row_t[::1] counts, int n_bins, uint8_t[::1] starts_bin) noexcept nogil:

@@ -46,7 +46,7 @@ def weighted_gram(Design design, columns, const double[::1] weights, int n_threa
 
 def column_moments(Design design, const double[::1] weights, int n_threads):
     """Return each column's weighted sum, sum of squares, and sum of the weights of its stored cells."""
-    cdef Moments job = Moments(design, 4 * design.n_places, n_threads)
+    cdef MomentsJob job = MomentsJob(design, 4 * design.n_places, n_threads)
     job.weights = weights
     by_place = job.sums().reshape(4, design.n_places)
     # Sparse columns keep their three sums side by side, for one cache miss in place of three.
@@ -143,7 +143,7 @@ cdef class Gram(TransposedProduct):
         return 0
 
 
-cdef class Moments(SummingJob):
+cdef class MomentsJob(SummingJob):
     cdef const double[::1] weights
 
     cdef void add_rows(self, row_t start, row_t stop, double* sums, int thread) noexcept nogil:

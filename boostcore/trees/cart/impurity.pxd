@@ -17,7 +17,7 @@ cdef struct Prefixes:
     double* scratch          # four runs of `stride`
 
 
-cdef struct Cut:
+cdef struct PrefixCut:
     double gain              # negative where no cut is allowed
     Py_ssize_t last_left
 
@@ -31,4 +31,4 @@ cdef struct CutRules:
 
 
 cdef double class_impurity(Criterion criterion, const double* fractions, int n_classes) noexcept nogil
-cdef Cut best_cut(Prefixes prefixes, bint skip_first, CutRules rules) noexcept nogil
+cdef PrefixCut best_cut(Prefixes prefixes, bint skip_first, CutRules rules) noexcept nogil

@@ -34,7 +34,7 @@ cdef inline double purity(Criterion criterion, double terms, double weight) noex
     return terms / max(weight, 1e-300)
 
 
-cdef Cut best_cut(Prefixes prefixes, bint skip_first, CutRules rules) noexcept nogil:
+cdef PrefixCut best_cut(Prefixes prefixes, bint skip_first, CutRules rules) noexcept nogil:
     """Try every prefix as the left side, less the first group if `skip_first`, and return the first of the best."""
     cdef double* gains = prefixes.scratch
     # A constant criterion in each call lets the compiler vectorise that one's loops.
@@ -59,8 +59,8 @@ cdef Cut best_cut(Prefixes prefixes, bint skip_first, CutRules rules) noexcept n
         gains[i] = gain
         top = max(top, bits_of(gain))
     if top < 0:
-        return Cut(-1, 0)
-    cdef Cut cut = Cut(double_of(top), 0)
+        return PrefixCut(-1, 0)
+    cdef PrefixCut cut = PrefixCut(double_of(top), 0)
     while gains[cut.last_left] < max(cut.gain - rules.tolerance, 0.0):
         cut.last_left += 1
     return cut

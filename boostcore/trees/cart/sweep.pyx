@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 from boostcore.runtime.machine cimport lowest_bit
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, bin_t, divide_up, row_t, set_bit
 from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.cart.impurity cimport COUNT, ERROR, SQUARED_ERROR, Cut, CutRules, Prefixes, best_cut
+from boostcore.trees.cart.impurity cimport COUNT, ERROR, SQUARED_ERROR, PrefixCut, CutRules, Prefixes, best_cut
 from boostcore.trees.cart.ranks cimport CellSpan, RankColumn, cells_of, rank_t
 from boostcore.trees.histogram.gain cimport set_price, sort_places
 
@@ -157,13 +157,14 @@ cdef inline Prefixes take_prefixes(Sweep sweep, Py_ssize_t n_present) noexcept n
             total += cell[0]
             cell[0] = 0
             sweep.sums[channel * sweep.stride + i] = total
-    return Prefixes(sweep.sums, sweep.stride, n_present, sweep.n_channels, sweep.sums + 2 * sweep.n_channels * sweep.stride)
+    cdef double* scratch = sweep.sums + 2 * sweep.n_channels * sweep.stride
+    return Prefixes(sweep.sums, sweep.stride, n_present, sweep.n_channels, scratch)
 
 
 cdef void cut_ordered(Prefixes prefixes, const rank_t* present, CutRules rules, Split* split) noexcept nogil:
     cdef const double* counts = prefixes.sums
     cdef double n_missing = counts[0] if present[0] == MISSING_BIN else 0.0
-    cdef Cut other, cut = best_cut(prefixes, n_missing > 0, rules)
+    cdef PrefixCut other, cut = best_cut(prefixes, n_missing > 0, rules)
     cdef bint missing_left = False
     if n_missing:
         # Missing values alone on the left is the same split as real ones alone on the left, tried above.
@@ -177,7 +178,7 @@ cdef void cut_ordered(Prefixes prefixes, const rank_t* present, CutRules rules, 
     split.rule.next_bin = present[cut.last_left + 1] if cut.last_left + 1 < prefixes.length else 0
 
 
-cdef inline bint beats(Cut cut, Cut rival, double tolerance, bint wins_tie) noexcept nogil:
+cdef inline bint beats(PrefixCut cut, PrefixCut rival, double tolerance, bint wins_tie) noexcept nogil:
     return cut.gain >= 0 and (rival.gain < 0 or cut.gain > rival.gain + (-tolerance if wins_tie else tolerance))
 
 
@@ -190,7 +191,7 @@ cdef void cut_categories(
     """
     cdef Prefixes ordered = prefixes
     cdef int order[BIN_LIMIT]
-    cdef Cut cut, best = Cut(-1, 0)
+    cdef PrefixCut cut, best = PrefixCut(-1, 0)
     cdef Py_ssize_t key_channel, place
     ordered.sums += prefixes.n_channels * prefixes.stride
     for key_channel in range(2 if prefixes.n_channels == 3 else 1, prefixes.n_channels):
@@ -205,8 +206,8 @@ cdef void cut_categories(
                 set_bit(split.rule.members, present[order[place]])
     split.price = min(price, max(best.gain, 0.0))
     split.gain, split.rule.is_set = best.gain - split.price, True
-    cut = best_cut(prefixes, False, rules) if price else Cut(-1, 0)
-    if beats(cut, Cut(split.gain, 0), rules.tolerance, False):
+    cut = best_cut(prefixes, False, rules) if price else PrefixCut(-1, 0)
+    if beats(cut, PrefixCut(split.gain, 0), rules.tolerance, False):
         split.gain, split.price, split.n_left = cut.gain, 0, <row_t>prefixes.sums[cut.last_left]
         memset(split.rule.members, 0, sizeof(split.rule.members))
         for place in range(cut.last_left + 1):
