@@ -135,21 +135,27 @@ cdef class RankedColumns:
         self, const BinnedNode* rule, listed_row_t* rows, row_t n_rows, listed_row_t* spare
     ) noexcept nogil:
         cdef RankColumn column = self.columns[rule.column]
-        cdef CellSpan cells = cells_of(self.cells, rule.column)
+        cdef CellSpan cells
         # The missing rank is 0, so leaving it out of the range sends it right.
         cdef rank_t rank, low = not rule.missing_left, span = rule.bin - low
         cdef bint is_set = rule.is_set
         cdef listed_row_t row
         cdef row_t i, n_left = 0
-        for i in range(n_rows):
-            row = rows[i]
-            if column.is_sparse:
+        # Two loops, since the test of sparseness within one slows a whole column by a third.
+        if column.is_sparse:
+            cells = cells_of(self.cells, rule.column)
+            for i in range(n_rows):
+                row = rows[i]
+                rows[n_left] = spare[i - n_left] = row
                 if cells.start < cells.stop and cells.start.row < row:
                     cells.start = first_cell(cells, rule.column, row)
                 rank = cells.start.rank if cells.start < cells.stop and cells.start.row == row else column.zero_rank
-            else:
+                n_left += <rank_t>(rank - low) <= span
+        else:
+            for i in range(n_rows):
+                row = rows[i]
                 rank = column.narrow[row] if column.wide == NULL else column.wide[row]
-            rows[n_left] = spare[i - n_left] = row
-            n_left += has_bit(rule.members, rank) if is_set else <rank_t>(rank - low) <= span
+                rows[n_left] = spare[i - n_left] = row
+                n_left += has_bit(rule.members, rank) if is_set else <rank_t>(rank - low) <= span
         memcpy(rows + n_left, spare, (n_rows - n_left) * sizeof(listed_row_t))
         return n_left
