@@ -46,7 +46,7 @@ def check_shape(n_rows: int, n_columns: int) -> None:
 
 
 def check_dense_cells(n_rows: int, n_columns: int) -> None:
-    advice = "Use fewer rows or columns, or a sparse matrix with gradient boosting or a linear model."
+    advice = "Use fewer rows or columns, or a sparse matrix."
     require_at_most(n_rows * n_columns, MAX_DENSE_CELLS, "cells to hold densely", "X", advice)
 
 

@@ -128,10 +128,6 @@ OVERSIZED = {
     **{f"columns, {name}": (fit(f"{name}Regressor", empty_sparse(20, 2**40)), COLUMNS) for name in FAMILIES},
     **{f"cells, {name}": (fit(f"{name}Regressor", zeros(2**30, 1025), zeros(2**30)), CELLS) for name in FAMILIES},
     **{
-        f"cells, sparse, {name}": (fit(f"{name}Regressor", empty_sparse(2**19, 2**22), zeros(2**19)), CELLS)
-        for name in ("DecisionTree", "RandomForest", "AdaBoost")
-    },
-    **{
         f"classes, {name}": (
             classify(f"{name}Classifier", 2**16 + 1, 2**16 + 1),
             "65,537 classes, .* 65,536.*regressor",

@@ -17,6 +17,7 @@ from boostcore.metrics.metrics import Metric
 from boostcore.model.model import Model, parts_of
 from boostcore.model.predict.outputs import finish
 from boostcore.runtime.spill import allocate_on_disk
+from boostcore.storage.pickles import pickle_by_public_name
 from boostcore.training.folds import check_cv
 from boostcore.training.parameters import TrainingParameters
 from boostcore.training.rounds import Callback, EarlyStopping, History, Progress, run_rounds, time_limit
@@ -80,6 +81,9 @@ def cross_validate(
         # Folds that nothing watches need not be in memory together.
         batches = [list(folds)] if stops or callbacks else ([fold] for fold in folds)
         return _summarise([result for batch in batches for result in _FoldsInStep(batch).run(callbacks)], len(data))
+
+
+pickle_by_public_name(CrossValidation, cross_validate)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from boostcore.data.design.expansion import Expansion
+from boostcore.data.design.splines import Spline
+from boostcore.model.additive import Additive
 from boostcore.model.predict.predictor import FIRST_FORMAT_MARK, TreePredictor
 from boostcore.model.trees import Trees
 from boostcore.schema import Dialect, Library
@@ -17,7 +20,11 @@ def parts_from_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
     if schema.dialect is not None:
         stored = {name: value for name, value in vars(schema.dialect).items() if name != "label_numbers"}
         schema = dataclasses.replace(schema, dialect=Dialect(Library(stored.pop("library")), **stored))
-    if isinstance(body, TreePredictor):
+    # An expansion, a spline or a body of trees comes as the stand-in that `storage/pickles.py` gives for its old class.
+    if isinstance(body, Additive):
+        spline = body.expansion.spline and Spline(**vars(body.expansion.spline))
+        body = dataclasses.replace(body, expansion=Expansion(schema, spline, body.expansion.ranges))
+    else:
         trees = Trees(**vars(body.trees))
         trees.validate(schema)
         body = TreePredictor(trees, schema, body.fingerprint and FIRST_FORMAT_MARK + body.fingerprint)
