@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boostcore.boosting.parameters import FitInputs, TrainingParameters, check_callbacks
+from boostcore.boosting.parameters import FitInputs, TrainingParameters
+from boostcore.training.rounds import check_callbacks
 from boostcore.boosting.recording import BoostingRun
 from boostcore.boosting.resolution import stops_early
 from boostcore.boosting.train import set_up
@@ -19,6 +20,7 @@ from boostcore.metrics.metrics import Metric
 from boostcore.model.model import Model
 from boostcore.model.predict.outputs import finish
 from boostcore.runtime.spill import allocate_on_disk
+from boostcore.storage.pickles import pickle_by_public_name
 from boostcore.training.folds import Fold, check_cv, dataset_folds
 from boostcore.training.rounds import Callback, History, Progress, run_rounds, time_limit
 from boostcore.training.task import find_task
@@ -88,6 +90,9 @@ def cross_validate(
         batches = [list(runs)] if stops or callbacks else ([run] for run in runs)
         results = [result for batch in batches for result in _FoldsInStep(batch).run(callbacks)]
         return _summarise(results, folds, len(data))
+
+
+pickle_by_public_name(CrossValidation, cross_validate)
 
 
 def _set_up_runs(

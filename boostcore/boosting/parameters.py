@@ -16,7 +16,7 @@ from boostcore.losses.registry import ALL_LOSSES, RegressionLossParameters
 from boostcore.model.model import Model
 from boostcore.training.common_parameters import CommonParameters, init_parameter
 from boostcore.training.folds import check_cv
-from boostcore.training.rounds import Callback
+from boostcore.training.rounds import Callback, RoundParameters
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,6 @@ class FitInputs:
     # Those of a larger table, which the training rows need not all hold.
     classes: np.ndarray | None = None
     started: float = field(default_factory=time.monotonic)
-
-
-def check_callbacks(callbacks: Any) -> list[Callback]:
-    listed = list(callbacks) if isinstance(callbacks, Iterable) else None
-    if listed is None or not all(map(callable, listed)):
-        raise TypeError(f"callbacks must be a list of functions, not {callbacks!r}.")
-    return listed
 
 
 def check_metrics(name: str, value: Any) -> Any:
@@ -74,7 +67,7 @@ def _check_class_weight(name: str, value: Any) -> Any:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BoostingParameters(CommonParameters):
+class BoostingParameters(RoundParameters, CommonParameters):
     n_estimators: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
@@ -182,9 +175,6 @@ class BoostingParameters(CommonParameters):
         accept.whole_number(1, also=AUTO),
         "Rounds without a new best after which to stop: 50, or 20 on fewer than 50 rows.",
     )
-    max_time: Any = parameter(
-        None, accept.positive_number(also=(None,)), "Seconds after which no more rounds start.", shapes_model=False
-    )
     checkpoint_path: Any = parameter(
         None,
         check_path,
@@ -197,7 +187,6 @@ class BoostingParameters(CommonParameters):
         "The rounds between checkpoints. After round 200, one is put off while saving takes over a tenth of the time.",
         shapes_model=False,
     )
-    verbose: Any = parameter(False, accept.flag(), "Whether to show a progress bar.", shapes_model=False)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -6,7 +6,8 @@ from typing import Any
 
 from boostcore.boosting.booster import TreeBooster
 from boostcore.boosting.checkpoints import Checkpointer, ResumeState, load_resume_state
-from boostcore.boosting.parameters import FitInputs, check_callbacks
+from boostcore.boosting.parameters import FitInputs
+from boostcore.training.rounds import check_callbacks
 from boostcore.boosting.problem import BoostingProblem, prepare_problem
 from boostcore.boosting.recording import BoostingRun, Plan, recorded_parameters
 from boostcore.boosting.resolution import read_parameters, resolve_parameters

@@ -14,7 +14,8 @@ import dask
 import distributed
 import numpy as np
 
-from boostcore.boosting.parameters import FitInputs, TrainingParameters, check_callbacks
+from boostcore.boosting.parameters import FitInputs, TrainingParameters
+from boostcore.training.rounds import check_callbacks
 from boostcore.boosting.train import fit_boosting
 from boostcore.checks.parameters import check_parameters
 from boostcore.checks.validators import prefixing_errors
