@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
-from boostcore.training.rounds import check_callbacks
 from boostcore.boosting.recording import BoostingRun
 from boostcore.boosting.resolution import stops_early
 from boostcore.boosting.train import set_up
@@ -22,7 +21,7 @@ from boostcore.model.predict.outputs import finish
 from boostcore.runtime.spill import allocate_on_disk
 from boostcore.storage.pickles import pickle_by_public_name
 from boostcore.training.folds import Fold, check_cv, dataset_folds
-from boostcore.training.rounds import Callback, History, Progress, run_rounds, time_limit
+from boostcore.training.rounds import Callback, History, Progress, check_callbacks, run_rounds, time_limit
 from boostcore.training.task import find_task
 from boostcore.training.unused import refuse_unused
 

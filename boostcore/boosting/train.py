@@ -7,7 +7,6 @@ from typing import Any
 from boostcore.boosting.booster import TreeBooster
 from boostcore.boosting.checkpoints import Checkpointer, ResumeState, load_resume_state
 from boostcore.boosting.parameters import FitInputs
-from boostcore.training.rounds import check_callbacks
 from boostcore.boosting.problem import BoostingProblem, prepare_problem
 from boostcore.boosting.recording import BoostingRun, Plan, recorded_parameters
 from boostcore.boosting.resolution import read_parameters, resolve_parameters
@@ -16,7 +15,7 @@ from boostcore.data.dataset import Dataset, state_of
 from boostcore.data.tables.row_order import require_same_order
 from boostcore.model.model import Model
 from boostcore.runtime.spill import allocate_on_disk
-from boostcore.training.rounds import Callback, run_rounds, time_limit
+from boostcore.training.rounds import Callback, check_callbacks, run_rounds, time_limit
 
 
 def train(

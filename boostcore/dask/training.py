@@ -15,7 +15,6 @@ import distributed
 import numpy as np
 
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
-from boostcore.training.rounds import check_callbacks
 from boostcore.boosting.train import fit_boosting
 from boostcore.checks.parameters import check_parameters
 from boostcore.checks.validators import prefixing_errors
@@ -39,7 +38,7 @@ from boostcore.losses.registry import loss_type
 from boostcore.model.model import Model
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Kind
-from boostcore.training.rounds import Callback, Progress
+from boostcore.training.rounds import Callback, Progress, check_callbacks
 
 _BINNING = ("categorical_features", "max_categories", "max_bins")
 # These act on the client alone.

@@ -107,9 +107,5 @@ def lacks_probabilities(loss: Any) -> bool:
     return callable(loss) or (loss in CLASSIFICATION_LOSSES and not LOSSES[loss].link.gives_probabilities)
 
 
-def automatic_huber_delta(targets: np.ndarray, weights: np.ndarray | None, comm: Communicator = LOCAL) -> float:
-    return Huber.automatic_value("huber_delta", targets, weights, comm)
-
-
 def _registered(name: Any) -> type[Loss]:
     return LOSSES[accept.one_of(*LOSSES)("loss", name)]

@@ -6,8 +6,8 @@ from typing import Any
 
 from boostcore.data.design.expansion import Expansion
 from boostcore.data.design.splines import Spline
-from boostcore.model.additive import Additive
 from boostcore.losses.links import Link
+from boostcore.model.additive import Additive
 from boostcore.model.predict.predictor import FIRST_FORMAT_MARK, TreePredictor
 from boostcore.model.trees import Trees
 from boostcore.schema import Dialect, Library

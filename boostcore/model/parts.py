@@ -30,9 +30,6 @@ class ModelParts:
     calibration: np.ndarray | None = None
     provenance: Provenance = UNKNOWN_PROVENANCE
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "link", Link(self.link))
-
     @property
     def predictor(self) -> TreePredictor:
         if not isinstance(self.body, TreePredictor):

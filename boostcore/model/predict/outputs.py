@@ -7,7 +7,6 @@ from boostcore.losses.links import Link
 
 def finish(scores: np.ndarray, output: str, link: Link, classes: np.ndarray | None, n_threads: int = 1) -> np.ndarray:
     """Return the "raw" scores, the "response" or the "label". `scores`, shaped (outputs, rows), are overwritten."""
-    link = Link(link)
     by_scores = output == "label" and link.labels_from_scores
     if output != "raw" and not link.keeps_scores and not by_scores:
         scores = np.ascontiguousarray(scores)
