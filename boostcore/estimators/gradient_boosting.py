@@ -8,23 +8,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from boostcore.boosting.train import FitInputs, Training
+from boostcore.boosting.parameters import BoostingParameters, ClassWeightParameter, FitInputs, tree_loss_parameter
+from boostcore.boosting.train import fit_boosting
 from boostcore.checks import validators as accept
-from boostcore.checks.parameters import check_parameters, document_parameters, parameter
+from boostcore.checks.parameters import check_parameters, parameter
 from boostcore.data.dataset import Dataset, state_of
 from boostcore.data.rows.rows import RawRows
 from boostcore.data.tables.row_order import require_same_order
 from boostcore.data.tables.targets import numeric_target
 from boostcore.estimators.base import ModelEstimator, StagedClassifier, StagedRegressor, flat_target
-from boostcore.estimators.parameter_names import check_constructor, check_keywords
-from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from boostcore.estimators.parameter_names import check_keywords, public_estimator
+from boostcore.losses.registry import CLASSIFICATION_LOSSES, RANKING_LOSSES, REGRESSION_LOSSES, RegressionLossParameters
 from boostcore.metrics.metrics import ranking_metric
-from boostcore.training.parameters import (
-    BoostingParameters,
-    ClassWeightParameter,
-    RegressionLossParameters,
-    tree_loss_parameter,
-)
 from boostcore.training.rounds import Callback
 
 
@@ -74,9 +69,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         params = vars(checked) | {"random_state": self.random_state}
         warm_start = params.pop("warm_start")
         earlier = getattr(self, "model_", None) if warm_start else None
-        request = FitInputs(
-            None, groups, callbacks, earlier, counts_earlier=True, may_go_on=warm_start, classify=is_classifier(self)
-        )
+        request = FitInputs(None, groups, callbacks, earlier, warm_start, classify=is_classifier(self))
         validation = (X_val, y_val, sample_weight_val, offset_val, query_id_val)
         if any(part is not None for part in validation):
             if X_val is None or y_val is None:
@@ -92,11 +85,8 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
             n_jobs=self.n_jobs,
             **binning,
         )
-        model = Training(data, params, request).run()
-        self._adopt(
-            model,
-            state_of(data).rows.target if earlier is None else getattr(self, "classes_", state_of(data).rows.target),
-        )
+        model, target = fit_boosting(data, params, request), state_of(data).rows.target
+        self._adopt(model, target if earlier is None else getattr(self, "classes_", target))
         self.n_estimators_ = model.n_rounds
         self._keep_given("loss", "class_weight", "metrics")
         # Rows that the fit held out itself must be held out again. Otherwise all that it found out is the rounds.
@@ -107,9 +97,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         return self
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLossParameters):
     """Gradient-boosted trees for a numeric target.
 
@@ -141,9 +129,7 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLo
     loss: Any = tree_loss_parameter(*REGRESSION_LOSSES)
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeightParameter):
     """Gradient-boosted trees for two or more classes, with labels of any type.
 
@@ -168,9 +154,7 @@ class GradientBoostingClassifier(_GradientBoosting, StagedClassifier, ClassWeigh
     loss: Any = tree_loss_parameter(*CLASSIFICATION_LOSSES)
 
 
-@check_constructor
-@document_parameters
-@dataclass(kw_only=True, repr=False, eq=False)
+@public_estimator
 class GradientBoostingRanker(_GradientBoosting):
     """Gradient-boosted trees that order the rows of each query. `fit` needs `query_id`, and y is a relevance from 0.
 
@@ -186,7 +170,7 @@ class GradientBoostingRanker(_GradientBoosting):
     1.0
     """
 
-    loss: Any = tree_loss_parameter("lambdarank")
+    loss: Any = tree_loss_parameter(*RANKING_LOSSES)
 
     __metadata_request__fit: ClassVar = {"query_id": True}
     __metadata_request__score: ClassVar = {"query_id": True}

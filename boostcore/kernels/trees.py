@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostcore.checks import validators as accept
+from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import MAX_BINS
 from boostcore.kernels.arguments import (
     FLOAT64,
@@ -23,7 +24,7 @@ from boostcore.model.trees import LEAF
 from boostcore.runtime.threads import count_threads
 from boostcore.trees.cart import learner as weighted_learner
 from boostcore.trees.cart.impurity import Criterion
-from boostcore.trees.cart.ranks import Ranks
+from boostcore.trees.cart.ranks import RankedColumns
 from boostcore.trees.core.tree import BinnedTree
 
 MAX_CLASSES = 2**16
@@ -33,7 +34,7 @@ MAX_CLASSES = 2**16
 class Stump:
     """Bins from 1 to `bin` of `column` get `left_class`, and so does bin 0 if `missing_left`.
 
-    The other bins get `right_class`. `error` is the share of the training weight that this gets wrong.
+    The other bins get `right_class`. `error` is the fraction of the training weight that this gets wrong.
     """
 
     column: int
@@ -70,7 +71,7 @@ class Tree:
     weight : float64 array
         The weight of the node's rows.
     values : float64 array of shape (nodes, classes) or (nodes, 1)
-        Each class's share of that weight, or the mean target.
+        Each class's fraction of that weight, or the mean target.
     """
 
     column: np.ndarray
@@ -114,7 +115,7 @@ def best_stump(
     labels = indices("labels", labels, len(bins), MAX_CLASSES, LABELS)
     tree = fit_tree(bins, labels, weights, criterion="error", max_depth=1, n_jobs=n_jobs)
     classes = tree.values.argmax(axis=1)
-    # The other classes' shares are added up, since 1 less the largest would lose a very small error.
+    # The other classes' fractions are added up, since 1 less the largest would lose a very small error.
     errors = np.where(np.arange(tree.values.shape[1]) == classes[:, None], 0, tree.values).sum(axis=1)
     error = float((errors * (tree.weight / tree.weight[0]))[tree.column == LEAF].sum())
     if tree.column[0] == LEAF:
@@ -212,9 +213,9 @@ def prune_tree(tree: Tree, ccp_alpha: float) -> Tree:
     return _public_tree(pruned.nodes, pruned.gains, pruned.weights, pruned.values)
 
 
-def _ranks(bins: np.ndarray) -> Ranks:
+def _ranks(bins: np.ndarray) -> RankedColumns:
     columns = bins_by_column(bins)
-    return Ranks(list(columns), [MAX_BINS + 1] * len(columns), [False] * len(columns), {})
+    return RankedColumns(BinTable.of(columns), [MAX_BINS + 1] * len(columns), [False] * len(columns), {})
 
 
 def _sizes(name: str, array: np.ndarray, n_nodes: int) -> np.ndarray:
