@@ -59,6 +59,7 @@ WITHOUT_HOT_LOOPS = {
     "boostcore.runtime.spill",
     "boostcore.trees.leafwise.distributed_splitter",
     "boostcore.trees.core.best_first",
+    "boostcore.trees.histogram.probes",
 }
 
 DIRECTIVES = {

@@ -28,6 +28,7 @@ from boostcore.runtime.threads import count_threads
 from boostcore.training.task import Task, weigh_classes
 from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.tree import BinnedTree
+from boostcore.trees.growers import LeafPenalties
 from boostcore.trees.leaves.leaf_assignment import newton_steps, sum_upwards
 
 
@@ -124,6 +125,6 @@ class _StoredTrees:
         derivatives = [sum_by_group(each[output], node_of_row, len(nodes)) for each in (rows.gradients, rows.hessians)]
         sums = np.column_stack([*derivatives, np.bincount(node_of_row, minlength=len(nodes))])
         sum_upwards(nodes, sums)
-        penalties = {"min_rows": 0, "min_hessian": 0, "l1": params.l1_regularization, "l2": params.l2_regularization}
+        penalties = LeafPenalties(min_rows=0, min_hessian=0, l1=params.l1_regularization, l2=params.l2_regularization)
         values = newton_steps(sums, penalties, params.learning_rate, rows.loss.max_step)
         return BinnedTree(nodes, np.zeros(len(nodes)), values, n_rows=sums[:, 2], weights=sums[:, 1])

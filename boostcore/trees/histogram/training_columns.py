@@ -99,7 +99,7 @@ class TreeFeatures:
     def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[BinnedMatrix, BinColumns, OutputColumns]]:
         """Return for each learner the bins that choose splits, and those that the rows follow them by."""
         searched = _first_output(self.columns, self._out_of_fold)
-        # A team's histograms must have one layout, whichever columns look sparse to one member.
+        # The processes' histograms must have one layout, whichever columns look sparse to one of them.
         kept_whole = range(searched.n_columns) if self._comm.is_distributed else self._out_of_fold
 
         def tables() -> tuple[BinnedMatrix, BinColumns, OutputColumns]:
