@@ -1,6 +1,7 @@
 """Builds every Cython module, and those with hot loops once more for each wider instruction set.
 
 Under BOOSTCORE_CHECKED, which `.ci/checked` sets, it builds each module once, with bounds checks and sanitizers.
+BOOSTCORE_SKIP_ISA names an instruction set to leave out, which saves time on a machine that cannot run it.
 """
 
 import os
@@ -28,6 +29,8 @@ AVX2 = ["-mavx2", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
 # By the platform that is built for, which in a cross build is not this machine's.
 INSTRUCTION_SETS = {"avx2": AVX2, "avx512": AVX512} if sysconfig.get_platform().endswith("x86_64") else {}
+if skipped := os.environ.get("BOOSTCORE_SKIP_ISA"):
+    INSTRUCTION_SETS.pop(skipped, None)
 
 SANITIZERS = {
     # Python compiles with -fwrapv, which would hide signed overflow. AddressSanitizer covers the two that are left out.
@@ -43,7 +46,8 @@ CHECKED = os.environ.get("BOOSTCORE_CHECKED")
 LINK_FLAGS = SANITIZERS[CHECKED] if CHECKED else []
 if CHECKED:
     # One build, in the widest instructions that this machine has, so that the intrinsics are checked too.
-    FLAGS += ["-O1", "-g1", "-march=native", "-fno-omit-frame-pointer", *SANITIZERS[CHECKED]]
+    # -Og compiles in two thirds of the time of -O1.
+    FLAGS += ["-Og", "-g1", "-march=native", "-fno-omit-frame-pointer", *SANITIZERS[CHECKED]]
     INSTRUCTION_SETS = {}
 
 # Cython's memoryview support, compiled once rather than into every module.
@@ -95,25 +99,50 @@ def tuned_build(baseline: Extension, instruction_set: str) -> Extension:
     return extension(f"{package}._{instruction_set}.{module}", source, INSTRUCTION_SETS[instruction_set])
 
 
-class ParallelBuild(build_ext):
+def all_extensions() -> list[Extension]:
+    sources = sorted(Path("boostcore").rglob("*.pyx"))
+    modules = [extension(".".join(source.with_suffix("").parts), source, []) for source in sources]
+    baselines = cythonize(
+        [*modules, extension(SHARED_UTILITY, Path("boostcore/runtime/_cython.c"), [])],
+        build_dir="build/cython",
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=SHARED_UTILITY,
+        nthreads=os.cpu_count(),
+    )
+    hot = [each for each in baselines if each.name not in WITHOUT_HOT_LOOPS]
+    return baselines + [tuned_build(each, name) for each in hot for name in INSTRUCTION_SETS]
+
+
+class IncrementalBuild(build_ext):
+    """Compiles what has changed, on every core, and removes the builds of modules that are gone."""
+
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
+        if self.inplace:
+            # `pip install -e` would choose a temporary folder, and the next build would have to start afresh.
+            self.build_lib = "build/inplace"
+
+    def run(self) -> None:
+        self.remove_stale_modules(Path(self.build_lib))
+        super().run()
 
     def copy_extensions_to_source(self) -> None:
+        self.remove_stale_modules(Path())
         for built in self.extensions:
             Path(*built.name.split(".")).parent.mkdir(exist_ok=True)
         super().copy_extensions_to_source()
 
+    def remove_stale_modules(self, root: Path) -> None:
+        """Python would import a leftover build in place of the file or folder that now has its name."""
+        current = {built.name for built in self.extensions}
+        for library in list(root.glob("boostcore/**/*.so")):
+            package = library.parent.relative_to(root).parts
+            module = library.name.partition(".")[0]
+            if ".".join([*package, module]) not in current:
+                library.unlink()
 
-modules = [extension(".".join(pyx.with_suffix("").parts), pyx, []) for pyx in sorted(Path("boostcore").rglob("*.pyx"))]
-baselines = cythonize(
-    [*modules, extension(SHARED_UTILITY, Path("boostcore/runtime/_cython.c"), [])],
-    build_dir="build/cython",
-    compiler_directives=DIRECTIVES,
-    shared_utility_qualified_name=SHARED_UTILITY,
-)
-tuned = [
-    tuned_build(each, name) for each in baselines if each.name not in WITHOUT_HOT_LOOPS for name in INSTRUCTION_SETS
-]
-setup(ext_modules=baselines + tuned, cmdclass={"build_ext": ParallelBuild})
+
+# Where Cython's worker processes are spawned, each of them imports this file.
+if __name__ == "__main__":
+    setup(ext_modules=all_extensions(), cmdclass={"build_ext": IncrementalBuild})
