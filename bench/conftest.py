@@ -1,9 +1,28 @@
 """Prints each loop's speed-up over its reference twin, after pytest-benchmark's own tables."""
 
+import contextlib
+import signal
+
 import pytest
 
 TARGET = 100
+TRIAL_SECONDS = 0.5
 _fastest_seconds = {}
+
+
+def try_briefly(reference):
+    """Start a twin, which shows that it takes its arguments. Some are slow, and tests/ checks their results."""
+
+    def stop(signal_number, frame):
+        raise TimeoutError
+
+    signal.signal(signal.SIGVTALRM, stop)
+    with contextlib.suppress(TimeoutError):
+        signal.setitimer(signal.ITIMER_VIRTUAL, TRIAL_SECONDS)
+        try:
+            reference()
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 @pytest.fixture(params=["engine", "reference"])
@@ -15,6 +34,8 @@ def measure(request, benchmark):
         loop = benchmark.group = f"{name}, {variant}" if variant else name
         if request.param == "engine":
             benchmark(engine)
+        elif benchmark.disabled:
+            try_briefly(reference)
         else:
             benchmark.pedantic(reference, rounds=2)
         if benchmark.stats:
