@@ -14,6 +14,28 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--threads", type=int, help="Use this many threads wherever n_jobs is not 1.")
+
+
+def pytest_configure(config):
+    if n_threads := config.getoption("threads"):
+        force_threads(n_threads)
+
+
+def force_threads(n_threads):
+    """Replace `count_threads`, before the modules that import it are loaded."""
+    from boostcore.runtime import threads
+
+    count_threads = threads.count_threads
+
+    def count_many_threads(n_jobs):
+        count_threads(n_jobs)  # for its errors
+        return 1 if n_jobs == 1 else n_threads
+
+    threads.count_threads = count_many_threads
+
+
 @pytest.fixture(scope="session")
 def outside_data():
     if "BOOSTCORE_DATA" not in os.environ:
