@@ -35,7 +35,7 @@ def measure(request, benchmark):
         if request.param == "engine":
             benchmark(engine)
         elif benchmark.disabled:
-            try_briefly(reference)
+            benchmark(try_briefly, reference)
         else:
             benchmark.pedantic(reference, rounds=2)
         if benchmark.stats:
