@@ -15,9 +15,10 @@ from boostcore.model.predict.predictor import TreePredictor
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Schema
 from boostcore.trees.assembly import assemble, disassemble, with_whole_groupings
+from boostcore.trees.core.feature_plan import FeaturePlan
 from boostcore.trees.core.target_statistics import TargetStatistics
 from boostcore.trees.core.tree import BinnedTree
-from boostcore.trees.histogram.training_columns import OutputColumns, TreeFeatures
+from boostcore.trees.histogram.training_columns import OutputColumns, TrainingColumns
 from boostcore.trees.leaves.leaf_assignment import LeafAssignment
 
 
@@ -47,7 +48,7 @@ class TreeBooster:
         if problem.earlier is not None:
             self._replay(problem.earlier)
         by_feature = params.monotonic_cst
-        directions = None if by_feature is None else [by_feature[each] for each in self._features.feature_of]
+        directions = None if by_feature is None else [by_feature[each] for each in self._features.plan.feature_of]
         self._leaves = leaf_model(self.training, params.learning_rate, directions)
 
     def add_round(self, number: int) -> dict[str, float]:
@@ -67,13 +68,13 @@ class TreeBooster:
         problem, start, per_round = self._problem, self.training.start, self._new_trees.per_round
         schema, n_earlier = problem.binning.schema, problem.n_earlier_rounds
         new_trees = self._trees[: max(n_rounds - n_earlier, 0) * per_round]
-        trees = assemble(self._features, start, new_trees, len(start) // per_round, n_earlier * per_round)
+        trees = assemble(self._features.plan, start, new_trees, len(start) // per_round, n_earlier * per_round)
         if problem.earlier is not None:
             earlier = parts_of(problem.earlier)
             schema = joint_schema(earlier.schema, schema)
             trees = join([(earlier.trees, earlier.schema), (trees, problem.binning.schema)], schema)
             replayed = range(self.n_rounds_on_other_data, n_earlier)
-            trees = with_whole_groupings(self._features, trees.first_rounds(n_rounds), schema, replayed)
+            trees = with_whole_groupings(self._features.plan, trees.first_rounds(n_rounds), schema, replayed)
         return schema, TreePredictor(trees, schema, mark_data(self.digest(), self.n_rounds_on_other_data))
 
     def digest(self) -> str:
@@ -101,7 +102,7 @@ class TreeBooster:
             # Through the bins, since a Dataset may no longer have its values.
             (learner, columns), first = self._new_trees.learners[0], n_other * per_round
             trees = join([(earlier.trees, earlier.schema)], self._problem.binning.schema)
-            for number, (nodes, values) in enumerate(disassemble(self._features, trees, first), start=first):
+            for number, (nodes, values) in enumerate(disassemble(self._features.plan, trees, first), start=first):
                 _add_tree(self.training, learner.assignment, columns, number, nodes, values)
                 self._score_validation(number, nodes, values)
 
@@ -116,14 +117,15 @@ def was_last_fitted_to(model: Model, problem: BoostingProblem, params: BoostingP
     return last_data(model)[0] == digest_training(features, problem.training, rows.n_threads)
 
 
-def _rows_and_features(problem: BoostingProblem, params: BoostingParameters) -> tuple[TrainingRows, TreeFeatures]:
+def _rows_and_features(problem: BoostingProblem, params: BoostingParameters) -> tuple[TrainingRows, TrainingColumns]:
     """The columns that trees split on depend on the first gradients, by which many categories are put in order."""
     seed, n_threads = params.random_state, count_threads(params.n_jobs)
     init = params.init if problem.earlier is None else parts_of(problem.earlier).trees.start
     rows = TrainingRows(problem.training, problem.loss, init, n_threads, params.subsample, seed)
     copies = problem.copies() if problem.most_categories > FEW_CATEGORIES else None
     statistics = TargetStatistics(rows.gradients, rows.hessians, rows.shard, seed, copies, out_of_fold=True)
-    return rows, TreeFeatures(problem.binning, problem.training.columns, statistics, n_threads)
+    plan = FeaturePlan(problem.binning, problem.training.columns, statistics, n_threads)
+    return rows, TrainingColumns(plan, problem.training.columns, rows.shard.comm)
 
 
 def _add_tree(

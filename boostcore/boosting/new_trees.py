@@ -15,7 +15,7 @@ from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.tree import BinnedTree
 from boostcore.trees.growers import TreeSettings
 from boostcore.trees.histogram.gradients import Gradients
-from boostcore.trees.histogram.training_columns import TreeFeatures
+from boostcore.trees.histogram.training_columns import TrainingColumns
 from boostcore.trees.learner import TreeLearner
 
 # With fewer rows for each, threads do better to take a tree each than to work on one together.
@@ -26,7 +26,7 @@ class NewTrees:
     """Its `grow` is the `TreeSource` of a fit. `learners` has one learner for each tree that may grow at once."""
 
     def __init__(
-        self, rows: TrainingRows, features: TreeFeatures, params: BoostingParameters, leaves: type[LeafModel]
+        self, rows: TrainingRows, features: TrainingColumns, params: BoostingParameters, leaves: type[LeafModel]
     ) -> None:
         self._rows, self._seed, self._mixes_outputs = rows, params.random_state, leaves.has_vector_leaves
         self.per_round = 1 if leaves.has_vector_leaves else rows.loss.n_outputs
@@ -34,7 +34,9 @@ class NewTrees:
         comm, has_few_rows = rows.shard.comm, rows.shard.n_rows < _MIN_ROWS_PER_THREAD * rows.n_threads
         n_learners = min(self.per_round, comm.max_concurrent_tasks(rows.n_threads)) if has_few_rows else 1
         self._threads_each = rows.n_threads // n_learners
-        n_features = count_features(params.max_features, len(features.binning.schema.names), len(features.searched))
+        n_features = count_features(
+            params.max_features, len(features.plan.binning.schema.names), len(features.plan.searched)
+        )
         settings = TreeSettings(
             max_leaves=params.max_leaf_nodes,
             max_depth=params.max_depth,
@@ -42,16 +44,16 @@ class NewTrees:
             min_hessian=params.min_hessian_leaf,
             l1=params.l1_regularization,
             l2=params.l2_regularization,
-            n_features=features.count_columns(n_features),
+            n_features=features.plan.count_columns(n_features),
             split_subsample=params.split_subsample,
             learning_rate=1.0 if leaves.takes_whole_steps else params.learning_rate,
             max_step=math.inf if leaves.takes_whole_steps else rows.loss.max_step,
             seed=params.random_state,
-            constraints=features.constraints(Constraints(params.monotonic_cst, params.interaction_cst)),
+            constraints=features.plan.constraints(Constraints(params.monotonic_cst, params.interaction_cst)),
             symmetric=params.growth == "symmetric",
             split_noise=params.split_noise,
             category_penalty=params.category_penalty,
-            out_of_fold_columns=features.out_of_fold_columns,
+            out_of_fold_columns=features.plan.out_of_fold_columns,
         )
         self.learners = [
             (TreeLearner(searched, followed, settings, self._threads_each, comm), columns)

@@ -20,7 +20,7 @@ from boostcore.data.tables.targets import relative_weights
 from boostcore.losses.loss import Loss
 from boostcore.model.model import Model, parts_of
 from boostcore.model.predict.predictor import FIRST_FORMAT_MARK
-from boostcore.trees.histogram.training_columns import TreeFeatures
+from boostcore.trees.histogram.training_columns import TrainingColumns
 
 # These belong to one call or to its Dataset.
 _NOT_REUSED = ("n_estimators", "early_stopping", "max_bins", "max_categories")
@@ -66,21 +66,21 @@ def planned_rounds(earlier: Model) -> int:
     return int(max(whole_number(0)("The model's n_estimators", planned), earlier.n_rounds))
 
 
-def digest_training(features: TreeFeatures, rows: Rows, n_threads: int) -> str:
+def digest_training(features: TrainingColumns, rows: Rows, n_threads: int) -> str:
     """Return a digest of the rows' bins, of what else is known of each row, and of how the bins were made."""
     columns, per_row = features.columns, [rows.target, rows.weights, rows.offsets, rows.queries]
     cells = NumericReader([*columns.dense.values(), *(each.T for each in per_row if each is not None)])
     own_sum = digest_rows(cells, 0 if rows.shard.global_rows is None else rows.shard.global_rows, n_threads)
     described = (
-        narrow_schema(features.binning.schema, features.searched).to_json(),
+        narrow_schema(features.plan.binning.schema, features.plan.searched).to_json(),
         [each is None for each in per_row],
         rows.comm.allreduce(sum, own_sum) % 2**64,
     )
     digest = hashlib.sha256(repr(described).encode())
     sparse = [columns.starts, columns.rows, columns.bins, columns.zero_bins]
     digest.update(repr([zlib.crc32(np.ascontiguousarray(each).data) for each in sparse]).encode())
-    grouped = [column for column in features.category_columns.values() if not column.keeps_codes]
-    thresholds = filter(len, features.binning.thresholds.values())
+    grouped = [column for column in features.plan.category_columns.values() if not column.keeps_codes]
+    thresholds = filter(len, features.plan.binning.thresholds.values())
     for array in [*thresholds, *(each for column in grouped for each in column.groupings)]:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

@@ -31,9 +31,10 @@ from boostcore.trees.assembly import assemble
 from boostcore.trees.cart.impurity import Criterion
 from boostcore.trees.cart.learner import WeightedLearner, WeightedSettings
 from boostcore.trees.cart.ranks import RankedColumns
+from boostcore.trees.core.feature_plan import FeaturePlan
 from boostcore.trees.core.target_statistics import TargetStatistics
 from boostcore.trees.core.tree import BinnedTree
-from boostcore.trees.histogram.training_columns import TreeFeatures
+from boostcore.trees.histogram.training_columns import TrainingColumns
 
 MAX_EXACT_ROWS = 20_000
 # More than the values that an exact search meets, so that one more row loses nothing.
@@ -133,11 +134,12 @@ class TreeTable:
         self._schema, shard, seed = data.binning.schema, data.rows.shard, params.random_state
         residuals = (summarise(rows.targets * rows.weights).total / shard.n_rows - rows.targets) * rows.weights
         statistics = TargetStatistics(residuals[None], rows.weights[None], shard, seed, None, out_of_fold=False)
-        self._features = features = TreeFeatures(data.binning, data.rows.columns, statistics, self.n_threads)
+        plan = FeaturePlan(data.binning, data.rows.columns, statistics, self.n_threads)
+        self._features = features = TrainingColumns(plan, data.rows.columns)
         # A few categories are split exactly as in C&RT. The price comes in gradually, so that one more is no cliff.
         n_categories = np.zeros(len(self._schema.names))
         n_categories[list(self._schema.non_numbers)] = [len(f.categories) for f in self._schema.non_numbers.values()]
-        price_factors = np.clip(n_categories[features.feature_of] / FEW_CATEGORIES - 1, 0, 1)
+        price_factors = np.clip(n_categories[features.plan.feature_of] / FEW_CATEGORIES - 1, 0, 1)
         self.ranks = self._ranked(features.columns, price_factors)
 
     def out_of_bag_ranks(self) -> RankedColumns:
@@ -145,16 +147,18 @@ class TreeTable:
 
     def _ranked(self, bins: BinTable, price_factors: np.ndarray | None = None) -> RankedColumns:
         features = self._features
-        return RankedColumns(bins, features.n_bins, features.is_set, features.exact_values, price_factors)
+        return RankedColumns(
+            bins, features.plan.n_bins, features.plan.is_set, features.plan.exact_values, price_factors
+        )
 
     def learner(self, n_threads: int, max_features: Any = None) -> WeightedLearner:
-        n_features = count_features(max_features, len(self._schema.names), len(self._features.searched))
+        n_features = count_features(max_features, len(self._schema.names), len(self._features.plan.searched))
         settings = WeightedSettings(
             criterion=Criterion[self.params.criterion.upper()],
             max_leaves=self.params.max_leaf_nodes,
             max_depth=self.params.max_depth,
             min_rows=self.params.min_samples_leaf,
-            n_features=self._features.count_columns(n_features),
+            n_features=self._features.plan.count_columns(n_features),
             ccp_alpha=self.params.ccp_alpha,
             seed=self.params.random_state,
         )
@@ -163,7 +167,7 @@ class TreeTable:
     def model(self, trees: Sequence[BinnedTree], link: Link, history: dict[str, list[float]], **pooling: Any) -> Model:
         """Two classes have one output, and more have one each. `pooling` goes to `Trees`."""
         n_outputs = self.rows.n_classes if self.rows.n_classes > 2 else 1
-        assembled = assemble(self._features, np.zeros(n_outputs), trees, n_outputs, **pooling)
+        assembled = assemble(self._features.plan, np.zeros(n_outputs), trees, n_outputs, **pooling)
         body, seen = TreePredictor(assembled, self._schema), self._seen_rows(trees, assembled)
         model = self.rows.task.model(self.params, seen, schema=self._schema, body=body, link=link, history=history)
         return without_idle_labels(model)

@@ -40,6 +40,12 @@ static inline int bc_replace(int64_t *place, int64_t expected, int64_t value) {
 #define bc_has_avx512() 0
 #endif
 
+#if defined(__SANITIZE_THREAD__)
+#define BC_FINDING_RACES 1
+#else
+#define BC_FINDING_RACES 0
+#endif
+
 static inline int64_t bc_bits_of(double value) {
     int64_t bits;
     memcpy(&bits, &value, sizeof bits);

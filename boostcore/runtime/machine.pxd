@@ -21,6 +21,9 @@ cdef extern from "machine.h" nogil:
     bint has_avx2 "bc_has_avx2"()
     bint has_avx512 "bc_has_avx512"()
 
+    # True in the build for ThreadSanitizer, which sees a race only between tasks that different threads ran.
+    const bint FINDING_RACES "BC_FINDING_RACES"
+
     # Doubles that are not negative are ordered as their bits are, and an integer maximum vectorises.
     int64_t bits_of "bc_bits_of"(double value)
     double double_of "bc_double_of"(int64_t bits)

@@ -1,5 +1,6 @@
 from libc.stdint cimport int64_t
 
+from boostcore.runtime.machine cimport FINDING_RACES
 from boostcore.runtime.widths cimport row_t
 
 
@@ -30,4 +31,4 @@ cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogi
 
 cdef inline int threads_worth_using(double nanoseconds, int n_threads) noexcept nogil:
     """Handing work to another thread costs about a microsecond, so each thread must get a few."""
-    return <int>max(1.0, min(<double>n_threads, nanoseconds / 3000))
+    return n_threads if FINDING_RACES else <int>max(1.0, min(<double>n_threads, nanoseconds / 3000))

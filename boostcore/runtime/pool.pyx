@@ -19,6 +19,7 @@ from cpython.pythread cimport (
 from libc.string cimport memset
 
 from boostcore.runtime.machine cimport (
+    FINDING_RACES,
     atomic_exchange,
     atomic_increment,
     atomic_load,
@@ -172,6 +173,8 @@ cdef void take_tasks(Call* call, int thread) noexcept nogil:
         tasks = &call.ranges[(thread + turn) % call.n_threads]
         task = atomic_increment(&tasks.next_task)
         while task < tasks.stop:
+            if FINDING_RACES:
+                sched_yield()  # or, on few cores, one thread takes every task before the others wake
             (<Job>call.job).run(task, thread)
             task = atomic_increment(&tasks.next_task)
 
@@ -220,7 +223,7 @@ cdef void serve(void* argument) noexcept nogil:
             take_tasks(worker.call, worker.thread)
             atomic_store(&worker.state, IDLE)
             spins = 0
-        elif spins >= SPINS_BEFORE_SLEEP and atomic_replace(&worker.state, IDLE, ASLEEP):
+        elif (FINDING_RACES or spins >= SPINS_BEFORE_SLEEP) and atomic_replace(&worker.state, IDLE, ASLEEP):
             PyThread_acquire_lock(worker.wake_lock, WAIT_LOCK)
             spins = 0
         else:
@@ -229,7 +232,7 @@ cdef void serve(void* argument) noexcept nogil:
 
 cdef inline int64_t spin(int64_t spins) noexcept nogil:
     # With more threads than cores, the one that we wait for needs this core.
-    if spins % SPINS_BEFORE_YIELD == SPINS_BEFORE_YIELD - 1:
+    if FINDING_RACES or spins % SPINS_BEFORE_YIELD == SPINS_BEFORE_YIELD - 1:
         sched_yield()
     pause()
     return spins + 1

@@ -11,15 +11,15 @@ from boostcore.model.predict.block_compiler import group_by_feature
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.model.trees import GROUP_SET_BYTES, LEAF, Trees, set_bytes, store_once
 from boostcore.schema import MISSING_CODE, Schema
+from boostcore.trees.core.feature_plan import FeaturePlan
 from boostcore.trees.core.tree import BinnedTree
-from boostcore.trees.histogram.training_columns import TreeFeatures
 
 # Row b is the set of the bins up to b.
 _BINS_UP_TO = np.packbits(np.tri(8 * GROUP_SET_BYTES, dtype=bool), axis=1, bitorder="little")
 
 
 def assemble(
-    features: TreeFeatures,
+    plan: FeaturePlan,
     start: np.ndarray,
     trees: Sequence[BinnedTree],
     width: int = 1,
@@ -38,21 +38,21 @@ def assemble(
     sets: dict[int, bytes] = {}
     groupings: dict[int, bytes] = {}
     for position, users in group_by_feature(nodes["column"]):
-        if position not in features.category_columns:
-            edges = np.append(features.binning.thresholds[features.feature_of[position]], np.inf)
+        if position not in plan.category_columns:
+            edges = np.append(plan.binning.thresholds[plan.feature_of[position]], np.inf)
             threshold[users] = edges[nodes["bin"][users] - 1]
             continue
-        column = features.category_columns[position]
-        members = nodes["left_categories"][users] if column.is_set else _BINS_UP_TO[nodes["bin"][users]]
+        column = plan.category_columns[position]
+        going_left = nodes["left_categories"][users] if column.is_set else _BINS_UP_TO[nodes["bin"][users]]
         outputs = tree_of_node[users] % len(column.groupings)
         missing_group = np.array([grouping[MISSING_CODE] for grouping in column.groupings])[outputs]
-        missing_left[users] = members[np.arange(len(users)), missing_group // 8] >> missing_group % 8 & 1
+        missing_left[users] = going_left[np.arange(len(users)), missing_group // 8] >> missing_group % 8 & 1
         if column.keeps_codes:
-            members = members[:, : set_bytes(column.n_bins - 1)]
+            going_left = going_left[:, : set_bytes(column.n_bins - 1)]
         else:
             tables = [grouping.tobytes() for grouping in column.groupings]
             groupings.update(zip(users.tolist(), (tables[output] for output in outputs.tolist()), strict=True))
-        sets.update(zip(users.tolist(), map(bytes, members), strict=True))
+        sets.update(zip(users.tolist(), map(bytes, going_left), strict=True))
     if trees and trees[0].thresholds is not None:
         exact = joined("thresholds")
         threshold = np.where(np.isnan(exact) | (nodes["column"] == LEAF), threshold, exact)
@@ -63,7 +63,7 @@ def assemble(
         tree_starts=np.cumsum([0, *sizes]),
         category_sets=category_sets,
         groupings=stored_groupings,
-        feature=np.append(features.feature_of, LEAF)[nodes["column"]],
+        feature=np.append(plan.feature_of, LEAF)[nodes["column"]],
         left=nodes["left"],
         threshold=threshold,
         missing_left=missing_left,
@@ -77,23 +77,23 @@ def assemble(
     )
 
 
-def disassemble(features: TreeFeatures, trees: Trees, first: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def disassemble(plan: FeaturePlan, trees: Trees, first: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the nodes and values of the trees from `first` on, which must have been fitted on these very columns."""
-    nodes, schema = np.zeros(len(trees.feature), BINNED_NODE), features.binning.schema
+    nodes, schema = np.zeros(len(trees.feature), BINNED_NODE), plan.binning.schema
     nodes["column"], nodes["left"], nodes["missing_left"] = LEAF, trees.left, trees.missing_left
     is_wanted = np.arange(len(nodes)) >= trees.tree_starts[first]
     for feature, users in group_by_feature(np.where(is_wanted, trees.feature, LEAF)):
-        nodes["column"][users] = features.first_column(feature)
-        if feature in features.binning.thresholds:
-            nodes["bin"][users] = np.searchsorted(features.binning.thresholds[feature], trees.threshold[users]) + 1
-    for splits, position, _ in _trace_to_columns(features, trees, schema, range(first, trees.n_trees)):
+        nodes["column"][users] = plan.first_column(feature)
+        if feature in plan.binning.thresholds:
+            nodes["bin"][users] = np.searchsorted(plan.binning.thresholds[feature], trees.threshold[users]) + 1
+    for splits, position, _ in _trace_to_columns(plan, trees, schema, range(first, trees.n_trees)):
         nodes["column"][splits.nodes], nodes["is_set"][splits.nodes] = position, True
         nodes["left_categories"][splits.nodes, : splits.sets.shape[1]] = splits.sets
     for start, stop in zip(trees.tree_starts[first:-1], trees.tree_starts[first + 1 :], strict=True):
         yield nodes[start:stop], trees.value[start:stop]
 
 
-def with_whole_groupings(features: TreeFeatures, trees: Trees, schema: Schema, rounds: range) -> Trees:
+def with_whole_groupings(plan: FeaturePlan, trees: Trees, schema: Schema, rounds: range) -> Trees:
     """Give the trees of some rounds back the groups of the labels that an earlier model dropped.
 
     They then share their groupings with the trees that follow, as in a fit that was never broken off.
@@ -103,7 +103,7 @@ def with_whole_groupings(features: TreeFeatures, trees: Trees, schema: Schema, r
         if splits.grouping is not None:
             groupings |= dict.fromkeys(splits.nodes.tolist(), splits.grouping.tobytes())
     numbers = range(rounds.start * trees.trees_per_round, rounds.stop * trees.trees_per_round)
-    for splits, _, whole in _trace_to_columns(features, trees, schema, numbers):
+    for splits, _, whole in _trace_to_columns(plan, trees, schema, numbers):
         if splits.grouping is not None:
             groupings |= dict.fromkeys(splits.nodes.tolist(), whole.tobytes())
     grouping, stored_groupings = store_once(groupings, len(trees.feature))
@@ -111,15 +111,15 @@ def with_whole_groupings(features: TreeFeatures, trees: Trees, schema: Schema, r
 
 
 def _trace_to_columns(
-    features: TreeFeatures, trees: Trees, schema: Schema, numbers: range
+    plan: FeaturePlan, trees: Trees, schema: Schema, numbers: range
 ) -> Iterator[tuple[CategorySplits, int, np.ndarray]]:
     """Yield the splits by category of some trees, with their column and its grouping over the codes of `schema`."""
     tree_of_node = np.repeat(np.arange(trees.n_trees), np.diff(trees.tree_starts))
     for splits in category_splits(trees, schema):
         tree = tree_of_node[splits.nodes]
         is_untraced = (tree >= numbers.start) & (tree < numbers.stop)
-        own_codes = codes_in(features.binning.schema.non_numbers[splits.feature], schema.non_numbers[splits.feature])
-        for position, column in features.category_columns.items():
+        own_codes = codes_in(plan.binning.schema.non_numbers[splits.feature], schema.non_numbers[splits.feature])
+        for position, column in plan.category_columns.items():
             for output, grouping in enumerate(column.groupings if column.feature == splits.feature else ()):
                 is_traced = is_untraced & (tree % len(column.groupings) == output)
                 if is_traced.any() and column.keeps_codes == (splits.grouping is None):

@@ -9,4 +9,6 @@ cdef class Binner:
     cdef const unsigned char[::1] by_code
     cdef const double[::1] tables
     cdef const float[::1] single_tables
-    cdef void bin_block(self, NumericReader cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins) noexcept nogil
+    cdef void bin_block(
+        self, NumericReader cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins
+    ) noexcept nogil

@@ -35,7 +35,9 @@ cdef class Binner:
         self.tables = np.concatenate(tables, out=aligned_zeros((self.table_starts[self.n_columns],), np.float64))
         self.single_tables = rounded_down(self.tables)
 
-    cdef void bin_block(self, NumericReader cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins) noexcept nogil:
+    cdef void bin_block(
+        self, NumericReader cells, Py_ssize_t column, row_t start, row_t n_rows, bin_t* bins
+    ) noexcept nogil:
         cdef double values[BLOCK_ROWS]
         cdef float singles[BLOCK_ROWS]
         cdef const double* table = &self.tables[self.table_starts[column]]

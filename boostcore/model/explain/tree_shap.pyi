@@ -1,8 +1,11 @@
+from typing import final
+
 import numpy as np
 
 from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.model.trees import Trees
 
+@final
 class TreeShap:
     means: np.ndarray
     def __init__(self, trees: Trees, fractions: np.ndarray) -> None: ...

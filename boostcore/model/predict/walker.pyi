@@ -1,9 +1,10 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
 from boostcore.data.tables.numeric_reader import NumericReader
 
+@final
 class Walker:
     is_narrow: bool
     def __init__(self, trees: Any) -> None: ...
