@@ -42,7 +42,7 @@ def test_threads_change_no_bit(on_one_thread, n_jobs):
 @pytest.mark.parametrize("instruction_set", supported_instruction_sets())
 def test_instruction_sets_change_no_bit(on_one_thread, instruction_set):
     build, digest = run_under(instruction_set).stdout.splitlines()
-    assert Path(build).parent.name == ("trees" if instruction_set == "baseline" else f"_{instruction_set}")
+    assert Path(build).parent.name == ("histogram" if instruction_set == "baseline" else f"_{instruction_set}")
     assert digest == on_one_thread
 
 
