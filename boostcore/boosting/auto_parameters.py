@@ -19,6 +19,7 @@ MIN_TUNED_ROWS = 50
 _MIN_HESSIAN = 1e-3
 _SAMPLED_ROWS_PER_LEAF = 5000
 _SYMMETRIC_SAMPLE_SCALE = 25_000
+_LARGE_TREE_LEAVES, _LARGE_TREE_RIDGE_ROWS = 255, 50
 _MIN_SPARSE_COLUMNS, _MAX_SPARSE_FRACTION = 200, 0.05
 
 
@@ -34,7 +35,7 @@ def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> Trainin
         raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
     tuned = n_rows >= MIN_TUNED_ROWS
     if given.early_stopping and given.n_estimators == "auto":
-        _choose(params, n_estimators=MAX_ROUNDS, learning_rate=stopping_rate(n_rows))
+        _choose(params, n_estimators=MAX_ROUNDS, learning_rate=stopping_rate(problem))
     if not (tuned and can_be_scored and problem.earlier is None):
         _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
     if params.category_penalty == "auto" and "auto" not in (params.n_estimators, params.learning_rate):
@@ -50,6 +51,8 @@ def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> Trainin
 
     if params.growth == "symmetric":
         _choose_for_symmetric_trees(params, problem)
+    elif problem.is_large and params.leaf_update == "newton":
+        _choose_for_large_trees(params, problem)
     if tuned or params.growth == "symmetric":
         n_columns = problem.training.columns.n_columns
         _choose(params, max_features=0.7 if n_columns > 3 else 1.0)
@@ -73,9 +76,9 @@ def _times_repeated(problem: BoostingProblem) -> float:
     return 1.0 if copies is None else problem.n_rows / (int(copies.max()) + 1)
 
 
-def stopping_rate(n_rows: int) -> float:
+def stopping_rate(problem: BoostingProblem) -> float:
     """The learning rate of a fit whose rounds are chosen as it goes."""
-    return 0.05 if MIN_TUNED_ROWS <= n_rows < 100_000 else PLAIN_RATE
+    return PLAIN_RATE if problem.is_large or problem.n_rows < MIN_TUNED_ROWS else 0.05
 
 
 def longest_rate(n_rounds: int) -> float:
@@ -84,12 +87,12 @@ def longest_rate(n_rounds: int) -> float:
 
 
 def suit_to_given_rounds(
-    piloted: TrainingParameters, given: TrainingParameters, n_rows: int, warm_start: bool
+    piloted: TrainingParameters, given: TrainingParameters, problem: BoostingProblem, warm_start: bool
 ) -> TrainingParameters:
     """Adjust what the pilots chose for a fit whose `n_estimators` is given."""
     params = copy.copy(piloted)
     if params.early_stopping:  # the rounds are then only the most, and need not all be used
-        params.learning_rate = max(params.learning_rate, stopping_rate(n_rows))
+        params.learning_rate = max(params.learning_rate, stopping_rate(problem))
     if warm_start:  # the rate must also suit the rounds that are to come
         params.learning_rate = min(params.learning_rate, PLAIN_RATE)
     # Where the rounds end before the table is learnt, each tree must count, and needs less guard against noise.
@@ -136,6 +139,28 @@ def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingPro
         min_samples_leaf=1 if is_shrunk else min(max(n_rows // 50, 1), 20),
         split_noise=_times_repeated(problem),
     )
+
+
+def _choose_for_large_trees(params: TrainingParameters, problem: BoostingProblem) -> None:
+    """Best first, a large table repays many leaves, if those with few rows are shrunk well."""
+    if params.max_depth is None:
+        _choose(params, max_leaf_nodes=_LARGE_TREE_LEAVES)
+    if params.l2_regularization == "auto":
+        hessians = summarise(_at_best_constant(problem).hessians.ravel(), comm=problem.training.comm)
+        ridge = max(_LARGE_TREE_RIDGE_ROWS * hessians.total / hessians.count, _ridge(problem))
+        params.l2_regularization = ridge * _times_repeated(problem)
+    _choose(params, max_features=0.5 if problem.training.columns.n_columns > 3 else 1.0)
+
+
+def for_noisy_table(params: TrainingParameters, given: TrainingParameters, problem: BoostingProblem) -> TrainingParameters:
+    """Adjust best-first trees for a large table on which noise, and not the rounds, limits the fit."""
+    if not (problem.is_large and params.growth == "best_first"):
+        return params
+    params = copy.copy(params)
+    if given.split_subsample == "auto":
+        rows = _effective_sample_size(problem) * params.subsample
+        params.split_subsample = min(math.sqrt(64_000 / rows), 0.5, params.split_subsample)
+    return params
 
 
 def _ridge(problem: BoostingProblem) -> float:

@@ -23,6 +23,9 @@ from boostcore.runtime.threads import count_threads
 from boostcore.training.folds import Fold, Units, copies_among, dataset_folds, row_groups
 from boostcore.training.task import Task, find_task
 
+# From here on, the defaults weigh what a round costs against what it gains.
+LARGE_TABLE_ROWS = 100_000
+
 
 @dataclass(frozen=True, eq=False)
 class BoostingProblem:
@@ -63,6 +66,10 @@ class BoostingProblem:
     def n_rows(self) -> int:
         """The training rows of all processes."""
         return self.training.shard.n_rows
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_rows >= LARGE_TABLE_ROWS
 
     @property
     def n_earlier_rounds(self) -> int:

@@ -1,0 +1,94 @@
+"""Fits that are scored on held-out rows after each round, as the pilots and the folds of `cv` are."""
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Callable
+
+from boostcore.boosting.booster import TreeBooster
+from boostcore.boosting.parameters import TrainingParameters
+from boostcore.boosting.problem import BoostingProblem
+from boostcore.data.rows.rows import Rows
+from boostcore.data.tables.targets import relative_weights
+from boostcore.metrics.metrics import Metric
+from boostcore.runtime.pool import parallel_map
+from boostcore.runtime.threads import count_threads
+from boostcore.training.folds import Fold
+
+_ROUNDS_AT_ONCE = 10
+
+# The rows to train on, and those to score.
+HoldOut = tuple[Rows, Rows]
+
+
+def hold_outs_of(rows: Rows, folds: list[Fold]) -> list[HoldOut]:
+    return [(rows.take(rest), rows.take(held)) for rest, held in folds]
+
+
+@dataclasses.dataclass(frozen=True)
+class Curves:
+    """By round and metric, the mean over the hold-outs. The first metric, times `sign`, is the loss."""
+
+    means: list[list[float]]
+    sign: int
+
+    @property
+    def losses(self) -> list[float]:
+        return [math.inf if math.isnan(first) else self.sign * first for first, *_ in self.means]
+
+    @property
+    def lowest(self) -> float:
+        return min(self.losses, default=math.inf)
+
+    def best_round(self, tolerance: float = 0) -> int:
+        """Return the first round, counted from 1, whose loss is within a fraction of the lowest. It is 0 before any."""
+        lowest = self.lowest
+        good_enough = lowest + tolerance * abs(lowest) if math.isfinite(lowest) else lowest
+        return next((number for number, loss in enumerate(self.losses, start=1) if loss <= good_enough), 0)
+
+
+class HeldOutFits:
+    """A fit on each hold-out, all in step. `curves` has their rounds so far."""
+
+    def __init__(
+        self, problem: BoostingProblem, params: TrainingParameters, hold_outs: list[HoldOut], metrics: list[Metric]
+    ) -> None:
+        rows, n_threads = problem.training, count_threads(params.n_jobs)
+        # From the start of all the rows, since a fold may lack a class or hold only zeros.
+        weights = relative_weights(rows.weights, rows.comm)
+        start = problem.loss.starting_scores(params.init, rows.target, weights, rows.offsets, rows.comm)
+        self._comm = rows.comm
+        # A user's function may not be safe to call from two threads.
+        has_functions = any(map(callable, [params.loss, *params.metrics]))
+        self._n_concurrent = 1 if has_functions else min(rows.comm.max_concurrent_tasks(n_threads), len(hold_outs))
+        params = dataclasses.replace(params, init=start, n_jobs=n_threads // self._n_concurrent)
+        self._fits = [
+            TreeBooster(dataclasses.replace(problem, training=rest, validation=held, metrics=[]), params)
+            for rest, held in hold_outs
+        ]
+        self._metrics, self._n_earlier = metrics, problem.n_earlier_rounds
+        self.curves, self.seconds = Curves([], -1 if metrics[0].higher_is_better else 1), 0.0
+
+    def run(self, wanted_rounds: Callable[[Curves], float], deadline: float) -> Curves:
+        """Go on until there are as many rounds as are wanted, given those so far, or until the deadline."""
+        curves, started = self.curves, time.monotonic()
+        while (n_done := len(curves.means)) < (n_wanted := math.ceil(wanted_rounds(curves))):
+            numbers = range(n_done, min(n_wanted, n_done + _ROUNDS_AT_ONCE))
+            advance = functools.partial(self._advance, numbers=numbers, deadline=deadline)
+            for by_fit in zip(*parallel_map(advance, self._fits, self._n_concurrent), strict=False):
+                curves.means.append([sum(values) / len(values) for values in zip(*by_fit, strict=True)])
+            if len(curves.means) < numbers.stop:  # the deadline has passed
+                break
+        self.seconds += time.monotonic() - started
+        return curves
+
+    def _advance(self, fit: TreeBooster, numbers: range, deadline: float) -> list[list[float]]:
+        assert fit.validation is not None
+        by_round = []
+        for number in numbers:
+            if number and self._comm.broadcast(time.monotonic() > deadline):
+                break
+            fit.add_round(self._n_earlier + number)
+            by_round.append([metric.of(fit.validation) for metric in self._metrics])
+        return by_round
