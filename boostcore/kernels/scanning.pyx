@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from boostcore.runtime.widths cimport BIN_LIMIT
 from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.histogram.builder cimport ColumnSums, make_cumulative
+from boostcore.trees.histogram.column_sums cimport ColumnSums, make_cumulative
 from boostcore.trees.histogram.gain cimport Penalties, in_units, split_ordered
 
 cdef enum:

@@ -249,8 +249,7 @@ def choose_splits(
         chance_gain=settings.category_penalty * chance_gain(sample),
     )
 
-    def find_split(rows: list[int], node_number: int) -> Split | None:
-        key = draw(stream_key(seed, FEATURES, tree_number), node_number)
+    def find_split(rows: list[int], key: int) -> Split | None:
         columns = draw_features(key, n_drawn, n_columns)
         histogram = build_histogram(bins, rows, row_sums, n_bins)
         return (
@@ -270,7 +269,7 @@ def choose_splits(
     max_leaves, max_depth = settings.max_leaf_nodes or math.inf, settings.max_depth or math.inf
     if settings.growth == "symmetric":
         return grow_symmetric_tree(bins, list(row_sums), find_splits, int(min(math.log2(max_leaves), max_depth)))
-    return grow_tree(bins, list(row_sums), find_split, max_leaves, max_depth)
+    return grow_tree(bins, list(row_sums), find_split, stream_key(seed, FEATURES, tree_number), max_leaves, max_depth)
 
 
 def shape_tree(

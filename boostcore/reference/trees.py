@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from boostcore.reference.randomness import draw
+
 MISSING = 0
 
 
@@ -159,24 +161,28 @@ def grow_tree(
     bins: list[list[int]],
     rows: list[int],
     find_split: Callable[[list[int], int], Split | None],
+    key: int,
     max_leaves: float,
     max_depth: float,
 ) -> Node:
-    """Split the leaf that gains most, the oldest on a tie. `find_split` takes a node's rows and its number."""
+    """Split the leaf that gains most, the oldest on a tie. `find_split` takes a node's rows and a key for its columns.
+
+    The root has `key`. Draw 0 from a node's key is for its columns, and draws 1 and 2 are its children's keys.
+    """
     root = Node(rows)
-    waiting, n_nodes = {root: find_split(rows, 0)}, 1
-    while n_nodes < 2 * max_leaves - 1:
+    waiting, keys = {root: find_split(rows, draw(key, 0))}, {root: key}
+    while len(waiting) < max_leaves:
         splits = {node: split for node, split in waiting.items() if split is not None}
         if not splits:
             break
         parent, split = max(splits.items(), key=lambda pair: pair[1].gain)
         del waiting[parent]
         parent.split = split
-        for side in partition(bins, parent.rows, split):
+        for number, side in enumerate(partition(bins, parent.rows, split), 1):
             child = Node(side, parent.depth + 1)
             parent.children.append(child)
-            waiting[child] = find_split(side, n_nodes) if child.depth < max_depth else None
-            n_nodes += 1
+            keys[child] = draw(keys[parent], number)
+            waiting[child] = find_split(side, draw(keys[child], 0)) if child.depth < max_depth else None
     return root
 
 

@@ -28,6 +28,8 @@ from boostcore.trees.symmetric.grower import SymmetricGrower
 MAX_GATHERED_ROWS = 2**21
 # However thin the sample, a split that rests on fewer of its rows than this is mostly noise.
 _MIN_SAMPLED_ROWS = 20
+# About a millisecond of histogram updates. Beside that a batch's barriers cost little, and more guesses only risk waste.
+_BATCH_CELLS_PER_THREAD = 2**21
 
 
 class Grown(NamedTuple):
@@ -106,14 +108,10 @@ def _choose_way(sample: Sample, settings: TreeSettings, n_threads: int, comm: Co
 def _best_first(sample: Sample, settings: TreeSettings, n_threads: int) -> _FindSplits:
     possible_leaves = sample.bins.n_rows // settings.min_rows
     max_leaves, max_depth = size_limits(possible_leaves, settings.max_leaves, settings.max_depth)
-    splitter = GradientSplitter(sample, max_leaves, settings, n_threads)
-    grower = Grower(max_leaves, max_depth, settings.min_rows, sample.bins.n_columns)
-
-    def find_splits(feature_key: int, noise_key: int) -> Grown:
-        splitter.start_tree(feature_key)
-        return Grown(*grower.grow(splitter, sample.n_rows), splitter.partition if splitter.places_every_row else None)
-
-    return find_splits
+    batch_cells = _BATCH_CELLS_PER_THREAD * (n_threads - 1)
+    grower = Grower(max_leaves, max_depth, settings.min_rows, sample.bins.n_columns, batch_cells=batch_cells)
+    splitter = GradientSplitter(sample, grower, settings, n_threads)
+    return lambda feature_key, noise_key: Grown(*splitter.grow(grower, feature_key))
 
 
 def _symmetric(sample: Sample, settings: TreeSettings, n_threads: int) -> _FindSplits:
@@ -131,7 +129,7 @@ def _on_summed_histograms(
         server = HistogramServer(sample, max_leaves, n_threads, comm)
         return lambda *keys: comm.broadcast(server.serve())  # type: ignore[func-returns-value, return-value]
     splitter = RootSplitter(sample, max_leaves, settings, n_threads, comm)
-    grower = Grower(max_leaves, max_depth, settings.min_rows, settings.n_features, max_guesses=max_leaves)
+    grower = Grower(max_leaves, max_depth, settings.min_rows, settings.n_features, batch_cells=math.inf)
     return lambda feature_key, noise_key: comm.broadcast(Grown(*splitter.grow(grower, feature_key)))
 
 

@@ -40,5 +40,5 @@ cdef class Splitter:
     # are guesses. This is the one place to add up the sums of several processes. By default it calls `divide` on each.
     cdef int split_batch(self, Leaf** batch, int n_leaves) except -1 nogil
     cdef void divide(self, const BinnedNode* rule, Leaf* left, Leaf* right) noexcept nogil
-    # A guess has entered the tree. A search that needs its children's `node` must wait for this call.
+    # A guess has entered the tree, and its children have their `node`.
     cdef int confirm_guess(self, Leaf* parent) except -1 nogil

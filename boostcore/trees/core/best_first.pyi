@@ -3,6 +3,9 @@ import numpy as np
 class Splitter: ...
 
 class Grower:
+    max_leaves: int
+    max_guesses: int
+    max_batch: int
     def __init__(
         self,
         max_leaves: int,
@@ -10,6 +13,6 @@ class Grower:
         min_rows: int,
         n_columns: int,
         depth_first: bool = False,
-        max_guesses: int = 0,
+        batch_cells: float = 0.0,
     ) -> None: ...
-    def grow(self, splitter: Splitter, n_rows: int, likely_gain: float = 0.0) -> tuple[np.ndarray, np.ndarray]: ...
+    def grow(self, splitter: Splitter, n_rows: int, gain_unit: float = 1.0) -> tuple[np.ndarray, np.ndarray]: ...

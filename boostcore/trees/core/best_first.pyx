@@ -10,6 +10,7 @@ import numpy as np
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.runtime.pool import check_interrupt
 
+from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
 from boostcore.model.predict.routing cimport LEAF
@@ -17,6 +18,11 @@ from boostcore.model.predict.routing cimport LEAF
 cdef enum:
     CELLS_BETWEEN_SIGNALS = 10000000
     CELLS_PER_SEARCH = 2000     # what one column's search costs, in histogram updates
+    BATCHES_AHEAD = 8           # how many batches of guesses may wait for their turns
+
+# A leaf is likely to be split if it gains this fraction of what the weakest split of the last tree did.
+LIKELY_FRACTION = 0.8
+TURNS = 1.0
 
 
 cdef class Splitter:
@@ -44,9 +50,15 @@ cdef struct Queue:
 
 
 cdef class Grower:
-    """Holds the buffers for one tree at a time. Leaf numbers stay below `max_leaves + max_guesses`."""
+    """Holds the buffers for one tree at a time. Leaf numbers stay below `max_leaves + max_guesses`.
 
-    cdef node_t max_leaves, n_leaves, max_guesses, n_guesses
+    Guesses fill a batch up to `batch_cells` of work, which is counted in histogram updates.
+    """
+
+    cdef readonly node_t max_leaves, max_guesses, max_batch
+    cdef node_t n_leaves, n_guesses
+    cdef double batch_cells, turns
+    cdef double weakest_gain      # of the last tree, in the gradients' own units
     cdef int max_depth
     cdef row_t min_rows, n_columns
     cdef BinnedNode[::1] nodes
@@ -58,21 +70,24 @@ cdef class Grower:
     cdef Queue queue, rehearsal
     cdef Leaf** batch
 
-    def __init__(self, max_leaves, max_depth, min_rows, n_columns, depth_first=False, max_guesses=0):
+    def __init__(self, max_leaves, max_depth, min_rows, n_columns, depth_first=False, double batch_cells=0):
         self.max_leaves, self.max_depth, self.min_rows, self.n_columns = max_leaves, max_depth, min_rows, n_columns
-        self.max_guesses = max_guesses
+        self.batch_cells = batch_cells
+        self.turns = TURNS
+        self.max_batch = max(1, int(min(batch_cells / (CELLS_PER_SEARCH * max(n_columns, 1)), max_leaves)))
+        self.max_guesses = min(BATCHES_AHEAD * (self.max_batch - 1), max_leaves)
         self.nodes = self.node_array = np.empty(2 * max_leaves - 1, BINNED_NODE)
         self.gains = np.empty(2 * max_leaves - 1)
         # A record for each leaf and for the one being split, and two more for each guess.
-        self.leaf_storage = np.empty((max_leaves + 1 + 2 * max_guesses, sizeof(Leaf)), np.uint8)
+        self.leaf_storage = np.empty((max_leaves + 1 + 2 * self.max_guesses, sizeof(Leaf)), np.uint8)
         self.list_storage = np.empty((3, max_leaves * sizeof(Leaf*)), np.uint8)
         self.queue = Queue(<Leaf**>&self.list_storage[0, 0], 0, depth_first)
         self.rehearsal = Queue(<Leaf**>&self.list_storage[1, 0], 0, depth_first)
         self.batch = <Leaf**>&self.list_storage[2, 0]
 
-    def grow(self, Splitter splitter, row_t n_rows, double likely_gain=0):
-        """Return the nodes and gains of a tree on the splitter's rows. A guess must gain more than `likely_gain`."""
-        cdef double work = 0
+    def grow(self, Splitter splitter, row_t n_rows, double gain_unit=1):
+        """Return the nodes and gains of a tree on the splitter's rows. `gain_unit` lets two trees' gains compare."""
+        cdef double work = 0, likely_gain = LIKELY_FRACTION * self.weakest_gain * gain_unit, weakest = INFINITY
         cdef Leaf* leaf
         self.unused, self.released = <Leaf*>&self.leaf_storage[0, 0], NULL
         self.n_leaves, self.n_guesses, self.queue.size = 1, 0, 0
@@ -83,12 +98,13 @@ cdef class Grower:
             push(&self.queue, leaf)
             while self.queue.size and self.n_leaves < self.max_leaves:
                 leaf = pop(&self.queue)
-                work += (leaf.n_rows + CELLS_PER_SEARCH) * self.n_columns
+                work, weakest = work + self.cells_to_split(leaf), min(weakest, leaf.split.gain)
                 self.split_leaf(splitter, leaf, likely_gain)
                 if work > CELLS_BETWEEN_SIGNALS:
                     work = 0
                     with gil:
                         check_interrupt()
+        self.weakest_gain = weakest / gain_unit if self.n_leaves == self.max_leaves else 0
         return self.node_array[:2 * self.n_leaves - 1].copy(), self.gains.base[:2 * self.n_leaves - 1].copy()
 
     cdef int split_leaf(self, Splitter splitter, Leaf* parent, double likely_gain) except -1 nogil:
@@ -117,14 +133,15 @@ cdef class Grower:
         """Return the batch's size. Its guesses are the unsplit leaves that growing on what is known would reach."""
         cdef Leaf* leaf
         cdef int _turn, size = 1
+        cdef double room = self.batch_cells - self.cells_to_split(first)
         self.batch[0] = first
-        if not (self.max_guesses and has_child_to_search(first)):
+        if not (self.max_guesses and room > 0 and has_child_to_search(first)):
             return size
         self.rehearsal.size = self.queue.size
         memcpy(self.rehearsal.leaves, self.queue.leaves, self.queue.size * sizeof(Leaf*))
         # One turn fewer than remain, since the children of the last split are never searched.
-        for _turn in range(self.max_leaves - self.n_leaves - 1):
-            if self.n_guesses == self.max_guesses or not self.rehearsal.size:
+        for _turn in range(<int>(self.turns * (self.max_leaves - self.n_leaves - 1) + 0.5)):
+            if self.n_guesses == self.max_guesses or size == self.max_batch or not self.rehearsal.size:
                 break
             leaf = pop(&self.rehearsal)
             if leaf.split.gain <= likely_gain:
@@ -132,12 +149,16 @@ cdef class Grower:
             if leaf.left != NULL:
                 push(&self.rehearsal, leaf.left)
                 push(&self.rehearsal, leaf.right)
-            else:
+            elif self.cells_to_split(leaf) <= room:
+                room -= self.cells_to_split(leaf)
                 self.n_guesses += 1
                 self.open_children(leaf)
                 self.batch[size] = leaf
                 size += 1
         return size
+
+    cdef double cells_to_split(self, const Leaf* leaf) noexcept nogil:
+        return <double>(leaf.n_rows + CELLS_PER_SEARCH) * self.n_columns
 
     cdef void open_children(self, Leaf* parent) noexcept nogil:
         """The split must already be counted, in `n_leaves` or in `n_guesses`."""

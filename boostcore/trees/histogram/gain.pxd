@@ -1,7 +1,7 @@
 from libc.math cimport copysign, fabs
 
 from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.histogram.builder cimport ColumnSums
+from boostcore.trees.histogram.column_sums cimport ColumnSums
 
 
 cdef struct Penalties:

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from boostcore.runtime.machine cimport bits_of, double_of
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, row_t, set_bit
-from boostcore.trees.histogram.builder cimport in_bin, make_cumulative
+from boostcore.trees.histogram.column_sums cimport in_bin, make_cumulative
 
 # Far more than the rounding of any formula that screens or bounds a score.
 cdef double SCREEN_SLACK = 2.0 ** -36

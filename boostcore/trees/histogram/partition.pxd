@@ -12,6 +12,13 @@ cdef struct Span:
     int32_t stop
 
 
+cdef struct Division:
+    # The rows of `leaf` whose bins in `column` are not among `staying_bins` move to `new_leaf`.
+    node_t leaf, new_leaf
+    Py_ssize_t column
+    uint8_t staying_bins[SET_BYTES]
+
+
 cdef class Partition(Job):
     cdef Sample sample
     cdef int n_threads
@@ -20,13 +27,17 @@ cdef class Partition(Job):
     cdef page_row_t[:, ::1] spare_rows       # by thread
     cdef packed_t[:, :, ::1] spare_planes    # by thread and plane
 
-    cdef node_t leaf, new_leaf
-    cdef Py_ssize_t column
-    cdef uint8_t staying_bins[SET_BYTES]
+    cdef bytearray storage
+    cdef Division* divisions                 # all of this tree's, in order
+    cdef Py_ssize_t n_done, n_requested
+    cdef row_t requested_rows
 
     cdef void reset(self) noexcept nogil
     cdef row_t size_of(self, node_t leaf) noexcept nogil
-    cdef void split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil
+    cdef void request_split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil
+    cdef void split_requested(self) noexcept nogil
+    cdef void divide(self, const Division* division, Py_ssize_t page, int thread) noexcept nogil
+    cdef int keep_only(self, const node_t[::1] leaves) except -1
 
 
 # Fills `bins` with the set of the bins that a split sends left.

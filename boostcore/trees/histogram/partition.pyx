@@ -27,10 +27,13 @@ cdef class Partition(Job):
         self.spare_bins = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint8)
         self.spare_rows = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint16)
         self.spare_planes = aligned_zeros((self.n_threads, 2, sample.bins.page_rows), np.uint64)
+        self.storage = bytearray(max_leaves * sizeof(Division))
+        self.divisions = <Division*><char*>self.storage
 
     cdef void reset(self) noexcept nogil:
         """Put all of a fresh sample's rows in leaf 0."""
         cdef Py_ssize_t page
+        self.n_done = self.n_requested = 0
         for page in range(self.spans.shape[1]):
             self.spans[0, page] = Span(0, self.sample.page_sizes[page])
 
@@ -40,17 +43,44 @@ cdef class Partition(Job):
             n_rows += self.spans[leaf, page].stop - self.spans[leaf, page].start
         return n_rows
 
-    cdef void split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil:
-        """Move those of the leaf's `n_rows` that do not go left to `new_leaf`."""
-        self.leaf, self.new_leaf, self.column = leaf, new_leaf, rule.column
-        list_left_bins(rule, self.staying_bins)
-        parallel_for(self, self.spans.shape[1], threads_worth_using(2.0 * n_rows, self.n_threads))
+    cdef void request_split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil:
+        """Ask that those of the leaf's `n_rows` that do not go left be moved to `new_leaf`."""
+        cdef Division* division = &self.divisions[self.n_requested]
+        division.leaf, division.new_leaf, division.column = leaf, new_leaf, rule.column
+        list_left_bins(rule, division.staying_bins)
+        self.n_requested += 1
+        self.requested_rows += n_rows
+
+    cdef void split_requested(self) noexcept nogil:
+        if self.n_requested > self.n_done:
+            parallel_for(self, self.spans.shape[1], threads_worth_using(2.0 * self.requested_rows, self.n_threads))
+        self.n_done, self.requested_rows = self.n_requested, 0
+
+    cdef int keep_only(self, const node_t[::1] leaves) except -1:
+        """Undo the splits that made any other leaves, and number these from 0 in the order given."""
+        cdef uint8_t[::1] is_kept = np.zeros(self.spans.shape[0], np.uint8)
+        cdef const Division* division
+        cdef Py_ssize_t i, page
+        for i in range(leaves.shape[0]):
+            is_kept[leaves[i]] = True
+        for i in reversed(range(self.n_done)):
+            division = &self.divisions[i]
+            if not is_kept[division.new_leaf]:
+                for page in range(self.spans.shape[1]):
+                    self.spans[division.leaf, page].stop = self.spans[division.new_leaf, page].stop
+        self.spans.base[:leaves.shape[0]] = self.spans.base.take(leaves, axis=0)
+        return 0
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
-        cdef Span span = self.spans[self.leaf, page]
-        cdef row_t page_start = page * self.sample.bins.page_rows
+        cdef Py_ssize_t i
+        for i in range(self.n_done, self.n_requested):
+            self.divide(&self.divisions[i], page, thread)
+
+    cdef void divide(self, const Division* division, Py_ssize_t page, int thread) noexcept nogil:
+        cdef Span span = self.spans[division.leaf, page]
+        cdef row_t page_rows = self.sample.bins.page_rows, page_start = page * page_rows
         cdef const bin_t* bins = bins_from(
-            &self.sample.bins.columns[self.column], page_start, self.sample.bins.page_rows, &self.spare_bins[thread, 0]
+            &self.sample.bins.columns[division.column], page_start, page_rows, &self.spare_bins[thread, 0]
         )
         cdef page_row_t* rows = &self.sample.rows[page_start]
         cdef page_row_t* spare_rows = &self.spare_rows[thread, 0]
@@ -65,7 +95,7 @@ cdef class Partition(Job):
             for i in range(count // WORDS_PER_LINE):
                 prefetch(high + start + i * WORDS_PER_LINE)
             gather(bins, rows + start, count, own_bins)
-            test_bits(self.staying_bins, own_bins, count, stays)
+            test_bits(division.staying_bins, own_bins, count, stays)
             n_moved = start - middle
             if not self.sample.is_64_bit:
                 separate_words(low + start, stays, count, low + middle, &self.spare_planes[thread, 1, n_moved])
@@ -79,8 +109,8 @@ cdef class Partition(Job):
         memcpy(high + middle, &self.spare_planes[thread, 0, 0], n_moved * sizeof(packed_t))
         if not self.sample.is_64_bit:
             memcpy(low + middle, &self.spare_planes[thread, 1, 0], n_moved * sizeof(packed_t))
-        self.spans[self.leaf, page] = Span(span.start, middle)
-        self.spans[self.new_leaf, page] = Span(middle, span.stop)
+        self.spans[division.leaf, page] = Span(span.start, middle)
+        self.spans[division.new_leaf, page] = Span(middle, span.stop)
 
 
 cdef void list_left_bins(const BinnedNode* rule, uint8_t* bins) noexcept nogil:

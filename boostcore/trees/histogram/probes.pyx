@@ -9,7 +9,8 @@ from libc.string cimport memset
 from boostcore.model.predict.routing cimport BinnedNode
 from boostcore.runtime.widths cimport node_t
 from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.histogram.builder cimport ColumnSums, HistogramBuilder, make_cumulative
+from boostcore.trees.histogram.builder cimport HistogramBuilder
+from boostcore.trees.histogram.column_sums cimport ColumnSums, make_cumulative
 from boostcore.trees.histogram.gain cimport Penalties, split_categories, split_ordered
 from boostcore.trees.histogram.partition cimport Partition
 
@@ -18,7 +19,8 @@ def start_tree(Partition partition, const BinnedNode[::1] rule=None):
     """Put all of the sample's rows in leaf 0, and then move those that a rule does not send left to leaf 1."""
     partition.reset()
     if rule is not None:
-        partition.split(&rule[0], 0, 1, partition.sample.n_rows)
+        partition.request_split(&rule[0], 0, 1, partition.sample.n_rows)
+        partition.split_requested()
 
 
 def rows_of(Partition partition, node_t leaf):
@@ -33,7 +35,7 @@ def rows_of(Partition partition, node_t leaf):
 def histogram_of(HistogramBuilder builder, node_t leaf):
     """Return three rows of cumulative sums for each feature group."""
     cdef double[::1] histogram = np.empty(builder.length)
-    builder.build(leaf, builder.partition.size_of(leaf), &histogram[0])
+    builder.build(leaf, builder.adder.partition.size_of(leaf), &histogram[0])
     starts = np.asarray(builder.bins.bin_starts[1:builder.bins.n_groups])
     return [sums.reshape(3, -1) for sums in np.split(histogram.base, 3 * starts)]
 

@@ -24,8 +24,9 @@ cdef class SparseGroups:
     cdef readonly double nanoseconds_per_row
     cdef SparseColumn[::1] columns
     cdef Py_ssize_t[::1] column_starts, cell_starts     # by group
-    # Row r of CSR group g adds to the cells `csr_cells[row_starts[g, r]:row_starts[g, r + 1]]`.
+    # In the runs that share the row index i, row r adds to `csr_cells[row_starts[i, r]:row_starts[i, r + 1]]`.
+    cdef const Py_ssize_t[::1] index_of_run
     cdef Py_ssize_t[:, ::1] row_starts
     cdef int32_t[::1] csr_cells
     cdef void place_columns(self, Py_ssize_t group, const Py_ssize_t[::1] columns)
-    cdef void fill_csr(self, Py_ssize_t group, Py_ssize_t n_earlier) noexcept nogil
+    cdef void fill_csr(self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t n_earlier) noexcept nogil

@@ -21,6 +21,9 @@ cdef enum:
     # With fewer entries a bin than this, a column is bounded: reading it again is cheaper than keeping its cells.
     MIN_ENTRIES_PER_BIN = 8
     BOUNDED_CELLS = 2
+    # A row index takes memory for every row, so runs share one until it has this many entries a row.
+    MIN_ENTRIES_PER_ROW = 8
+    MIN_ROW_INDICES = 2
 
 cdef SparseColumn example_column
 SPARSE_COLUMN = np.asarray(<SparseColumn[:1]>&example_column).dtype
@@ -106,17 +109,27 @@ cdef class SparseGroups:
         if self.n_cells > 2 ** 31 - 1:
             raise ValueError(f"The sparse columns have {self.n_cells:,} bins in all. Lower max_bins.")
 
-        firsts = np.cumsum([0, *[entries.counts[run].sum() for run in runs]])
-        self.csr_cells = np.empty(firsts[len(runs)], np.int32)
-        self.row_starts = np.zeros((len(runs), entries.n_rows + 2), np.intp)
-        self.nanoseconds_per_row = 5.0 * len(runs) + 2.0 * self.csr_cells.shape[0] / max(entries.n_rows, 1)
+        n_entries = sum(entries.counts[run].sum() for run in runs)
+        self.csr_cells = np.empty(n_entries, np.int32)
+        self.nanoseconds_per_row = 5.0 * len(runs) + 2.0 * n_entries / max(entries.n_rows, 1)
+        n_affordable = max(n_entries // (MIN_ENTRIES_PER_ROW * max(entries.n_rows, 1)), MIN_ROW_INDICES)
+        self.index_rows(runs, min(len(runs), n_affordable))
 
-        def fill_run(Py_ssize_t run):
-            cdef Py_ssize_t first = firsts[run]
+    def index_rows(self, runs, n_indices):
+        """Store the runs' entries by row, with each of `n_indices` row indices shared by neighbouring runs."""
+        self.index_of_run = np.arange(len(runs)) * n_indices // max(len(runs), 1)
+        self.row_starts = np.zeros((n_indices, self.entries.n_rows + 2), np.intp)
+        first_runs = np.searchsorted(self.index_of_run, np.arange(n_indices + 1))
+        earlier_entries = np.cumsum([0, *[self.entries.counts[run].sum() for run in runs]])
+
+        def fill_index(Py_ssize_t index):
+            cdef Py_ssize_t first = self.column_starts[self.n_bundles + first_runs[index]]
+            cdef Py_ssize_t stop = self.column_starts[self.n_bundles + first_runs[index + 1]]
+            cdef Py_ssize_t n_earlier = earlier_entries[first_runs[index]]
             with nogil:
-                self.fill_csr(self.n_bundles + run, first)
+                self.fill_csr(index, first, stop, n_earlier)
 
-        parallel_map(fill_run, range(len(runs)), max(len(runs), 1))
+        parallel_map(fill_index, range(n_indices), max(n_indices, 1))
 
     cdef void place_columns(self, Py_ssize_t group, const Py_ssize_t[::1] columns):
         cdef const Py_ssize_t[::1] counts = self.entries.counts
@@ -133,22 +146,22 @@ cdef class SparseGroups:
             self.n_bounded += is_bounded
         self.cell_starts[group + 1] = self.n_cells
 
-    cdef void fill_csr(self, Py_ssize_t group, Py_ssize_t n_earlier) noexcept nogil:
-        """A counting sort of a group's entries by row. A bounded column's all go to its first cell."""
+    cdef void fill_csr(self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t n_earlier) noexcept nogil:
+        """Sort the entries of `columns[first:stop]` by row. A bounded column's all go to its first cell."""
         # Row r is counted in `starts[r + 2]` and filled through `starts[r + 1]`, which so ends as the start of r + 1.
-        cdef Py_ssize_t* starts = &self.row_starts[group - self.n_bundles, 0]
+        cdef Py_ssize_t* starts = &self.row_starts[index, 0]
         cdef Py_ssize_t number, place, offset
         cdef BinColumn column
         cdef SparseColumn sparse
         cdef row_t row
         starts[0] = starts[1] = n_earlier
-        for number in range(self.column_starts[group], self.column_starts[group + 1]):
+        for number in range(first, stop):
             column = self.entries.columns[self.columns[number].column]
             for place in range(column.n_stored):
                 starts[<row_t>column.rows[place] + 2] += column.bins[place] != column.zero_bin
         for row in range(self.entries.n_rows):
             starts[row + 2] += starts[row + 1]
-        for number in range(self.column_starts[group], self.column_starts[group + 1]):
+        for number in range(first, stop):
             sparse = self.columns[number]
             column = self.entries.columns[sparse.column]
             for place in range(column.n_stored):

@@ -19,15 +19,11 @@ from boostcore.trees.histogram.partition cimport Partition
 from boostcore.trees.histogram.split_sample cimport ROW_BITS, Sample
 from boostcore.trees.leafwise.node_search cimport SplitSearch
 
-# A leaf is likely to be split if it gains this fraction of what the weakest split of the last tree did.
-cdef double LIKELY_FRACTION = 0.8
-
 
 cdef class RootSplitter(Splitter):
     """The root process's side. Its own sample has no rows, and gives only the scales."""
 
     cdef SplitSearch search
-    cdef double weakest_gain         # of the last tree, in the gradients' own units
     cdef list histograms             # owns the memory of the leaves' histograms; the tree's root comes first
     cdef object comm
 
@@ -37,20 +33,18 @@ cdef class RootSplitter(Splitter):
 
     def grow(self, grower, uint64_t feature_key):
         """Return the nodes of a tree on all the processes' samples as they were last drawn, and their gains."""
-        cdef Sample sample = self.search.sample
-        cdef double gain_unit = sample.gradient_scale / sample.hessian_scale * sample.gradient_scale
         self.search.start_tree(feature_key)
         sizes, histograms = zip(*self.comm.gather(None)[1:])
         self.histograms = [add_up(histograms)[0]]
-        nodes, gains = grower.grow(self, sum(sizes), LIKELY_FRACTION * self.weakest_gain * gain_unit)
+        nodes, gains = grower.grow(self, sum(sizes), self.search.gain_unit)
         self.comm.broadcast(None)
-        self.weakest_gain = float(gains.min(initial=np.inf, where=gains > 0)) / gain_unit
         return nodes, gains
 
     cdef void open_root(self, Leaf* root) noexcept nogil:
         with gil:
             root.histogram = first_of(self.histograms[0])
-        self.search.search_root(root, True)
+        self.search.add_root(root, True)
+        self.search.search_batch()
 
     cdef int split_batch(self, Leaf** batch, int n_leaves) except -1 nogil:
         cdef int i
@@ -63,14 +57,8 @@ cdef class RootSplitter(Splitter):
                 self.histograms.append(total := add_up(parts))
                 smaller_child(batch[i]).histogram = first_of(total)
                 larger_child(batch[i]).histogram = batch[i].histogram
-                # Features are drawn by the node's place in the tree, which the children of a guess do not have yet.
-                if i == 0 or self.search.features.takes_all:
-                    self.search.search_children(batch[i], True)
-        return 0
-
-    cdef int confirm_guess(self, Leaf* parent) except -1 nogil:
-        if has_child_to_search(parent) and not self.search.features.takes_all:
-            self.search.search_children(parent, True)
+                self.search.add_children(batch[i], True)
+                self.search.search_batch()
         return 0
 
 
@@ -113,8 +101,9 @@ cdef class HistogramServer:
         while (requests := self.comm.broadcast(None)) is not None:
             for rule_bytes, left, right, _ in requests:
                 memcpy(&rule, <const char*>rule_bytes, sizeof(BinnedNode))
-                with nogil:
-                    self.partition.split(&rule, left, right, self.partition.size_of(left))
+                self.partition.request_split(&rule, left, right, self.partition.size_of(left))
+            with nogil:
+                self.partition.split_requested()
             self.comm.gather(self.histograms_of([smaller for _, _, _, smaller in requests]))
 
     cdef histograms_of(self, list leaves):

@@ -5,31 +5,47 @@ from boostcore.trees.core.best_first cimport Leaf, Split
 from boostcore.trees.core.feature_sampler cimport FeatureSampler
 from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix, Tile
 from boostcore.trees.histogram.builder cimport HistogramBuilder
+from boostcore.trees.histogram.column_sums cimport ColumnSums
 from boostcore.trees.histogram.gain cimport Penalties
 from boostcore.trees.histogram.split_sample cimport Sample
-from boostcore.trees.leafwise.sparse_search cimport NodeHistogram, SiblingSearch, SparseSearch
+from boostcore.trees.leafwise.sparse_search cimport NodeHistogram, SearchRules, Siblings, SparseSearch
 
 
 cdef class SplitSearch(Job):
     cdef Sample sample
     cdef BinnedMatrix bins
-    cdef Penalties penalties
     cdef HistogramBuilder builder
     cdef SparseSearch sparse
-    cdef int n_threads, n_slices, n_csr_groups
+    cdef int n_threads
     cdef readonly Py_ssize_t histogram_length
-    cdef FeatureSampler features
-    cdef uint64_t feature_key
-    cdef SiblingSearch siblings
+    cdef readonly double gain_unit      # what a gain of 1 comes to in the units of the sample as it was last drawn
+    cdef Penalties penalties
     cdef double category_penalty
-    cdef uint8_t[:, ::1] allowed        # by node and column
     cdef const signed char[::1] directions
-    cdef bytearray storage
-    cdef Split* found                   # by thread and node
+    cdef SearchRules rules
+    cdef FeatureSampler features
+    cdef uint64_t[::1] feature_keys     # by leaf number
+
+    cdef bytearray batch_storage, found_storage
+    cdef Siblings* batch
+    cdef Py_ssize_t batch_size
+    cdef uint8_t[:, :, ::1] allowed     # by place in the batch, node and column
+    cdef Py_ssize_t n_slices, n_csr_groups
+    cdef Py_ssize_t n_parts             # the tasks for each place in the batch
+    cdef Split* found                   # by task and node
+    cdef Py_ssize_t[:, ::1] last_tasks  # by thread, a cache line apart
 
     cdef void start_tree(self, uint64_t feature_key) noexcept
-    cdef void search_root(self, Leaf* root, bint is_built) noexcept nogil
-    cdef void search_children(self, const Leaf* parent, bint is_built) noexcept nogil
-    cdef void search(self, NodeHistogram* nodes, int n_nodes) noexcept nogil
-    cdef void draw_features(self, const Leaf* leaf, uint8_t* allowed) noexcept nogil
-    cdef void search_tile(self, Tile tile, int thread, Split* best) noexcept nogil
+    cdef void add_root(self, Leaf* root, bint is_built) noexcept nogil
+    cdef void add_children(self, const Leaf* parent, bint is_built) noexcept nogil
+    cdef void search_batch(self) noexcept nogil
+
+    cdef void add_node(self, int node, Leaf* leaf, bint needs_subtraction, bint is_built) noexcept nogil
+    cdef void build_large_leaves(self) noexcept nogil
+    cdef double estimate_nanoseconds(self) noexcept nogil
+    cdef void search_tile(self, const Siblings* siblings, Tile tile, int thread, Split* best) noexcept nogil
+    cdef void sum_and_scan(
+        self, const NodeHistogram* own, const NodeHistogram* larger, Tile tile, int thread, Split* best
+    ) noexcept nogil
+    cdef bint may_use(self, const NodeHistogram* node, Py_ssize_t group) noexcept nogil
+    cdef void scan(self, ColumnSums sums, Py_ssize_t group, Split* best) noexcept nogil

@@ -14,8 +14,11 @@ from libc.string cimport memset
 
 from boostcore.model.predict.routing cimport BinColumn
 from boostcore.runtime.machine cimport bits_of, double_of, prefetch
+from boostcore.runtime.pool cimport parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, divide_up, row_t
-from boostcore.trees.histogram.builder cimport in_bin, group_sums, make_cumulative
+from boostcore.trees.core.best_first cimport larger_child, smaller_child
+from boostcore.trees.histogram.accumulator cimport group_sums
+from boostcore.trees.histogram.column_sums cimport in_bin, make_cumulative
 from boostcore.trees.histogram.gain cimport score_of, split_ordered
 from boostcore.trees.histogram.partition cimport Span
 from boostcore.trees.histogram.sparse_groups cimport SparseColumn
@@ -36,33 +39,50 @@ cdef struct Bound:
 
 
 @cython.final
-cdef class SparseSearch:
-    def __init__(self, Partition partition, Py_ssize_t cells_start):
-        self.partition, self.cells_start = partition, cells_start
+cdef class SparseSearch(Job):
+    def __init__(self, Partition partition, Py_ssize_t cells_start, int n_threads):
+        self.partition, self.cells_start, self.n_threads = partition, cells_start, n_threads
         self.bins, self.groups = partition.sample.bins, partition.sample.bins.sparse_groups
         self.mark_of_leaf = np.zeros(partition.spans.shape[0], np.int32)
         self.row_storage = np.empty((self.bins.n_rows if self.groups.n_bounded else 1) * sizeof(MarkedRow), np.uint8)
         cdef unsigned char[::1] storage = self.row_storage
         self.rows = <MarkedRow*>&storage[0]
 
-    cdef void mark_rows(self, const Leaf* leaf) noexcept nogil:
-        """Mark the rows of a root or of a smaller child. Its sibling keeps their parent's mark."""
-        cdef row_t page, page_start, place, row
-        cdef Cell cell
-        cdef Span span
+    cdef void follow_split(self, const Leaf* parent) noexcept nogil:
+        """The larger child keeps its parent's mark, so that only the rows of the smaller need a new one."""
+        self.mark_of_leaf[larger_child(parent).number] = self.mark_of_leaf[parent.number]
+        self.mark_of_leaf[smaller_child(parent).number] = parent.right.number
+
+    cdef void mark_rows(self, const Siblings* batch, Py_ssize_t batch_size) noexcept nogil:
+        """Mark the rows of a root, or of each smaller child."""
+        cdef Py_ssize_t i
+        cdef row_t n_rows = 0
         if not self.groups.n_bounded:
             return
-        if leaf.node == 0 and leaf.n_rows < self.bins.n_rows:
-            for row in range(self.bins.n_rows):
+        if batch[0].n_nodes == 1:
+            self.mark_of_leaf[0] = 0
+        for i in range(batch_size):
+            n_rows += batch[i].nodes[0].leaf.n_rows
+        self.batch, self.batch_size = batch, batch_size
+        parallel_for(self, self.bins.n_pages, threads_worth_using(3.0 * n_rows, self.n_threads))
+
+    cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
+        cdef row_t place, row, page_start = page * self.bins.page_rows
+        cdef Py_ssize_t i
+        cdef node_t leaf
+        cdef Cell cell
+        cdef Span span
+        if self.batch[0].n_nodes == 1 and self.partition.sample.n_rows < self.bins.n_rows:
+            for row in range(page_start, min(page_start + self.bins.page_rows, self.bins.n_rows)):
                 self.rows[row].mark = NOT_DRAWN
-        self.mark_of_leaf[leaf.number] = leaf.node
-        for page in range(self.bins.n_pages):
-            span, page_start = self.partition.spans[leaf.number, page], page * self.bins.page_rows
+        for i in range(self.batch_size):
+            leaf = self.batch[i].nodes[0].leaf.number
+            span = self.partition.spans[leaf, page]
             for place in range(page_start + span.start, page_start + span.stop):
                 cell, row = cell_at(self.partition.sample, place), page_start + self.partition.sample.rows[place]
-                self.rows[row] = MarkedRow(cell.gradient, cell.hessian, leaf.node)
+                self.rows[row] = MarkedRow(cell.gradient, cell.hessian, self.mark_of_leaf[leaf])
 
-    cdef void search(self, Py_ssize_t group, const SiblingSearch* siblings, Split* best) noexcept nogil:
+    cdef void search(self, Py_ssize_t group, const Siblings* siblings, Split* best) noexcept nogil:
         """Improve on the `best` split of each node. A bundle's feature group must be summed already."""
         cdef Py_ssize_t place, first = self.groups.cell_starts[group], stop = self.groups.cell_starts[group + 1]
         cdef double* sums
@@ -94,31 +114,33 @@ cdef class SparseSearch:
         cdef const Py_ssize_t* starts
         cdef Cell cell, total = Cell(0, 0, 0, 0)
         cdef row_t page, page_start, place, row, entry
+        cdef Py_ssize_t first = self.groups.cell_starts[group], stop = self.groups.cell_starts[group + 1]
         cdef Span span
         for page in range(self.bins.n_pages):
             span, page_start = self.partition.spans[leaf, page], page * self.bins.page_rows
-            starts = &self.groups.row_starts[group - self.groups.n_bundles, page_start]
+            starts = &self.groups.row_starts[self.groups.index_of_run[group - self.groups.n_bundles], page_start]
             for place in range(page_start + span.start, page_start + span.stop):
                 prefetch(starts + self.partition.sample.rows[place + LOOK_AHEAD])
                 prefetch(csr_cells + starts[self.partition.sample.rows[min(place + 8, page_start + span.stop - 1)]])
                 cell, row = cell_at(self.partition.sample, place), self.partition.sample.rows[place]
                 add_cell(&total, cell)
                 for entry in range(starts[row], starts[row + 1]):
-                    add_cell(cells + csr_cells[entry], cell)
-        cells[self.groups.cell_starts[group]] = total
+                    if first <= csr_cells[entry] < stop:
+                        add_cell(cells + csr_cells[entry], cell)
+        cells[first] = total
 
-    cdef void scan_columns(self, Py_ssize_t group, const SiblingSearch* siblings, int node, Split* best) noexcept nogil:
+    cdef void scan_columns(self, Py_ssize_t group, const Siblings* siblings, int node, Split* best) noexcept nogil:
         cdef NodeHistogram own = siblings.nodes[node]
         cdef Cell* cells = <Cell*>(own.leaf.histogram + self.cells_start)
         cdef const Cell* sibling = <Cell*>(siblings.nodes[0].leaf.histogram + self.cells_start)
         cdef Cell stored, total = cells[self.groups.cell_starts[group]]
         cdef double ceiling, mean = total.gradient / total.hessian, plain_score = total.gradient * mean
         # Penalties only lower the children's scores, so they add at most this to a gain that is bounded without them.
-        cdef double score = score_of(total.gradient, total.hessian, &siblings.penalties)
+        cdef double score = score_of(total.gradient, total.hessian, &self.rules.penalties)
         cdef double spare = plain_score * (1 + BOUND_SLACK) - score
         cdef double storage[3][BIN_LIMIT]
         cdef ColumnSums sums = ColumnSums(&storage[0][0], &storage[1][0], &storage[2][0], 0)
-        cdef Py_ssize_t number, bin, n_cells
+        cdef Py_ssize_t number, bin, zero_bin, n_cells
         cdef SparseColumn sparse
         cdef Bound* bound
         for number in range(self.groups.column_starts[group], self.groups.column_starts[group + 1]):
@@ -131,7 +153,7 @@ cdef class SparseSearch:
             elif own.needs_subtraction:
                 bound.gradient += sibling[sparse.first_cell].size
                 bound.hessian -= sibling[sparse.first_cell].hessian
-            if stored.count < siblings.penalties.min_rows or not own.allowed[sparse.column]:
+            if stored.count < self.rules.penalties.min_rows or not own.allowed[sparse.column]:
                 continue
             if sparse.is_bounded:
                 ceiling = gain_within(bound[0], stored.hessian, total.hessian, mean)
@@ -140,15 +162,16 @@ cdef class SparseSearch:
             if ceiling * (1 + BOUND_SLACK) + spare < best.gain:
                 continue
             sums.length = VECTOR_BINS * divide_up(self.bins.n_bins[sparse.column], VECTOR_BINS)
+            zero_bin = self.groups.entries.columns[sparse.column].zero_bin
             if sparse.is_bounded:
                 self.read_entries(sparse.column, own.leaf.number, total, stored, sums)
-                bound[0] = measure_bound(sums, self.groups.entries.columns[sparse.column].zero_bin, siblings)
+                bound[0] = measure_bound(sums, zero_bin, self.rules.penalties.min_rows)
             else:
                 spread(cells + sparse.first_cell, sparse.low_bin, n_cells, sums)
-                complete(sums, self.groups.entries.columns[sparse.column].zero_bin, stored, total)
+                complete(sums, zero_bin, stored, total)
             split_ordered(
-                sums, sparse.column, self.bins.n_bins[sparse.column], siblings.directions[sparse.column],
-                &siblings.penalties, best,
+                sums, sparse.column, self.bins.n_bins[sparse.column], self.rules.directions[sparse.column],
+                &self.rules.penalties, best,
             )
 
     cdef void read_entries(self, int column, node_t leaf, Cell total, Cell stored, ColumnSums sums) noexcept nogil:
@@ -219,12 +242,12 @@ cdef inline double gain_within(Bound bound, double stored, double total, double 
     return root * root * total / (total - stored)
 
 
-cdef Bound measure_bound(ColumnSums sums, Py_ssize_t zero_bin, const SiblingSearch* siblings) noexcept nogil:
+cdef Bound measure_bound(ColumnSums sums, Py_ssize_t zero_bin, double min_rows) noexcept nogil:
     """The sides away from the zero bin are those below a cut under it, and those above any other."""
     if sums.counts[<int>MISSING_BIN]:
         return Bound(0, 0)
     cdef Py_ssize_t bin, last = sums.length - 1
-    cdef double gradient, hessian, count, min_rows = siblings.penalties.min_rows
+    cdef double gradient, hessian, count
     cdef double all_gradient = sums.gradients[last], all_hessian = sums.hessians[last], all_count = sums.counts[last]
     cdef int64_t top = 0, least = bits_of(all_hessian)
     for bin in range(sums.length):

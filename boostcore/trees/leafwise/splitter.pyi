@@ -1,12 +1,13 @@
-from boostcore.trees.core.best_first import Splitter
+import numpy as np
+
+from boostcore.trees.core.best_first import Grower, Splitter
 from boostcore.trees.growers import TreeSettings
 from boostcore.trees.histogram.partition import Partition
 from boostcore.trees.histogram.split_sample import Sample
 
 HISTOGRAM_BYTES: int
+MIN_ROWS_PER_BIN: int
 
 class GradientSplitter(Splitter):
-    partition: Partition
-    places_every_row: bool
-    def __init__(self, sample: Sample, max_leaves: int, settings: TreeSettings, n_threads: int) -> None: ...
-    def start_tree(self, feature_key: int) -> None: ...
+    def __init__(self, sample: Sample, grower: Grower, settings: TreeSettings, n_threads: int) -> None: ...
+    def grow(self, grower: Grower, feature_key: int) -> tuple[np.ndarray, np.ndarray, Partition | None]: ...

@@ -1,7 +1,7 @@
-"""The splitter of gradient boosting: partition a leaf, build its smaller child's histogram, and subtract.
+"""The splitter of gradient boosting: partition the leaves of a batch, sum their smaller children, and subtract.
 
-A leaf that may yet be split keeps its histogram, which its larger child then takes over. Leaves are
-split one after another, with all the threads on each, so this splitter gains nothing by guesses and must get none.
+A large leaf that may yet be split keeps its histogram, which its larger child then takes over. A small leaf keeps none:
+to sum both of its children from their rows is quicker than to write a histogram out to memory and read it back.
 """
 
 import numpy as np
@@ -10,81 +10,130 @@ from boostcore.runtime.memory import aligned_zeros
 
 from libc.stdint cimport uint64_t
 
-from boostcore.runtime.widths cimport VECTOR_BINS, node_t
+from boostcore.runtime.widths cimport VECTOR_BINS, node_t, row_t
 from boostcore.trees.core.best_first cimport Leaf, Splitter, has_child_to_search, larger_child, smaller_child
+from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix
 from boostcore.trees.histogram.partition cimport Partition
-from boostcore.trees.histogram.split_sample cimport Sample
+from boostcore.trees.histogram.split_sample cimport FLUSH_ROWS, Sample
 from boostcore.trees.leafwise.node_search cimport SplitSearch
 
 cdef enum:
-    WORKING_HISTOGRAMS = 2     # always free between splits, for the two children
+    WORKING_HISTOGRAMS = 2     # always free between searches, for two children
     # Routing costs a row a little for each leaf. From this many on, reading the partition is faster.
     MIN_PLACED_LEAVES = 16
 
 # Leaves past this much give up their histograms, and then both of their children are built from rows.
 HISTOGRAM_BYTES = 2 ** 29
+# A leaf is small if it has fewer rows than this for each bin of a feature group.
+MIN_ROWS_PER_BIN = 4
 
 
 cdef class GradientSplitter(Splitter):
-    cdef readonly Partition partition
-    cdef readonly bint places_every_row      # so that the partition ends with each row in its leaf
+    cdef Partition partition
     cdef SplitSearch search
+    cdef node_t max_leaves
+    cdef bint places_every_row               # so that the partition ends with each row in its leaf
+    cdef node_t[::1] entered                 # the numbers of the tree's leaves, in the order in which they entered it
+    cdef node_t n_entered
+    cdef row_t min_kept_rows
     cdef double[:, ::1] histograms
     cdef size_t[::1] free_histograms         # a stack of their addresses
     cdef int n_free
 
-    def __init__(self, Sample sample, node_t max_leaves, settings, int n_threads):
-        self.partition = Partition(sample, max_leaves, n_threads)
-        self.search = SplitSearch(self.partition, settings, n_threads)
+    def __init__(self, Sample sample, grower, settings, int n_threads):
+        self.max_leaves, self.entered = grower.max_leaves, np.zeros(grower.max_leaves, np.int32)
+        self.partition = Partition(sample, grower.max_leaves + grower.max_guesses, n_threads)
+        self.search = SplitSearch(self.partition, settings, n_threads, grower.max_batch)
+        self.min_kept_rows = least_rows_to_keep(sample.bins)
         length = VECTOR_BINS * (self.search.histogram_length // VECTOR_BINS + 1)
-        n_histograms = WORKING_HISTOGRAMS + min(max_leaves, HISTOGRAM_BYTES // (length * sizeof(double)))
+        n_large = min(grower.max_leaves + grower.max_batch - 1, sample.bins.n_rows // max(self.min_kept_rows, 1))
+        n_histograms = WORKING_HISTOGRAMS + min(n_large, HISTOGRAM_BYTES // (length * sizeof(double)))
         self.histograms = aligned_zeros((n_histograms, length), np.float64)
         self.free_histograms = np.empty(n_histograms, np.uintp)
 
-    def start_tree(self, uint64_t feature_key):
-        """Take up the sample as it was last drawn. Gains come in its units."""
+    def grow(self, grower, uint64_t feature_key):
+        """Return the nodes of a tree on the sample as it was last drawn, and their gains in its units.
+
+        The third result is the partition if that holds every row in its leaf, and otherwise None.
+        """
+        cdef Sample sample = self.partition.sample
+        cdef int i
         self.search.start_tree(feature_key)
         self.partition.reset()
-        has_every_row = self.partition.sample.n_rows == self.partition.sample.bins.n_rows
-        self.places_every_row = has_every_row and self.partition.spans.shape[0] >= MIN_PLACED_LEAVES
-        cdef int i
-        self.n_free = self.histograms.shape[0]
+        self.places_every_row = sample.n_rows == sample.bins.n_rows and self.max_leaves >= MIN_PLACED_LEAVES
+        self.n_entered, self.n_free = 1, self.histograms.shape[0]
         for i in range(self.n_free):
             self.free_histograms[i] = <size_t>&self.histograms[self.n_free - 1 - i, 0]
+        nodes, gains = grower.grow(self, sample.n_rows, self.search.gain_unit)
+        if not self.places_every_row:
+            return nodes, gains, None
+        self.partition.keep_only(self.entered[:self.n_entered])
+        return nodes, gains, self.partition
 
     cdef void open_root(self, Leaf* root) noexcept nogil:
         if root.may_split:
-            root.histogram = self.take_histogram()
-            self.search.search_root(root, False)
+            root.histogram = self.histogram_for(root)
+            self.search.add_root(root, False)
+            self.search.search_batch()
             self.keep_or_release(root)
 
     cdef int split_batch(self, Leaf** batch, int n_leaves) except -1 nogil:
-        cdef int i
+        cdef Leaf* parent
+        cdef int i, n_searched = 0
+        self.confirm_guess(batch[0])
         for i in range(n_leaves):
-            self.split(batch[i])
+            parent = batch[i]
+            if has_child_to_search(parent) or self.places_every_row:
+                self.partition.request_split(&parent.split.rule, parent.number, parent.right.number, parent.n_rows)
+        self.partition.split_requested()
+        while n_searched < n_leaves:
+            n_searched += self.search_children(batch + n_searched, n_leaves - n_searched)
         return 0
 
-    cdef void split(self, Leaf* parent) noexcept nogil:
-        if has_child_to_search(parent) or self.places_every_row:
-            self.partition.split(&parent.split.rule, parent.left.number, parent.right.number, parent.n_rows)
-        if not has_child_to_search(parent):
-            self.release(parent)
-            return
-        smaller_child(parent).histogram = self.take_histogram()
-        larger_child(parent).histogram = parent.histogram if parent.histogram != NULL else self.take_histogram()
-        self.search.search_children(parent, False)
-        self.keep_or_release(smaller_child(parent))
-        self.keep_or_release(larger_child(parent))
+    cdef int confirm_guess(self, Leaf* parent) except -1 nogil:
+        self.entered[self.n_entered] = parent.right.number
+        self.n_entered += 1
+        return 0
 
-    cdef double* take_histogram(self) noexcept nogil:
+    cdef int search_children(self, Leaf** parents, int n_parents) noexcept nogil:
+        """Search those of as many parents as there are histograms for, and return how many that is."""
+        cdef Leaf* parent
+        cdef int i, n_taken = 0
+        while n_taken < n_parents and self.n_free >= WORKING_HISTOGRAMS:
+            parent = parents[n_taken]
+            n_taken += 1
+            if not has_child_to_search(parent):
+                self.release(parent)
+                continue
+            smaller_child(parent).histogram = self.histogram_for(smaller_child(parent))
+            larger_child(parent).histogram = parent.histogram
+            if parent.histogram == NULL:
+                larger_child(parent).histogram = self.histogram_for(larger_child(parent))
+            self.search.add_children(parent, False)
+        self.search.search_batch()
+        for i in range(n_taken):
+            self.keep_or_release(smaller_child(parents[i]))
+            self.keep_or_release(larger_child(parents[i]))
+        return n_taken
+
+    cdef double* histogram_for(self, const Leaf* leaf) noexcept nogil:
+        if leaf.n_rows < self.min_kept_rows:
+            return NULL
         self.n_free -= 1
         return <double*>self.free_histograms[self.n_free]
 
     cdef void keep_or_release(self, Leaf* leaf) noexcept nogil:
-        if leaf.split.gain == 0 or self.n_free < WORKING_HISTOGRAMS:
+        if leaf.split.gain == 0 or leaf.n_rows < self.min_kept_rows or self.n_free < WORKING_HISTOGRAMS:
             self.release(leaf)
 
     cdef void release(self, Leaf* leaf) noexcept nogil:
         if leaf.histogram != NULL:
             self.free_histograms[self.n_free], leaf.histogram = <size_t>leaf.histogram, NULL
             self.n_free += 1
+
+
+cdef row_t least_rows_to_keep(BinnedMatrix bins):
+    """Sparse groups are summed straight into a histogram, so beside them every leaf needs one."""
+    if bins.sparse_groups.n_groups or not bins.n_groups:
+        return 0
+    return min(MIN_ROWS_PER_BIN * bins.bin_starts[bins.n_groups] // bins.n_groups, FLUSH_ROWS)
