@@ -60,6 +60,7 @@ WITHOUT_HOT_LOOPS = {
     "boostcore.trees.core.feature_sampler",
     "boostcore.runtime.cpu",
     "boostcore.runtime.pool",
+    "boostcore.runtime.recorder",
     "boostcore.runtime.spill",
     "boostcore.trees.leafwise.distributed_splitter",
     "boostcore.trees.core.best_first",

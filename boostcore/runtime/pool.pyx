@@ -69,6 +69,7 @@ cdef struct Worker:
 cdef Worker workers[THREAD_LIMIT]
 cdef int n_processors = os.cpu_count() or 1
 cdef object errors_of_job = contextvars.ContextVar("errors_of_job")
+cdef object stand_in = None
 
 MAX_THREADS = THREAD_LIMIT
 
@@ -150,6 +151,9 @@ cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads, b
     cdef int thread, slot, n_helpers = 0
     call.job = <void*>job
     call.n_threads = max(1, min(n_threads, stop - first))
+    if stand_in is not None:
+        hand_to_stand_in(job, first, stop, call.n_threads)
+        return
     for thread in range(call.n_threads):
         call.ranges[thread].next_task = first + (stop - first) * thread // call.n_threads
         call.ranges[thread].stop = first + (stop - first) * (thread + 1) // call.n_threads
@@ -162,6 +166,16 @@ cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads, b
     take_tasks(&call, 0)
     for slot in range(n_helpers):
         join_worker(helpers[slot], in_python)
+
+
+cdef void hand_to_stand_in(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads) noexcept with gil:
+    stand_in(job, first, stop, n_threads)
+
+
+def set_stand_in(function):
+    """Have `function(job, first_task, stop, n_threads)` run every job in the pool's place, until this is given None."""
+    global stand_in
+    stand_in = function
 
 
 cdef void take_tasks(Call* call, int thread) noexcept nogil:
@@ -239,7 +253,8 @@ cdef inline int64_t spin(int64_t spins) noexcept nogil:
 
 
 cdef class PythonJob(Job):
-    cdef object function, context
+    cdef readonly object function
+    cdef object context
     cdef list items, results, errors
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
