@@ -164,6 +164,23 @@ def scikit_learn(work: Workload, setting: Setting) -> Contender:
     )
 
 
+def bonsai(work: Workload, setting: Setting) -> Contender:
+    """Growing leaf by leaf, as its own table of LightGBM's settings has it. It takes categories only as numbers."""
+    from bonsai import BonsaiClassifier, BonsaiRegressor
+
+    estimator = (BonsaiClassifier if work.classify else BonsaiRegressor)(
+        n_iters=setting.n_rounds,
+        learning_rate=LEARNING_RATE,
+        grower="leafwise",
+        max_leaves=setting.n_leaves,
+        max_depth=255,  # its way to say that there is no limit
+        max_bin=BINS,
+        n_threads=setting.n_threads,
+        params={"tree.min_data_in_leaf": MIN_ROWS, "tree.min_child_hess": 1e-3, "tree.lambda_l2": 0.0},
+    )
+    return Contender(estimator, _as_array)
+
+
 def onedal(work: Workload, setting: Setting) -> Contender:
     """It limits a tree's depth, not its leaves."""
     import daal4py
@@ -237,6 +254,7 @@ RACES: dict[str, Field] = {
         "xgboost": xgboost,
         "catboost": catboost,
         "scikit-learn": scikit_learn,
+        "bonsai": bonsai,
         "onedal": onedal,
         "onedal-predictor": onedal_predictor,
     },
@@ -255,10 +273,18 @@ RACES: dict[str, Field] = {
 # A contender that only predicts, and the one whose model it takes to save fitting the same again.
 BORROWS_FROM = {"onedal-predictor": "lightgbm"}
 
+# The contenders that some platforms lack: the module that each imports, and where that comes from.
+_ONEDAL = "daal4py", "scikit-learn-intelex, which installs only on x86-64 Linux and Windows"
+_OPTIONAL = {
+    "bonsai": ("bonsai", "bonsai-gbt, which has wheels only for Linux and for macOS on Arm"),
+    "onedal": _ONEDAL,
+    "onedal-predictor": _ONEDAL,
+}
+
 
 def installed(field: Field) -> Field:
-    """Leave out oneDAL where it is missing, and say so."""
-    missing = [name for name in field if name.startswith("onedal") and not importlib.util.find_spec("daal4py")]
+    """Leave out the contenders that are missing, and say so."""
+    missing = [name for name in field if name in _OPTIONAL and not importlib.util.find_spec(_OPTIONAL[name][0])]
     for name in missing:
-        print(f"{name} is left out: it needs scikit-learn-intelex, which installs only on x86-64 Linux and Windows.")
+        print(f"{name} is left out: it needs {_OPTIONAL[name][1]}.")
     return {name: build for name, build in field.items() if name not in missing}

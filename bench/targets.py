@@ -22,7 +22,7 @@ from bench.workloads import FEW_ROWS, Workload, load_splits
 
 TALL, HUGE, SPARSE = "1000000x28", "10000000x28", "sparse200000x20000"
 NARROW, BROAD, FOR_ONE_ROW = "200000x28", "200000x280", "20000x28"
-PEERS = ("lightgbm", "lightgbm-row-wise", "lightgbm-quantized", "xgboost", "catboost", "scikit-learn")
+PEERS = ("lightgbm", "lightgbm-row-wise", "lightgbm-quantized", "xgboost", "catboost", "scikit-learn", "bonsai")
 SAMPLED_PEERS = ("lightgbm-goss", "lightgbm-subsample")
 PEER_LOSS, OUR_LOSS, OUR_LOSS_ON_FEW_ROWS = 1.01, 1.003, 1.01
 HOPELESS = 2
