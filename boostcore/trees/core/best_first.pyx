@@ -21,8 +21,7 @@ cdef enum:
     BATCHES_AHEAD = 8           # how many batches of guesses may wait for their turns
 
 # A leaf is likely to be split if it gains this fraction of what the weakest split of the last tree did.
-LIKELY_FRACTION = 0.8
-TURNS = 1.0
+cdef double LIKELY_FRACTION = 0.8
 
 
 cdef class Splitter:
@@ -57,7 +56,7 @@ cdef class Grower:
 
     cdef readonly node_t max_leaves, max_guesses, max_batch
     cdef node_t n_leaves, n_guesses
-    cdef double batch_cells, turns
+    cdef double batch_cells
     cdef double weakest_gain      # of the last tree, in the gradients' own units
     cdef int max_depth
     cdef row_t min_rows, n_columns
@@ -73,7 +72,6 @@ cdef class Grower:
     def __init__(self, max_leaves, max_depth, min_rows, n_columns, depth_first=False, double batch_cells=0):
         self.max_leaves, self.max_depth, self.min_rows, self.n_columns = max_leaves, max_depth, min_rows, n_columns
         self.batch_cells = batch_cells
-        self.turns = TURNS
         self.max_batch = max(1, int(min(batch_cells / (CELLS_PER_SEARCH * max(n_columns, 1)), max_leaves)))
         self.max_guesses = min(BATCHES_AHEAD * (self.max_batch - 1), max_leaves)
         self.nodes = self.node_array = np.empty(2 * max_leaves - 1, BINNED_NODE)
@@ -140,7 +138,7 @@ cdef class Grower:
         self.rehearsal.size = self.queue.size
         memcpy(self.rehearsal.leaves, self.queue.leaves, self.queue.size * sizeof(Leaf*))
         # One turn fewer than remain, since the children of the last split are never searched.
-        for _turn in range(<int>(self.turns * (self.max_leaves - self.n_leaves - 1) + 0.5)):
+        for _turn in range(self.max_leaves - self.n_leaves - 1):
             if self.n_guesses == self.max_guesses or size == self.max_batch or not self.rehearsal.size:
                 break
             leaf = pop(&self.rehearsal)

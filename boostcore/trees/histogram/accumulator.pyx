@@ -24,6 +24,7 @@ cdef enum:
     # One cache line more than needed, or the low bins of all groups would compete for the same cache sets.
     GROUP_CELLS = BIN_LIMIT + 8
     UNROLLED = 16
+    END_LOOK_AHEAD = LOOK_AHEAD - 8
     # A group is flushed once a cell has this many rows, a power of two. With even bins that is seldom.
     CROWDED = 512
     # 32 kB, the first-level cache of most processors.
@@ -162,13 +163,20 @@ cdef void accumulate(bits_t bits, PageRows rows, PageRows coming, Py_ssize_t wid
     cdef const bin_t* next_bins = rows.bins + rows.rows[0] * rows.stride
     cdef packed_t high, low = 0
     cdef row_t i
+    # Rows that are not a power of two apart may end in a second cache line. To ask for one line twice running is slow,
+    # so the end of a row is asked for later than its start.
+    cdef bint may_straddle = rows.stride & (rows.stride - 1)
     for i in range(min(<row_t>LOOK_AHEAD, rows.count)):
-        fetch_row(&rows, i, width)
+        fetch_bin(&rows, i, 0)
+    for i in range(min(<row_t>END_LOOK_AHEAD, rows.count) if may_straddle else 0):
+        fetch_bin(&rows, i, width - 1)
     for i in range(rows.count):
         # Found a row early, since some processors start no load until they know where every earlier store goes.
         bins, next_bins = next_bins, rows.bins + rows.rows[i + 1] * rows.stride
         if i + LOOK_AHEAD < rows.count:
-            fetch_row(&rows, i + LOOK_AHEAD, width)
+            fetch_bin(&rows, i + LOOK_AHEAD, 0)
+        if may_straddle and i + END_LOOK_AHEAD < rows.count:
+            fetch_bin(&rows, i + END_LOOK_AHEAD, width - 1)
         if i < coming.count:
             prefetch_far(coming.bins + coming.rows[i] * rows.stride)
         high = rows.high[i]
@@ -179,9 +187,8 @@ cdef void accumulate(bits_t bits, PageRows rows, PageRows coming, Py_ssize_t wid
             add_row(bits, bins, UNROLLED, width, high, low, cells)
 
 
-cdef inline void fetch_row(const PageRows* rows, row_t i, Py_ssize_t width) noexcept nogil:
-    prefetch(rows.bins + rows.rows[i] * rows.stride)
-    prefetch(rows.bins + rows.rows[i] * rows.stride + width - 1)
+cdef inline void fetch_bin(const PageRows* rows, row_t i, Py_ssize_t group) noexcept nogil:
+    prefetch(rows.bins + rows.rows[i] * rows.stride + group)
 
 
 cdef inline void add_row(

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from boostcore.runtime.machine cimport bits_of, double_of
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, row_t, set_bit
-from boostcore.trees.histogram.column_sums cimport in_bin, make_cumulative
+from boostcore.trees.histogram.column_sums cimport in_bin
 
 # Far more than the rounding of any formula that screens or bounds a score.
 cdef double SCREEN_SLACK = 2.0 ** -36
@@ -176,7 +176,7 @@ cdef void split_categories(
     price *= min(max(n_bins / <double>UNPRICED_BINS - 1, 0.0), 1.0)
     cdef double parent_score = score_of(sums.gradients[sums.length - 1], sums.hessians[sums.length - 1], penalties)
     # No cut scores more than all the categories would apart, and most columns need not be sorted.
-    if n_present > 1 and finest_score * (1 + SCREEN_SLACK) - parent_score - price >= best.gain:
+    if finest_score * (1 + SCREEN_SLACK) - parent_score - price >= best.gain:
         cut_fitted_order(sums, column, n_bins, price, penalties, best)
     cdef BinCut cut = best_cut(sums, False, penalties.min_rows, 0, penalties[0], best.gain) if price else BinCut(0, 0)
     if beats(cut.gain, column, best):
@@ -211,24 +211,36 @@ cdef void cut_fitted_order(
     ColumnSums sums, int column, int n_bins, double price, const Penalties* penalties, Split* best
 ) noexcept nogil:
     cdef double mean_hessian = sums.hessians[sums.length - 1] / sums.counts[sums.length - 1]
+    cdef double gradients[BIN_LIMIT]
+    cdef double hessians[BIN_LIMIT]
     cdef double keys[BIN_LIMIT]
+    cdef int64_t count_below = 0
     cdef int present[BIN_LIMIT]
     cdef int order[BIN_LIMIT]
     cdef int bin, place, n_present = 0
     for bin in range(n_bins):
         present[n_present] = bin
-        keys[n_present] = category_key(in_bin(sums.gradients, bin), in_bin(sums.hessians, bin), mean_hessian)
-        n_present += in_bin(sums.counts, bin) != 0
+        n_present += bits_of(sums.counts[bin]) != count_below
+        count_below = bits_of(sums.counts[bin])
+    if n_present < 2:
+        return
+    for place in range(n_present):
+        gradients[place] = in_bin(sums.gradients, present[place])
+        hessians[place] = in_bin(sums.hessians, present[place])
+    for place in range(n_present):
+        keys[place] = category_key(gradients[place], hessians[place], mean_hessian)
     sort_places(keys, n_present, order)
 
     cdef double storage[3][BIN_LIMIT]
     cdef ColumnSums ordered = ColumnSums(&storage[0][0], &storage[1][0], &storage[2][0], n_present)
+    cdef Sums left = Sums(0, 0, 0)
     for place in range(n_present):
+        left.gradient += gradients[order[place]]
+        left.hessian += hessians[order[place]]
         order[place] = present[order[place]]
-        ordered.gradients[place] = in_bin(sums.gradients, order[place])
-        ordered.hessians[place] = in_bin(sums.hessians, order[place])
-        ordered.counts[place] = in_bin(sums.counts, order[place])
-    make_cumulative(ordered)
+        left.count += in_bin(sums.counts, order[place])
+        ordered.gradients[place], ordered.hessians[place] = left.gradient, left.hessian
+        ordered.counts[place] = left.count
     cdef BinCut cut = best_cut(ordered, False, penalties.min_rows, 0, penalties[0], best.gain)
     if beats(cut.gain - price, column, best):
         start_split(best, column, cut.gain - price, ordered.counts[cut.last_left])

@@ -88,13 +88,11 @@ cdef class Partition(Job):
         cdef packed_t* low = &self.sample.packed_gradients[1, page_start]
         cdef bin_t own_bins[BLOCK_ROWS]
         cdef uint8_t stays[BLOCK_ROWS]
-        cdef row_t i, count, n_moved, start = span.start, middle = span.start
+        cdef row_t count, n_moved, start = span.start, middle = span.start
         # Rows that stay close up in place. Those that move wait in the spare lists, and then follow them.
         while start < span.stop:
             count = min(<row_t>BLOCK_ROWS, span.stop - start)
-            for i in range(count // WORDS_PER_LINE):
-                prefetch(high + start + i * WORDS_PER_LINE)
-            gather(bins, rows + start, count, own_bins)
+            gather_and_fetch(bins, rows + start, count, own_bins, high + start)
             test_bits(division.staying_bins, own_bins, count, stays)
             n_moved = start - middle
             if not self.sample.is_64_bit:
@@ -111,6 +109,17 @@ cdef class Partition(Job):
             memcpy(low + middle, &self.spare_planes[thread, 1, 0], n_moved * sizeof(packed_t))
         self.spans[division.leaf, page] = Span(span.start, middle)
         self.spans[division.new_leaf, page] = Span(middle, span.stop)
+
+
+cdef inline void gather_and_fetch(
+    const bin_t* bins, const page_row_t* rows, row_t count, bin_t* gathered, const packed_t* words
+) noexcept nogil:
+    """Gather the rows' bins, and meanwhile ask for their `words`. Asked for all at once, those would stall the core."""
+    cdef row_t line, n_whole = count - count % WORDS_PER_LINE
+    for line in range(count // WORDS_PER_LINE):
+        prefetch(words + line * WORDS_PER_LINE)
+        gather(bins, rows + line * WORDS_PER_LINE, WORDS_PER_LINE, gathered + line * WORDS_PER_LINE)
+    gather(bins, rows + n_whole, count - n_whole, gathered + n_whole)
 
 
 cdef void list_left_bins(const BinnedNode* rule, uint8_t* bins) noexcept nogil:

@@ -119,7 +119,7 @@ cdef class SparseGroups:
         """Store the runs' entries by row, with each of `n_indices` row indices shared by neighbouring runs."""
         self.index_of_run = np.arange(len(runs)) * n_indices // max(len(runs), 1)
         self.row_starts = np.zeros((n_indices, self.entries.n_rows + 2), np.intp)
-        first_runs = np.searchsorted(self.index_of_run, np.arange(n_indices + 1))
+        cdef const Py_ssize_t[::1] first_runs = np.searchsorted(self.index_of_run, np.arange(n_indices + 1))
         earlier_entries = np.cumsum([0, *[self.entries.counts[run].sum() for run in runs]])
 
         def fill_index(Py_ssize_t index):
