@@ -3,6 +3,9 @@
 A *job* is work cut into numbered *tasks*, and a *worker* is a thread of the pool. A caller claims whichever workers
 are free, and takes tasks itself too. So any number of callers can use the pool at once, and one that finds no free
 worker still finishes.
+
+A call's threads form a tree, with the caller at its root. Each posts the call to its children, and later waits for
+them. Reaching a worker means fetching a line from another core's cache, which one thread would do 63 times in a row.
 """
 
 import contextvars
@@ -40,6 +43,7 @@ cdef enum:
     SPINS_BEFORE_SLEEP = 16384      # some hundred microseconds: enough to bridge the Python between two kernels
     SPINS_BEFORE_YIELD = 512
     SPINS_BETWEEN_SIGNALS = 65536
+    CHILDREN_PER_THREAD = 4
     TASK_NANOSECONDS = 20000
     SIGNAL_NANOSECONDS = 50000000   # work that a thread does between two looks for Ctrl-C
 
@@ -55,18 +59,26 @@ cdef struct TaskRange:
 cdef struct Call:
     void* job
     int n_threads
+    int n_helpers                   # the workers that were free, which are the threads from 1 on
+    int slots[THREAD_LIMIT]         # by thread, its worker's place in `workers`
+    int64_t is_handed_out           # whether some thread has found every range empty
+    char cache_line_padding[120]
     TaskRange ranges[THREAD_LIMIT]
 
 cdef struct Worker:
-    int64_t is_claimed
     int64_t state
     Call* call
     int thread
-    bint started
     PyThread_type_lock wake_lock
-    char cache_line_padding[88]
+    char cache_line_padding[96]
+
+cdef struct Claim:
+    # Apart from the workers, whose spinning would take these lines from the caller's cache.
+    int64_t is_held
+    bint is_started
 
 cdef Worker workers[THREAD_LIMIT]
+cdef Claim claims[THREAD_LIMIT]
 cdef int n_processors = os.cpu_count() or 1
 cdef object errors_of_job = contextvars.ContextVar("errors_of_job")
 cdef object stand_in = None
@@ -147,25 +159,19 @@ cdef void parallel_for(Job job, Py_ssize_t n_tasks, int n_threads) noexcept nogi
 
 cdef void run_tasks(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads, bint in_python=False) noexcept nogil:
     cdef Call call
-    cdef Worker* helpers[THREAD_LIMIT]
-    cdef int thread, slot, n_helpers = 0
-    call.job = <void*>job
+    cdef int thread
+    call.job, call.is_handed_out = <void*>job, False
     call.n_threads = max(1, min(n_threads, stop - first))
     if stand_in is not None:
         hand_to_stand_in(job, first, stop, call.n_threads)
         return
     for thread in range(call.n_threads):
-        call.ranges[thread].next_task = first + (stop - first) * thread // call.n_threads
+        call.ranges[thread].next_task = call.ranges[thread - 1].stop if thread else first
         call.ranges[thread].stop = first + (stop - first) * (thread + 1) // call.n_threads
-    for slot in range(min(max(call.n_threads, n_processors) - 1, THREAD_LIMIT)):
-        if n_helpers == call.n_threads - 1:
-            break
-        if claim_worker(&workers[slot], &call, n_helpers + 1):
-            helpers[n_helpers] = &workers[slot]
-            n_helpers += 1
-    take_tasks(&call, 0)
-    for slot in range(n_helpers):
-        join_worker(helpers[slot], in_python)
+    claim_workers(&call)
+    take_part(&call, 0, in_python)
+    for thread in range(1, call.n_helpers + 1):
+        atomic_store(&claims[call.slots[thread]].is_held, False)
 
 
 cdef void hand_to_stand_in(Job job, Py_ssize_t first, Py_ssize_t stop, int n_threads) noexcept with gil:
@@ -178,36 +184,63 @@ def set_stand_in(function):
     stand_in = function
 
 
+cdef void claim_workers(Call* call) noexcept nogil:
+    cdef Claim* claim
+    cdef int slot
+    call.n_helpers = 0
+    for slot in range(min(max(call.n_threads, n_processors) - 1, THREAD_LIMIT)):
+        if call.n_helpers == call.n_threads - 1:
+            return
+        claim = &claims[slot]
+        if atomic_load(&claim.is_held) or not atomic_replace(&claim.is_held, False, True):
+            continue
+        claim.is_started = claim.is_started or start(&workers[slot])
+        if claim.is_started:
+            call.n_helpers += 1
+            call.slots[call.n_helpers] = slot
+        else:
+            atomic_store(&claim.is_held, False)
+
+
+cdef void take_part(Call* call, int thread, bint in_python) noexcept nogil:
+    """Post the call to this thread's children, take tasks while there are any, and wait for the children."""
+    cdef int child, first_child = CHILDREN_PER_THREAD * thread + 1
+    cdef int stop = min(first_child + CHILDREN_PER_THREAD, call.n_helpers + 1)
+    for child in range(first_child, stop):
+        post(&workers[call.slots[child]], call, child)
+    take_tasks(call, thread)
+    for child in range(first_child, stop):
+        join_worker(&workers[call.slots[child]], in_python)
+
+
 cdef void take_tasks(Call* call, int thread) noexcept nogil:
     """Finish this thread's range, then help with the others'."""
     cdef TaskRange* tasks
     cdef int64_t task
     cdef int turn
     for turn in range(call.n_threads):
+        # So the last thread to finish, for which all the others wait, need not visit their ranges.
+        if atomic_load(&call.is_handed_out):
+            return
         tasks = &call.ranges[(thread + turn) % call.n_threads]
-        task = atomic_increment(&tasks.next_task)
-        while task < tasks.stop:
-            if FINDING_RACES:
-                sched_yield()  # or, on few cores, one thread takes every task before the others wake
-            (<Job>call.job).run(task, thread)
+        # Many threads can read a line at once, but must take turns to write it.
+        while atomic_load(&tasks.next_task) < tasks.stop:
             task = atomic_increment(&tasks.next_task)
+            if task < tasks.stop:
+                if FINDING_RACES:
+                    sched_yield()  # or, on few cores, one thread takes every task before the others wake
+                (<Job>call.job).run(task, thread)
+    atomic_store(&call.is_handed_out, True)
 
 
-cdef bint claim_worker(Worker* worker, Call* call, int thread) noexcept nogil:
-    if not atomic_replace(&worker.is_claimed, False, True):
-        return False
-    if not worker.started and not start(worker):
-        atomic_store(&worker.is_claimed, False)
-        return False
-    worker.call = call
-    worker.thread = thread
+cdef void post(Worker* worker, Call* call, int thread) noexcept nogil:
+    worker.call, worker.thread = call, thread
     if atomic_exchange(&worker.state, POSTED) == ASLEEP:
         PyThread_release_lock(worker.wake_lock)
-    return True
 
 
 cdef void join_worker(Worker* worker, bint in_python) noexcept nogil:
-    """Take the call back from a worker that has not yet woken; otherwise wait for its last task."""
+    """Take the call back from a worker that has not yet woken; otherwise wait for it and its children."""
     cdef int64_t spins = 0
     if not atomic_replace(&worker.state, POSTED, IDLE):
         while atomic_load(&worker.state) == RUNNING:
@@ -215,7 +248,6 @@ cdef void join_worker(Worker* worker, bint in_python) noexcept nogil:
             if in_python and spins % SPINS_BETWEEN_SIGNALS == 0:
                 with gil:
                     (<PythonJob>worker.call.job).note_signals()
-    atomic_store(&worker.is_claimed, False)
 
 
 cdef bint start(Worker* worker) noexcept nogil:
@@ -225,8 +257,7 @@ cdef bint start(Worker* worker) noexcept nogil:
         if worker.wake_lock == NULL:
             return False
         PyThread_acquire_lock(worker.wake_lock, WAIT_LOCK)
-    worker.started = start_thread(serve, worker) != NO_THREAD
-    return worker.started
+    return start_thread(serve, worker) != NO_THREAD
 
 
 cdef void serve(void* argument) noexcept nogil:
@@ -234,7 +265,7 @@ cdef void serve(void* argument) noexcept nogil:
     cdef int64_t spins = 0
     while True:
         if atomic_load(&worker.state) == POSTED and atomic_replace(&worker.state, POSTED, RUNNING):
-            take_tasks(worker.call, worker.thread)
+            take_part(worker.call, worker.thread, False)
             atomic_store(&worker.state, IDLE)
             spins = 0
         elif (FINDING_RACES or spins >= SPINS_BEFORE_SLEEP) and atomic_replace(&worker.state, IDLE, ASLEEP):
@@ -298,6 +329,7 @@ def parallel_map(function, items, int n_threads):
 def _forget_workers():
     """A forked child has none of its parent's threads."""
     memset(workers, 0, sizeof(workers))
+    memset(claims, 0, sizeof(claims))
 
 
 os.register_at_fork(after_in_child=_forget_workers)
