@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostcore.collective.communicator import LOCAL, Communicator
-from boostcore.numerics.random import uniforms, uniforms_at
+from boostcore.numerics.random import are_drawn, uniforms, uniforms_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,10 @@ class RowShard:
     def uniforms(self, key: int) -> np.ndarray:
         """Return the draw of each of this process's rows from a stream."""
         return uniforms(key, self.n_rows) if self.global_rows is None else uniforms_at(key, self.global_rows)
+
+    def are_drawn(self, key: int, chance: float) -> np.ndarray:
+        """Return whether each of those draws is below `chance`."""
+        return are_drawn(key, self.n_rows if self.global_rows is None else self.global_rows, chance)
 
     def take(self, chosen: np.ndarray) -> tuple[np.ndarray, RowShard]:
         """Given some global rows, return this process's own among them, and its shard of the result."""

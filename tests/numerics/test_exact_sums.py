@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boostcore.numerics.exact_sums import sum_by_group, summarise
-from boostcore.numerics.random import Purpose, stream_key, uniforms
+from boostcore.numerics.random import Purpose, are_drawn, stream_key, uniforms
 from boostcore.reference import randomness, sampling
 
 
@@ -37,3 +37,5 @@ def test_random_numbers_are_splitmix64_and_equal_their_twins():
     key = stream_key(2**64 - 1, Purpose.FOLDS, 5)
     assert key == randomness.stream_key(2**64 - 1, randomness.FOLDS, 5)
     assert uniforms(key, 100).tolist() == [randomness.uniform(key, number) for number in range(100)]
+    assert are_drawn(key, 100, 0.3).tolist() == [randomness.uniform(key, number) < 0.3 for number in range(100)]
+    assert np.array_equal(are_drawn(key, np.arange(0, 100, 3), 0.3), are_drawn(key, 100, 0.3)[::3])
