@@ -14,6 +14,7 @@ from boostcore.data.binning.binner import Binner, empty_bins
 from boostcore.data.binning.digest import digest_rows
 from boostcore.data.binning.extremes import extreme_values
 from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.tables.indexing import count, sum_taken, take_each
 from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.losses.links import Link
 from boostcore.losses.registry import make_loss
@@ -209,6 +210,27 @@ def test_whole_symmetric_fit(measure, engine, n_classes):
 def test_digest_rows(measure, engine, twin):
     cells, numbers = NumericReader([engine.X]), list(range(N_ROWS))
     measure(lambda: digest_rows(cells, 0, 1), lambda: randomness.digest_rows(twin.X, numbers))
+
+
+def test_take(measure, engine):
+    rows, columns = np.arange(0, N_ROWS, 2), engine.X.T.tolist()
+    listed = rows.tolist()
+    measure(lambda: take_each(list(engine.X.T), rows), lambda: [binning.take(each, listed) for each in columns])
+
+
+def test_sum_taken(measure):
+    tables, places = (
+        np.arange(8 * 256).reshape(8, 256),
+        np.random.default_rng(0).integers(256, size=(8, N_ROWS), dtype="u1"),
+    )
+    lists = tables.tolist(), places.tolist()
+    measure(lambda: sum_taken(list(tables), list(places)), lambda: binning.sum_taken(*lists))
+
+
+def test_count(measure):
+    places = np.random.default_rng(0).integers(256, size=N_ROWS, dtype="u1")
+    listed = places.tolist()
+    measure(lambda: count(places, 256), lambda: binning.count(listed, 256))
 
 
 def test_extreme_values(measure, engine):

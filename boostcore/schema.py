@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
@@ -175,6 +175,8 @@ def tidied(text: str) -> str:
 
 def folded(text: str) -> str:
     """Return the text without its case either, or what a word processor, an Asian keyboard or pandas' 7.0 changes."""
+    if text.isascii():  # most labels are, and then have nothing to normalise
+        return _POINT_ZERO.sub("", " ".join(text.lower().split()))
     return _POINT_ZERO.sub("", tidied(unicodedata.normalize("NFKC", text)).translate(_PLAIN_PUNCTUATION).casefold())
 
 
@@ -305,6 +307,12 @@ class Schema:
 
 def _are_distinct_categories(values: tuple[Any, ...]) -> bool:
     return all(isinstance(value, Category) and value == value for value in values) and len(set(values)) == len(values)
+
+
+def sorted_categories(categories: Collection[Category]) -> list[Category]:
+    """Return them in `category_order`, several times sooner than a sort by that key would."""
+    texts = sorted(each for each in categories if isinstance(each, str))
+    return [*sorted(each for each in categories if not isinstance(each, str)), *texts]
 
 
 def category_order(category: Category) -> tuple[bool, Category]:

@@ -47,12 +47,13 @@ class BoostingProblem:
     folds: list[Fold]
     earlier: Model | None
     n_rounds_prescored: int
+    n_threads: int
     _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
 
     def copies(self) -> np.ndarray | None:
         """Return a number for each training row, the same for copies. All processes must ask together."""
         if not self._found_copies:
-            self._found_copies.append(copies_among(self.training))
+            self._found_copies.append(copies_among(self.training, self.n_threads))
         return self._found_copies[0]
 
     @property
@@ -76,7 +77,7 @@ def prepare_problem(
     data, n_threads = state_of(dataset), count_threads(params.n_jobs)
     task = find_task(dataset, params, inputs.classify, inputs.classes if earlier is None else earlier.classes)
     n_classes = None if task.classes is None else len(task.classes)
-    rows = task.encode(_with_scores(data.rows, data, prescored, n_threads))
+    rows = task.encode(_with_scores(data.rows, data, prescored, n_threads), n_threads)
     validation, groups, folds = None, row_groups(data, inputs.groups), []
     if inputs.validation is not None:
         if params.cv is not None:
@@ -89,7 +90,7 @@ def prepare_problem(
     elif params.early_stopping:
         is_held = _hold_out(rows, groups, bool(n_classes), params)
         groups = None if groups is None else groups[~rows.shard.allgather(is_held)]
-        rows, validation = rows.where(~is_held), rows.where(is_held)
+        rows, validation = rows.where(~is_held, n_threads), rows.where(is_held, n_threads)
 
     loss_parameters = automatic_parameters([params.loss], params, rows.target, rows.weights, rows.comm)
     params = replace(params, **loss_parameters)
@@ -101,7 +102,18 @@ def prepare_problem(
     metrics = _make_metrics(params, loss, n_classes, rows, is_validated=validation is not None or bool(folds))
     n_prescored = 0 if prescored is None else prescored.n_rounds
     return BoostingProblem(
-        task, loss, loss_parameters, metrics, data.binning, rows, validation, groups, folds, earlier, n_prescored
+        task,
+        loss,
+        loss_parameters,
+        metrics,
+        data.binning,
+        rows,
+        validation,
+        groups,
+        folds,
+        earlier,
+        n_prescored,
+        n_threads,
     )
 
 

@@ -93,6 +93,21 @@ def frequent_value_cuts(counts: list[int], allowance: int) -> set[int]:
     return {cut for place in commonest for cut in (place, place + 1) if 0 < cut < len(counts)}
 
 
+def take(items: list[float], places: list[int]) -> list[float]:
+    return [items[place] for place in places]
+
+
+def sum_taken(tables: list[list[int]], places: list[list[int]]) -> list[int]:
+    return [sum(table[place] for table, place in zip(tables, row, strict=True)) for row in zip(*places, strict=True)]
+
+
+def count(places: list[int], length: int) -> list[int]:
+    counts = [0] * length
+    for place in places:
+        counts[place] += 1
+    return counts
+
+
 def extreme_values(values: list[float]) -> list[float]:
     """The 128 lowest and the 128 highest distinct values."""
     distinct = sorted({value for value in values if not math.isnan(value)})

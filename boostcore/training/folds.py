@@ -71,7 +71,7 @@ class Units:
 
     def rough_fold(self, n_folds: int, seed: int) -> np.ndarray:
         """Return a mask of about one fold. It needs no sort and no exchange, but leaves the classes to chance."""
-        return self._for_own_rows(self._shard.uniforms(stream_key(seed, Purpose.CROSS_VALIDATION, 0)) < 1 / n_folds)
+        return self._for_own_rows(self._shard.are_drawn(stream_key(seed, Purpose.CROSS_VALIDATION, 0), 1 / n_folds))
 
     def _for_own_rows(self, by_unit: np.ndarray) -> np.ndarray:
         if self._unit_of_row is None:
@@ -80,8 +80,8 @@ class Units:
         return by_unit[self._unit_of_row if own is None else self._unit_of_row[own]]
 
 
-def copies_among(rows: Rows) -> np.ndarray | None:
-    return find_copies(rows.columns, rows.target, rows.shard)
+def copies_among(rows: Rows, n_threads: int = 1) -> np.ndarray | None:
+    return find_copies(rows.columns, rows.target, rows.shard, n_threads)
 
 
 def row_groups(data: DatasetState, groups: Any) -> np.ndarray | None:

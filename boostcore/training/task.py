@@ -23,6 +23,7 @@ from boostcore.model.parts import ModelParts
 from boostcore.model.provenance import Provenance
 from boostcore.model.seen_rows import SeenRows
 from boostcore.numerics.exact_sums import sum_by_group
+from boostcore.runtime.threads import count_threads
 
 _MANY_CLASSES, _FEW_ROWS_A_CLASS = 100, 10
 
@@ -34,15 +35,15 @@ class Task:
     classes: np.ndarray | None = None
     class_weights: np.ndarray | None = None
 
-    def numbers(self, target: np.ndarray, comm: Communicator = LOCAL) -> np.ndarray:
+    def numbers(self, target: np.ndarray, comm: Communicator = LOCAL, n_threads: int = 1) -> np.ndarray:
         """Return the target as float64: its numbers, or the positions of its classes."""
         if self.classes is None:
             return numeric_target(target, comm)
-        return class_positions(target, self.classes).astype(np.float64)
+        return class_positions(target, self.classes, np.float64, n_threads)
 
-    def encode(self, rows: Rows) -> Rows:
+    def encode(self, rows: Rows, n_threads: int = 1) -> Rows:
         """Return the rows with a float64 target, and with their class's factor in their weights."""
-        target = self.numbers(rows.target, rows.comm)
+        target = self.numbers(rows.target, rows.comm, n_threads)
         weights = rows.weights if self.classes is None else relative_weights(rows.weights, rows.comm)
         if self.class_weights is not None:
             weights = self.class_weights[target.astype(np.intp)] * (1.0 if weights is None else weights)
@@ -59,7 +60,7 @@ def find_task(data: Dataset, params: Any, classify: bool = False, classes: np.nd
     """`classify` says what a custom loss is for. Unless given, the `classes` are those of the rows."""
     rows = state_of(data).rows
     if classify or loss_type(params.loss).classifies:
-        classes = find_classes(rows.target, rows.comm) if classes is None else classes
+        classes = find_classes(rows.target, rows.comm, count_threads(params.n_jobs)) if classes is None else classes
         check_classes(len(classes), rows.shard.n_rows)
         _warn_if_amounts(classes, rows.shard.n_rows)
         return Task(classes, weigh_classes(params.class_weight, classes, rows))

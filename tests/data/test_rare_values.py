@@ -32,6 +32,15 @@ def test_thresholds_equal_their_twin_on_awkward_columns(seed, max_bins):
     assert choose_thresholds(values, max_bins).tolist() == reference.choose_thresholds(values.tolist(), max_bins)
 
 
+@given(seed=SEEDS, n_sampled=st.sampled_from([0, 40, 600]), n_zeros=st.sampled_from([0, 30]))
+def test_each_extreme_value_that_a_sample_lacks_joins_it_as_one_row(seed, n_sampled, n_zeros):
+    values = awkward_column(seed, 1000).tolist()
+    sample, extremes = values[:n_sampled], reference.extreme_values([*values, 0.0])
+    rows = sample + [0.0] * n_zeros
+    expected = reference.choose_thresholds([*rows, *set(extremes).difference(rows)], 255)
+    assert choose_thresholds(np.array(sample), 255, n_zeros, np.array(extremes)).tolist() == expected
+
+
 @given(seed=SEEDS, n_rows=st.sampled_from([1, 200, 9000]), n_threads=st.integers(1, 3))
 def test_extreme_values_equal_their_twin(seed, n_rows, n_threads):
     values = awkward_column(seed, n_rows)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from boostcore.data.binning.extremes import extreme_values, extremes_of
 from boostcore.data.binning.thresholds import choose_thresholds
 from boostcore.data.tables.containers import SparseTable, Table
 from boostcore.data.tables.encoding import encode_column, encode_table, match_columns
+from boostcore.data.tables.indexing import take_each
 from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.limits import MAX_CATEGORIES
 from boostcore.numerics.random import Purpose, stream_key
@@ -64,20 +67,16 @@ class Binning:
             thresholds |= {position: choose_thresholds(each, len(each) + 1) for position, each in values.items()}
             return cls(schema, None, thresholds, {position: each for position, each in values.items() if len(each)})
         rows = threshold_sample(RowShard(table.n_rows))
-        extremes = {} if rows is None else find_extremes(table, schema, ordered, n_threads)
-        # Rows of a matrix are fetched once for all columns, instead of once for each.
-        if rows is not None and (table.numeric_matrix is not None or isinstance(table, SparseTable)):
-            table, rows = table.take(rows), None
+        if isinstance(table, SparseTable):
+            samples = _sample_stored(table, ordered, rows)
+        else:
+            samples = _sample_dense(table, schema, ordered, rows, n_threads)
 
-        def thresholds_of(position: int) -> np.ndarray:
-            if isinstance(table, SparseTable):
-                sampled = _stored_values(table, position)
-                return thresholds_from_sample(sampled, extremes.get(position), max_bins, table.n_rows - len(sampled))
-            values = _values(table, schema, position)
-            return thresholds_from_sample(values if rows is None else values[rows], extremes.get(position), max_bins)
+        def thresholds_of(sample: _Sample) -> np.ndarray:
+            return choose_thresholds(sample.values, max_bins, sample.n_zeros, sample.extremes)
 
         n_values = table.by_column.nnz / max(len(ordered), 1) if isinstance(table, SparseTable) else table.n_rows
-        found = parallel_map(thresholds_of, ordered, n_threads if n_values > 10_000 else 1)
+        found = parallel_map(thresholds_of, samples, n_threads if n_values > 10_000 else 1)
         thresholds.update(zip(ordered, found, strict=True))
         return cls(schema, max_bins, thresholds)
 
@@ -156,26 +155,30 @@ def _ranks(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def find_extremes(table: Table, schema: Schema, positions: list[int], n_threads: int) -> dict[int, np.ndarray]:
-    if not positions:
-        return {}
-    if not isinstance(table, SparseTable):
-        parts = encode_table(table, schema) if schema.all_numbers else [_values(table, schema, p) for p in positions]
-        found = extreme_values(NumericReader(parts), n_threads)
-        return dict(zip(positions, found, strict=True))
-    return {position: extremes_of(_stored_and_zero(table, position)) for position in positions}
+class _Sample(NamedTuple):
+    """Some rows of a column, beside which `n_zeros` more hold 0. Unless they are all the rows, it has `extremes`."""
+
+    values: np.ndarray
+    extremes: np.ndarray | None = None
+    n_zeros: int = 0
 
 
-def thresholds_from_sample(
-    sampled: np.ndarray, extremes: np.ndarray | None, max_bins: int, n_zeros: int = 0
-) -> np.ndarray:
-    """Each extreme value that the sample lacks joins it as one row. `n_zeros` more sampled rows hold 0."""
-    if extremes is None or len(extremes) == 0:
-        return choose_thresholds(sampled, max_bins, n_zeros)
-    middle = len(extremes) // 2
-    at_the_ends = sampled[(sampled <= extremes[max(middle - 1, 0)]) | (sampled >= extremes[middle])]
-    missed = np.setdiff1d(extremes, np.append(at_the_ends, [0] * bool(n_zeros)))
-    return choose_thresholds(np.append(sampled, missed), max_bins, n_zeros)
+def _sample_dense(
+    table: Table, schema: Schema, positions: list[int], rows: np.ndarray | None, n_threads: int
+) -> Iterator[_Sample]:
+    columns = (_values(table, schema, position) for position in positions)
+    if rows is None or not positions:
+        return map(_Sample, columns)
+    whole = list(columns)
+    return map(_Sample, take_each(whole, rows, n_threads), extreme_values(NumericReader(whole), n_threads))
+
+
+def _sample_stored(table: SparseTable, positions: list[int], rows: np.ndarray | None) -> Iterator[_Sample]:
+    sampled = table if rows is None else table.take(rows)
+    for position in positions:
+        values = _stored_values(sampled, position)
+        extremes = None if rows is None else extremes_of(_stored_and_zero(table, position))
+        yield _Sample(values, extremes, sampled.n_rows - len(values))
 
 
 def _stored_values(table: SparseTable, position: int) -> np.ndarray:
@@ -205,4 +208,4 @@ def threshold_sample(shard: RowShard) -> np.ndarray | None:
     """Return the rows that thresholds are chosen from, or None for all of them."""
     if shard.n_rows <= THRESHOLD_SAMPLE_ROWS:
         return None
-    return np.flatnonzero(shard.uniforms(THRESHOLD_STREAM) < THRESHOLD_SAMPLE_ROWS / shard.n_rows)
+    return np.flatnonzero(shard.are_drawn(THRESHOLD_STREAM, THRESHOLD_SAMPLE_ROWS / shard.n_rows))

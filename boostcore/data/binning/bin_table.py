@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.data.tables.indexing import count, take_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class BinTable:
     def density(self, comm: Communicator = LOCAL) -> float:
         """Return the fraction of the cells that are outside their column's commonest bin."""
         stored = np.count_nonzero(self.bins != np.repeat(self.zero_bins, np.diff(self.starts)))
-        by_bin = (np.bincount(column, minlength=256**column.itemsize) for column in self.dense.values())
+        by_bin = (count(column, 256**column.itemsize) for column in self.dense.values())
         n_rows = comm.allreduce_sum(self.n_rows)
         return float(stored + sum(n_rows - comm.allreduce_sum(counts).max() for counts in by_bin)) / (
             n_rows * self.n_columns
@@ -107,8 +108,9 @@ class BinTable:
         rest = np.isin(np.arange(self.n_columns), list(whole), invert=True)
         return all(map(np.array_equal, self._stored(rest), other._stored(rest)))
 
-    def take(self, rows: np.ndarray) -> BinTable:
-        taken = {"n_rows": len(rows), "dense": {position: column[rows] for position, column in self.dense.items()}}
+    def take(self, rows: np.ndarray, n_threads: int = 1) -> BinTable:
+        dense = dict(zip(self.dense, take_each(list(self.dense.values()), rows, n_threads), strict=True))
+        taken = {"n_rows": len(rows), "dense": dense}
         if len(self.rows):
             from scipy.sparse import csc_array
 

@@ -91,8 +91,11 @@ cdef class BinningJob(RowJob):
     cdef bin_t[:, :] bins
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        cdef Py_ssize_t column
-        for column in range(self.binner.n_columns):
+        cdef Py_ssize_t column, n_columns = self.binner.n_columns
+        cdef row_t stop = start + n_rows
+        for column in range(n_columns):
+            # The next block arrives bit by bit, while this one is searched.
+            self.cells.prefetch_rows(stop + n_rows * column // n_columns, stop + n_rows * (column + 1) // n_columns)
             self.binner.bin_block(self.cells, column, start, n_rows, &self.bins[column, start])
 
 

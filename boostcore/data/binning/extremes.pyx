@@ -6,12 +6,13 @@ up for that. Together they are all the values of a column that has no more of th
 
 import numpy as np
 
-from libc.stdint cimport uint64_t
+from libc.math cimport NAN
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memmove
 
 from boostcore.data.tables.numeric_reader cimport NumericReader
 from boostcore.runtime.machine cimport bits_of
-from boostcore.runtime.pool cimport RowJob
+from boostcore.runtime.pool cimport Job, RowJob, parallel_for, threads_worth_using
 from boostcore.runtime.widths cimport BIN_LIMIT, BLOCK_ROWS, row_t
 
 cdef enum:
@@ -23,11 +24,15 @@ def extreme_values(NumericReader cells, int n_threads):
     """Return an ascending array for each column."""
     cdef ExtremeSearch job = ExtremeSearch()
     job.cells = cells
-    job.lowest = lowest = np.full((n_threads, cells.n_columns, 2, KEPT), np.nan)
-    job.recent = np.full((n_threads, cells.n_columns, 1 << RECENT_BITS), np.nan)
+    job.lowest = np.empty((n_threads, cells.n_columns, 2, KEPT))
+    job.recent = np.empty((n_threads, cells.n_columns, 1 << RECENT_BITS))
+    job.has_started = np.zeros(n_threads, np.uint8)
     job.run_over(cells.n_rows, 1.0 * cells.n_columns, n_threads)
-    lowest[:, :, 1] *= -1
-    return [extremes_of(lowest[:, column].ravel()) for column in range(cells.n_columns)]
+    cdef ExtremeMerge merge = ExtremeMerge()
+    merge.search, merge.lowest = job, np.full((cells.n_columns, 2, KEPT), np.nan)
+    with nogil:
+        parallel_for(merge, cells.n_columns, threads_worth_using(500.0 * cells.n_columns * n_threads, n_threads))
+    return [extremes_of(np.append(lowest, -negatives)) for lowest, negatives in merge.lowest.base]
 
 
 def extremes_of(values):
@@ -42,14 +47,22 @@ cdef class ExtremeSearch(RowJob):
     cdef double[:, :, :, ::1] lowest
     # By thread, column and hash. In a column of few values every one is extreme, and this saves looking it up again.
     cdef double[:, :, ::1] recent
+    # Each thread clears its own share of those, when it first has rows.
+    cdef uint8_t[::1] has_started
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef double values[BLOCK_ROWS]
         cdef double* lowest
         cdef double* recent
         cdef double low, high
-        cdef Py_ssize_t column, row, slot
-        for column in range(self.cells.n_columns):
+        cdef Py_ssize_t column, row, slot, n_columns = self.cells.n_columns
+        cdef row_t stop = start + n_rows
+        if not self.has_started[thread]:
+            self.has_started[thread] = True
+            fill_with_nan(&self.lowest[thread, 0, 0, 0], n_columns * 2 * KEPT)
+            fill_with_nan(&self.recent[thread, 0, 0], n_columns << RECENT_BITS)
+        for column in range(n_columns):
+            self.cells.prefetch_rows(stop + n_rows * column // n_columns, stop + n_rows * (column + 1) // n_columns)
             self.cells.read(column, start, n_rows, values)
             lowest, recent = &self.lowest[thread, column, 0, 0], &self.recent[thread, column, 0]
             low, high = lowest[KEPT - 1], -lowest[2 * KEPT - 1]
@@ -61,6 +74,29 @@ cdef class ExtremeSearch(RowJob):
                     recent[slot] = values[row]
                     keep_if_low(lowest, values[row])
                     keep_if_low(lowest + KEPT, -values[row])
+
+
+cdef class ExtremeMerge(Job):
+    """Joins what the threads have found, a column to a task."""
+
+    cdef ExtremeSearch search
+    cdef double[:, :, ::1] lowest
+
+    cdef void run(self, Py_ssize_t column, int thread) noexcept nogil:
+        cdef Py_ssize_t finder, end, place
+        cdef double value
+        for finder in range(self.search.has_started.shape[0]):
+            for end in range(2 if self.search.has_started[finder] else 0):
+                for place in range(KEPT):
+                    value = self.search.lowest[finder, column, end, place]
+                    if value == value:
+                        keep_if_low(&self.lowest[column, end, 0], value)
+
+
+cdef void fill_with_nan(double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        values[i] = NAN
 
 
 cdef inline void keep_if_low(double* lowest, double value) noexcept nogil:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport uint8_t
 
 from boostcore.runtime.widths cimport row_t
@@ -23,24 +23,29 @@ cdef struct TopPlaces:
     int count, limit
 
 
-def choose_thresholds(values, int max_bins, row_t n_zeros=0):
+def choose_thresholds(values, int max_bins, row_t n_zeros=0, const double[::1] extremes=None):
     """Return at most `max_bins - 1` ascending thresholds, each between two neighbouring values.
 
     Every distinct value gets a bin of its own if there are bins enough. Otherwise a few cuts go to what equal bins
     would blur: the tails, wide gaps, and values far more frequent than their neighbours. The rest divide the rows
-    equally. `n_zeros` more rows hold 0.
+    equally. `n_zeros` more rows hold 0. Each of the ascending `extremes` that no row holds joins them as one row.
     """
-    if n_zeros:
-        values = np.concatenate([values, [False]])
-    cdef double[::1] distinct = np.sort(values[values == values]).astype(np.float64, copy=False)
-    cdef row_t[::1] counts = np.empty(distinct.shape[0], np.intp)
-    cdef uint8_t[::1] starts_bin = np.zeros(distinct.shape[0], np.uint8)
-    cdef double[::1] thresholds = np.empty(min(max_bins, distinct.shape[0]))
+    ordered = np.sort(np.concatenate([values, [False]]) if n_zeros else values)
+    cdef row_t n_values = len(ordered), room = n_values + (0 if extremes is None else extremes.shape[0])
+    cdef double[::1] distinct = np.empty(room)
+    cdef row_t[::1] counts = np.empty(room, np.intp)
+    cdef uint8_t[::1] starts_bin = np.zeros(room, np.uint8)
+    cdef double[::1] thresholds = np.empty(min(max_bins, room))
     cdef row_t i, n_distinct, n_thresholds = 0
+    distinct.base[:n_values] = ordered
     with nogil:
-        n_distinct = count_distinct(distinct, counts)
+        while n_values and isnan(distinct[n_values - 1]):
+            n_values -= 1
+        n_distinct = count_distinct(distinct[:n_values], counts)
         for i in range(n_distinct if n_zeros else 0):
             counts[i] += (n_zeros - 1) * (distinct[i] == 0)
+        if extremes is not None:
+            n_distinct = join_lacking(extremes, distinct, counts, n_distinct)
         if n_distinct > max_bins:
             place_cuts(distinct[:n_distinct], counts[:n_distinct], max_bins, starts_bin)
         for i in range(1, n_distinct):
@@ -60,6 +65,29 @@ cdef row_t count_distinct(double[::1] ordered, row_t[::1] counts) noexcept nogil
             n_distinct += 1
             first_of_run = row
     return n_distinct
+
+
+cdef row_t join_lacking(
+    const double[::1] extremes, double[::1] distinct, row_t[::1] counts, row_t n_distinct
+) noexcept nogil:
+    """Merge in the extremes that are not among the distinct values, and return how many values there then are."""
+    cdef row_t i, old = 0, n_lacking = 0
+    for i in range(extremes.shape[0]):
+        while old < n_distinct and distinct[old] < extremes[i]:
+            old += 1
+        n_lacking += old == n_distinct or distinct[old] != extremes[i]
+    cdef row_t n_joined = n_distinct + n_lacking
+    # From the top down, so that no value is overwritten before it has moved.
+    i, old = extremes.shape[0] - 1, n_distinct - 1
+    while n_lacking:
+        if old >= 0 and distinct[old] >= extremes[i]:
+            i -= distinct[old] == extremes[i]
+            distinct[old + n_lacking], counts[old + n_lacking] = distinct[old], counts[old]
+            old -= 1
+        else:
+            distinct[old + n_lacking], counts[old + n_lacking] = extremes[i], 1
+            i, n_lacking = i - 1, n_lacking - 1
+    return n_joined
 
 
 cdef void place_cuts(

@@ -14,7 +14,8 @@ from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import MAX_BINS
 from boostcore.data.tables.containers import Table
-from boostcore.numerics.random import Purpose, stream_key, uniforms_at
+from boostcore.data.tables.indexing import count, sum_taken, take_each
+from boostcore.numerics.random import Purpose, are_drawn, stream_key, uniforms_at
 from boostcore.schema import Schema
 
 _KEY = stream_key(0, Purpose.COPIES, 0)
@@ -25,12 +26,12 @@ _MIN_COPIED_FRACTION = 0.02
 _MARGIN = 4
 
 
-def find_copies(columns: BinTable, target: np.ndarray, shard: RowShard) -> np.ndarray | None:
+def find_copies(columns: BinTable, target: np.ndarray, shard: RowShard, n_threads: int = 1) -> np.ndarray | None:
     """Return a number for each row of the whole fit, which copies share, or None if the table has hardly any."""
-    hashes = _hash_rows(columns)
-    is_surveyed = uniforms_at(_KEY, hashes) < _SURVEYED_ROWS / shard.n_rows
-    n_twins = shard.comm.allreduce(_count_twins, (hashes[is_surveyed], target[is_surveyed]))
-    if not n_twins or _are_explained(columns, shard, n_twins):
+    hashes = _hash_rows(columns, n_threads)
+    surveyed = np.flatnonzero(are_drawn(_KEY, hashes, _SURVEYED_ROWS / shard.n_rows))
+    n_twins = shard.comm.allreduce(_count_twins, take_each([hashes, target], surveyed, n_threads))
+    if not n_twins or _are_explained(columns, shard, n_twins, n_threads):
         return None
     return np.unique(shard.allgather(hashes), return_inverse=True)[1]
 
@@ -38,53 +39,65 @@ def find_copies(columns: BinTable, target: np.ndarray, shard: RowShard) -> np.nd
 def find_copies_in_table(table: Table, schema: Schema, target: np.ndarray, n_threads: int) -> np.ndarray | None:
     """The same for rows that are not binned yet."""
     columns = Binning.learn(table, schema, MAX_BINS, n_threads).apply(table, n_threads)
-    return find_copies(columns, target, RowShard(table.n_rows))
+    return find_copies(columns, target, RowShard(table.n_rows), n_threads)
 
 
-def _hash_rows(columns: BinTable) -> np.ndarray:
+def _hash_rows(columns: BinTable, n_threads: int) -> np.ndarray:
     """Add up a random number for each cell's column and bin, so that it does not matter which columns are sparse."""
 
     def terms(positions: np.ndarray | int, bins: np.ndarray) -> np.ndarray:
         return (uniforms_at(_KEY, np.asarray(positions << 16 | bins.astype(np.intp))) * 2**36).astype(np.intp)
 
+    tables = [terms(position, np.arange(_bin_limit(column))) for position, column in columns.dense.items()]
+    dense = list(columns.dense.values())
+    hashes = sum_taken(tables, dense, n_threads) if dense else np.zeros(columns.n_rows, np.intp)
+    if len(dense) == columns.n_columns:
+        return hashes
     positions = np.arange(columns.n_columns)
     zero_terms = terms(positions, columns.zero_bins)
-    hashes = np.full(columns.n_rows, np.delete(zero_terms, list(columns.dense)).sum())
-    for position, column in columns.dense.items():
-        hashes += terms(position, np.arange(int(column.max(initial=0)) + 1)).take(column)
+    hashes += np.delete(zero_terms, list(columns.dense)).sum()
     position_of_cell = np.repeat(positions, np.diff(columns.starts))
     np.add.at(hashes, columns.rows, terms(position_of_cell, columns.bins) - zero_terms[position_of_cell])
     return hashes
 
 
-def _count_twins(parts: list[tuple[np.ndarray, np.ndarray]]) -> float:
-    """Return how many equal rows the average row has, or 0 if they are few or their targets differ."""
+def _bin_limit(column: np.ndarray) -> int:
+    return 256 if column.itemsize == 1 else int(column.max(initial=0)) + 1
+
+
+def _count_twins(parts: list[list[np.ndarray]]) -> float:
+    """Return how many equal rows the average row has, or 0 if they are few or their targets differ.
+
+    Equal rows form a set, and those of a set that have the same target a subset.
+    """
     hashes, target = map(np.concatenate, zip(*parts, strict=True))
-    n_equal = _count_equal(hashes)
-    is_repeated = n_equal > 0
-    if np.count_nonzero(is_repeated) <= 2 * _MIN_COPIED_FRACTION * len(hashes):
+    n_rows, set_sizes = len(hashes), np.unique(hashes, return_counts=True)[1]
+    n_repeated = n_rows - np.count_nonzero(set_sizes == 1)
+    if n_repeated <= 2 * _MIN_COPIED_FRACTION * n_rows:
         return 0.0
-    target_numbers = np.unique(target, return_inverse=True)[1]
-    n_agreeing = _count_equal(np.unique(hashes, return_inverse=True)[1] * len(hashes) + target_numbers)
-    differing = 1 - math.fsum(n_agreeing[is_repeated] / n_equal[is_repeated]) / np.count_nonzero(is_repeated)
-    differing_by_chance = 1 - _count_equal(target_numbers).sum() / (len(hashes) * (len(hashes) - 1))
-    return n_equal.sum() / len(hashes) if _MARGIN * differing < differing_by_chance else 0.0
+    set_of_row = np.unique(hashes, return_inverse=True)[1]
+    _, target_of_row, target_sizes = np.unique(target, return_inverse=True, return_counts=True)
+    subsets, subset_sizes = np.unique(set_of_row * n_rows + target_of_row, return_counts=True)
+    is_shared = subset_sizes > 1
+    sizes, n_equal = subset_sizes[is_shared], set_sizes[subsets[is_shared] // n_rows] - 1
+    differing = 1 - math.fsum(np.repeat((sizes - 1) / n_equal, sizes).tolist()) / n_repeated
+    differing_by_chance = 1 - _count_pairs(target_sizes) / (n_rows * (n_rows - 1))
+    return _count_pairs(set_sizes) / n_rows if _MARGIN * differing < differing_by_chance else 0.0
 
 
-def _count_equal(values: np.ndarray) -> np.ndarray:
-    """Return for each value how many others equal it."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return counts[places] - 1
+def _count_pairs(sizes: np.ndarray) -> int:
+    """Return the ordered pairs of rows within sets of these sizes."""
+    return int((sizes * (sizes - 1)).sum())
 
 
-def _are_explained(columns: BinTable, shard: RowShard, n_twins: float) -> bool:
+def _are_explained(columns: BinTable, shard: RowShard, n_twins: float, n_threads: int) -> bool:
     """Whether a row would have about as many equal ones if the columns were independent."""
     n_rows, comm = shard.n_rows, shard.comm
     expected_twins, may_vary = float(n_rows), np.diff(columns.starts) > 0
     may_vary[list(columns.dense)] = True
     for position in np.flatnonzero(comm.allreduce_max(may_vary)).tolist():
         column = columns.column(position)
-        counts = comm.allreduce_sum(np.bincount(column, minlength=256**column.itemsize))
+        counts = comm.allreduce_sum(count(column, 256**column.itemsize, n_threads))
         expected_twins *= math.fsum((counts[counts > 0] / n_rows) ** 2)
         if _MARGIN * expected_twins < n_twins:
             return False

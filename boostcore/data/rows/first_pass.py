@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.data.binning.bin_mapper import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning, thresholds_from_sample
+from boostcore.data.binning.bin_mapper import THRESHOLD_SAMPLE_ROWS, THRESHOLD_STREAM, Binning
 from boostcore.data.binning.extremes import extreme_values, extremes_of
+from boostcore.data.binning.thresholds import choose_thresholds
 from boostcore.data.rows.batches import Batch, BatchForm
 from boostcore.data.tables.columns import Column, Levels, as_levels, level_counts, merge_orders
 from boostcore.data.tables.encoding import encode_column
@@ -133,7 +134,7 @@ class Survey:
         ordered = [position for position, feature in enumerate(features) if feature.kind is not Kind.CATEGORY]
 
         def thresholds_of(position: int) -> np.ndarray:
-            return thresholds_from_sample(self._values[0][position], self._columns[position].extremes, max_bins)
+            return choose_thresholds(self._values[0][position], max_bins, extremes=self._columns[position].extremes)
 
         found = parallel_map(thresholds_of, ordered, n_threads)
         schema = Schema.of(features, self._form.named, self._form.offset_source)

@@ -11,6 +11,7 @@ from boostcore.collective.communicator import Communicator
 from boostcore.collective.row_shard import RowShard
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.tables.containers import SomeColumns, SparseTable, Table, read_table
+from boostcore.data.tables.indexing import take
 from boostcore.data.tables.offsets import read_offsets, require_finite
 from boostcore.data.tables.row_order import require_same_order
 from boostcore.data.tables.schema_inference import find_columns, infer_schema
@@ -48,17 +49,22 @@ class Rows:
     def __len__(self) -> int:
         return len(self.target)
 
-    def take(self, numbers: np.ndarray) -> Rows:
+    def take(self, numbers: np.ndarray, n_threads: int = 1) -> Rows:
         """Return the rows that have these numbers among those of all processes."""
-        return self._at(*self.shard.take(numbers))
+        return self._at(*self.shard.take(numbers), n_threads)
 
-    def where(self, mask: np.ndarray) -> Rows:
-        return self._at(*self.shard.where(mask))
+    def where(self, mask: np.ndarray, n_threads: int = 1) -> Rows:
+        return self._at(*self.shard.where(mask), n_threads)
 
-    def _at(self, own: np.ndarray, shard: RowShard) -> Rows:
-        others = (self.weights, self.offsets, self.queries, self.earlier_scores)
-        weights, offsets, queries, scores = (None if each is None else each.take(own, axis=-1) for each in others)
-        return Rows(self.columns.take(own), self.target[own], weights, offsets, queries, scores, shard)
+    def _at(self, own: np.ndarray, shard: RowShard, n_threads: int) -> Rows:
+        columns, target = self.columns.take(own, n_threads), take(self.target, own, n_threads)
+        weights, queries = (
+            None if each is None else take(each, own, n_threads) for each in (self.weights, self.queries)
+        )
+        offsets, scores = (
+            None if each is None else each.take(own, axis=1) for each in (self.offsets, self.earlier_scores)
+        )
+        return Rows(columns, target, weights, offsets, queries, scores, shard)
 
 
 @dataclass(frozen=True, eq=False)

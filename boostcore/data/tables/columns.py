@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.checks.messages import listed
+from boostcore.data.tables.indexing import count, take
 from boostcore.data.text.readings import Readings
 from boostcore.schema import Category, Kind
 
@@ -50,7 +51,7 @@ class Levels:
 
     def spread(self, per_level: Sequence[Any], missing: Any, dtype: type) -> np.ndarray:
         """Give each row the entry for its level."""
-        return np.array([*per_level, missing], dtype)[self.positions]
+        return take(np.array([*per_level, missing], dtype), self.positions)
 
 
 Column = Numbers | Levels
@@ -179,4 +180,4 @@ def is_filled(level: Any) -> bool:
 
 def level_counts(column: Levels) -> np.ndarray:
     """Return how many rows hold each level."""
-    return np.bincount(column.positions.astype(np.intp) + 1, minlength=len(column.levels) + 1)[1:]
+    return count(column.positions, len(column.levels) + 1)[:-1]

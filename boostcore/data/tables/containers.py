@@ -192,7 +192,7 @@ class SparseTable(Table):
             matrix.sum_duplicates()
         return matrix
 
-    def take(self, rows: np.ndarray) -> Table:
+    def take(self, rows: np.ndarray) -> SparseTable:
         return SparseTable(self.canonical[rows])
 
     def _read(self, position: int) -> Column:

@@ -70,7 +70,7 @@ def encode_column(column: Column, feature: Feature) -> np.ndarray:
         return column.values
     column = as_levels(column)
     counts = level_counts(column)
-    used = [level if count else None for level, count in zip(column.levels, counts, strict=True)]
+    used = [level if count else None for level, count in zip(column.levels, counts.tolist(), strict=True)]
     if feature.kind is Kind.CATEGORY:
         return column.spread([_encode_label(level, feature) for level in used], MISSING_CODE, np.uint16)
     if feature.kind is Kind.ORDINAL or not any(isinstance(level, str) for level in used):
@@ -101,6 +101,8 @@ def encode_value(value: Any, feature: Feature) -> float:
 
 
 def _encode_label(value: Any, feature: Feature) -> int:
+    if type(value) is str and value in feature.codes:
+        return feature.codes[value]
     if is_missing(value):
         return MISSING_CODE
     label = plain_value(value)[1]

@@ -90,6 +90,11 @@ def _declared_order(series: nw.Series[Any]) -> list[Any] | None:
 
 
 def _read_levels(series: nw.Series[Any], categorical: bool) -> Levels:
+    if series.implementation.is_pandas() and series.to_native().dtype == "category":
+        array = series.to_native().array
+        # A few rows may come with a long list of categories, which would take longer to read than they do.
+        if len(array.categories) <= len(array):
+            return Levels(array.codes, array.categories.tolist(), categorical)
     if series.implementation.is_pandas_like():
         # Many times faster than the general way, which narwhals does with a join in pandas.
         positions, distinct = series.to_native().factorize()

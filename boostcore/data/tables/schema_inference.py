@@ -24,7 +24,7 @@ from boostcore.data.tables.precision import LARGEST_EXACT_INTEGER, fits_float64,
 from boostcore.data.text.notation import TextColumn, choose_notations
 from boostcore.data.text.survey import TextSurvey
 from boostcore.limits import MAX_CATEGORIES
-from boostcore.schema import Category, Feature, Kind, Schema, category_order
+from boostcore.schema import Category, Feature, Kind, Schema, sorted_categories
 
 
 def infer_schema(
@@ -143,21 +143,23 @@ def count_categories(column: Column) -> Counter[Category]:
     counts, levels = Counter[Category](), as_levels(column)
     for level, count in zip(levels.levels, level_counts(levels).tolist(), strict=True):
         if count and is_filled(level):
-            counts[plain_value(level)[1]] += count
+            label = level if type(level) is str else plain_value(level)[1]
+            counts[label] = counts.get(label, 0) + count
     return counts
 
 
 def has_floats(counts: Counter[Category]) -> bool:
-    return any(type(category) is float for category in counts)
+    return float in map(type, counts)
 
 
 def most_frequent(counts: Counter[Category], max_categories: int, floats_seen: bool = False) -> tuple[Category, ...]:
     """Beside floats, whole numbers become floats too, so that it does not matter whether 1 or 1.0 came first."""
-    ordered = sorted(counts, key=category_order)
-    kept = set(sorted(ordered, key=counts.__getitem__, reverse=True)[:max_categories])
-    as_floats = floats_seen or has_floats(counts)
+    ordered = sorted_categories(counts)
+    if len(ordered) > max_categories:
+        kept = set(sorted(ordered, key=counts.__getitem__, reverse=True)[:max_categories])
+        ordered = [each for each in ordered if each in kept]
+    if not (floats_seen or has_floats(counts)):
+        return tuple(ordered)
     return tuple(
-        float(each) if as_floats and isinstance(each, int) and abs(each) <= LARGEST_EXACT_INTEGER else each
-        for each in ordered
-        if each in kept
+        float(each) if isinstance(each, int) and abs(each) <= LARGEST_EXACT_INTEGER else each for each in ordered
     )

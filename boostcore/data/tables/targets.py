@@ -8,6 +8,7 @@ import numpy as np
 from boostcore.collective.communicator import LOCAL, Communicator
 from boostcore.data.tables.columns import Column, Levels, Numbers, as_levels, factorize, plain_value, read_array
 from boostcore.data.tables.containers import as_array
+from boostcore.data.tables.indexing import count, take
 from boostcore.data.tables.precision import as_float, refuse_if_merged
 from boostcore.limits import check_classes
 from boostcore.numerics.exact_sums import summarise
@@ -79,17 +80,28 @@ def numeric_target(target: np.ndarray, comm: Communicator = LOCAL) -> np.ndarray
     return numbers
 
 
-def distinct_labels(target: np.ndarray) -> np.ndarray:
+def _table_length(labels: np.ndarray) -> int:
+    """Return one more than the highest label, if they are whole numbers that can index a small table, or else 0."""
+    if labels.dtype.kind not in "iu" or not len(labels):
+        return 0
+    # Seen without its sign, a negative number is a large one.
+    highest = int(labels.view(labels.dtype.str.replace("i", "u")).max())
+    return highest + 1 if highest < min(len(labels), np.iinfo(labels.dtype).max) else 0
+
+
+def distinct_labels(target: np.ndarray, n_threads: int = 1) -> np.ndarray:
     """Return them in order."""
+    if length := _table_length(target):
+        return np.flatnonzero(count(target, length, n_threads)).astype(target.dtype)
     if target.dtype != object:
         return np.unique(target)
     labels = sorted(factorize(target, "y").levels, key=lambda label: category_order(plain_value(label)[1]))
     return np.fromiter(labels, object, len(labels))
 
 
-def find_classes(target: np.ndarray, comm: Communicator = LOCAL) -> np.ndarray:
+def find_classes(target: np.ndarray, comm: Communicator = LOCAL, n_threads: int = 1) -> np.ndarray:
     """Return the distinct labels of all the processes' rows, of which there must be several."""
-    classes = comm.allreduce(lambda parts: distinct_labels(np.concatenate(parts)), distinct_labels(target))
+    classes = comm.allreduce(lambda parts: distinct_labels(np.concatenate(parts)), distinct_labels(target, n_threads))
     if len(classes) == 0:
         raise ValueError("X and y have no rows, and training needs at least one.")
     if len(classes) < 2:
@@ -114,9 +126,12 @@ def find_labels(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return column.spread([position_of.get(plain_value(level), -1) for level in column.levels], -1, np.intp)
 
 
-def class_positions(target: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def class_positions(target: np.ndarray, classes: np.ndarray, dtype: type = np.intp, n_threads: int = 1) -> np.ndarray:
     """Return each row's position in `classes`."""
-    positions = find_labels(target, classes)
+    if target.dtype.kind == classes.dtype.kind and (length := _table_length(target)):
+        positions = take(find_labels(np.arange(length, dtype=target.dtype), classes).astype(dtype), target, n_threads)
+    else:
+        positions = find_labels(target, classes).astype(dtype, copy=False)
     if positions.min(initial=0) < 0:
         raise ValueError(f"The label {target[positions < 0].tolist()[0]!r} does not occur in the training rows.")
     return positions

@@ -15,11 +15,12 @@ from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import MAX_BINS
 from boostcore.data.binning.empty_columns import are_worth_dropping, columns_to_keep
+from boostcore.data.tables.indexing import take_each
 from boostcore.limits import FEW_CATEGORIES
 from boostcore.runtime.pool import parallel_map
 from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.groupings import identity_groupings
-from boostcore.trees.core.target_statistics import TargetStatistics
+from boostcore.trees.core.target_statistics import RowSurvey, TargetStatistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +48,26 @@ class FeaturePlan:
     """
 
     def __init__(self, binning: Binning, table: BinTable, statistics: TargetStatistics, n_threads: int) -> None:
-        comm = statistics.shard.comm
+        comm, self._n_threads = statistics.shard.comm, n_threads
         self.binning, self.searched = binning, _searched_features(binning, table, comm)
         max_bins = min(binning.max_bins or MAX_BINS, MAX_BINS)
         categorical = [feature for feature in binning.schema.non_numbers if feature not in binning.thresholds]
 
-        def columns_of(feature: int) -> list[CategoryColumn]:
-            n_codes = len(binning.schema.non_numbers[feature].categories) + 1
-            return _category_columns(feature, table.dense[feature], n_codes, statistics, max_bins)
+        n_codes = {feature: len(binning.schema.non_numbers[feature].categories) + 1 for feature in categorical}
+        many = [feature for feature in categorical if n_codes[feature] - 1 > FEW_CATEGORIES]
+        by_feature = {
+            feature: [_own_column(feature, n_codes[feature])] for feature in categorical if feature not in many
+        }
+        if many:
+            survey = statistics.survey_rows(n_threads)
 
-        found = parallel_map(columns_of, categorical, comm.max_concurrent_tasks(n_threads))
+            def columns_of(feature: int) -> list[CategoryColumn]:
+                return _grouped_columns(feature, table.dense[feature], n_codes[feature], statistics, survey, max_bins)
+
+            by_feature.update(
+                zip(many, parallel_map(columns_of, many, comm.max_concurrent_tasks(n_threads)), strict=True)
+            )
+        found = [by_feature[feature] for feature in categorical]
         further = [column for columns in found for column in columns[1:]]
         self.category_columns = {self.first_column(columns[0].feature): columns[0] for columns in found}
         self.category_columns |= dict(enumerate(further, start=len(self.searched)))
@@ -66,6 +77,13 @@ class FeaturePlan:
             self.n_bins[position], self.is_set[position] = column.n_bins, column.is_set
         columns = self.category_columns.items()
         self.out_of_fold_columns = tuple(position for position, each in columns if each.out_of_fold_bins is not None)
+
+    def category_bins(self, table: BinTable) -> dict[int, list[np.ndarray]]:
+        """Return the bins that a table's rows have in each column of categories, under each of its groupings."""
+        return {
+            position: take_each(column.groupings, table.dense[column.feature], self._n_threads)
+            for position, column in self.category_columns.items()
+        }
 
     def first_column(self, feature: int) -> int:
         return int(np.searchsorted(self.searched, feature))
@@ -102,17 +120,19 @@ def _searched_features(binning: Binning, table: BinTable, comm: Communicator) ->
     return columns_to_keep(varies)
 
 
-def _category_columns(
-    feature: int, codes: np.ndarray, n_codes: int, statistics: TargetStatistics, max_bins: int
+def _own_column(feature: int, n_codes: int) -> CategoryColumn:
+    return CategoryColumn(feature, [np.arange(n_codes, dtype=np.uint8)], n_codes, is_set=True, keeps_codes=True)
+
+
+def _grouped_columns(
+    feature: int, codes: np.ndarray, n_codes: int, statistics: TargetStatistics, survey: RowSurvey, max_bins: int
 ) -> list[CategoryColumn]:
-    if n_codes - 1 <= FEW_CATEGORIES:
-        return [CategoryColumn(feature, [np.arange(n_codes, dtype=np.uint8)], n_codes, is_set=True, keeps_codes=True)]
     counts = statistics.count_rows(codes, n_codes)
     columns = [
         CategoryColumn(feature, [grouping], int(grouping.max()) + 1, is_set=True)
         for grouping in identity_groupings(counts)
     ]
-    if (order := statistics.order(codes, counts, max_bins)) is not None:
+    if (order := statistics.order(codes, counts, max_bins, survey)) is not None:
         row_bins = order.out_of_fold_bins, order.left_out_bins
         columns.append(CategoryColumn(feature, order.groupings, order.n_bins, False, *row_bins))
     return columns

@@ -33,7 +33,7 @@ class TrainingColumns:
             for position, column in plan.category_columns.items()
             if column.out_of_fold_bins is not None
         }
-        self._grouped = self._group(table)
+        self._grouped = plan.category_bins(table)
         self.columns = _first_output(table.select(plan.searched), self._grouped)
 
     def training_rows(self, n_learners: int, n_threads: int) -> list[tuple[BinnedMatrix, BinColumns, OutputColumns]]:
@@ -58,15 +58,9 @@ class TrainingColumns:
 
     def other_rows(self, table: BinTable) -> tuple[BinColumns, OutputColumns]:
         """Return the bins of rows that were not trained on."""
-        grouped = self._group(table)
+        grouped = self.plan.category_bins(table)
         bins = BinColumns(_first_output(table.select(self.plan.searched), grouped))
         return bins, OutputColumns((bins, grouped))
-
-    def _group(self, table: BinTable) -> dict[int, list[np.ndarray]]:
-        return {
-            position: [grouping[table.dense[column.feature]] for grouping in column.groupings]
-            for position, column in self.plan.category_columns.items()
-        }
 
 
 def _first_output(table: BinTable, by_output: Mapping[int, list[np.ndarray]]) -> BinTable:
