@@ -50,7 +50,7 @@ def pilot_hold_outs(problem: BoostingProblem, seed: int) -> list[HoldOut]:
     units = Units(rows.target, rows.shard, groups, copies, by_class=problem.task.classes is not None)
     if groups is None and copies is None and problem.n_rows >= _MANY_ROWS:
         is_held = units.rough_fold(N_FOLDS, seed)
-        return [(rows.where(~is_held), rows.where(is_held))]
+        return [(rows.where(~is_held, problem.n_threads), rows.where(is_held, problem.n_threads))]
     n_pilots = 4 if problem.n_rows < 2500 else 2 if problem.n_rows < _MANY_ROWS else 1
     return hold_outs_of(rows, units.folds(N_FOLDS, seed)[:n_pilots]) if len(units) >= N_FOLDS else []
 
