@@ -61,6 +61,7 @@ WITHOUT_HOT_LOOPS = {
     "boostcore.runtime.cpu",
     "boostcore.runtime.pool",
     "boostcore.runtime.spill",
+    "boostcore.runtime.stages",
     "boostcore.trees.leafwise.distributed_splitter",
     "boostcore.trees.core.best_first",
     "boostcore.trees.histogram.probes",

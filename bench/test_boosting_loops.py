@@ -18,7 +18,7 @@ from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.losses.links import Link
 from boostcore.losses.registry import make_loss
 from boostcore.model.predict.routing import BINNED_NODE
-from boostcore.numerics.exact_sums import summarise
+from boostcore.numerics.exact_sums import Summariser
 from boostcore.reference import binning, boosting, losses, randomness, sampling, trees
 from boostcore.trees.growers import TreeSettings
 from boostcore.trees.histogram.binned_matrix import BinnedMatrix
@@ -103,14 +103,13 @@ def test_probabilities(measure):
 
 
 def test_exact_sums(measure, engine, twin):
-    earlier = engine.source.gradient_summary
-    measure(lambda: summarise(engine.gradients, 1, earlier), lambda: sampling.summarise(twin.gradients))
+    measure(Summariser([engine.gradients]).update, lambda: sampling.summarise(twin.gradients))
 
 
 def test_draw_a_sample(measure, engine, twin):
     sample = Sample(engine.bins)
     measure(
-        lambda: sample.draw(Gradients(engine.gradients, engine.hessians, earlier=engine.source), 0.15, 0, 1),
+        lambda: sample.draw(engine.source, 0.15, 0, 1),
         lambda: sampling.draw_sample(twin.gradients, twin.hessians, twin.rows, 0.15, 0),
     )
 

@@ -132,8 +132,6 @@ def _add_tree(
     rows: ScoredRows, leaves: LeafAssignment, columns: OutputColumns, number: int, nodes: np.ndarray, values: np.ndarray
 ) -> None:
     """Add tree `number` to the rows' scores. It has a value a node for its own output, or one for every output."""
-    by_output = values.reshape(len(nodes), -1).T
-    columns.select(number % len(rows.scores))
-    leaves.assign(nodes)
-    for output, each in enumerate(by_output, start=number * len(by_output) % len(rows.scores)):
-        leaves.add_values(each, rows.scores[output])
+    output = number % len(rows.scores)
+    columns.select(output)
+    leaves.add_tree(nodes, values, rows.scores if values.size > len(nodes) else rows.scores[output])

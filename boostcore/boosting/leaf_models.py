@@ -12,9 +12,11 @@ from boostcore.losses.loss import Loss
 from boostcore.numerics.exact_sums import sum_by_group, summarise
 from boostcore.numerics.minimise import minimise_along
 from boostcore.trees.core.tree import BinnedTree
-from boostcore.trees.leaves.exact_leaves import minimise_by_node
-from boostcore.trees.leaves.leaf_values import average_upwards
+from boostcore.trees.leaves.exact_leaves import minimise_leaves, whole_weights
+from boostcore.trees.leaves.leaf_sums import average_upwards
 from boostcore.trees.leaves.monotone import make_monotone
+from boostcore.trees.leaves.residuals import Residuals
+from boostcore.trees.leaves.row_leaves import RowLeaves
 
 # Where the trees separate the classes the loss has no minimum. This far along, it is zero to rounding.
 _LONGEST_LOGIT_STEP = 36.0
@@ -30,11 +32,9 @@ class GrownTree:
     tree: BinnedTree
     round_number: int
     output: int
-    node_of_row: Callable[[], np.ndarray]
-    # Given a value a node and a score a row, adds to each score the value of its row's leaf.
-    add_values: Callable[[np.ndarray, np.ndarray], None]
-    # Given any output, returns the nodes' Newton steps for its gradients.
-    newton_steps: Callable[[int], np.ndarray]
+    leaves: RowLeaves
+    # Returns the Newton steps of every output, shaped (nodes, outputs).
+    vector_steps: Callable[[], np.ndarray]
 
 
 SetLeaves = Callable[[GrownTree], BinnedTree]
@@ -60,21 +60,21 @@ class LeafModel:
         self._directions = None if directions is None else np.array(directions, np.int8)
 
     def fit_round(self, grow: TreeSource, number: int) -> FittedRound:
-        self.rows.take_derivatives(self.rows.scores)
+        self.rows.renew_derivatives()
         return grow(number, self.set_leaves), {}
 
     def set_leaves(self, grown: GrownTree) -> BinnedTree:
         """Return the finished tree, and add it to the scores. Threads may do this for several outputs at once."""
         tree = self.constrain(grown.tree)
         if self.rows.loss.loses_the_total:
-            tree = replace(tree, values=tree.values + self.rows.shift_to_total(tree.values.take(grown.node_of_row())))
-        grown.add_values(tree.values, self.rows.scores[grown.output])
+            tree = replace(tree, values=tree.values + self.rows.shift_to_total(tree.values.take(grown.leaves.nodes())))
+        self.rows.add_tree(grown.leaves, tree.values, grown.output)
         return tree
 
     def add_to(self, steps: np.ndarray, grown: GrownTree) -> BinnedTree:
         """Add a tree to `steps` and not yet to the scores, for a leaf model that looks at the whole round first."""
         tree = self.constrain(grown.tree)
-        grown.add_values(tree.values, steps[grown.output])
+        grown.leaves.add_values(tree.values, steps[grown.output])
         return tree
 
     def constrain(self, tree: BinnedTree) -> BinnedTree:
@@ -87,15 +87,16 @@ class LeafModel:
 class ExactLeaves(LeafModel):
     """For a loss with no useful curvature: each leaf takes the exact minimiser of the loss of its residuals."""
 
+    def __init__(self, rows: TrainingRows, learning_rate: float, directions: list[int] | None) -> None:
+        super().__init__(rows, learning_rate, directions)
+        self._weights = whole_weights(rows.weights, len(rows.targets), rows.shard.comm)
+
     def set_leaves(self, grown: GrownTree) -> BinnedTree:
-        rows, n_nodes = self.rows, len(grown.tree.nodes)
+        rows = self.rows
         level, delta = rows.loss.exact_leaves(grown.output)  # type: ignore[misc]
-        in_bag = rows.in_bag(grown.round_number)
-        weights = (np.ones(len(rows.targets)) if rows.weights is None else rows.weights) * in_bag
-        residuals = rows.targets - rows.scores[grown.output]
-        values = minimise_by_node(
-            grown.node_of_row(), n_nodes, residuals, weights, level, delta, rows.n_threads, rows.shard.comm
-        )
+        bag = rows.subsample, rows.bag_key(grown.round_number), rows.shard.global_rows
+        residuals = Residuals(grown.leaves, rows.targets, rows.scores[grown.output], self._weights, *bag)
+        values = minimise_leaves(residuals, level, delta, rows.shard.comm)
         tree = _with_leaves(grown.tree, values)
         return super().set_leaves(replace(grown, tree=replace(tree, values=tree.values * self.learning_rate)))
 
@@ -106,11 +107,9 @@ class VectorLeaves(LeafModel):
     has_vector_leaves = True
 
     def set_leaves(self, grown: GrownTree) -> BinnedTree:
-        by_output = []
-        for output, scores in enumerate(self.rows.scores):
-            by_output.append(grown.newton_steps(output))
-            grown.add_values(by_output[-1], scores)
-        return replace(grown.tree, values=np.column_stack(by_output))
+        values = grown.vector_steps()
+        self.rows.add_tree(grown.leaves, values, grown.output)
+        return replace(grown.tree, values=values)
 
 
 class LineSearchLeaves(LeafModel):
@@ -127,7 +126,7 @@ class LineSearchLeaves(LeafModel):
         step_size = self._best_step(direction, number)
         factor = self.learning_rate * step_size
         shift = rows.shift_to_total(direction[0] * factor) if rows.loss.loses_the_total else 0.0
-        rows.scores += direction * factor + shift
+        rows.scores[:] += direction * factor + shift
         return [replace(tree, values=tree.values * factor + shift) for tree in trees], {"step_size": step_size}
 
     def _best_step(self, direction: np.ndarray, round_number: int) -> float:
@@ -160,7 +159,7 @@ class BacktrackingLeaves(LeafModel):
         rows, steps = self.rows, np.zeros_like(self.rows.scores)
 
         def add_to_steps(grown: GrownTree) -> BinnedTree:
-            self._node_of_row[grown.output] = grown.node_of_row()
+            self._node_of_row[grown.output] = grown.leaves.nodes()
             return self.add_to(steps, grown)
 
         trees = grow(number, add_to_steps)
@@ -180,7 +179,7 @@ class BacktrackingLeaves(LeafModel):
             trees = [self._halved(tree, own_slopes > 0) for tree, own_slopes in zip(trees, slopes, strict=True)]
             steps = np.array([tree.values[nodes] for tree, nodes in zip(trees, self._node_of_row, strict=True)])
             rows.take_derivatives(rows.scores + steps)
-        rows.scores += steps
+        rows.scores[:] += steps
         return trees, {}
 
     def _leaf_gradients(self, trees: list[BinnedTree], round_number: int) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """Grows the trees of each round on the training rows' gradients."""
 
-import functools
 import math
 
 import numpy as np
@@ -8,12 +7,14 @@ import numpy as np
 from boostcore.boosting.leaf_models import GrownTree, LeafModel, SetLeaves
 from boostcore.boosting.parameters import BoostingParameters
 from boostcore.boosting.scored_rows import TrainingRows
-from boostcore.numerics.random import Purpose, stream_key, uniforms
+from boostcore.numerics.exact_sums import Summariser
+from boostcore.numerics.random import Purpose, stream_key
 from boostcore.runtime.pool import parallel_map
 from boostcore.training.common_parameters import count_features
 from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.tree import BinnedTree
 from boostcore.trees.growers import TreeSettings
+from boostcore.trees.histogram.class_mix import ClassMix
 from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.histogram.training_columns import TrainingColumns
 from boostcore.trees.learner import TreeLearner
@@ -28,12 +29,11 @@ class NewTrees:
     def __init__(
         self, rows: TrainingRows, features: TrainingColumns, params: BoostingParameters, leaves: type[LeafModel]
     ) -> None:
-        self._rows, self._seed, self._mixes_outputs = rows, params.random_state, leaves.has_vector_leaves
+        self._rows, self._gradients = rows, RoundGradients(rows, leaves.has_vector_leaves, params.random_state)
         self.per_round = 1 if leaves.has_vector_leaves else rows.loss.n_outputs
-        self._last_gradients: dict[int | None, Gradients] = {}
         comm, has_few_rows = rows.shard.comm, rows.shard.n_rows < _MIN_ROWS_PER_THREAD * rows.n_threads
         n_learners = min(self.per_round, comm.max_concurrent_tasks(rows.n_threads)) if has_few_rows else 1
-        self._threads_each = rows.n_threads // n_learners
+        threads_each = rows.n_threads // n_learners
         n_features = count_features(
             params.max_features, len(features.plan.binning.schema.names), len(features.plan.searched)
         )
@@ -56,52 +56,69 @@ class NewTrees:
             out_of_fold_columns=features.plan.out_of_fold_columns,
         )
         self.learners = [
-            (TreeLearner(searched, followed, settings, self._threads_each, comm), columns)
-            for searched, followed, columns in features.training_rows(n_learners, self._threads_each)
+            (TreeLearner(searched, followed, settings, threads_each, comm), columns)
+            for searched, followed, columns in features.training_rows(n_learners, threads_each)
         ]
 
     def grow(self, round_number: int, set_leaves: SetLeaves) -> list[BinnedTree]:
-        idle = list(self.learners)
+        self._gradients.start_round(round_number)
+        rows, idle = self._rows, list(self.learners)
 
         def fit_tree(tree_number: int) -> BinnedTree:
             learner, columns = idle.pop()
             # Trees with vector leaves take the outputs' target statistics in turn.
-            output = tree_number % self._rows.loss.n_outputs
+            output = tree_number % rows.loss.n_outputs
             columns.select(output)
-            gradients = self._mixed(output, round_number) if self._mixes_outputs else self._of(output, round_number)
-            tree, leaves = learner.fit_tree(gradients, tree_number), learner.assignment
+            gradients = self._gradients.for_tree(output)
+            tree = learner.fit_tree(gradients, tree_number)
 
-            def newton_steps(any_output: int) -> np.ndarray:
-                return learner.steps_for(self._of(any_output, round_number))
+            def vector_steps() -> np.ndarray:
+                scales = self._gradients.scales()
+                return learner.vector_steps.find(tree.nodes, rows.gradients, rows.hessians, scales, gradients)
 
-            tree = set_leaves(GrownTree(tree, round_number, output, leaves.nodes, leaves.add_values, newton_steps))
+            finished = set_leaves(GrownTree(tree, round_number, output, learner.assignment.leaves, vector_steps))
             idle.append((learner, columns))
-            return tree
+            return finished
 
         first = round_number * self.per_round
         return parallel_map(fit_tree, range(first, first + self.per_round), len(idle))
 
-    def _of(self, output: int, round_number: int) -> Gradients:
-        return self._in_bag(output, self._rows.gradients[output], self._rows.hessians[output], round_number)
 
-    def _mixed(self, output: int, round_number: int) -> Gradients:
-        """A random mix of the classes' gradients, for a tree that serves them all.
+class RoundGradients:
+    """Makes the `Gradients` of a round's trees: each output's own, or under `mixes_outputs` a `ClassMix` of them."""
 
-        A class then never chooses its own splits, so it cannot fit its own noise with them, and a round searches once
-        however many classes there are.
-        """
-        rows, n_outputs = self._rows, self._rows.loss.n_outputs
-        mix = 2 * uniforms(stream_key(self._seed, Purpose.CLASS_MIX, round_number), n_outputs) - 1
-        # Splits on the round's target statistics must rise, so the class that they are of must count for the mix and
-        # not against it. The classes' gradients add up to 0, so only its distance from the mean weight matters.
-        mix *= 1 if mix[output] >= math.fsum(mix) / n_outputs else -1
-        # Class by class, since NumPy's own order of adding depends on the number of rows.
-        gradients = functools.reduce(np.add, map(np.multiply, mix, rows.gradients))
-        return self._in_bag(None, gradients, functools.reduce(np.add, rows.hessians), round_number)
+    def __init__(self, rows: TrainingRows, mixes_outputs: bool, seed: int) -> None:
+        self._rows, self._seed, self._bag_key = rows, seed, 0
+        self._mix = ClassMix(rows.gradients, rows.hessians) if mixes_outputs else None
+        self._pairs = list(zip(rows.gradients, rows.hessians, strict=True))
+        if self._mix is not None:
+            self._pairs.append((self._mix.gradients, self._mix.hessians))
+        vectors = [vector for pair in self._pairs for vector in pair]
+        constant = range(1, len(vectors), 2) if rows.has_constant_hessians else ()
+        self._summariser = Summariser(vectors, rows.n_threads, rows.shard.comm, constant, totals=False)
 
-    def _in_bag(self, output: int | None, gradients: np.ndarray, hessians: np.ndarray, round_number: int) -> Gradients:
-        rows, last = self._rows, self._last_gradients.get(output)
-        bag, shard = (rows.subsample, rows.bag_key(round_number)), rows.shard
-        new = Gradients(gradients, hessians, self._threads_each, *bag, last, shard.global_rows, shard.comm)
-        self._last_gradients[output] = new
-        return new
+    def start_round(self, number: int) -> None:
+        """In one pass over the rows, do what they have put off, mix their gradients, and summarise those."""
+        stages, self._bag_key = self._rows.hand_over(), self._rows.bag_key(number)
+        if self._mix is not None:
+            # Trees with vector leaves take the outputs' target statistics in turn.
+            leading_class = number % self._rows.loss.n_outputs
+            self._mix.draw_weights(stream_key(self._seed, Purpose.CLASS_MIX, number), leading_class)
+            stages.append(self._mix)
+        self._summariser.update(after=stages)
+
+    def for_tree(self, output: int) -> Gradients:
+        rows, pair = self._rows, output if self._mix is None else len(self._pairs) - 1
+        return Gradients(
+            *self._pairs[pair],
+            subsample=rows.subsample,
+            bag_key=self._bag_key,
+            summaries=(self._summariser.summary(2 * pair), self._summariser.summary(2 * pair + 1)),
+            numbers=rows.shard.global_rows,
+            comm=rows.shard.comm,
+            has_equal_hessians=rows.has_constant_hessians and rows.weights is None,
+        )
+
+    def scales(self) -> np.ndarray:
+        """Return for each output the `fine_scale` of its gradients and of its hessians."""
+        return self._summariser.fine_scales().reshape(-1, 2)[: self._rows.loss.n_outputs]

@@ -29,7 +29,8 @@ from boostcore.training.task import Task, weigh_classes
 from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.tree import BinnedTree
 from boostcore.trees.growers import LeafPenalties
-from boostcore.trees.leaves.leaf_assignment import newton_steps, sum_upwards
+from boostcore.trees.leaves.leaf_sums import newton_steps, sum_upwards
+from boostcore.trees.leaves.row_leaves import RowLeaves
 
 
 def refit(
@@ -114,11 +115,12 @@ class _StoredTrees:
         outputs = range(output, output + old.value.shape[1])  # all of them, for vector leaves
         trees = {each: self._newton_tree(nodes, node_of_row, each) for each in outputs}
         tree = replace(trees[output], weights=reduce(np.add, (each.weights for each in trees.values())))
+        row_leaves = RowLeaves.of_nodes(node_of_row, len(nodes), self._rows.n_threads)
 
-        def add_values(values: np.ndarray, scores: np.ndarray) -> None:
-            scores += values[node_of_row]
+        def vector_steps() -> np.ndarray:
+            return np.column_stack([each.values for each in trees.values()])
 
-        return GrownTree(tree, round_number, output, lambda: node_of_row, add_values, lambda each: trees[each].values)
+        return GrownTree(tree, round_number, output, row_leaves, vector_steps)
 
     def _newton_tree(self, nodes: np.ndarray, node_of_row: np.ndarray, output: int) -> BinnedTree:
         rows, params = self._rows, self._params

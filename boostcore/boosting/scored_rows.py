@@ -6,11 +6,13 @@ import numpy as np
 
 from boostcore.data.rows.rows import Rows
 from boostcore.data.tables.targets import relative_weights
-from boostcore.losses.loss import Loss
+from boostcore.losses.loss import Derivatives, Loss
 from boostcore.numerics.elementary import portable_exp, portable_log
 from boostcore.numerics.minimise import weighted_mean
 from boostcore.numerics.random import Purpose, stream_key
 from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.stages import Stage, run_stages
+from boostcore.trees.leaves.row_leaves import RowLeaves, ScoreUpdate
 
 
 class ScoredRows:
@@ -22,8 +24,12 @@ class ScoredRows:
         self.shard, self.n_threads, self._rows = rows.shard, n_threads, rows
         loss.check_rows(self.targets, rows.offsets)
         self.start = loss.starting_scores(init, self.targets, self.weights, rows.offsets, rows.comm)
-        self.scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)
+        self._scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)
         self._set_scores(self.start[:, None])
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self._scores
 
     def restart_from_earlier_scores(self) -> None:
         if self._rows.earlier_scores is None:
@@ -38,17 +44,62 @@ class TrainingRows(ScoredRows):
     """Rows that trees are fitted to. `gradients` and `hessians` are shaped as the scores, and start at theirs.
 
     A round sees only its *bag*, a random fraction `subsample` of the rows.
+
+    Adding a tree and renewing the derivatives are *put off*, so that they can share one pass over the rows with what
+    follows. Reading the scores or the derivatives first does whatever was put off.
     """
 
     def __init__(self, rows: Rows, loss: Loss, init: Any, n_threads: int, subsample: float = 1, seed: int = 0) -> None:
+        self._put_off: list[Stage] = []
         super().__init__(rows, loss, init, n_threads)
         self.subsample, self._seed = subsample, seed
         self._mean_target: float | None = None
-        self.gradients, self.hessians = aligned_zeros((2, *self.scores.shape), np.float64)
-        self.take_derivatives(self.scores)
+        self._gradients, self._hessians = aligned_zeros((2, *self._scores.shape), np.float64)
+        self.take_derivatives(self._scores)
+        self.has_constant_hessians = loss.has_unit_hessian and loss.n_outputs == 1
+        hessians = None if self.has_constant_hessians else self._hessians
+        self._renewal = Derivatives(self.loss, self.targets, self._scores, self.weights, self._gradients, hessians)
+
+    @property
+    def scores(self) -> np.ndarray:
+        self._catch_up()
+        return self._scores
+
+    @property
+    def gradients(self) -> np.ndarray:
+        self._catch_up()
+        return self._gradients
+
+    @property
+    def hessians(self) -> np.ndarray:
+        self._catch_up()
+        return self._hessians
+
+    def add_tree(self, leaves: RowLeaves, values: np.ndarray, output: int) -> None:
+        """Add a tree to the scores. It has a value a node for this output, or one for every output."""
+        if values.size == len(values) * self.loss.n_outputs:
+            self._put_off.append(ScoreUpdate(leaves, values, self._scores))
+        else:  # the round has more trees, which will need the `leaves`
+            leaves.add_values(values, self._scores[output])
+
+    def renew_derivatives(self) -> None:
+        """Take the derivatives at the rows' own scores."""
+        if self.loss.has_block_derivatives:
+            self._put_off.append(self._renewal)
+        else:
+            self.take_derivatives(self.scores)
 
     def take_derivatives(self, scores: np.ndarray) -> None:
         self.loss.derivatives(self.targets, scores, self.weights, self.gradients, self.hessians, self.n_threads)
+
+    def hand_over(self) -> list[Stage]:
+        """Return what was put off, which the caller must now run."""
+        stages, self._put_off = self._put_off, []
+        return stages
+
+    def _catch_up(self) -> None:
+        if self._put_off:
+            run_stages(self.hand_over(), self.n_threads)
 
     def bag_key(self, round_number: int) -> int:
         return stream_key(self._seed, Purpose.SUBSAMPLE, round_number)

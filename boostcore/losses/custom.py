@@ -15,6 +15,7 @@ class CustomLoss(Loss):
 
     name = "custom"
     is_custom = True
+    has_block_derivatives = False
 
     def __init__(self, function: Callable[..., Any], n_classes: int | None, comm: Communicator = LOCAL) -> None:
         self._function, self._comm = function, comm

@@ -4,6 +4,7 @@ from numpy import ndarray
 
 from boostcore.collective.communicator import LOCAL, Communicator
 from boostcore.losses.links import Link
+from boostcore.runtime.stages import Stage
 
 class Loss:
     name: str
@@ -12,6 +13,8 @@ class Loss:
     classifies: bool
     ranks: bool
     is_custom: bool
+    has_block_derivatives: bool
+    has_unit_hessian: bool
     is_quadratic: bool
     has_unitless_gradient: bool
     max_step: float
@@ -69,4 +72,15 @@ class Loss:
         gradients: ndarray,
         hessians: ndarray,
         n_threads: int = 1,
+    ) -> None: ...
+
+class Derivatives(Stage):
+    def __init__(
+        self,
+        loss: Loss,
+        targets: ndarray,
+        scores: ndarray,
+        weights: ndarray | None,
+        gradients: ndarray,
+        hessians: ndarray | None,
     ) -> None: ...

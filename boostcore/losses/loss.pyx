@@ -5,9 +5,10 @@ import numpy as np
 from boostcore.collective.communicator import LOCAL
 from boostcore.losses.links import Link
 from boostcore.numerics.exact_sums import summarise
+from boostcore.runtime.stages import run_stages
 
-from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.widths cimport row_t
+from boostcore.runtime.stages cimport Stage
+from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
 
 
 cdef class Loss:
@@ -26,6 +27,10 @@ cdef class Loss:
     ranks = False
     # Whether it is the user's function, which gives derivatives but no values, and which no model file can hold.
     is_custom = False
+    # Whether `block_derivatives` gives its derivatives. A loss that needs more rows at once overrides `derivatives`.
+    has_block_derivatives = True
+    # Whether every row's hessian is 1 before it is weighted, whatever its score.
+    has_unit_hessian = False
     # Whether it is half the squared residual, so that least squares minimises it.
     is_quadratic = False
     # Whether the gradient is of one size in any unit of y, so that the length of a step must supply the unit.
@@ -112,10 +117,8 @@ cdef class Loss:
 
     def mean(self, targets, scores, weights=None, int n_threads=1, comm=LOCAL):
         """Return the weighted mean loss."""
-        cdef Values job = Values(self, targets, scores, weights)
-        job.values = values = np.empty(len(targets))
-        job.run_over(len(targets), 2.0 * self.n_outputs, n_threads)
-        summary = summarise(values, n_threads, comm=comm)
+        values = np.empty(len(targets))
+        summary = summarise(values, n_threads, comm, after=[Values(self, targets, scores, weights, values)])
         return summary.total / summary.count
 
     def metric(self, targets, scores, weights=None, int n_threads=1, comm=LOCAL):
@@ -124,14 +127,10 @@ cdef class Loss:
 
     def derivatives(self, targets, scores, weights, gradients, hessians, int n_threads=1):
         """Fill `gradients` and `hessians`, both shaped as `scores`, with the weighted derivatives."""
-        cdef Derivatives job = Derivatives(self, targets, scores, weights)
-        if gradients.shape != scores.shape or hessians.shape != scores.shape:
-            raise ValueError("Gradients and hessians must have the shape of the scores.")
-        job.gradients, job.hessians = gradients, hessians
-        job.run_over(len(targets), 1.0 * self.n_outputs, n_threads)
+        run_stages([Derivatives(self, targets, scores, weights, gradients, hessians)], n_threads)
 
 
-cdef class LossJob(RowJob):
+cdef class LossStage(Stage):
     cdef Loss loss
     cdef const double[::1] targets, weights
     cdef const double[:, ::1] scores
@@ -141,7 +140,7 @@ cdef class LossJob(RowJob):
         if scores.shape != (loss.n_outputs, len(targets)) or (weights is not None and len(weights) != len(targets)):
             raise ValueError("Targets, scores and weights must cover the same rows.")
         self.loss, self.targets, self.scores, self.weights = loss, targets, scores, weights
-        self.weighted = weights is not None
+        self.weighted, self.n_rows, self.nanoseconds_per_row = weights is not None, len(targets), 2.0 * loss.n_outputs
 
     cdef Block block(self, row_t start, row_t n_rows) noexcept nogil:
         return Block(&self.targets[start], &self.scores[0, start], n_rows, self.n_rows)
@@ -155,20 +154,38 @@ cdef class LossJob(RowJob):
                 values[row] *= weights[row]
 
 
-cdef class Values(LossJob):
+cdef class Values(LossStage):
+    """Fills `values` with each row's weighted loss."""
+
     cdef double[::1] values
+
+    def __init__(self, Loss loss, targets, scores, weights, values):
+        super().__init__(loss, targets, scores, weights)
+        self.values = values
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         self.loss.block_values(self.block(start, n_rows), &self.values[start])
         self.weigh(start, n_rows, &self.values[start])
 
 
-cdef class Derivatives(LossJob):
+cdef class Derivatives(LossStage):
+    """Fills `gradients` and `hessians` from the loss's `block_derivatives`. For one output, `hessians` may be None."""
+
     cdef double[:, ::1] gradients, hessians
+    cdef bint keeps_hessians
+
+    def __init__(self, Loss loss, targets, scores, weights, gradients, hessians):
+        super().__init__(loss, targets, scores, weights)
+        self.keeps_hessians = hessians is not None or loss.n_outputs > 1
+        if gradients.shape != scores.shape or (self.keeps_hessians and hessians.shape != scores.shape):
+            raise ValueError("Gradients and hessians must have the shape of the scores.")
+        self.gradients, self.hessians = gradients, hessians
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        cdef double unwanted[BLOCK_ROWS]
+        cdef double* hessians = &self.hessians[0, start] if self.keeps_hessians else &unwanted[0]
         cdef int output
-        self.loss.block_derivatives(self.block(start, n_rows), &self.gradients[0, start], &self.hessians[0, start])
+        self.loss.block_derivatives(self.block(start, n_rows), &self.gradients[0, start], hessians)
         for output in range(self.loss.n_outputs):
             self.weigh(start, n_rows, &self.gradients[output, start])
-            self.weigh(start, n_rows, &self.hessians[output, start])
+            self.weigh(start, n_rows, hessians + output * self.n_rows)

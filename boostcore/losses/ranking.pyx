@@ -41,6 +41,7 @@ cdef class LambdaRank(Loss):
 
     name = "lambdarank"
     ranks = True
+    has_block_derivatives = False
     max_step = 2.0
 
     def __init__(self, queries=()):

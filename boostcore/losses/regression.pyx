@@ -18,6 +18,7 @@ cdef class SquaredError(Loss):
 
     name = "squared_error"
     is_quadratic = True
+    has_unit_hessian = True
     metric_factor = 2.0
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:
@@ -53,6 +54,7 @@ cdef class Quantile(Loss):
 
     name = "quantile"
     parameters = ("quantile",)
+    has_unit_hessian = True
     has_unitless_gradient = True
     smooth = False
 
@@ -144,6 +146,7 @@ cdef class Huber(Loss):
 
     name = "huber"
     parameters = ("huber_delta",)
+    has_unit_hessian = True
 
     def __init__(self, double delta):
         self.delta = delta

@@ -99,7 +99,7 @@ def _mean_loss(loss: Loss, power: float, rows: Scored) -> float:
 def _scores_under(link: Link, rows: Scored) -> np.ndarray:
     """Return the scores by which `link` would give the rows' predictions."""
     own = rows.loss.link
-    if own.log_odds_factor and link.log_odds_factor:
+    if own is not link and own.log_odds_factor and link.log_odds_factor:
         return rows.scores * (own.log_odds_factor / link.log_odds_factor)
     if link.classifies or (own is link and not link.sorts_outputs):
         return rows.scores

@@ -1,6 +1,9 @@
+from collections.abc import Collection, Sequence
+
 import numpy as np
 
 from boostcore.collective.communicator import LOCAL, Communicator
+from boostcore.runtime.stages import Stage
 
 class Summary:
     count: int
@@ -9,10 +12,20 @@ class Summary:
     total: float
     fine_scale: float
 
+class Summariser(Stage):
+    def __init__(
+        self,
+        vectors: Sequence[np.ndarray],
+        n_threads: int = 1,
+        comm: Communicator = LOCAL,
+        constant: Collection[int] = (),
+        totals: bool = True,
+    ) -> None: ...
+    def update(self, after: Sequence[Stage] = ()) -> None: ...
+    def summary(self, number: int) -> Summary: ...
+    def fine_scales(self) -> np.ndarray: ...
+
 def summarise(
-    values: np.ndarray, n_threads: int = 1, expected: Summary | None = None, comm: Communicator = LOCAL
+    values: np.ndarray, n_threads: int = 1, comm: Communicator = LOCAL, after: Sequence[Stage] = ()
 ) -> Summary: ...
-def summarise_together(
-    vectors: list[np.ndarray], n_threads: int, expected: list[Summary | None], comm: Communicator
-) -> list[Summary]: ...
 def sum_by_group(values: np.ndarray, groups: np.ndarray, n_groups: int, comm: Communicator = LOCAL) -> np.ndarray: ...

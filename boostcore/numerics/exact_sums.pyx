@@ -8,13 +8,17 @@ import numpy as np
 
 from boostcore.collective.communicator import LOCAL
 from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.stages import run_stages
 
-from libc.math cimport fabs, frexp, isfinite, ldexp
+cimport cython
+from libc.math cimport NAN, fabs, frexp, isfinite, ldexp
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 from boostcore.numerics.elementary cimport exact_double, nearest_integer, size_bits
-from boostcore.runtime.machine cimport bits_of, double_of
-from boostcore.runtime.pool cimport Job, RowJob, parallel_for, threads_worth_using
+from boostcore.runtime.machine cimport CACHE_LINE, bits_of, double_of
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.runtime.stages cimport Stage
 from boostcore.runtime.widths cimport divide_up, row_t
 
 cdef enum:
@@ -65,62 +69,162 @@ cdef class Summary:
 
 
 cdef enum:
-    # The places of one vector's sums, between which lie those of a second.
-    LARGEST = 0
-    SIZES = 2
-    HEADS = 4
-    TAILS = 6
-    COUNT = 8
-    SUMMARY_LENGTH = 16      # padded, so that no two threads write to one cache line
+    # What is found of each vector. A part of the reducer has a run for each of these, and then the count of rows.
+    LARGEST, SIZES, HEADS, TAILS, N_FIELDS
+
+cdef struct Vector:
+    const double* values
+    bint is_constant
+    bint is_known           # whether the figures below are of its present values
+    int exponent            # the largest size is guessed to lie just below 2**exponent
+    double scale
+    double largest, size, total
 
 
-cdef class Summariser(RowJob):
-    cdef const double[::1] values
-    cdef double scale, tail_scale
-    cdef row_t count
-    cdef int exponent, side
+cdef class Summariser(Stage):
+    """Summarises vectors of one length, and does so again whenever their values have changed.
+
+    The sums need a scale, and the scale needs the largest size and the count. A pass guesses that these are much as
+    they last were, and is repeated for the vectors where they are not. So the guess never changes a result.
+    The vectors whose numbers are in `constant` are read only once. Without `totals`, every total is NaN.
+    """
+
+    cdef list arrays
+    cdef bytearray storage
+    cdef Vector* vectors
+    cdef Py_ssize_t n_vectors
+    cdef row_t count            # of all the processes' rows, as last found
+    cdef double tail_scale
+    cdef bint finds_totals
     cdef Reducer reducer
+    cdef int n_threads
+    cdef object comm
 
-    def __init__(self, values, Summary expected, Reducer reducer, int side, comm):
-        self.values, self.reducer, self.side = values, reducer, side
-        self.count = (1 if expected is None else expected.count) if comm.is_distributed else len(values)
-        self.exponent = exponent_above(1.0 if expected is None else expected.largest)
-        cdef int bits = SUM_BITS - exponent_above(self.count)
-        self.scale, self.tail_scale = ldexp(1.0, bits - self.exponent), ldexp(1.0, bits)
+    def __init__(self, vectors, int n_threads=1, comm=LOCAL, constant=(), bint totals=True):
+        cdef const double[::1] values
+        cdef Py_ssize_t number
+        self.arrays, self.n_vectors, self.n_rows = list(vectors), len(vectors), len(vectors[0])
+        self.n_threads, self.comm, self.finds_totals = n_threads, comm, totals
+        self.count = 1 if comm.is_distributed else self.n_rows
+        self.storage = bytearray(self.n_vectors * sizeof(Vector))
+        self.vectors = <Vector*><char*>self.storage
+        for number, values in enumerate(self.arrays):
+            if values.shape[0] != self.n_rows:
+                raise ValueError(f"The vectors differ in length: {values.shape[0]} and {self.n_rows}.")
+            with cython.boundscheck(False):  # a process may have no rows
+                self.vectors[number].values = &values[0]
+            self.vectors[number].is_constant, self.vectors[number].exponent = number in constant, exponent_above(1.0)
+        # Padded, so that no two threads write to one cache line.
+        length = N_FIELDS * self.n_vectors + 1 + CACHE_LINE // sizeof(double)
+        self.reducer = Reducer(n_threads, length, n_maxima=self.n_vectors)
 
-    cdef Summary read(self, const double[::1] found):
+    def update(self, after=()):
+        """Summarise the vectors as they are `after` some stages, which run in the same pass."""
+        cdef Py_ssize_t number
+        for number in range(self.n_vectors):
+            self.vectors[number].is_known &= self.vectors[number].is_constant
+        stages = [*after, self]
+        while self.prepare():
+            run_stages(stages, self.n_threads)
+            self.read(self.reducer.complete(self.comm))
+            stages = [self]
+
+    def summary(self, Py_ssize_t number):
+        """Return what the last update found of one vector."""
+        if not 0 <= number < self.n_vectors:
+            raise IndexError(f"There is no vector {number}.")
+        cdef const Vector* vector = &self.vectors[number]
         cdef Summary summary = Summary()
-        summary.count, summary.largest = <row_t>found[<int>COUNT], found[<int>LARGEST]
-        if not isfinite(summary.largest):
-            raise OverflowError("The scores grew too large for float64. Lower learning_rate, or rescale the target.")
-        summary.size = (found[<int>SIZES] + 0.5 * summary.count) / self.scale
-        summary.total = (found[<int>HEADS] + found[<int>TAILS] / self.tail_scale) / self.scale
-        summary.fine_scale = ldexp(1.0, SUM_BITS) / summary.size
+        summary.count, summary.largest = self.count, vector.largest
+        summary.size, summary.total, summary.fine_scale = vector.size, vector.total, fine_scale(vector)
         return summary
 
-    cdef bint expected(self, Summary summary):
-        return summary.count == self.count and exponent_above(summary.largest) == self.exponent
+    def fine_scales(self):
+        """Return the `fine_scale` of every vector's summary."""
+        cdef double[::1] scales = np.empty(self.n_vectors)
+        cdef Py_ssize_t number
+        for number in range(self.n_vectors):
+            scales[number] = fine_scale(&self.vectors[number])
+        return scales.base
+
+    cdef bint prepare(self) noexcept:
+        """Set the scales from the guesses, and return whether any vector needs a pass."""
+        cdef int bits = SUM_BITS - exponent_above(self.count)
+        cdef Py_ssize_t number, n_unknown = 0
+        for number in range(self.n_vectors):
+            if not self.vectors[number].is_known:
+                self.vectors[number].scale = ldexp(1.0, bits - self.vectors[number].exponent)
+                n_unknown += 1
+        self.tail_scale, self.nanoseconds_per_row = ldexp(1.0, bits), 0.3 * n_unknown
+        if n_unknown:
+            memset(&self.reducer.parts[0, 0], 0, self.n_threads * self.reducer.parts.strides[0])
+        return n_unknown > 0
+
+    cdef int read(self, const double[::1] found) except -1:
+        cdef Py_ssize_t number, run = self.n_vectors
+        cdef row_t count = <row_t>found[N_FIELDS * run]
+        cdef Vector* vector
+        for number in range(self.n_vectors):
+            vector = &self.vectors[number]
+            if vector.is_known:
+                continue
+            vector.largest = found[LARGEST * run + number]
+            if not isfinite(vector.largest):
+                raise OverflowError(
+                    "The scores grew too large for float64. Lower learning_rate, or rescale the target."
+                )
+            vector.size = (found[SIZES * run + number] + 0.5 * count) / vector.scale
+            vector.total = (found[HEADS * run + number] + found[TAILS * run + number] / self.tail_scale) / vector.scale
+            if not self.finds_totals:
+                vector.total = NAN
+            vector.is_known = count == self.count and exponent_above(vector.largest) == vector.exponent
+            vector.exponent = exponent_above(vector.largest)
+        self.count = count
+        return 0
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        cdef const double* values = &self.values[start]
-        cdef double scaled, scale = self.scale, tail_scale = self.tail_scale
-        cdef double* part = &self.reducer.parts[thread, self.side]
-        cdef int64_t head, largest = bits_of(part[<int>LARGEST])
-        # Unsigned, because they may wrap under a wrong guess of the scale.
-        cdef uint64_t sizes = 0, heads = 0, tails = 0
-        cdef row_t row
-        for row in range(n_rows):
-            largest = max(largest, size_bits(values[row]))
-            scaled = values[row] * scale
-            head = nearest_integer(scaled)
-            sizes += nearest_integer(fabs(scaled))
-            heads += head
-            tails += nearest_integer((scaled - exact_double(head)) * tail_scale)
-        part[<int>LARGEST] = double_of(largest)
-        part[<int>SIZES] += <int64_t>sizes
-        part[<int>HEADS] += <int64_t>heads
-        part[<int>TAILS] += <int64_t>tails
-        part[<int>COUNT] += n_rows
+        cdef double* part = &self.reducer.parts[thread, 0]
+        cdef Py_ssize_t number, run = self.n_vectors
+        cdef const Vector* vector
+        for number in range(self.n_vectors):
+            vector = &self.vectors[number]
+            if not vector.is_known:
+                add_sizes(vector.values + start, n_rows, vector.scale, part + number, run)
+                if self.finds_totals:
+                    add_values(vector.values + start, n_rows, vector.scale, self.tail_scale, part + number, run)
+        part[N_FIELDS * run] += n_rows
+
+
+cdef inline void add_sizes(
+    const double* values, row_t n_rows, double scale, double* found, Py_ssize_t run
+) noexcept nogil:
+    cdef int64_t largest = bits_of(found[LARGEST * run])
+    cdef uint64_t sizes = 0     # unsigned, because it may wrap under a wrong guess of the scale
+    cdef row_t row
+    for row in range(n_rows):
+        largest = max(largest, size_bits(values[row]))
+        sizes += nearest_integer(fabs(values[row]) * scale)
+    found[LARGEST * run] = double_of(largest)
+    found[SIZES * run] += <int64_t>sizes
+
+
+cdef inline void add_values(
+    const double* values, row_t n_rows, double scale, double tail_scale, double* found, Py_ssize_t run
+) noexcept nogil:
+    """A scaled value's head is its nearest integer, and its tail is what that leaves."""
+    cdef uint64_t heads = 0, tails = 0
+    cdef int64_t head
+    cdef row_t row
+    for row in range(n_rows):
+        head = nearest_integer(values[row] * scale)
+        heads += head
+        tails += nearest_integer((values[row] * scale - exact_double(head)) * tail_scale)
+    found[HEADS * run] += <int64_t>heads
+    found[TAILS * run] += <int64_t>tails
+
+
+cdef inline double fine_scale(const Vector* vector) noexcept nogil:
+    return ldexp(1.0, SUM_BITS) / vector.size
 
 
 cdef int exponent_above(double value) noexcept nogil:
@@ -129,27 +233,14 @@ cdef int exponent_above(double value) noexcept nogil:
     return max(exponent, MIN_EXPONENT) if value else MIN_EXPONENT
 
 
-def summarise(values, int n_threads=1, Summary expected=None, comm=LOCAL):
+def summarise(values, int n_threads=1, comm=LOCAL, after=()):
     """Return the count, largest size, sum of sizes and sum of the values, of which some process has at least one.
 
-    The sums need a scale, and the scale needs the largest size and the count. A summary that is close to the
-    `expected` one saves the second pass that this takes. The expectation never changes the result.
+    The values are read `after` some stages, which run in the same pass.
     """
-    return summarise_together([values], n_threads, [expected], comm)[0]
-
-
-def summarise_together(list vectors, int n_threads, list expected, comm):
-    """The same for one vector or two, at the price of one exchange between the processes."""
-    cdef Reducer reducer = Reducer(n_threads, SUMMARY_LENGTH, n_maxima=SIZES)
-    cdef Summariser job
-    jobs = [Summariser(values, expected[side], reducer, side, comm) for side, values in enumerate(vectors[:SIZES])]
-    for job in jobs:
-        job.run_over(job.values.shape[0], 0.3, n_threads)
-    found = reducer.complete(comm)
-    summaries = [job.read(found[job.side:]) for job in jobs]
-    if all([job.expected(summaries[job.side]) for job in jobs]):
-        return summaries
-    return summarise_together(vectors, n_threads, summaries, comm)
+    summariser = Summariser([values], n_threads, comm)
+    summariser.update(after)
+    return summariser.summary(0)
 
 
 def sum_by_group(const double[::1] values, const Py_ssize_t[::1] groups, Py_ssize_t n_groups, comm=LOCAL):

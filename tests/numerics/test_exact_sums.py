@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostcore.numerics.exact_sums import sum_by_group, summarise
+from boostcore.numerics.exact_sums import Summariser, sum_by_group, summarise
 from boostcore.numerics.random import Purpose, stream_key, uniforms
 from boostcore.reference import randomness, sampling
 
@@ -14,7 +14,12 @@ from boostcore.reference import randomness, sampling
 def test_a_summary_equals_its_twin_in_any_order_on_any_threads(seed, n_values, scale):
     values = np.random.default_rng(seed).standard_cauchy(n_values) * scale
     expected = sampling.summarise(values.tolist())
-    for summary in [summarise(values), summarise(np.sort(values), 3, summarise(np.array([1e-30])))]:
+    changing, constant = np.full(n_values, 1e-30), values.copy()
+    summariser = Summariser([changing, constant], 3, constant=[1])
+    summariser.update()
+    changing[:] = np.sort(values)
+    summariser.update()
+    for summary in [summarise(values), summariser.summary(0), summariser.summary(1)]:
         assert (summary.largest, summary.size, summary.total) == expected
     assert expected.total == pytest.approx(math.fsum(values), rel=1e-14, abs=0)
 

@@ -142,7 +142,7 @@ def test_routing_sums_and_scores_equal_their_twins(seed, n_rows, n_leaves):
 
     assignment = LeafAssignment(BinnedMatrix(BinTable.of(bins), [256] * 9, [False] * 9, 2), 2)
     sums = assignment.assign_and_sum(nodes, Gradients(gradients, hessians))
-    assignment.add_values(np.arange(len(nodes), dtype=float), scores)
+    assignment.leaves.add_values(np.arange(len(nodes), dtype=float), scores)
 
     rows = bins.T.tolist()
     assert scores.tolist() == [1 + twins.index(trees.find_leaf(twins[0], row)) for row in rows]

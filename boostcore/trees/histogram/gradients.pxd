@@ -8,6 +8,7 @@ from boostcore.runtime.widths cimport row_t
 
 cdef class Gradients:
     cdef const double[::1] gradients, hessians
+    cdef bint has_equal_hessians
     cdef readonly Summary gradient_summary, hessian_summary
     cdef object comm
     # `subsample` of the rows, drawn from the stream `bag_key`, take part in the round.
@@ -15,6 +16,11 @@ cdef class Gradients:
     cdef uint64_t bag_key
     cdef const row_t[::1] number_view
     cdef const row_t* numbers        # of the rows among those of all processes, or NULL where they count from 0
+
+
+cdef inline const double* hessians_from(Gradients source, row_t start) noexcept nogil:
+    """The hessians of a block. Where they are all equal the first block serves, and stays in the cache."""
+    return &source.hessians[0 if source.has_equal_hessians else start]
 
 
 cdef inline row_t number_of(const row_t* numbers, row_t row) noexcept nogil:

@@ -13,7 +13,8 @@ class Gradients:
         n_threads: int = 1,
         subsample: float = 1.0,
         bag_key: int = 0,
-        earlier: Gradients | None = None,
+        summaries: tuple[Summary, Summary] | None = None,
         numbers: np.ndarray | None = None,
         comm: Communicator = LOCAL,
+        has_equal_hessians: bool = False,
     ) -> None: ...

@@ -20,7 +20,7 @@ from boostcore.runtime.pool cimport parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_rows
 from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t
 from boostcore.trees.histogram.binned_matrix cimport gather
-from boostcore.trees.histogram.gradients cimport hessian_units, in_bag, number_of
+from boostcore.trees.histogram.gradients cimport hessian_units, hessians_from, in_bag, number_of
 
 cdef enum:
     # 64 bits are a third faster than 128. They are used where there are rows enough to average their
@@ -65,10 +65,16 @@ cdef class Sample(Job):
         largest = gradients.largest / top_chance * self.gradient_scale + 1
         self.square_scale = min(2.0 ** 50, 2.0 ** 62 / gradients.count) / largest / largest
         with nogil:
-            parallel_for(self, self.bins.n_pages, threads_worth_using(0.5 * self.bins.n_rows, n_threads))
-        self.n_rows = sum(self.page_sizes)
+            parallel_for(self, self.bins.n_pages, threads_worth_using(1.5 * self.bins.n_rows, n_threads))
+        cdef int64_t squares = 0, hessian = 0
+        cdef Py_ssize_t page
+        self.n_rows = 0
+        for page in range(self.bins.n_pages):
+            self.n_rows += self.page_sizes[page]
+            squares += self.page_sums[page, 0]
+            hessian += self.page_sums[page, 1]
         if self.measures_chance:
-            squares, hessian = source.comm.allreduce_sum(np.sum(self.page_sums, axis=0)).tolist()
+            squares, hessian = source.comm.allreduce_sum((squares, hessian))
             self.chance_gain = squares / self.square_scale / max(hessian, 1)
 
     def unscaled(self, const double[::1] gains):
@@ -133,7 +139,7 @@ cdef class Sample(Job):
     cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil:
         """List the block's drawn rows from `place` on, and return how many there are."""
         cdef const double* gradients = &self.source.gradients[start]
-        cdef const double* hessians = &self.source.hessians[start]
+        cdef const double* hessians = hessians_from(self.source, start)
         cdef page_row_t* rows = &self.rows[place]
         cdef page_row_t first = start - page_start
         cdef double least = self.min_chance, slope = self.chance_per_gradient, subsample = self.source.subsample

@@ -1,0 +1,41 @@
+"""Several steps in one pass over the rows.
+
+A *stage* is work on a block of rows that needs only what earlier stages did for that same block. Stages that run
+together find the block in the cache, so its rows are read from memory once, and the threads wait for each other once.
+"""
+
+from boostcore.runtime.pool cimport RowJob
+
+cdef enum:
+    MAX_STAGES = 8
+
+
+cdef class Stage:
+    """A subclass sets `n_rows` and a rough `nanoseconds_per_row`, by which the pass is divided among threads."""
+
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        pass
+
+
+cdef class Pass(RowJob):
+    cdef void* stages[MAX_STAGES]       # borrowed from the caller of `run_stages`
+    cdef int n_stages
+
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        cdef int number
+        for number in range(self.n_stages):
+            (<Stage>self.stages[number]).run_block(start, n_rows, thread)
+
+
+def run_stages(list stages, int n_threads):
+    """Take every block of rows through the stages, in their order."""
+    cdef Pass job = Pass()
+    cdef Stage stage, first = stages[0]
+    cdef double nanoseconds_per_row = 0
+    for stage in stages:
+        if stage.n_rows != first.n_rows or job.n_stages == MAX_STAGES:
+            raise ValueError(f"A pass takes up to {<int>MAX_STAGES} stages, which must cover the same rows.")
+        job.stages[job.n_stages] = <void*>stage
+        job.n_stages += 1
+        nanoseconds_per_row += stage.nanoseconds_per_row
+    job.run_over(first.n_rows, nanoseconds_per_row, n_threads)

@@ -1,0 +1,26 @@
+from libc.stdint cimport int64_t
+
+from boostcore.model.predict.routing cimport BinnedNode
+from boostcore.runtime.stages cimport Stage
+from boostcore.runtime.widths cimport node_t, row_t
+from boostcore.trees.histogram.gradients cimport Gradients
+from boostcore.trees.leaves.row_leaves cimport RowLeaves
+
+
+cdef class Cells:
+    cdef int64_t[:, :, ::1] cells       # by part and leaf
+    cdef Py_ssize_t n_leaves
+    cdef int reserve(self, Py_ssize_t n_parts, Py_ssize_t n_leaves) except -1
+    cdef void drain(self, Py_ssize_t first, Py_ssize_t n_parts, RowLeaves leaves, double* sums) noexcept nogil
+
+
+cdef class LeafSums(Stage):
+    cdef RowLeaves leaves
+    cdef Gradients source
+    cdef Cells cells
+    cdef int n_threads                  # that the pass may use
+    cdef object whole_sums              # by node, as `finish` last found them, before they were unscaled
+    cdef int start(self, Gradients source) except -1
+    # A row of the leaf after the last is left out.
+    cdef void add_block(self, row_t start, row_t n_rows, const node_t* leaves, int thread) noexcept nogil
+    cdef finish(self, const BinnedNode[::1] nodes, earlier_sums)

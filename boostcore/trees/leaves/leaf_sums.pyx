@@ -1,0 +1,331 @@
+"""Sums the gradients and hessians of each leaf's rows, and turns the sums into Newton steps.
+
+A *node's sums* are its gradient, its hessian and its count of rows, all of the bag alone. They are added as whole
+numbers, so that it does not matter how the rows are divided into *parts*, each of which has its own cells.
+"""
+
+import numpy as np
+
+from boostcore.runtime.memory import aligned_zeros
+
+from libc.math cimport copysign
+from libc.string cimport memcpy, memset
+
+from boostcore.model.predict.routing cimport LEAF
+from boostcore.numerics.elementary cimport nearest_integer
+from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
+from boostcore.runtime.vectors cimport add_quad
+from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up
+from boostcore.trees.histogram.gain cimport Penalties, in_units, shrunk_size
+from boostcore.trees.histogram.gradients cimport hessian_units, hessians_from, in_bag, number_of
+
+cdef enum:
+    GRADIENT, HESSIAN, COUNT, N_SUMS
+    CELL_LENGTH = 4
+    # One for the rows that are left out, and two that keep the parts a cache line apart.
+    SPARE_CELLS = 3
+    # With fewer rows in a part for each leaf, its cells would take longer to add up than to fill.
+    MIN_ROWS_PER_CELL = 8
+    TASKS_PER_THREAD = 4
+
+cdef struct Derivatives:
+    # Of a block of rows, with the scales that make them whole.
+    const double* gradients
+    const double* hessians
+    double gradient_scale, hessian_scale
+
+
+cdef class Cells:
+    """The leaves' sums in each part of the rows. Draining leaves them at zero, ready for the next tree."""
+
+    def __init__(self):
+        self.cells = np.zeros((0, 0, CELL_LENGTH), np.int64)
+
+    cdef int reserve(self, Py_ssize_t n_parts, Py_ssize_t n_leaves) except -1:
+        self.n_leaves = n_leaves
+        if n_parts > self.cells.shape[0] or n_leaves + SPARE_CELLS > self.cells.shape[1]:
+            shape = max(n_parts, self.cells.shape[0]), max(n_leaves + SPARE_CELLS, self.cells.shape[1]), CELL_LENGTH
+            self.cells = aligned_zeros(shape, np.int64)
+        return 0
+
+    cdef void drain(self, Py_ssize_t first, Py_ssize_t n_parts, RowLeaves leaves, double* sums) noexcept nogil:
+        """Set the leaves' `sums`, which are by node, to what some successive parts come to."""
+        cdef Py_ssize_t i, part, leaf, field, length = (self.n_leaves + 1) * CELL_LENGTH
+        cdef int64_t* total = &self.cells[first, 0, 0]
+        cdef int64_t* cells
+        for part in range(first + 1, first + n_parts):
+            cells = &self.cells[part, 0, 0]
+            for i in range(length):
+                total[i] += cells[i]
+                cells[i] = 0
+        for leaf in range(self.n_leaves):
+            for field in range(N_SUMS):
+                sums[leaves.leaf_nodes[leaf] * N_SUMS + field] = total[leaf * CELL_LENGTH + field]
+        memset(total, 0, length * sizeof(int64_t))
+
+
+cdef class LeafSums(Stage):
+    """The sums of one tree's gradients. Call `start`, run the stage on `n_threads`, and call `finish`."""
+
+    def __init__(self, RowLeaves leaves):
+        self.leaves, self.cells, self.n_rows, self.nanoseconds_per_row = leaves, Cells(), leaves.n_rows, 1.5
+
+    cdef int start(self, Gradients source) except -1:
+        if source.gradients.shape[0] != self.n_rows:
+            raise ValueError(f"There are {source.gradients.shape[0]} gradients for {self.n_rows} rows.")
+        self.source, self.n_threads = source, count_parts(self.leaves, self.leaves.n_threads)
+        return self.cells.reserve(self.n_threads, self.leaves.leaf_nodes.shape[0])
+
+    cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
+        cdef node_t room[BLOCK_ROWS]
+        self.add_block(start, n_rows, self.leaves.read(start, n_rows, room), thread)
+
+    cdef void add_block(self, row_t start, row_t n_rows, const node_t* leaves, int thread) noexcept nogil:
+        cdef node_t room[BLOCK_ROWS]
+        cdef Derivatives block = Derivatives(
+            &self.source.gradients[start], hessians_from(self.source, start),
+            self.source.gradient_summary.fine_scale, self.source.hessian_summary.fine_scale,
+        )
+        leaves = within_bag(self.source, start, n_rows, leaves, self.cells.n_leaves, room)
+        add_rows(block, n_rows, leaves, &self.cells.cells[thread, 0, 0])
+
+    cdef finish(self, const BinnedNode[::1] nodes, earlier_sums):
+        """Return every node's sums. The leaves start from `earlier_sums`, which are whole, unless that is None."""
+        cdef double[:, ::1] sums = np.zeros((nodes.shape[0], N_SUMS))
+        self.cells.drain(0, self.n_threads, self.leaves, &sums[0, 0])
+        self.whole_sums = self.source.comm.allreduce_sum(sums.base)
+        if earlier_sums is not None:
+            self.whole_sums = self.whole_sums + earlier_sums
+        sums = self.whole_sums.copy()
+        unscale_upwards(
+            &nodes[0], nodes.shape[0], &sums[0, 0],
+            self.source.gradient_summary.fine_scale, self.source.hessian_summary.fine_scale,
+        )
+        return sums.base
+
+
+cdef class VectorSteps(Job):
+    """The Newton steps of every output, in the one tree that serves them all.
+
+    A task sums one output over one part of the rows. The cells are then few, however many the threads are.
+    """
+
+    cdef RowLeaves leaves
+    cdef Gradients bag_source
+    cdef const BinnedNode[::1] nodes
+    cdef const double[:, ::1] gradients, hessians
+    cdef const double[:, ::1] scales    # by output: of the gradients, and of the hessians
+    cdef Cells cells
+    cdef Py_ssize_t n_parts
+    cdef double[:, :, ::1] sums         # by output and node
+    cdef double[:, ::1] steps           # by output and node
+    cdef Penalties penalties
+    cdef double learning_rate, max_step
+    cdef bint is_summed, is_drained
+
+    def __init__(self, RowLeaves leaves, Penalties penalties, double learning_rate, double max_step):
+        self.leaves, self.cells, self.sums = leaves, Cells(), np.zeros((0, 0, N_SUMS))
+        self.penalties, self.learning_rate, self.max_step = penalties, learning_rate, max_step
+
+    def find(self, nodes, gradients, hessians, scales, Gradients bag_source):
+        """Return the steps, shaped (nodes, outputs). Only the rows in the bag of `bag_source` count.
+
+        `gradients` and `hessians` are shaped (outputs, rows), and `scales` has each output's two fine scales.
+        """
+        cdef Py_ssize_t output, n_outputs = len(scales), n_nodes = self.leaves.n_nodes
+        if not gradients.shape == hessians.shape == (n_outputs, self.leaves.n_rows) or len(nodes) != n_nodes:
+            raise ValueError("Gradients, hessians and scales must cover the same outputs, and the tree's rows.")
+        self.nodes, self.gradients, self.hessians, self.scales = nodes, gradients, hessians, scales
+        self.bag_source, self.steps = bag_source, np.empty((n_outputs, n_nodes))
+        if n_outputs != self.sums.shape[0] or n_nodes > self.sums.shape[1]:
+            self.sums = np.zeros((n_outputs, n_nodes, N_SUMS))
+        cdef int n_threads = threads_worth_using(1.5 * self.leaves.n_rows * n_outputs, self.leaves.n_threads)
+        self.n_parts = count_parts(self.leaves, divide_up(TASKS_PER_THREAD * n_threads, n_outputs))
+        self.cells.reserve(n_outputs * self.n_parts, self.leaves.leaf_nodes.shape[0])
+
+        self.is_summed = self.is_drained = False
+        with nogil:
+            parallel_for(self, n_outputs * self.n_parts, n_threads)
+        self.is_summed = True
+        if bag_source.comm.is_distributed:
+            self.sums[:, :, :] = 0
+            for output in range(n_outputs):
+                self.drain(output)
+            self.sums, self.is_drained = bag_source.comm.allreduce_sum(self.sums.base).copy(), True
+        with nogil:
+            parallel_for(self, n_outputs, threads_worth_using(10.0 * n_nodes * n_outputs, self.leaves.n_threads))
+        return self.steps.base.T
+
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        if self.is_summed:
+            self.find_steps(task)
+        else:
+            self.sum_part(task // self.n_parts, task % self.n_parts)
+
+    cdef void sum_part(self, Py_ssize_t output, Py_ssize_t part) noexcept nogil:
+        cdef node_t room[BLOCK_ROWS]
+        cdef const node_t* leaves
+        cdef Derivatives block = Derivatives(NULL, NULL, self.scales[output, 0], self.scales[output, 1])
+        cdef row_t number, start, n_rows, n_blocks = divide_up(self.leaves.n_rows, BLOCK_ROWS)
+        for number in range(n_blocks * part // self.n_parts, n_blocks * (part + 1) // self.n_parts):
+            start = number * BLOCK_ROWS
+            n_rows = min(<row_t>BLOCK_ROWS, self.leaves.n_rows - start)
+            leaves = self.leaves.read(start, n_rows, room)
+            leaves = within_bag(self.bag_source, start, n_rows, leaves, self.cells.n_leaves, room)
+            block.gradients, block.hessians = &self.gradients[output, start], &self.hessians[output, start]
+            add_rows(block, n_rows, leaves, &self.cells.cells[output * self.n_parts + part, 0, 0])
+
+    cdef void drain(self, Py_ssize_t output) noexcept nogil:
+        self.cells.drain(output * self.n_parts, self.n_parts, self.leaves, &self.sums[output, 0, 0])
+
+    cdef void find_steps(self, Py_ssize_t output) noexcept nogil:
+        cdef double* sums = &self.sums[output, 0, 0]
+        cdef Py_ssize_t n_nodes = self.nodes.shape[0]
+        if not self.is_drained:
+            self.drain(output)
+        unscale_upwards(&self.nodes[0], n_nodes, sums, self.scales[output, 0], self.scales[output, 1])
+        fill_steps(sums, n_nodes, self.penalties, self.learning_rate, self.max_step, &self.steps[output, 0])
+
+
+cdef Py_ssize_t count_parts(RowLeaves leaves, Py_ssize_t wanted) noexcept:
+    return max(1, min(wanted, leaves.n_rows // (MIN_ROWS_PER_CELL * leaves.leaf_nodes.shape[0])))
+
+
+cdef const node_t* within_bag(
+    Gradients source, row_t start, row_t n_rows, const node_t* leaves, node_t outside, node_t* room
+) noexcept nogil:
+    """The block's leaves, with `outside` for the rows that are not in the bag."""
+    cdef double subsample = source.subsample
+    cdef node_t leaf
+    cdef row_t row
+    if subsample == 1:
+        return leaves
+    for row in range(n_rows):
+        leaf = leaves[row]
+        room[row] = leaf if in_bag(source.bag_key, subsample, number_of(source.numbers, start + row)) else outside
+    return room
+
+
+cdef void add_rows(Derivatives block, row_t n_rows, const node_t* leaves, int64_t* cells) noexcept nogil:
+    cdef int64_t units[BLOCK_ROWS][CELL_LENGTH]
+    cdef row_t row
+    for row in range(n_rows):
+        units[row][<int>GRADIENT] = nearest_integer(block.gradients[row] * block.gradient_scale)
+        units[row][<int>HESSIAN] = hessian_units(block.hessians[row] * block.hessian_scale)
+        units[row][<int>COUNT] = 1
+        units[row][CELL_LENGTH - 1] = 0
+    for row in range(n_rows):
+        add_quad(cells + CELL_LENGTH * <Py_ssize_t>leaves[row], units[row])
+
+
+cdef void unscale_upwards(
+    const BinnedNode* nodes, Py_ssize_t n_nodes, double* sums, double gradient_scale, double hessian_scale
+) noexcept nogil:
+    """From the leaves' whole sums to every node's sums in the gradients' own units, in place."""
+    cdef Py_ssize_t node
+    add_upwards(nodes, n_nodes, sums)
+    for node in range(n_nodes):
+        sums[node * N_SUMS + GRADIENT] /= gradient_scale
+        sums[node * N_SUMS + HESSIAN] /= hessian_scale
+
+
+cdef void add_upwards(const BinnedNode* nodes, Py_ssize_t n_nodes, double* sums) noexcept nogil:
+    cdef Py_ssize_t node, left, field
+    for node in reversed(range(n_nodes)):
+        if nodes[node].column != LEAF:
+            left = nodes[node].left
+            for field in range(N_SUMS):
+                sums[node * N_SUMS + field] = sums[left * N_SUMS + field] + sums[(left + 1) * N_SUMS + field]
+
+
+cdef void fill_steps(
+    const double* sums, Py_ssize_t n_nodes, Penalties penalties, double learning_rate, double max_step, double* steps
+) noexcept nogil:
+    cdef double gradient, size, step
+    cdef Py_ssize_t node
+    for node in range(n_nodes):
+        gradient = sums[node * N_SUMS + GRADIENT]
+        size = shrunk_size(gradient, penalties.l1)
+        step = size / (sums[node * N_SUMS + HESSIAN] + penalties.l2)
+        steps[node] = copysign(min(learning_rate * step, max_step), -gradient) if size > 0 else 0.0
+
+
+cdef int check_sums(const double[:, ::1] sums, Py_ssize_t n_nodes) except -1:
+    if sums.shape[0] != n_nodes or sums.shape[1] != N_SUMS:
+        raise ValueError(f"The sums must be a gradient, a hessian and a count for each of {n_nodes} nodes.")
+    return 0
+
+
+def sum_upwards(const BinnedNode[::1] nodes, double[:, ::1] sums):
+    """Give each split, in place, the sums of its children."""
+    check_sums(sums, nodes.shape[0])
+    add_upwards(&nodes[0], nodes.shape[0], &sums[0, 0])
+
+
+def average_upwards(const BinnedNode[::1] nodes, double[::1] values, const double[:] weights):
+    """Give each split, in place, the weighted mean of its children's values."""
+    cdef Py_ssize_t node, left
+    cdef double total, fraction
+    for node in range(nodes.shape[0] - 1, -1, -1):
+        if nodes[node].column != LEAF:
+            left = nodes[node].left
+            total = weights[left] + weights[left + 1]
+            fraction = weights[left + 1] / total if total else 0.5
+            values[node] = values[left] + fraction * (values[left + 1] - values[left])
+
+
+def newton_steps(const double[:, ::1] sums, Penalties penalties, double learning_rate, double max_step):
+    """Return each node's value: `learning_rate` times the step that minimises its penalised quadratic, bounded."""
+    cdef double[::1] steps = np.empty(sums.shape[0])
+    check_sums(sums, sums.shape[0])
+    fill_steps(&sums[0, 0], sums.shape[0], penalties, learning_rate, max_step, &steps[0])
+    return steps.base
+
+
+def without_undersized(nodes, const double[:, ::1] sums, Penalties penalties):
+    """Replace each split that has a child of too few rows or too little hessian by its better child.
+
+    Return the nodes that are left and their old numbers, or None if the tree stays as it is.
+    """
+    cdef Penalties limits = in_units(penalties, 1, 1)
+    cdef Py_ssize_t node, side, place = 0, n_kept = 1
+    check_sums(sums, len(nodes))
+    for node in range(1, sums.shape[0]):
+        if is_undersized(&sums[node, 0], &limits):
+            break
+    else:
+        return None
+    cdef const BinnedNode[::1] old = nodes
+    cdef BinnedNode[::1] new = np.empty_like(nodes)
+    cdef Py_ssize_t[::1] kept = np.empty(len(nodes), np.intp)
+    kept[0] = survivor(&old[0], 0, &sums[0, 0], &limits)
+    while place < n_kept:
+        node = kept[place]
+        memcpy(&new[place], &old[node], sizeof(BinnedNode))
+        new[place].left = 0 if old[node].column == LEAF else n_kept
+        for side in range(0 if old[node].column == LEAF else 2):
+            kept[n_kept] = survivor(&old[0], old[node].left + side, &sums[0, 0], &limits)
+            n_kept += 1
+        place += 1
+    return new.base[:n_kept], kept.base[:n_kept]
+
+
+cdef inline bint is_undersized(const double* sums, const Penalties* limits) noexcept nogil:
+    return sums[<int>COUNT] < limits.min_rows or sums[<int>HESSIAN] < limits.min_hessian
+
+
+cdef Py_ssize_t survivor(
+    const BinnedNode* nodes, Py_ssize_t node, const double* sums, const Penalties* limits
+) noexcept nogil:
+    """The node that takes this one's place. Of two undersized children the larger does, or on a tie the left."""
+    cdef const double* left
+    cdef const double* right
+    while nodes[node].column != LEAF:
+        left, right = sums + nodes[node].left * N_SUMS, sums + (nodes[node].left + 1) * N_SUMS
+        if is_undersized(left, limits) and is_undersized(right, limits):
+            node = nodes[node].left + (right[<int>COUNT] > left[<int>COUNT])
+        elif is_undersized(left, limits) or is_undersized(right, limits):
+            node = nodes[node].left + is_undersized(left, limits)
+        else:
+            break
+    return node
