@@ -122,6 +122,11 @@ cdef class Sample(Job):
             place += self.draw_block(page_start, start, min(<row_t>BLOCK_ROWS, stop - start), place)
             start += BLOCK_ROWS
         self.page_sizes[page] = place - page_start
+        # Only now, so that the few rows of a thin sample wait for their hessians together, and not block by block.
+        start = page_start
+        while start < place and not takes_every_row(self):
+            pack_drawn(self, page_start, min(<row_t>BLOCK_ROWS, place - start), start)
+            start += BLOCK_ROWS
         if self.measures_chance:
             self.sum_page(page)
 
@@ -137,17 +142,16 @@ cdef class Sample(Job):
         self.page_sums[page, 0], self.page_sums[page, 1] = squares, hessian
 
     cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil:
-        """List the block's drawn rows from `place` on, and return how many there are."""
+        """List the block's drawn rows from `place` on, and return how many there are. If all are, pack them too."""
         cdef const double* gradients = &self.source.gradients[start]
-        cdef const double* hessians = hessians_from(self.source, start)
         cdef page_row_t* rows = &self.rows[place]
         cdef page_row_t first = start - page_start
         cdef double least = self.min_chance, slope = self.chance_per_gradient, subsample = self.source.subsample
         cdef row_t i
         for i in range(n_rows):
             rows[i] = first + <page_row_t>i
-        if least == 1 and subsample == 1:
-            self.pack(gradients, hessians, n_rows, place)
+        if takes_every_row(self):
+            self.pack(gradients, hessians_from(self.source, start), n_rows, place)
             return n_rows
 
         cdef uint8_t drawn[BLOCK_ROWS]
@@ -159,19 +163,7 @@ cdef class Sample(Job):
         if subsample < 1:
             for i in range(n_rows):
                 drawn[i] &= in_bag(bag_key, subsample, number_of(numbers, start + i))
-        cdef row_t n_drawn = separate_rows(rows, drawn, n_rows, rows, passed_over)
-
-        cdef double drawn_gradients[BLOCK_ROWS]
-        cdef double drawn_hessians[BLOCK_ROWS]
-        cdef double weight
-        for i in range(n_drawn):
-            drawn_gradients[i], drawn_hessians[i] = gradients[rows[i] - first], hessians[rows[i] - first]
-        for i in range(n_drawn):
-            weight = 1.0 / min(least + slope * fabs(drawn_gradients[i]), 1.0)
-            drawn_gradients[i] *= weight
-            drawn_hessians[i] *= weight
-        self.pack(drawn_gradients, drawn_hessians, n_drawn, place)
-        return n_drawn
+        return separate_rows(rows, drawn, n_rows, rows, passed_over)
 
     cdef void pack(self, const double* gradients, const double* hessians, row_t n_rows, row_t place) noexcept nogil:
         cdef packed_t* high = &self.packed_gradients[0, place]
@@ -187,3 +179,25 @@ cdef class Sample(Job):
                 high[i] = (gradient << (FIELD_BITS + COUNT_BITS)) + hessian_and_count
             else:
                 high[i], low[i] = gradient, hessian_and_count
+
+
+cdef inline bint takes_every_row(Sample sample) noexcept nogil:
+    return sample.min_chance == 1 and sample.source.subsample == 1
+
+
+cdef void pack_drawn(Sample sample, row_t page_start, row_t n_drawn, row_t place) noexcept nogil:
+    """Weigh and pack the rows that are listed from `place` on, at most BLOCK_ROWS of them."""
+    cdef const double* page_gradients = &sample.source.gradients[page_start]
+    cdef const double* page_hessians = hessians_from(sample.source, page_start)
+    cdef const page_row_t* rows = &sample.rows[place]
+    cdef double gradients[BLOCK_ROWS]
+    cdef double hessians[BLOCK_ROWS]
+    cdef double weight, least = sample.min_chance, slope = sample.chance_per_gradient
+    cdef row_t i
+    for i in range(n_drawn):
+        gradients[i], hessians[i] = page_gradients[rows[i]], page_hessians[rows[i]]
+    for i in range(n_drawn):
+        weight = 1.0 / min(least + slope * fabs(gradients[i]), 1.0)
+        gradients[i] *= weight
+        hessians[i] *= weight
+    sample.pack(gradients, hessians, n_drawn, place)

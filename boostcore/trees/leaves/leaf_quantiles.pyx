@@ -12,11 +12,11 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from boostcore.numerics.random cimport uniform
-from boostcore.runtime.machine cimport CACHE_LINE
+from boostcore.runtime.machine cimport CACHE_LINE, prefetch_far
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport add_looked_up, separate_rows
 from boostcore.runtime.widths cimport BLOCK_ROWS, node_t, page_row_t, row_t
-from boostcore.trees.leaves.residuals cimport Residual, Residuals
+from boostcore.trees.leaves.residuals cimport Residual, Residuals, residual_at
 from boostcore.trees.leaves.row_leaves cimport leaf_of
 
 cdef double ROUNDING = 1e-12
@@ -29,6 +29,11 @@ cdef enum:
     SPARE_PLACES = N_ZONES - 1
     # These keep the parts' counts a cache line apart.
     SPARE_LEAVES = CACHE_LINE // 8
+    LINE_ROWS = CACHE_LINE // 8
+
+cdef struct Picked:
+    Residual residual
+    Py_ssize_t leaf
 
 cdef enum Phase:
     PICKING, GROUPING, SELECTING
@@ -53,27 +58,31 @@ cdef class ByLeaf(Job):
     cdef Py_ssize_t n_leaves
     cdef int n_parts
     cdef Phase phase
-    cdef row_t[::1] picked          # a part lists its rows from the place of its own first row on
+    cdef Picked* picked             # room for `most_per_part` of each part
+    cdef row_t most_per_part
     cdef row_t[::1] n_picked        # by part
     cdef row_t[:, ::1] places       # by part and leaf: first a count of rows, and then their next place in `groups`
     cdef row_t[::1] group_starts
     cdef Residual* groups           # each leaf's is followed by SPARE_PLACES
+    cdef Residual* room             # as much again, in which to select
 
     def __init__(self, Residuals residuals, double level):
         self.residuals, self.level, self.n_leaves = residuals, level, residuals.leaves.leaf_nodes.shape[0]
         self.n_parts = threads_worth_using(0.25 * residuals.leaves.n_rows, residuals.leaves.n_threads)
-        self.picked, self.n_picked = np.empty(residuals.leaves.n_rows + 1, np.intp), np.empty(self.n_parts, np.intp)
+        self.n_picked = np.empty(self.n_parts, np.intp)
         self.places = np.zeros((self.n_parts, self.n_leaves + SPARE_LEAVES), np.intp)
         self.group_starts = np.zeros(self.n_leaves + 1, np.intp)
 
-    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, row_t* rows) noexcept nogil:
+    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
         """List some of the part's rows that have weight, and return how many."""
         return 0
 
-    cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count) noexcept nogil:
+    cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count, Residual* room) noexcept nogil:
         pass
 
-    cdef int run_phases(self) except -1:
+    cdef int run_phases(self, row_t most_per_part) except -1:
+        cdef uint8_t[::1] picked = np.empty(self.n_parts * most_per_part * sizeof(Picked), np.uint8)
+        self.picked, self.most_per_part = <Picked*>&picked[0], most_per_part
         self.run_phase(PICKING, self.n_parts)
         cdef Py_ssize_t leaf, part
         cdef row_t place = 0
@@ -82,8 +91,8 @@ cdef class ByLeaf(Job):
                 self.places[part, leaf], place = place, place + self.places[part, leaf]
             place += SPARE_PLACES
             self.group_starts[leaf + 1] = place
-        cdef uint8_t[::1] storage = np.empty(place * sizeof(Residual), np.uint8)
-        self.groups = <Residual*>&storage[0]
+        cdef uint8_t[:, ::1] groups = np.empty((2, place * sizeof(Residual)), np.uint8)
+        self.groups, self.room = <Residual*>&groups[0, 0], <Residual*>&groups[1, 0]
         self.run_phase(GROUPING, self.n_parts)
         self.run_phase(SELECTING, self.n_leaves)
         return 0
@@ -94,23 +103,30 @@ cdef class ByLeaf(Job):
             parallel_for(self, n_tasks, self.n_parts)
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef row_t start
-        if self.phase == SELECTING:
-            start = self.group_starts[task]
-            self.select(task, self.groups + start, self.group_starts[task + 1] - SPARE_PLACES - start)
-            return
-        start = self.residuals.leaves.n_rows * task // self.n_parts
-        cdef row_t i, stop = self.residuals.leaves.n_rows * (task + 1) // self.n_parts
-        cdef row_t* rows = &self.picked[start]
-        cdef row_t* places = &self.places[task, 0]
-        cdef node_t leaf
+        cdef row_t start, stop
         if self.phase == PICKING:
-            self.n_picked[task] = self.pick(task, start, stop, rows)
-        for i in range(self.n_picked[task]):
-            leaf = leaf_of(self.residuals.leaves, rows[i])
-            if self.phase == GROUPING:
-                self.groups[places[leaf]] = self.residuals.at(rows[i])
-            places[leaf] += 1
+            self.pick_and_count(task)
+        elif self.phase == GROUPING:
+            self.group(task)
+        else:
+            start, stop = self.group_starts[task], self.group_starts[task + 1] - SPARE_PLACES
+            self.select(task, self.groups + start, stop - start, self.room + start)
+
+    cdef void pick_and_count(self, Py_ssize_t part) noexcept nogil:
+        cdef Picked* rows = self.picked + part * self.most_per_part
+        cdef row_t i, n_rows = self.residuals.leaves.n_rows
+        cdef row_t* counts = &self.places[part, 0]
+        self.n_picked[part] = self.pick(part, n_rows * part // self.n_parts, n_rows * (part + 1) // self.n_parts, rows)
+        for i in range(self.n_picked[part]):
+            counts[rows[i].leaf] += 1
+
+    cdef void group(self, Py_ssize_t part) noexcept nogil:
+        cdef const Picked* rows = self.picked + part * self.most_per_part
+        cdef row_t* places = &self.places[part, 0]
+        cdef row_t i
+        for i in range(self.n_picked[part]):
+            self.groups[places[rows[i].leaf]] = rows[i].residual
+            places[rows[i].leaf] += 1
 
 
 cdef class Bracketing(ByLeaf):
@@ -122,19 +138,19 @@ cdef class Bracketing(ByLeaf):
         self.brackets, self.standard_errors = np.empty((2, self.n_leaves)), standard_errors
         # The sample and the rows within the brackets are then about as many.
         self.spacing = 1 + <row_t>cbrt(self.residuals.leaves.n_rows / <double>self.n_leaves)
-        self.run_phases()
+        self.run_phases(self.residuals.leaves.n_rows // self.n_parts // self.spacing + 1)
         return self.brackets.base
 
-    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, row_t* rows) noexcept nogil:
+    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
         """One row at random from each run of `spacing`, since evenly spaced rows might follow a cycle in the table."""
         cdef row_t run, row, count = 0
         for run in range((stop - start) // self.spacing):
             row = start + run * self.spacing + <row_t>(uniform(start, run) * self.spacing)
-            rows[count] = row
-            count += self.residuals.at(row).weight > 0
+            rows[count] = Picked(residual_at(self.residuals, row), leaf_of(self.residuals.leaves, row))
+            count += rows[count].residual.weight > 0
         return count
 
-    cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count) noexcept nogil:
+    cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count, Residual* room) noexcept nogil:
         cdef double squares = 0, total = total_weight(group, count)
         cdef row_t i
         for i in range(count):
@@ -144,8 +160,8 @@ cdef class Bracketing(ByLeaf):
         cdef double thinness = squares / (total * total) if count else 1.0
         cdef double margin = self.standard_errors * (sqrt(self.level * (1 - self.level) * thinness) + thinness)
         cdef double low = self.level - margin, high = self.level + margin
-        self.brackets[0, leaf] = quantile(group, count, low) if count and low > 0 else -INFINITY
-        self.brackets[1, leaf] = quantile(group, count, high) if count and high < 1 else INFINITY
+        self.brackets[0, leaf] = quantile(group, count, low, room) if count and low > 0 else -INFINITY
+        self.brackets[1, leaf] = quantile(group, count, high, room) if count and high < 1 else INFINITY
 
 
 cdef class Selection(ByLeaf):
@@ -157,17 +173,17 @@ cdef class Selection(ByLeaf):
         """Return the quantiles. One that lies outside its bracket is not finite."""
         self.brackets, self.quantiles = brackets, np.zeros(self.n_leaves)
         self.zone_weights = np.zeros((self.n_parts, self.n_leaves + SPARE_LEAVES, N_ZONES), np.int64)
-        self.run_phases()
+        self.run_phases(self.residuals.leaves.n_rows // self.n_parts + 1)
         return self.quantiles.base
 
-    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, row_t* rows) noexcept nogil:
+    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
         cdef row_t count = 0
         while start < stop:
             count += self.pick_block(part, start, min(<row_t>BLOCK_ROWS, stop - start), rows + count)
             start += BLOCK_ROWS
         return count
 
-    cdef row_t pick_block(self, Py_ssize_t part, row_t start, row_t n_rows, row_t* rows) noexcept nogil:
+    cdef row_t pick_block(self, Py_ssize_t part, row_t start, row_t n_rows, Picked* rows) noexcept nogil:
         """Add each row's weight to its leaf's zone, and pick the rows within their brackets."""
         cdef node_t room[BLOCK_ROWS]
         cdef double values[BLOCK_ROWS]
@@ -189,14 +205,19 @@ cdef class Selection(ByLeaf):
         for row in range(n_rows):
             is_picked[row], offsets[row] = (zones[row] == WITHIN) & (weights[row] > 0), row
         cdef int64_t* zone_weights = &self.zone_weights[part, 0, 0]
+        cdef const double* next_targets = &self.residuals.targets[start] + BLOCK_ROWS
+        cdef const double* next_scores = &self.residuals.scores[start] + BLOCK_ROWS
         for row in range(n_rows):
             zone_weights[<row_t>leaves[row] * N_ZONES + zones[row]] += weights[row]
+            if row % LINE_ROWS == 0:
+                prefetch_far(next_targets + row)
+                prefetch_far(next_scores + row)
         cdef row_t count = separate_rows(offsets, is_picked, n_rows, offsets, passed_over)
         for row in range(count):
-            rows[row] = start + offsets[row]
+            rows[row] = Picked(Residual(values[offsets[row]], weights[offsets[row]]), leaves[offsets[row]])
         return count
 
-    cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count) noexcept nogil:
+    cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count, Residual* room) noexcept nogil:
         """Each of the other zones joins the group as one residual, with the weight of all its rows."""
         cdef double[N_ZONES] stand_ins = [-INFINITY, self.brackets[0, leaf], 0, self.brackets[1, leaf], INFINITY]
         cdef int64_t weight
@@ -209,7 +230,7 @@ cdef class Selection(ByLeaf):
                 group[count] = Residual(stand_ins[zone], weight)
                 count += 1
         if count:
-            self.quantiles[leaf] = quantile(group, count, self.level) + 0.0
+            self.quantiles[leaf] = quantile(group, count, self.level, room) + 0.0
 
 
 cdef inline int32_t zone_of(double value, double low, double high) noexcept nogil:
@@ -217,41 +238,43 @@ cdef inline int32_t zone_of(double value, double low, double high) noexcept nogi
     return (value >= low) + (value > low) + ((value > low) & (value >= high)) + (value > high)
 
 
-cdef double quantile(Residual* residuals, row_t count, double level) noexcept nogil:
+cdef double quantile(const Residual* residuals, row_t count, double level, Residual* room) noexcept nogil:
     """Quickselect by weight. Where a whole interval minimises the pinball loss, return its middle."""
-    cdef int64_t lighter, passed = 0, total = total_weight(residuals, count)
+    cdef int64_t below, through, passed = 0, total = total_weight(residuals, count)
     cdef double pivot = 0, above = INFINITY, wanted = level * total
     cdef double least = ceil(wanted * (1 - ROUNDING)), most = floor(wanted * (1 + ROUNDING))
-    cdef row_t i, n_below, n_through, n_rounds = 0
-    while True:
+    cdef row_t i, n_rounds = 0
+    while count and passed < least:
         # Striding by the golden ratio keeps sorted and periodic input from taking quadratic time.
         n_rounds += 1
         pivot = residuals[count * ((n_rounds * 40503) % 65536) // 65536].value
-        n_below = move_to_front(residuals, count, pivot, False)
-        lighter = total_weight(residuals, n_below)
-        if n_below and passed + lighter >= least:
-            count, above = n_below, pivot
-            continue
-        n_through = n_below + move_to_front(residuals + n_below, count - n_below, pivot, True)
-        passed += lighter + total_weight(residuals + n_below, n_through - n_below)
-        residuals, count = residuals + n_through, count - n_through
-        if passed >= least or count == 0 or n_through == 0:
-            break
+        below = through = 0
+        for i in range(count):
+            below += residuals[i].weight & -<int64_t>(residuals[i].value < pivot)
+            through += residuals[i].weight & -<int64_t>(residuals[i].value <= pivot)
+        if passed + below >= least:
+            count, above = keep_beyond(residuals, count, pivot, False, room), pivot
+        else:
+            count, passed = keep_beyond(residuals, count, pivot, True, room), passed + through
+        residuals = room
+    if passed > most or passed == total:
+        return pivot
     for i in range(count):
         above = min(above, residuals[i].value)
-    return pivot + (above - pivot) / 2 if passed <= most and passed < total else pivot
+    return pivot + (above - pivot) / 2
 
 
-cdef inline row_t move_to_front(Residual* residuals, row_t count, double pivot, bint or_equal) noexcept nogil:
-    """Bring the residuals below the pivot to the front without branching, and return how many they are."""
-    cdef Residual moved
-    cdef row_t i, n_front = 0
+cdef inline row_t keep_beyond(
+    const Residual* residuals, row_t count, double pivot, bint upwards, Residual* kept
+) noexcept nogil:
+    """Copy the residuals on one side of the pivot without branching, and return how many they are."""
+    cdef Residual residual
+    cdef row_t i, n_kept = 0
     for i in range(count):
-        moved = residuals[i]
-        residuals[i] = residuals[n_front]
-        residuals[n_front] = moved
-        n_front += moved.value <= pivot if or_equal else moved.value < pivot
-    return n_front
+        residual = residuals[i]
+        kept[n_kept] = residual
+        n_kept += residual.value > pivot if upwards else residual.value < pivot
+    return n_kept
 
 
 cdef inline int64_t total_weight(const Residual* residuals, row_t count) noexcept nogil:

@@ -9,12 +9,14 @@ import numpy as np
 from boostcore.runtime.memory import aligned_zeros
 
 from libc.math cimport copysign
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from boostcore.model.predict.routing cimport LEAF
 from boostcore.numerics.elementary cimport nearest_integer
+from boostcore.runtime.machine cimport prefetch_far
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
-from boostcore.runtime.vectors cimport add_quad
+from boostcore.runtime.vectors cimport add_pair
 from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up
 from boostcore.trees.histogram.gain cimport Penalties, in_units, shrunk_size
 from boostcore.trees.histogram.gradients cimport hessian_units, hessians_from, in_bag, number_of
@@ -27,6 +29,7 @@ cdef enum:
     # With fewer rows in a part for each leaf, its cells would take longer to add up than to fill.
     MIN_ROWS_PER_CELL = 8
     TASKS_PER_THREAD = 4
+    LINE_ROWS = 8       # the doubles in a cache line
 
 cdef struct Derivatives:
     # Of a block of rows, with the scales that make them whole.
@@ -87,7 +90,7 @@ cdef class LeafSums(Stage):
             self.source.gradient_summary.fine_scale, self.source.hessian_summary.fine_scale,
         )
         leaves = within_bag(self.source, start, n_rows, leaves, self.cells.n_leaves, room)
-        add_rows(block, n_rows, leaves, &self.cells.cells[thread, 0, 0])
+        add_rows(block, n_rows, leaves, True, &self.cells.cells[thread, 0, 0])
 
     cdef finish(self, const BinnedNode[::1] nodes, earlier_sums):
         """Return every node's sums. The leaves start from `earlier_sums`, which are whole, unless that is None."""
@@ -173,7 +176,7 @@ cdef class VectorSteps(Job):
             leaves = self.leaves.read(start, n_rows, room)
             leaves = within_bag(self.bag_source, start, n_rows, leaves, self.cells.n_leaves, room)
             block.gradients, block.hessians = &self.gradients[output, start], &self.hessians[output, start]
-            add_rows(block, n_rows, leaves, &self.cells.cells[output * self.n_parts + part, 0, 0])
+            add_rows(block, n_rows, leaves, False, &self.cells.cells[output * self.n_parts + part, 0, 0])
 
     cdef void drain(self, Py_ssize_t output) noexcept nogil:
         self.cells.drain(output * self.n_parts, self.n_parts, self.leaves, &self.sums[output, 0, 0])
@@ -206,16 +209,28 @@ cdef const node_t* within_bag(
     return room
 
 
-cdef void add_rows(Derivatives block, row_t n_rows, const node_t* leaves, int64_t* cells) noexcept nogil:
-    cdef int64_t units[BLOCK_ROWS][CELL_LENGTH]
-    cdef row_t row
+cdef inline void add_rows(
+    Derivatives block, row_t n_rows, const node_t* leaves, bint counts_rows, int64_t* cells
+) noexcept nogil:
+    cdef int64_t units[BLOCK_ROWS][2]
+    cdef row_t row, line
     for row in range(n_rows):
         units[row][<int>GRADIENT] = nearest_integer(block.gradients[row] * block.gradient_scale)
         units[row][<int>HESSIAN] = hessian_units(block.hessians[row] * block.hessian_scale)
-        units[row][<int>COUNT] = 1
-        units[row][CELL_LENGTH - 1] = 0
-    for row in range(n_rows):
-        add_quad(cells + CELL_LENGTH * <Py_ssize_t>leaves[row], units[row])
+    # Adding reads nothing from memory, so the next block can arrive meanwhile.
+    for line in range(n_rows // LINE_ROWS):
+        prefetch_far(block.gradients + BLOCK_ROWS + line * LINE_ROWS)
+        prefetch_far(block.hessians + BLOCK_ROWS + line * LINE_ROWS)
+        for row in range(LINE_ROWS):
+            add_row(units[line * LINE_ROWS + row], leaves[line * LINE_ROWS + row], counts_rows, cells)
+    for row in range(n_rows - n_rows % LINE_ROWS, n_rows):
+        add_row(units[row], leaves[row], counts_rows, cells)
+
+
+cdef inline void add_row(const int64_t* units, Py_ssize_t leaf, bint counts_rows, int64_t* cells) noexcept nogil:
+    add_pair(<uint64_t*>cells + leaf * CELL_LENGTH, units[<int>GRADIENT], units[<int>HESSIAN])
+    if counts_rows:
+        cells[leaf * CELL_LENGTH + COUNT] += 1
 
 
 cdef void unscale_upwards(

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from boostcore.runtime.widths cimport row_t
+from boostcore.trees.histogram.gradients cimport in_bag, number_of
 from boostcore.trees.leaves.row_leaves cimport RowLeaves
 
 
@@ -17,5 +18,9 @@ cdef class Residuals:
     cdef uint64_t bag_key
     cdef const row_t[::1] number_view
     cdef const row_t* numbers
-    cdef Residual at(self, row_t row) noexcept nogil
     cdef void read(self, row_t start, row_t n_rows, double* values, int64_t* weights) noexcept nogil
+
+
+cdef inline Residual residual_at(Residuals rows, row_t row) noexcept nogil:
+    cdef bint counts = rows.subsample == 1 or in_bag(rows.bag_key, rows.subsample, number_of(rows.numbers, row))
+    return Residual(rows.targets[row] - rows.scores[row], rows.weights[row] if counts else 0)

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from boostcore.numerics.elementary cimport exact_double, nearest_integer
 from boostcore.runtime.stages cimport Stage
-from boostcore.runtime.vectors cimport add_looked_up, add_quad
+from boostcore.runtime.vectors cimport add_looked_up, add_pair
 from boostcore.runtime.widths cimport BLOCK_ROWS, node_t
 from boostcore.trees.histogram.gradients cimport in_bag, number_of
 
@@ -56,10 +56,6 @@ cdef class Residuals:
         run_stages([stage], self.leaves.n_threads)
         return cells.sum(axis=0)[:len(values)].T
 
-    cdef Residual at(self, row_t row) noexcept nogil:
-        cdef bint counts = self.subsample == 1 or in_bag(self.bag_key, self.subsample, number_of(self.numbers, row))
-        return Residual(self.targets[row] - self.scores[row], self.weights[row] if counts else 0)
-
     cdef void read(self, row_t start, row_t n_rows, double* values, int64_t* weights) noexcept nogil:
         cdef const double* targets = &self.targets[start]
         cdef const double* scores = &self.scores[start]
@@ -85,18 +81,21 @@ cdef class HuberSums(Stage):
         cdef node_t room[BLOCK_ROWS]
         cdef double errors[BLOCK_ROWS]
         cdef int64_t weights[BLOCK_ROWS]
-        cdef int64_t units[BLOCK_ROWS][CELL_LENGTH]
+        cdef int64_t slopes[BLOCK_ROWS][2]
+        cdef int64_t sizes[BLOCK_ROWS][2]
         cdef const node_t* leaves = self.residuals.leaves.read(start, n_rows, room)
-        cdef int64_t* cells = &self.cells[thread, 0, 0]
+        cdef uint64_t* cells = <uint64_t*>&self.cells[thread, 0, 0]
+        cdef uint64_t* cell
         cdef double gap, delta = self.delta
         cdef row_t row
         self.residuals.read(start, n_rows, errors, weights)
         add_looked_up(&self.negated_values[0], self.negated_values.shape[0], leaves, n_rows, errors)
         for row in range(n_rows):
             gap = -errors[row] / delta
-            units[row][<int>SLOPE] = nearest_integer(exact_double(weights[row]) * min(max(gap, -1.0), 1.0))
-            units[row][<int>CURVATURE] = weights[row] & -<int64_t>(fabs(gap) < 1)
-            units[row][<int>WEIGHT] = weights[row]
-            units[row][<int>COUNT] = weights[row] > 0
+            slopes[row][0] = nearest_integer(exact_double(weights[row]) * min(max(gap, -1.0), 1.0))
+            slopes[row][1] = weights[row] & -<int64_t>(fabs(gap) < 1)
+            sizes[row][0], sizes[row][1] = weights[row], weights[row] > 0
         for row in range(n_rows):
-            add_quad(cells + CELL_LENGTH * <Py_ssize_t>leaves[row], units[row])
+            cell = cells + CELL_LENGTH * <Py_ssize_t>leaves[row]
+            add_pair(cell + <int>SLOPE, slopes[row][0], slopes[row][1])
+            add_pair(cell + <int>WEIGHT, sizes[row][0], sizes[row][1])
