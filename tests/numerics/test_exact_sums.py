@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostcore.numerics.exact_sums import sum_by_group, summarise
-from boostcore.numerics.random import Purpose, stream_key, uniforms
+from boostcore.numerics.exact_sums import Summariser, sum_by_group, summarise
+from boostcore.numerics.random import Purpose, are_drawn, stream_key, uniforms
 from boostcore.reference import randomness, sampling
 
 
@@ -14,7 +14,12 @@ from boostcore.reference import randomness, sampling
 def test_a_summary_equals_its_twin_in_any_order_on_any_threads(seed, n_values, scale):
     values = np.random.default_rng(seed).standard_cauchy(n_values) * scale
     expected = sampling.summarise(values.tolist())
-    for summary in [summarise(values), summarise(np.sort(values), 3, summarise(np.array([1e-30])))]:
+    changing, constant = np.full(n_values, 1e-30), values.copy()
+    summariser = Summariser([changing, constant], 3, constant=[1])
+    summariser.update()
+    changing[:] = np.sort(values)
+    summariser.update()
+    for summary in [summarise(values), summariser.summary(0), summariser.summary(1)]:
         assert (summary.largest, summary.size, summary.total) == expected
     assert expected.total == pytest.approx(math.fsum(values), rel=1e-14, abs=0)
 
@@ -37,3 +42,5 @@ def test_random_numbers_are_splitmix64_and_equal_their_twins():
     key = stream_key(2**64 - 1, Purpose.FOLDS, 5)
     assert key == randomness.stream_key(2**64 - 1, randomness.FOLDS, 5)
     assert uniforms(key, 100).tolist() == [randomness.uniform(key, number) for number in range(100)]
+    assert are_drawn(key, 100, 0.3).tolist() == [randomness.uniform(key, number) < 0.3 for number in range(100)]
+    assert np.array_equal(are_drawn(key, np.arange(0, 100, 3), 0.3), are_drawn(key, 100, 0.3)[::3])
