@@ -34,6 +34,8 @@ class Communicator:
 
     def allreduce_sum(self, part: Any) -> Any:
         """Return the sum of whole numbers, or of arrays of them, which is the same in any order."""
+        if not self.is_distributed:
+            return part
         return self.allreduce(functools.partial(functools.reduce, np.add), part)
 
     def allreduce_max(self, part: Any) -> Any:
