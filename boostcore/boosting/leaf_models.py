@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ _MAX_HALVINGS = 100
 _TOLERATED_RISE = 0.1
 
 
-@dataclass(frozen=True)
-class GrownTree:
+class GrownTree(NamedTuple):
     """A tree whose leaves hold Newton steps, and what is known of its training rows until the next one is grown."""
 
     tree: BinnedTree
@@ -65,9 +64,12 @@ class LeafModel:
 
     def set_leaves(self, grown: GrownTree) -> BinnedTree:
         """Return the finished tree, and add it to the scores. Threads may do this for several outputs at once."""
-        tree = self.constrain(grown.tree)
+        return self._add(grown.tree, grown)
+
+    def _add(self, tree: BinnedTree, grown: GrownTree) -> BinnedTree:
+        tree = self.constrain(tree)
         if self.rows.loss.loses_the_total:
-            tree = replace(tree, values=tree.values + self.rows.shift_to_total(tree.values.take(grown.leaves.nodes())))
+            tree = tree.with_values(tree.values + self.rows.shift_to_total(tree.values.take(grown.leaves.nodes())))
         self.rows.add_tree(grown.leaves, tree.values, grown.output)
         return tree
 
@@ -97,8 +99,8 @@ class ExactLeaves(LeafModel):
         bag = rows.subsample, rows.bag_key(grown.round_number), rows.shard.global_rows
         residuals = Residuals(grown.leaves, rows.targets, rows.scores[grown.output], self._weights, *bag)
         values = minimise_leaves(residuals, level, delta, rows.shard.comm)
-        tree = _with_leaves(grown.tree, values)
-        return super().set_leaves(replace(grown, tree=replace(tree, values=tree.values * self.learning_rate)))
+        average_upwards(grown.tree.nodes, values, grown.tree.weights)
+        return self._add(grown.tree.with_values(values * self.learning_rate), grown)
 
 
 class VectorLeaves(LeafModel):
@@ -109,7 +111,7 @@ class VectorLeaves(LeafModel):
     def set_leaves(self, grown: GrownTree) -> BinnedTree:
         values = grown.vector_steps()
         self.rows.add_tree(grown.leaves, values, grown.output)
-        return replace(grown.tree, values=values)
+        return grown.tree.with_values(values)
 
 
 class LineSearchLeaves(LeafModel):
@@ -127,7 +129,7 @@ class LineSearchLeaves(LeafModel):
         factor = self.learning_rate * step_size
         shift = rows.shift_to_total(direction[0] * factor) if rows.loss.loses_the_total else 0.0
         rows.scores[:] += direction * factor + shift
-        return [replace(tree, values=tree.values * factor + shift) for tree in trees], {"step_size": step_size}
+        return [tree.with_values(tree.values * factor + shift) for tree in trees], {"step_size": step_size}
 
     def _best_step(self, direction: np.ndarray, round_number: int) -> float:
         rows, comm = self.rows, self.rows.shard.comm
@@ -207,4 +209,4 @@ def choose_leaf_model(loss: Loss, leaf_update: str, symmetric: bool) -> type[Lea
 def _with_leaves(tree: BinnedTree, values: np.ndarray) -> BinnedTree:
     """Each inner node takes the weighted mean of its leaves."""
     average_upwards(tree.nodes, values, tree.weights)
-    return replace(tree, values=values)
+    return tree.with_values(values)

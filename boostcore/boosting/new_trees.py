@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from boostcore.boosting.leaf_models import GrownTree, LeafModel, SetLeaves
 from boostcore.boosting.parameters import BoostingParameters
 from boostcore.boosting.scored_rows import TrainingRows
@@ -29,7 +27,8 @@ class NewTrees:
     def __init__(
         self, rows: TrainingRows, features: TrainingColumns, params: BoostingParameters, leaves: type[LeafModel]
     ) -> None:
-        self._rows, self._gradients = rows, RoundGradients(rows, leaves.has_vector_leaves, params.random_state)
+        self._n_outputs = rows.loss.n_outputs
+        self._gradients = RoundGradients(rows, leaves.has_vector_leaves, params.random_state)
         self.per_round = 1 if leaves.has_vector_leaves else rows.loss.n_outputs
         comm, has_few_rows = rows.shard.comm, rows.shard.n_rows < _MIN_ROWS_PER_THREAD * rows.n_threads
         n_learners = min(self.per_round, comm.max_concurrent_tasks(rows.n_threads)) if has_few_rows else 1
@@ -59,26 +58,21 @@ class NewTrees:
             (TreeLearner(searched, followed, settings, threads_each, comm), columns)
             for searched, followed, columns in features.training_rows(n_learners, threads_each)
         ]
+        self._vector_steps = self.learners[0][0].vector_steps(rows.gradients, rows.hessians, self._gradients.scales)
 
     def grow(self, round_number: int, set_leaves: SetLeaves) -> list[BinnedTree]:
         self._gradients.start_round(round_number)
-        rows, idle = self._rows, list(self.learners)
+        idle = list(self.learners)
 
         def fit_tree(tree_number: int) -> BinnedTree:
             learner, columns = idle.pop()
             # Trees with vector leaves take the outputs' target statistics in turn.
-            output = tree_number % rows.loss.n_outputs
+            output = tree_number % self._n_outputs
             columns.select(output)
-            gradients = self._gradients.for_tree(output)
-            tree = learner.fit_tree(gradients, tree_number)
-
-            def vector_steps() -> np.ndarray:
-                scales = self._gradients.scales()
-                return learner.vector_steps.find(tree.nodes, rows.gradients, rows.hessians, scales, gradients)
-
-            finished = set_leaves(GrownTree(tree, round_number, output, learner.assignment.leaves, vector_steps))
+            tree = learner.fit_tree(self._gradients.for_tree(output), tree_number)
+            tree = set_leaves(GrownTree(tree, round_number, output, learner.assignment.leaves, self._vector_steps.find))
             idle.append((learner, columns))
-            return finished
+            return tree
 
         first = round_number * self.per_round
         return parallel_map(fit_tree, range(first, first + self.per_round), len(idle))
@@ -96,6 +90,8 @@ class RoundGradients:
         vectors = [vector for pair in self._pairs for vector in pair]
         constant = range(1, len(vectors), 2) if rows.has_constant_hessians else ()
         self._summariser = Summariser(vectors, rows.n_threads, rows.shard.comm, constant, totals=False)
+        # By output, the `fine_scale` of its gradients and of its hessians. It is a view, which each round updates.
+        self.scales = self._summariser.fine_scales.reshape(-1, 2)[: rows.loss.n_outputs]
 
     def start_round(self, number: int) -> None:
         """In one pass over the rows, do what they have put off, mix their gradients, and summarise those."""
@@ -118,7 +114,3 @@ class RoundGradients:
             comm=rows.shard.comm,
             has_equal_hessians=rows.has_constant_hessians and rows.weights is None,
         )
-
-    def scales(self) -> np.ndarray:
-        """Return for each output the `fine_scale` of its gradients and of its hessians."""
-        return self._summariser.fine_scales().reshape(-1, 2)[: self._rows.loss.n_outputs]

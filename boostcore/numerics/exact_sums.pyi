@@ -13,6 +13,7 @@ class Summary:
     fine_scale: float
 
 class Summariser(Stage):
+    fine_scales: np.ndarray
     def __init__(
         self,
         vectors: Sequence[np.ndarray],
@@ -23,7 +24,6 @@ class Summariser(Stage):
     ) -> None: ...
     def update(self, after: Sequence[Stage] = ()) -> None: ...
     def summary(self, number: int) -> Summary: ...
-    def fine_scales(self) -> np.ndarray: ...
 
 def summarise(
     values: np.ndarray, n_threads: int = 1, comm: Communicator = LOCAL, after: Sequence[Stage] = ()

@@ -87,8 +87,11 @@ cdef class Summariser(Stage):
     The sums need a scale, and the scale needs the largest size and the count. A pass guesses that these are much as
     they last were, and is repeated for the vectors where they are not. So the guess never changes a result.
     The vectors whose numbers are in `constant` are read only once. Without `totals`, every total is NaN.
+    `fine_scales` is one array, which each update fills with the `fine_scale` of every vector's summary.
     """
 
+    cdef readonly object fine_scales
+    cdef double[::1] fine_scale_view
     cdef list arrays
     cdef bytearray storage
     cdef Vector* vectors
@@ -97,6 +100,7 @@ cdef class Summariser(Stage):
     cdef double tail_scale
     cdef bint finds_totals
     cdef Reducer reducer
+    cdef double[::1] found      # what the parts come to
     cdef int n_threads
     cdef object comm
 
@@ -117,6 +121,8 @@ cdef class Summariser(Stage):
         # Padded, so that no two threads write to one cache line.
         length = N_FIELDS * self.n_vectors + 1 + CACHE_LINE // sizeof(double)
         self.reducer = Reducer(n_threads, length, n_maxima=self.n_vectors)
+        self.found = np.empty(length)
+        self.fine_scale_view = self.fine_scales = np.zeros(self.n_vectors)
 
     def update(self, after=()):
         """Summarise the vectors as they are `after` some stages, which run in the same pass."""
@@ -126,7 +132,8 @@ cdef class Summariser(Stage):
         stages = [*after, self]
         while self.prepare():
             run_stages(stages, self.n_threads)
-            self.read(self.reducer.complete(self.comm))
+            self.reduce()
+            self.read()
             stages = [self]
 
     def summary(self, Py_ssize_t number):
@@ -136,16 +143,8 @@ cdef class Summariser(Stage):
         cdef const Vector* vector = &self.vectors[number]
         cdef Summary summary = Summary()
         summary.count, summary.largest = self.count, vector.largest
-        summary.size, summary.total, summary.fine_scale = vector.size, vector.total, fine_scale(vector)
+        summary.size, summary.total, summary.fine_scale = vector.size, vector.total, self.fine_scale_view[number]
         return summary
-
-    def fine_scales(self):
-        """Return the `fine_scale` of every vector's summary."""
-        cdef double[::1] scales = np.empty(self.n_vectors)
-        cdef Py_ssize_t number
-        for number in range(self.n_vectors):
-            scales[number] = fine_scale(&self.vectors[number])
-        return scales.base
 
     cdef bint prepare(self) noexcept:
         """Set the scales from the guesses, and return whether any vector needs a pass."""
@@ -160,7 +159,16 @@ cdef class Summariser(Stage):
             memset(&self.reducer.parts[0, 0], 0, self.n_threads * self.reducer.parts.strides[0])
         return n_unknown > 0
 
-    cdef int read(self, const double[::1] found) except -1:
+    cdef int reduce(self) except -1:
+        if self.comm.is_distributed:
+            self.found = self.reducer.complete(self.comm)
+        else:
+            self.found[:] = 0
+            self.reducer.reduce(&self.found[0], self.n_threads, 1)
+        return 0
+
+    cdef int read(self) except -1:
+        cdef const double* found = &self.found[0]
         cdef Py_ssize_t number, run = self.n_vectors
         cdef row_t count = <row_t>found[N_FIELDS * run]
         cdef Vector* vector
@@ -175,6 +183,7 @@ cdef class Summariser(Stage):
                 )
             vector.size = (found[SIZES * run + number] + 0.5 * count) / vector.scale
             vector.total = (found[HEADS * run + number] + found[TAILS * run + number] / self.tail_scale) / vector.scale
+            self.fine_scale_view[number] = ldexp(1.0, SUM_BITS) / vector.size
             if not self.finds_totals:
                 vector.total = NAN
             vector.is_known = count == self.count and exponent_above(vector.largest) == vector.exponent
@@ -221,10 +230,6 @@ cdef inline void add_values(
         tails += nearest_integer((values[row] * scale - exact_double(head)) * tail_scale)
     found[HEADS * run] += <int64_t>heads
     found[TAILS * run] += <int64_t>tails
-
-
-cdef inline double fine_scale(const Vector* vector) noexcept nogil:
-    return ldexp(1.0, SUM_BITS) / vector.size
 
 
 cdef int exponent_above(double value) noexcept nogil:

@@ -30,7 +30,9 @@ def weighted_quantile(
     if comm.is_distributed:
         lower, upper = (select(values, weights, np.zeros(len(values), np.intp), end[None], comm)[0] for end in ends)
     elif weights is None:
-        lower, upper = np.sort(values)[np.ceil(ends).astype(np.intp) - 1]
+        first, last = np.ceil(ends).astype(np.intp) - 1
+        divided = np.partition(values, first)
+        lower, upper = divided[first], divided[last:].min()
     else:
         order = np.argsort(values)
         lower, upper = values[order[np.searchsorted(np.cumsum(weights[order]), ends)]]

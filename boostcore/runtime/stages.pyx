@@ -4,10 +4,15 @@ A *stage* is work on a block of rows that needs only what earlier stages did for
 together find the block in the cache, so its rows are read from memory once, and the threads wait for each other once.
 """
 
-from boostcore.runtime.pool cimport RowJob
+from boostcore.runtime.pool cimport RowJob, parallel_for, threads_worth_using
+from boostcore.runtime.widths cimport divide_up
 
 cdef enum:
     MAX_STAGES = 8
+    # A thread's share of a pass that is too short to need balancing, or a look for Ctrl-C.
+    SHORT_NANOSECONDS = 200000
+    # Shares of whole cache lines, even where a row takes one byte.
+    SHARE_UNIT = 64
 
 
 cdef class Stage:
@@ -38,4 +43,12 @@ def run_stages(list stages, int n_threads):
         job.stages[job.n_stages] = <void*>stage
         job.n_stages += 1
         nanoseconds_per_row += stage.nanoseconds_per_row
-    job.run_over(first.n_rows, nanoseconds_per_row, n_threads)
+    n_threads = threads_worth_using(first.n_rows * nanoseconds_per_row, n_threads)
+    cdef row_t share = SHARE_UNIT * divide_up(first.n_rows, SHARE_UNIT * n_threads)
+    if n_threads == 1 or not 0 < share * nanoseconds_per_row < SHORT_NANOSECONDS:
+        job.run_over(first.n_rows, nanoseconds_per_row, n_threads)
+        return
+    # Even shares, since tasks of whole blocks would leave some threads idle.
+    job.n_rows, job.rows_per_task = first.n_rows, share
+    with nogil:
+        parallel_for(job, divide_up(job.n_rows, share), n_threads)

@@ -26,9 +26,6 @@ class TreeLearner:
         self._is_out_of_fold = np.isin(np.arange(bins.n_columns), settings.out_of_fold_columns)
         self._penalties, self._grower = settings.penalties, TreeGrower(bins, settings, n_threads, comm)
         self.assignment = LeafAssignment(followed, n_threads)
-        self.vector_steps = VectorSteps(
-            self.assignment.leaves, self._penalties, settings.learning_rate, settings.max_step
-        )
 
     def fit_tree(self, gradients: Gradients, tree_number: int) -> BinnedTree:
         nodes, gains, partition = self._grower.grow(gradients, tree_number)
@@ -38,3 +35,8 @@ class TreeLearner:
             gains, sums = gains[kept], self.assignment.assign_pruned_and_sum(nodes, kept)
         steps = newton_steps(sums, self._penalties, self._settings.learning_rate, self._settings.max_step)
         return BinnedTree(nodes, gains, steps, n_rows=sums[:, 2], weights=sums[:, 1])
+
+    def vector_steps(self, gradients: np.ndarray, hessians: np.ndarray, scales: np.ndarray) -> VectorSteps:
+        """Return what finds, for whichever tree was last fitted, the steps that these outputs take in its nodes."""
+        rate, max_step = self._settings.learning_rate, self._settings.max_step
+        return VectorSteps(self.assignment.sums, gradients, hessians, scales, self._penalties, rate, max_step)

@@ -19,6 +19,9 @@ class BinnedTree:
     weights: np.ndarray
     thresholds: np.ndarray | None = None
 
+    def with_values(self, values: np.ndarray) -> "BinnedTree":
+        return BinnedTree(self.nodes, self.gains, values, self.n_rows, self.weights, self.thresholds)
+
 
 def size_limits(possible_leaves: int, max_leaves: int | None, max_depth: int | None) -> tuple[int, int]:
     """Return the most leaves and levels that a tree can reach."""

@@ -27,10 +27,10 @@ cdef class LeafAssignment(Stage):
     """Routes the rows of `bins`. Its `leaves` are those of the tree that it was last given."""
 
     cdef readonly RowLeaves leaves
+    cdef readonly LeafSums sums
     cdef BinColumns bins
     cdef Router router
     cdef Rerouter rerouter
-    cdef LeafSums sums
 
     def __init__(self, BinColumns bins, int n_threads):
         self.bins, self.leaves = bins, RowLeaves(bins.n_rows, n_threads)
@@ -48,13 +48,13 @@ cdef class LeafAssignment(Stage):
         columns in which it has other bins than ours.
         """
         self.start_tree(nodes)
-        self.sums.start(source)
+        self.sums.start(self.router.nodes, source)
         if partition is not None:
             if self.rerouter is None or partition is not self.rerouter.partition:
                 self.rerouter = Rerouter(partition, self.bins, differs, self.leaves)
             self.rerouter.reroute(self.router.nodes, self.leaves.leaf_nodes)
         run_stages([self, self.sums] if partition is None else [self.sums], self.sums.n_threads)
-        return self.sums.finish(self.router.nodes, None)
+        return self.sums.finish(None)
 
     def assign_pruned_and_sum(self, nodes, old_nodes):
         """Do the same for the last tree with some branches cut. `old_nodes` has each node's number in that tree."""
@@ -66,9 +66,9 @@ cdef class LeafAssignment(Stage):
         moves.n_rows, moves.nanoseconds_per_row = self.n_rows, 1.0
         # Not `start_tree`, since the rows' leaves are rewritten in place and must keep their width.
         self.leaves.leaf_nodes, self.leaves.n_nodes = self.router.leaf_nodes, len(nodes)
-        self.sums.start(self.sums.source)
+        self.sums.start(self.router.nodes, self.sums.source)
         run_stages([moves], self.sums.n_threads)
-        return self.sums.finish(self.router.nodes, self.sums.whole_sums[old_nodes])
+        return self.sums.finish(self.sums.whole_sums[old_nodes])
 
     cdef int start_tree(self, nodes) except -1:
         self.router = Router(nodes)

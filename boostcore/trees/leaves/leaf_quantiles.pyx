@@ -7,16 +7,16 @@ within. Threads share that pass by rows, so one large leaf does not hold them up
 
 import numpy as np
 
-from libc.math cimport INFINITY, cbrt, ceil, floor, sqrt
+from libc.math cimport INFINITY, cbrt, ceil, floor, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from boostcore.numerics.random cimport uniform
-from boostcore.runtime.machine cimport CACHE_LINE, prefetch_far
+from boostcore.runtime.machine cimport CACHE_LINE
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport add_looked_up, separate_rows
 from boostcore.runtime.widths cimport BLOCK_ROWS, node_t, page_row_t, row_t
-from boostcore.trees.leaves.residuals cimport Residual, Residuals, residual_at
+from boostcore.trees.leaves.residuals cimport Residual, Residuals, prefetch_next_block, residual_at
 from boostcore.trees.leaves.row_leaves cimport leaf_of
 
 cdef double ROUNDING = 1e-12
@@ -29,7 +29,6 @@ cdef enum:
     SPARE_PLACES = N_ZONES - 1
     # These keep the parts' counts a cache line apart.
     SPARE_LEAVES = CACHE_LINE // 8
-    LINE_ROWS = CACHE_LINE // 8
 
 cdef struct Picked:
     Residual residual
@@ -41,13 +40,16 @@ cdef enum Phase:
 
 def leaf_quantiles(Residuals residuals, double level, double standard_errors=4.0):
     """Return each leaf's `level` quantile, or 0 where it has no weight. A bracket reaches so many `standard_errors`."""
-    cdef Bracketing sample = Bracketing(residuals, level)
-    brackets = sample.find(standard_errors)
-    quantiles = Selection(residuals, level).find(brackets)
-    if (missed := ~np.isfinite(quantiles)).any():
-        brackets[0, missed], brackets[1, missed] = -np.inf, np.inf
+    cdef double[:, ::1] brackets = Bracketing(residuals, level).find(standard_errors)
+    cdef double[::1] quantiles = Selection(residuals, level).find(brackets)
+    cdef bint has_missed = False
+    cdef Py_ssize_t leaf
+    for leaf in range(quantiles.shape[0]):
+        if not isfinite(quantiles[leaf]):
+            brackets[0, leaf], brackets[1, leaf], has_missed = -INFINITY, INFINITY, True
+    if has_missed:
         quantiles = Selection(residuals, level).find(brackets)
-    return quantiles
+    return quantiles.base
 
 
 cdef class ByLeaf(Job):
@@ -134,12 +136,12 @@ cdef class Bracketing(ByLeaf):
     cdef double standard_errors
     cdef row_t spacing
 
-    cdef find(self, double standard_errors):
+    cdef double[:, ::1] find(self, double standard_errors):
         self.brackets, self.standard_errors = np.empty((2, self.n_leaves)), standard_errors
         # The sample and the rows within the brackets are then about as many.
         self.spacing = 1 + <row_t>cbrt(self.residuals.leaves.n_rows / <double>self.n_leaves)
         self.run_phases(self.residuals.leaves.n_rows // self.n_parts // self.spacing + 1)
-        return self.brackets.base
+        return self.brackets
 
     cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
         """One row at random from each run of `spacing`, since evenly spaced rows might follow a cycle in the table."""
@@ -169,12 +171,12 @@ cdef class Selection(ByLeaf):
     cdef int64_t[:, :, ::1] zone_weights    # by part, leaf and zone
     cdef double[::1] quantiles
 
-    def find(self, brackets):
+    cdef double[::1] find(self, const double[:, ::1] brackets):
         """Return the quantiles. One that lies outside its bracket is not finite."""
         self.brackets, self.quantiles = brackets, np.zeros(self.n_leaves)
         self.zone_weights = np.zeros((self.n_parts, self.n_leaves + SPARE_LEAVES, N_ZONES), np.int64)
         self.run_phases(self.residuals.leaves.n_rows // self.n_parts + 1)
-        return self.quantiles.base
+        return self.quantiles
 
     cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
         cdef row_t count = 0
@@ -205,13 +207,9 @@ cdef class Selection(ByLeaf):
         for row in range(n_rows):
             is_picked[row], offsets[row] = (zones[row] == WITHIN) & (weights[row] > 0), row
         cdef int64_t* zone_weights = &self.zone_weights[part, 0, 0]
-        cdef const double* next_targets = &self.residuals.targets[start] + BLOCK_ROWS
-        cdef const double* next_scores = &self.residuals.scores[start] + BLOCK_ROWS
         for row in range(n_rows):
             zone_weights[<row_t>leaves[row] * N_ZONES + zones[row]] += weights[row]
-            if row % LINE_ROWS == 0:
-                prefetch_far(next_targets + row)
-                prefetch_far(next_scores + row)
+            prefetch_next_block(self.residuals, start + row)
         cdef row_t count = separate_rows(offsets, is_picked, n_rows, offsets, passed_over)
         for row in range(count):
             rows[row] = Picked(Residual(values[offsets[row]], weights[offsets[row]]), leaves[offsets[row]])

@@ -17,10 +17,11 @@ cdef class Cells:
 cdef class LeafSums(Stage):
     cdef RowLeaves leaves
     cdef Gradients source
+    cdef const BinnedNode[::1] nodes
     cdef Cells cells
     cdef int n_threads                  # that the pass may use
     cdef object whole_sums              # by node, as `finish` last found them, before they were unscaled
-    cdef int start(self, Gradients source) except -1
+    cdef int start(self, const BinnedNode[::1] nodes, Gradients source) except -1
     # A row of the leaf after the last is left out.
     cdef void add_block(self, row_t start, row_t n_rows, const node_t* leaves, int thread) noexcept nogil
-    cdef finish(self, const BinnedNode[::1] nodes, earlier_sums)
+    cdef finish(self, earlier_sums)

@@ -73,10 +73,10 @@ cdef class LeafSums(Stage):
     def __init__(self, RowLeaves leaves):
         self.leaves, self.cells, self.n_rows, self.nanoseconds_per_row = leaves, Cells(), leaves.n_rows, 1.5
 
-    cdef int start(self, Gradients source) except -1:
+    cdef int start(self, const BinnedNode[::1] nodes, Gradients source) except -1:
         if source.gradients.shape[0] != self.n_rows:
             raise ValueError(f"There are {source.gradients.shape[0]} gradients for {self.n_rows} rows.")
-        self.source, self.n_threads = source, count_parts(self.leaves, self.leaves.n_threads)
+        self.nodes, self.source, self.n_threads = nodes, source, count_parts(self.leaves, self.leaves.n_threads)
         return self.cells.reserve(self.n_threads, self.leaves.leaf_nodes.shape[0])
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
@@ -92,16 +92,16 @@ cdef class LeafSums(Stage):
         leaves = within_bag(self.source, start, n_rows, leaves, self.cells.n_leaves, room)
         add_rows(block, n_rows, leaves, True, &self.cells.cells[thread, 0, 0])
 
-    cdef finish(self, const BinnedNode[::1] nodes, earlier_sums):
+    cdef finish(self, earlier_sums):
         """Return every node's sums. The leaves start from `earlier_sums`, which are whole, unless that is None."""
-        cdef double[:, ::1] sums = np.zeros((nodes.shape[0], N_SUMS))
+        cdef double[:, ::1] sums = np.zeros((self.nodes.shape[0], N_SUMS))
         self.cells.drain(0, self.n_threads, self.leaves, &sums[0, 0])
         self.whole_sums = self.source.comm.allreduce_sum(sums.base)
         if earlier_sums is not None:
             self.whole_sums = self.whole_sums + earlier_sums
         sums = self.whole_sums.copy()
         unscale_upwards(
-            &nodes[0], nodes.shape[0], &sums[0, 0],
+            &self.nodes[0], self.nodes.shape[0], &sums[0, 0],
             self.source.gradient_summary.fine_scale, self.source.hessian_summary.fine_scale,
         )
         return sums.base
@@ -110,14 +110,14 @@ cdef class LeafSums(Stage):
 cdef class VectorSteps(Job):
     """The Newton steps of every output, in the one tree that serves them all.
 
+    `gradients` and `hessians` are shaped (outputs, rows), and `scales` has each output's two fine scales. All three
+    are read afresh for each tree, which is the last one that `tree` summed, with its bag.
     A task sums one output over one part of the rows. The cells are then few, however many the threads are.
     """
 
+    cdef LeafSums tree
     cdef RowLeaves leaves
-    cdef Gradients bag_source
-    cdef const BinnedNode[::1] nodes
-    cdef const double[:, ::1] gradients, hessians
-    cdef const double[:, ::1] scales    # by output: of the gradients, and of the hessians
+    cdef const double[:, ::1] gradients, hessians, scales
     cdef Cells cells
     cdef Py_ssize_t n_parts
     cdef double[:, :, ::1] sums         # by output and node
@@ -126,21 +126,20 @@ cdef class VectorSteps(Job):
     cdef double learning_rate, max_step
     cdef bint is_summed, is_drained
 
-    def __init__(self, RowLeaves leaves, Penalties penalties, double learning_rate, double max_step):
-        self.leaves, self.cells, self.sums = leaves, Cells(), np.zeros((0, 0, N_SUMS))
+    def __init__(
+        self, LeafSums tree, gradients, hessians, scales, Penalties penalties, double learning_rate, double max_step
+    ):
+        if not gradients.shape == hessians.shape == (len(scales), tree.n_rows):
+            raise ValueError("Gradients, hessians and scales must cover the same outputs, and the tree's rows.")
+        self.tree, self.leaves, self.cells, self.sums = tree, tree.leaves, Cells(), np.zeros((0, 0, N_SUMS))
+        self.gradients, self.hessians, self.scales = gradients, hessians, scales
         self.penalties, self.learning_rate, self.max_step = penalties, learning_rate, max_step
 
-    def find(self, nodes, gradients, hessians, scales, Gradients bag_source):
-        """Return the steps, shaped (nodes, outputs). Only the rows in the bag of `bag_source` count.
-
-        `gradients` and `hessians` are shaped (outputs, rows), and `scales` has each output's two fine scales.
-        """
-        cdef Py_ssize_t output, n_outputs = len(scales), n_nodes = self.leaves.n_nodes
-        if not gradients.shape == hessians.shape == (n_outputs, self.leaves.n_rows) or len(nodes) != n_nodes:
-            raise ValueError("Gradients, hessians and scales must cover the same outputs, and the tree's rows.")
-        self.nodes, self.gradients, self.hessians, self.scales = nodes, gradients, hessians, scales
-        self.bag_source, self.steps = bag_source, np.empty((n_outputs, n_nodes))
-        if n_outputs != self.sums.shape[0] or n_nodes > self.sums.shape[1]:
+    def find(self):
+        """Return the steps, shaped (nodes, outputs)."""
+        cdef Py_ssize_t output, n_outputs = self.scales.shape[0], n_nodes = self.leaves.n_nodes
+        comm, self.steps = self.tree.source.comm, np.empty((n_outputs, n_nodes))
+        if n_nodes > self.sums.shape[1]:
             self.sums = np.zeros((n_outputs, n_nodes, N_SUMS))
         cdef int n_threads = threads_worth_using(1.5 * self.leaves.n_rows * n_outputs, self.leaves.n_threads)
         self.n_parts = count_parts(self.leaves, divide_up(TASKS_PER_THREAD * n_threads, n_outputs))
@@ -150,11 +149,11 @@ cdef class VectorSteps(Job):
         with nogil:
             parallel_for(self, n_outputs * self.n_parts, n_threads)
         self.is_summed = True
-        if bag_source.comm.is_distributed:
+        if comm.is_distributed:
             self.sums[:, :, :] = 0
             for output in range(n_outputs):
                 self.drain(output)
-            self.sums, self.is_drained = bag_source.comm.allreduce_sum(self.sums.base).copy(), True
+            self.sums, self.is_drained = comm.allreduce_sum(self.sums.base).copy(), True
         with nogil:
             parallel_for(self, n_outputs, threads_worth_using(10.0 * n_nodes * n_outputs, self.leaves.n_threads))
         return self.steps.base.T
@@ -174,7 +173,7 @@ cdef class VectorSteps(Job):
             start = number * BLOCK_ROWS
             n_rows = min(<row_t>BLOCK_ROWS, self.leaves.n_rows - start)
             leaves = self.leaves.read(start, n_rows, room)
-            leaves = within_bag(self.bag_source, start, n_rows, leaves, self.cells.n_leaves, room)
+            leaves = within_bag(self.tree.source, start, n_rows, leaves, self.cells.n_leaves, room)
             block.gradients, block.hessians = &self.gradients[output, start], &self.hessians[output, start]
             add_rows(block, n_rows, leaves, False, &self.cells.cells[output * self.n_parts + part, 0, 0])
 
@@ -183,10 +182,10 @@ cdef class VectorSteps(Job):
 
     cdef void find_steps(self, Py_ssize_t output) noexcept nogil:
         cdef double* sums = &self.sums[output, 0, 0]
-        cdef Py_ssize_t n_nodes = self.nodes.shape[0]
+        cdef Py_ssize_t n_nodes = self.leaves.n_nodes
         if not self.is_drained:
             self.drain(output)
-        unscale_upwards(&self.nodes[0], n_nodes, sums, self.scales[output, 0], self.scales[output, 1])
+        unscale_upwards(&self.tree.nodes[0], n_nodes, sums, self.scales[output, 0], self.scales[output, 1])
         fill_steps(sums, n_nodes, self.penalties, self.learning_rate, self.max_step, &self.steps[output, 0])
 
 

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
-from boostcore.runtime.widths cimport row_t
+from boostcore.runtime.machine cimport CACHE_LINE, prefetch_far
+from boostcore.runtime.widths cimport BLOCK_ROWS, row_t
 from boostcore.trees.histogram.gradients cimport in_bag, number_of
 from boostcore.trees.leaves.row_leaves cimport RowLeaves
 
@@ -24,3 +25,10 @@ cdef class Residuals:
 cdef inline Residual residual_at(Residuals rows, row_t row) noexcept nogil:
     cdef bint counts = rows.subsample == 1 or in_bag(rows.bag_key, rows.subsample, number_of(rows.numbers, row))
     return Residual(rows.targets[row] - rows.scores[row], rows.weights[row] if counts else 0)
+
+
+cdef inline void prefetch_next_block(Residuals rows, row_t row) noexcept nogil:
+    """For each row of a loop that reads nothing from memory, so that the next block can arrive meanwhile."""
+    if <size_t>row % (CACHE_LINE // sizeof(double)) == 0:
+        prefetch_far(&rows.targets[row] + BLOCK_ROWS)
+        prefetch_far(&rows.scores[row] + BLOCK_ROWS)

@@ -99,3 +99,4 @@ cdef class HuberSums(Stage):
             cell = cells + CELL_LENGTH * <Py_ssize_t>leaves[row]
             add_pair(cell + <int>SLOPE, slopes[row][0], slopes[row][1])
             add_pair(cell + <int>WEIGHT, sizes[row][0], sizes[row][1])
+            prefetch_next_block(self.residuals, start + row)

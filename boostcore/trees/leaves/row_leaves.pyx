@@ -46,7 +46,7 @@ cdef class RowLeaves:
     def by_node(self, by_leaf):
         """Return a value a node from a value a leaf. The splits get 0."""
         values = np.zeros(self.n_nodes)
-        values[self.leaf_nodes] = by_leaf
+        values[self.leaf_nodes.base] = by_leaf
         return values
 
     def add_values(self, values, scores):
