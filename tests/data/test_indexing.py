@@ -16,7 +16,7 @@ def random_places(dtype, length, seed=0):
 
 
 @pytest.mark.parametrize("place_type", ["i1", "u2", ">i4", "i8"])
-def test_take_equals_its_twin_for_items_of_any_type_and_stride(place_type):
+def test_take_on_threads_equals_its_twin_for_items_of_any_type_and_stride(place_type):
     items, places = np.random.default_rng(1).uniform(0, 100, 200), random_places(place_type, 100)
     arrays = [items.astype(dtype)[::-2] for dtype in ["u1", "f2", ">f4", "i8", "O", "U5"]]
     for array, taken in zip(arrays, take_each(arrays, places, 3), strict=True):
@@ -24,7 +24,7 @@ def test_take_equals_its_twin_for_items_of_any_type_and_stride(place_type):
         assert taken.tolist() == reference.take(array.tolist(), places.tolist())
 
 
-def test_sum_taken_equals_its_twin():
+def test_sum_taken_on_threads_equals_its_twin():
     tables = [np.random.default_rng(length).integers(-(2**60), 2**60, length) for length in (1, 256, 700)]
     places = [random_places("i8", 1), random_places("u1", 256), random_places("i2", 700)]
     expected = reference.sum_taken([each.tolist() for each in tables], [each.tolist() for each in places])
@@ -32,13 +32,13 @@ def test_sum_taken_equals_its_twin():
 
 
 @pytest.mark.parametrize("n_places", [0, 5, N_PLACES])
-def test_count_equals_its_twin(n_places):
+def test_count_on_threads_equals_its_twin(n_places):
     places = random_places("i1", 50)[:n_places]
     assert count(places, 50, 3).tolist() == reference.count(places.tolist(), 50)
 
 
 @pytest.mark.parametrize("stray", [-11, 10, 2**63 - 1])
-def test_a_place_out_of_bounds_is_refused(stray):
+def test_threads_refuse_a_place_out_of_bounds(stray):
     table, places = np.arange(10), np.append(random_places("i8", 10), stray)
     for call in (lambda: take(table, places, 2), lambda: count(places, 10, 2), lambda: sum_taken([table], [places], 2)):
         with pytest.raises(IndexError):
