@@ -4,7 +4,7 @@ import numpy as np
 
 from boostcore.data.binning.binner import MAX_BINS, Binner
 from boostcore.model.predict.block_predictor import BlockPredictor
-from boostcore.model.predict.routing import BINNED_NODE, Router
+from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.model.trees import GROUP_SET_BYTES, LEAF, NO_GROUPING, NO_SET, Trees, set_bytes
 from boostcore.schema import Schema
 
@@ -15,7 +15,7 @@ _BYTES_WITH_BIT = np.packbits(np.arange(256) >> np.arange(8)[:, None] & 1, axis=
 
 def compile_block_predictor(trees: Trees, schema: Schema) -> BlockPredictor:
     nodes, sources, rules = restate_over_bytes(trees, schema)
-    return BlockPredictor(Binner(sources, rules), Router(nodes, trees.tree_starts), trees.value)
+    return BlockPredictor(Binner(sources, rules), nodes, trees.tree_starts.astype(np.intp), trees.value)
 
 
 def restate_over_bytes(trees: Trees, schema: Schema) -> tuple[np.ndarray, list[int], list[np.ndarray]]:

@@ -1,41 +1,58 @@
-"""Predicts many rows from small trees: bins a block of rows by the model's own thresholds, then routes it."""
+"""Predicts many rows: bins a block of them by the model's own thresholds, finds their exits, and adds those values."""
 
 import numpy as np
 
 from boostcore.runtime.memory import aligned_zeros
 
+from libc.stdint cimport uint8_t, uint16_t
+
 from boostcore.data.binning.binner cimport Binner
 from boostcore.data.tables.numeric_reader cimport NumericReader
-from boostcore.model.predict.routing cimport BinColumn, Router
+from boostcore.model.predict.masked_trees cimport MaskedTrees, TreePlan, mask_trees
+from boostcore.model.predict.routing cimport BinColumn, BinnedNode
+from boostcore.model.predict.rules cimport Rules, apply_rules
+from boostcore.runtime.machine cimport prefetch_bytes
 from boostcore.runtime.pool cimport RowJob
-from boostcore.runtime.vectors cimport add_looked_up
-from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, node_t, row_t
+from boostcore.runtime.row_masks cimport TABLES_AT_ONCE, Mask, add_entries
+from boostcore.runtime.widths cimport BLOCK_ROWS, bin_t, divide_up, row_t
+
+cdef enum:
+    MAX_SHARED_RULES = 8192     # their masks take 512 kB, and so stay in the second-level cache
 
 
 cdef class BlockPredictor:
     """Trees restated over the columns that `binner` makes. `values` has a row for each node."""
 
     cdef Binner binner
-    cdef Router router
-    cdef const double[:, ::1] leaf_values
+    cdef MaskedTrees trees
+    cdef Py_ssize_t width
+    cdef const double[:, ::1] exit_values       # a vector is padded to a multiple of four
 
-    def __init__(self, Binner binner, Router router, values):
-        self.binner, self.router = binner, router
-        self.leaf_values = np.ascontiguousarray(values[router.leaf_nodes].T)
+    def __init__(self, Binner binner, const BinnedNode[::1] nodes, const Py_ssize_t[::1] tree_starts, values):
+        self.binner, self.width = binner, values.shape[1]
+        self.trees = mask_trees(&nodes[0], &tree_starts[0], tree_starts.shape[0] - 1, MAX_SHARED_RULES)
+        length = 4 * divide_up(self.width, 4) if self.width > 1 else 1
+        padded = aligned_zeros((len(self.trees.exit_nodes), length), float)
+        padded[:, :self.width] = values[self.trees.exit_nodes]
+        self.exit_values = padded
 
     def add_scores(self, NumericReader cells, trees, double[:, :] scores, int n_threads):
-        """Add the range `trees` to `scores`, which is shaped (outputs, rows) and contiguous along the rows."""
+        """Add the range `trees`, of whole rounds, to `scores`, which is shaped (outputs, rows)."""
         cdef BlockJob job = BlockJob()
         cdef Py_ssize_t thread, column, n_columns = max(self.binner.n_columns, 1)
+        n_threads = max(min(n_threads, divide_up(cells.n_rows, BLOCK_ROWS)), 1)
         job.predictor, job.cells, job.scores = self, cells, scores
         job.first_tree, job.stop_tree = trees.start, trees.stop
+        job.shared = self.trees.shared_by(trees.start, trees.stop)
         job.bins = aligned_zeros((n_threads, n_columns, BLOCK_ROWS), np.uint8)
+        job.masks = aligned_zeros((n_threads, self.trees.n_masks * sizeof(Mask)), np.uint8)
+        job.sums = aligned_zeros((n_threads, BLOCK_ROWS, self.exit_values.shape[1]), float)
         job.storage = bytearray(n_threads * n_columns * sizeof(BinColumn))
         job.columns = <BinColumn*><char*>job.storage
         for thread in range(n_threads):
             for column in range(n_columns):
                 job.columns[thread * n_columns + column].bins = &job.bins[thread, column, 0]
-        job.run_over(cells.n_rows, 1.5 * n_columns + len(trees) * self.leaf_values.shape[0], n_threads)
+        job.run_over(cells.n_rows, 1.5 * n_columns + len(trees) * self.width, n_threads)
 
 
 cdef class BlockJob(RowJob):
@@ -43,20 +60,46 @@ cdef class BlockJob(RowJob):
     cdef NumericReader cells
     cdef double[:, :] scores
     cdef Py_ssize_t first_tree, stop_tree
+    cdef Rules shared
+    # Each thread has its own of the rest.
     cdef bin_t[:, :, ::1] bins
+    cdef uint8_t[:, ::1] masks
+    cdef double[:, :, ::1] sums
     cdef bytearray storage
-    cdef BinColumn* columns        # by thread
+    cdef BinColumn* columns
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
-        cdef node_t leaves[BLOCK_ROWS]
-        cdef Py_ssize_t column, tree, part, first_leaf, n_leaves, width = self.predictor.leaf_values.shape[0]
-        cdef double* scores
+        cdef Py_ssize_t column, turn, part, row, width = self.predictor.width
+        cdef Py_ssize_t trees_per_round = self.scores.shape[0] // width
+        cdef const BinColumn* columns = self.columns + thread * self.bins.shape[1]
         for column in range(self.predictor.binner.n_columns):
             self.predictor.binner.bin_block(self.cells, column, start, n_rows, &self.bins[thread, column, 0])
-        for tree in range(self.first_tree, self.stop_tree):
-            self.predictor.router.route(tree, self.columns + thread * self.bins.shape[1], 0, n_rows, leaves)
-            first_leaf = self.predictor.router.first_leaf(tree)
-            n_leaves = self.predictor.router.first_leaf(tree + 1) - first_leaf
+        apply_rules(self.shared.rules, self.shared.count, columns, 0, BLOCK_ROWS, <Mask*>&self.masks[thread, 0])
+        for turn in range(trees_per_round):
             for part in range(width):
-                scores = &self.scores[(tree * width + part) % self.scores.shape[0], start]
-                add_looked_up(&self.predictor.leaf_values[part, first_leaf], n_leaves, leaves, n_rows, scores)
+                for row in range(n_rows):
+                    self.sums[thread, row, part] = self.scores[turn + part, start + row]
+            self.add_trees(self.first_tree + turn, trees_per_round, n_rows, thread)
+            for part in range(width):
+                for row in range(n_rows):
+                    self.scores[turn + part, start + row] = self.sums[thread, row, part]
+
+    cdef void add_trees(self, Py_ssize_t tree, Py_ssize_t step, row_t n_rows, int thread) noexcept nogil:
+        """Add to the thread's sums a tree, and those that follow it at intervals of `step`."""
+        cdef const BinColumn* columns = self.columns + thread * self.bins.shape[1]
+        cdef Mask* masks = <Mask*>&self.masks[thread, 0]
+        cdef Py_ssize_t n_tables, length = self.sums.shape[2]
+        cdef uint16_t exits[TABLES_AT_ONCE][BLOCK_ROWS]
+        cdef const double* tables[TABLES_AT_ONCE]
+        cdef const TreePlan* plan
+        while tree < self.stop_tree:
+            n_tables = 0
+            while n_tables < TABLES_AT_ONCE and tree < self.stop_tree:
+                plan = &self.predictor.trees.plans[tree]
+                tables[n_tables] = &self.predictor.exit_values[plan.first_exit, 0]
+                # The values are read in no order that the processor can foresee.
+                prefetch_bytes(<const char*>tables[n_tables], (plan[1].first_exit - plan.first_exit) * length * 8)
+                self.predictor.trees.find_bits(tree, columns, 0, BLOCK_ROWS, masks)
+                self.predictor.trees.spell_exits(tree, masks, exits[n_tables])
+                n_tables, tree = n_tables + 1, tree + step
+            add_entries(tables, n_tables, exits[0], n_rows, length, &self.sums[thread, 0, 0])

@@ -13,7 +13,7 @@ from boostcore.data.tables.encoding import encode_table
 from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.model.predict.block_compiler import compile_block_predictor
 from boostcore.model.predict.block_predictor import BlockPredictor
-from boostcore.model.predict.routing import MAX_ROUTED_LEAVES
+from boostcore.model.predict.masked_trees import MAX_MASKED_LEAVES
 from boostcore.model.predict.walker import Walker
 from boostcore.model.trees import Trees
 from boostcore.schema import Schema
@@ -21,6 +21,11 @@ from boostcore.storage.archive import Archive
 
 # Below this, a block costs what a full one would, and compiling for it may never pay.
 _MIN_BLOCK_ROWS = 64
+# A block pays for every split of a tree, and a walk only for those on its path. Beyond these sizes of a mean tree,
+# walks are the faster: splits for each row of a block, splits in all, and thresholds that no other tree has.
+_MAX_SPLITS_PER_ROW, _MAX_SPLITS, _MAX_NEW_THRESHOLDS = 4, 2048, 512
+# The deep leaves of a forest mostly hold one class, which a walk adds alone.
+_MAX_SPLITS_OVER_CLASSES = 256
 _MEDIAN_BATCH_CELLS = 2**20
 # Starts the fingerprint of a model from a file of version 1. Its bins were chosen by other rules than today's, so the
 # same table may now have another fingerprint.
@@ -35,7 +40,7 @@ class TreePredictor:
     def __init__(self, trees: Trees, schema: Schema, fingerprint: str | None = None) -> None:
         self.fingerprint = fingerprint
         self.trees, self._schema = trees, schema
-        self._all_are_small = np.diff(trees.tree_starts).max(initial=0) < 2 * MAX_ROUTED_LEAVES
+        self._splits_per_tree = len(trees.feature) // 2 // max(trees.n_trees, 1)
         self.n_outputs, self.n_rounds = len(trees.start), trees.n_trees // trees.trees_per_round
         self._is_forest = trees.pooling == "mean" and trees.trees_per_round == 1 and not trees.start.any()
         self.min_rounds = 0 if trees.pooling == "sum" else 1
@@ -112,7 +117,17 @@ class TreePredictor:
         return NumericReader(encode_table(table, self._schema))
 
     def _by_blocks(self, reader: NumericReader, trees: range) -> bool:
-        return bool(self._all_are_small) and reader.n_rows >= _MIN_BLOCK_ROWS and len(trees) > 2
+        min_rows = max(_MIN_BLOCK_ROWS, self._splits_per_tree // _MAX_SPLITS_PER_ROW)
+        return reader.n_rows >= min_rows and len(trees) > 2 and self._suits_blocks
+
+    @functools.cached_property
+    def _suits_blocks(self) -> bool:
+        trees = self.trees
+        max_splits = _MAX_SPLITS_OVER_CLASSES if self._is_forest and self.n_outputs > 1 else _MAX_SPLITS
+        if self._splits_per_tree > max_splits or np.diff(trees.tree_starts).max() >= 2 * MAX_MASKED_LEAVES:
+            return False
+        is_small = self._splits_per_tree <= _MAX_NEW_THRESHOLDS
+        return is_small or len(np.unique(trees.threshold)) <= _MAX_NEW_THRESHOLDS * trees.n_trees
 
     def _add(self, reader: NumericReader, trees: range, sums: np.ndarray, n_threads: int) -> None:
         (self._blocks if self._by_blocks(reader, trees) else self.walker).add_scores(reader, trees, sums, n_threads)

@@ -19,17 +19,6 @@ cdef struct BinnedNode:
     uint8_t left_categories[SET_BYTES]
 
 
-cdef struct RouteStep:
-    # RouteStep k of a tree moves the rows of leaf `source` that do not go left to the new leaf k + 1.
-    int32_t column
-    node_t source
-    node_t next_step[2]             # the next step for the rows that stayed and for those that moved, or LEAF
-    node_t n_alike                  # the steps from this on that put one rule to successive leaves
-    bin_t low                       # the bins from low to low + span go left
-    bin_t span
-    const uint8_t* left_categories  # or, unless NULL, these
-
-
 cdef inline bint goes_left(const BinnedNode* node, Py_ssize_t bin) noexcept nogil:
     if node.is_set:
         return has_bit(node.left_categories, bin)
@@ -64,15 +53,3 @@ cdef class BinColumns:
     cdef dict whole
     cdef bytearray storage
     cdef BinColumn* columns
-
-
-cdef class Router:
-    cdef const BinnedNode[::1] nodes
-    cdef bytearray storage
-    cdef RouteStep* steps
-    cdef const Py_ssize_t[::1] tree_starts
-    cdef readonly object leaf_nodes
-    cdef Py_ssize_t first_leaf(self, Py_ssize_t tree) noexcept nogil
-    cdef void route(
-        self, Py_ssize_t tree, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves
-    ) noexcept nogil

@@ -8,7 +8,8 @@ from libc.math cimport copysign
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from boostcore.model.predict.routing cimport LEAF, BinColumns, BinnedNode, Router, bins_from
+from boostcore.model.predict.router cimport Router
+from boostcore.model.predict.routing cimport LEAF, BinColumns, BinnedNode, bins_from
 from boostcore.numerics.elementary cimport nearest_integer
 from boostcore.runtime.pool cimport Job, RowJob, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport add_looked_up, add_quad, separate_rows, test_bits
@@ -98,7 +99,7 @@ cdef class LeafAssignment(RowJob):
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         if not (self.is_routed or (self.new_leaves is not None and self.renumber(&self.leaves[start], n_rows))):
-            self.router.route(0, self.bins.columns, start, n_rows, &self.leaves[start])
+            self.router.route(self.bins.columns, start, n_rows, &self.leaves[start])
         if self.source is not None:
             sum_leaves(self.source, start, n_rows, &self.leaves[start], &self.cells[thread, 0, 0])
 

@@ -1,0 +1,1 @@
+MAX_MASKED_LEAVES: int

@@ -1,0 +1,5 @@
+import numpy as np
+
+class Router:
+    leaf_nodes: np.ndarray
+    def __init__(self, nodes: np.ndarray) -> None: ...
