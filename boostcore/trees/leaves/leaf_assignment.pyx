@@ -8,7 +8,8 @@ from boostcore.trees.leaves.row_leaves import ScoreUpdate
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from boostcore.model.predict.routing cimport LEAF, BinColumns, BinnedNode, Router, bins_from
+from boostcore.model.predict.router cimport Router
+from boostcore.model.predict.routing cimport LEAF, BinColumns, BinnedNode, bins_from
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.stages cimport Stage
 from boostcore.runtime.vectors cimport separate_rows, test_bits
@@ -77,7 +78,7 @@ cdef class LeafAssignment(Stage):
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef node_t leaves[BLOCK_ROWS]
-        self.router.route(0, self.bins.columns, start, n_rows, leaves)
+        self.router.route(self.bins.columns, start, n_rows, leaves)
         self.leaves.write(start, n_rows, leaves)
 
 
