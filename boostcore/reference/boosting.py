@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from boostcore.reference import losses
 from boostcore.reference.binning import bin_value, choose_thresholds
@@ -246,21 +246,21 @@ def choose_splits(
         min_hessian=settings.min_hessian_leaf * sample.hessian_scale,
         l1=settings.l1_regularization * sample.gradient_scale,
         l2=settings.l2_regularization * sample.hessian_scale,
-        chance_gain=settings.category_penalty * chance_gain(sample),
+        chance_gain=settings.category_penalty * chance_gain(sample.row_sums.values()),
     )
 
     def find_split(rows: list[int], key: int) -> Split | None:
         columns = draw_features(key, n_drawn, n_columns)
         histogram = build_histogram(bins, rows, row_sums, n_bins)
-        return (
-            best_split(histogram, columns, binning.is_categorical(), penalties, binning.statistics()) if rows else None
-        )
+        own = replace(penalties, chance_gain=settings.category_penalty * chance_gain([row_sums[row] for row in rows]))
+        return best_split(histogram, columns, binning.is_categorical(), own, binning.statistics()) if rows else None
 
     def find_splits(leaves: list[Node], depth: int) -> list[Split | None]:
         key = draw(stream_key(seed, FEATURES, tree_number), depth)
         columns = draw_features(key, n_drawn, n_columns)
         histograms = [build_histogram(bins, leaf.rows, row_sums, n_bins) for leaf in leaves]
-        noise, noise_key = settings.split_noise * chance_gain(sample), stream_key(seed, SPLIT_NOISE, tree_number)
+        noise = settings.split_noise * chance_gain(sample.row_sums.values())
+        noise_key = stream_key(seed, SPLIT_NOISE, tree_number)
         level = Level(
             histograms, binning.is_categorical(), penalties, noise, draw(noise_key, depth), binning.statistics()
         )

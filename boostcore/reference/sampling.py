@@ -1,6 +1,7 @@
 """The rows that choose a tree's splits, with their gradients as integers."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 from boostcore.reference.randomness import uniform
@@ -60,7 +61,7 @@ def draw_sample(gradients: list[float], hessians: list[float], bag: list[int], r
     return Sample(row_sums, gradient_scale, hessian_scale, packed)
 
 
-def chance_gain(sample: Sample) -> float:
+def chance_gain(rows: Collection[Sums]) -> float:
     """What a split gains, on average, from rows that it tells nothing about."""
-    squares = sum(float(sums.gradient) ** 2 for sums in sample.row_sums.values())
-    return squares / max(sum(sums.hessian for sums in sample.row_sums.values()), 1)
+    squares = sum(float(sums.gradient) ** 2 for sums in rows)
+    return squares / max(sum(sums.hessian for sums in rows), 1)

@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from boostcore.model.predict.routing cimport BinnedNode
 from boostcore.runtime.widths cimport node_t, row_t
 
@@ -17,6 +19,7 @@ cdef struct Leaf:
     row_t n_rows
     Split split
     double* histogram        # for the splitter's own use
+    int64_t squares          # likewise: the sum of the squared gradients
     Leaf* left               # the children, or NULL until the leaf is put in a batch
     Leaf* right
 

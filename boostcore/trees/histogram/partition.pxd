@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from boostcore.model.predict.routing cimport BinnedNode
 from boostcore.runtime.pool cimport Job
@@ -23,6 +23,7 @@ cdef class Partition(Job):
     cdef Sample sample
     cdef int n_threads
     cdef Span[:, ::1] spans                  # by leaf and page
+    cdef int64_t[:, ::1] squares             # likewise, as `sum_squares` gives them, if the sample measures them
     cdef bin_t[:, ::1] spare_bins            # by thread
     cdef page_row_t[:, ::1] spare_rows       # by thread
     cdef packed_t[:, :, ::1] spare_planes    # by thread and plane
@@ -34,6 +35,7 @@ cdef class Partition(Job):
 
     cdef void reset(self) noexcept nogil
     cdef row_t size_of(self, node_t leaf) noexcept nogil
+    cdef int64_t squares_of(self, node_t leaf) noexcept nogil
     cdef void request_split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil
     cdef void split_requested(self) noexcept nogil
     cdef void divide(self, const Division* division, Py_ssize_t page, int thread) noexcept nogil

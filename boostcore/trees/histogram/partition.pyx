@@ -15,6 +15,7 @@ from boostcore.runtime.pool cimport parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_both, separate_words, test_bits
 from boostcore.runtime.widths cimport BLOCK_ROWS, MISSING_BIN
 from boostcore.trees.histogram.binned_matrix cimport gather
+from boostcore.trees.histogram.split_sample cimport sum_squares
 
 cdef enum:
     WORDS_PER_LINE = 8
@@ -24,6 +25,7 @@ cdef class Partition(Job):
     def __init__(self, Sample sample, node_t max_leaves, int n_threads):
         self.sample, self.n_threads = sample, min(n_threads, sample.bins.n_pages)
         self.spans = np.empty((max_leaves, sample.bins.n_pages), [("start", np.int32), ("stop", np.int32)])
+        self.squares = np.zeros((max_leaves, sample.bins.n_pages), np.int64)
         self.spare_bins = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint8)
         self.spare_rows = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint16)
         self.spare_planes = aligned_zeros((self.n_threads, 2, sample.bins.page_rows), np.uint64)
@@ -36,12 +38,19 @@ cdef class Partition(Job):
         self.n_done = self.n_requested = 0
         for page in range(self.spans.shape[1]):
             self.spans[0, page] = Span(0, self.sample.page_sizes[page])
+            self.squares[0, page] = self.sample.page_sums[page, 0]
 
     cdef row_t size_of(self, node_t leaf) noexcept nogil:
         cdef row_t page, n_rows = 0
         for page in range(self.spans.shape[1]):
             n_rows += self.spans[leaf, page].stop - self.spans[leaf, page].start
         return n_rows
+
+    cdef int64_t squares_of(self, node_t leaf) noexcept nogil:
+        cdef int64_t page, squares = 0
+        for page in range(self.spans.shape[1] if self.sample.measures_chance else 0):
+            squares += self.squares[leaf, page]
+        return squares
 
     cdef void request_split(self, const BinnedNode* rule, node_t leaf, node_t new_leaf, row_t n_rows) noexcept nogil:
         """Ask that those of the leaf's `n_rows` that do not go left be moved to `new_leaf`."""
@@ -109,6 +118,9 @@ cdef class Partition(Job):
             memcpy(low + middle, &self.spare_planes[thread, 1, 0], n_moved * sizeof(packed_t))
         self.spans[division.leaf, page] = Span(span.start, middle)
         self.spans[division.new_leaf, page] = Span(middle, span.stop)
+        if self.sample.measures_chance:
+            self.squares[division.new_leaf, page] = sum_squares(self.sample, high + middle, n_moved)
+            self.squares[division.leaf, page] -= self.squares[division.new_leaf, page]
 
 
 cdef inline void gather_and_fetch(

@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from boostcore.numerics.elementary cimport exact_double, nearest_integer
 from boostcore.runtime.pool cimport Job
 from boostcore.runtime.widths cimport page_row_t, row_t, packed_t
 from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix
@@ -43,6 +44,18 @@ cdef class Sample(Job):
 
 cdef inline int64_t gradient_at(Sample sample, row_t place) noexcept nogil:
     return <int64_t>sample.packed_gradients[0, place] >> (FIELD_BITS + COUNT_BITS if sample.is_64_bit else 0)
+
+
+cdef inline int64_t sum_squares(Sample sample, const packed_t* high, row_t count) noexcept nogil:
+    """The sum of some squared gradients times `square_scale`, in whole numbers so that their order does not matter."""
+    cdef int shift = FIELD_BITS + COUNT_BITS if sample.is_64_bit else 0
+    cdef double gradient, scale = sample.square_scale
+    cdef int64_t squares = 0
+    cdef row_t i
+    for i in range(count):
+        gradient = exact_double(<int64_t>high[i] >> shift)
+        squares += nearest_integer(gradient * gradient * scale)
+    return squares
 
 
 cdef inline int64_t hessian_at(Sample sample, row_t place) noexcept nogil:

@@ -13,7 +13,7 @@ from libc.math cimport fabs
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from boostcore.numerics.elementary cimport exact_double, nearest_integer
+from boostcore.numerics.elementary cimport nearest_integer
 from boostcore.numerics.exact_sums cimport Summary
 from boostcore.numerics.random cimport uniform
 from boostcore.runtime.pool cimport parallel_for, threads_worth_using
@@ -106,7 +106,8 @@ cdef class Sample(Job):
         """Take the first rows as drawn, with gradients that other samples packed at the scales of `drawn_from`."""
         self.n_rows, self.is_64_bit = planes.shape[1], drawn_from.is_64_bit
         self.gradient_scale, self.hessian_scale = drawn_from.gradient_scale, drawn_from.hessian_scale
-        self.chance_gain = drawn_from.chance_gain
+        self.measures_chance, self.chance_gain = drawn_from.measures_chance, drawn_from.chance_gain
+        self.square_scale = drawn_from.square_scale
         np.asarray(self.packed_gradients)[:len(planes), :self.n_rows] = planes
         cdef row_t page, page_start, place
         for page in range(self.bins.n_pages):
@@ -114,6 +115,8 @@ cdef class Sample(Job):
             self.page_sizes[page] = min(max(self.n_rows - page_start, 0), self.bins.page_rows)
             for place in range(self.page_sizes[page]):
                 self.rows[page_start + place] = place
+            if self.measures_chance:
+                self.sum_page(page)
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
         cdef row_t page_start = page * self.bins.page_rows, start = page_start, place = page_start
@@ -131,15 +134,12 @@ cdef class Sample(Job):
             self.sum_page(page)
 
     cdef void sum_page(self, Py_ssize_t page) noexcept nogil:
-        """In whole numbers, so that it does not matter how the rows are cut into pages."""
         cdef row_t place, start = page * self.bins.page_rows
-        cdef int64_t squares = 0, hessian = 0
-        cdef double gradient
+        cdef int64_t hessian = 0
         for place in range(start, start + self.page_sizes[page]):
-            gradient = exact_double(gradient_at(self, place))
-            squares += nearest_integer(gradient * gradient * self.square_scale)
             hessian += hessian_at(self, place)
-        self.page_sums[page, 0], self.page_sums[page, 1] = squares, hessian
+        self.page_sums[page, 0] = sum_squares(self, &self.packed_gradients[0, start], self.page_sizes[page])
+        self.page_sums[page, 1] = hessian
 
     cdef row_t draw_block(self, row_t page_start, row_t start, row_t n_rows, row_t place) noexcept nogil:
         """List the block's drawn rows from `place` on, and return how many there are. If all are, pack them too."""

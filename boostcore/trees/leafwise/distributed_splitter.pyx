@@ -8,7 +8,7 @@ import numpy as np
 
 from boostcore.runtime.memory import Reused
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from boostcore.model.predict.routing cimport BinnedNode
@@ -25,6 +25,7 @@ cdef class RootSplitter(Splitter):
 
     cdef SplitSearch search
     cdef list histograms             # owns the memory of the leaves' histograms; the tree's root comes first
+    cdef int64_t root_squares
     cdef object comm
 
     def __init__(self, Sample sample, node_t max_leaves, settings, int n_threads, comm):
@@ -34,15 +35,15 @@ cdef class RootSplitter(Splitter):
     def grow(self, grower, uint64_t feature_key):
         """Return the nodes of a tree on all the processes' samples as they were last drawn, and their gains."""
         self.search.start_tree(feature_key)
-        sizes, histograms = zip(*self.comm.gather(None)[1:])
-        self.histograms = [add_up(histograms)[0]]
+        sizes, histograms, squares = zip(*self.comm.gather(None)[1:])
+        self.histograms, self.root_squares = [add_up(histograms)[0]], sum(squares)
         nodes, gains = grower.grow(self, sum(sizes), self.search.gain_unit)
         self.comm.broadcast(None)
         return nodes, gains
 
     cdef void open_root(self, Leaf* root) noexcept nogil:
         with gil:
-            root.histogram = first_of(self.histograms[0])
+            root.histogram, root.squares = first_of(self.histograms[0]), self.root_squares
         self.search.add_root(root, True)
         self.search.search_batch()
 
@@ -53,9 +54,11 @@ cdef class RootSplitter(Splitter):
             if not wanted:
                 return 0
             self.comm.broadcast([request_for(batch[i]) for i in wanted])
-            for i, parts in zip(wanted, zip(*self.comm.gather(None)[1:])):
+            histograms, squares = zip(*self.comm.gather(None)[1:])
+            for i, parts, square_parts in zip(wanted, zip(*histograms), zip(*squares)):
                 self.histograms.append(total := add_up(parts))
                 smaller_child(batch[i]).histogram = first_of(total)
+                smaller_child(batch[i]).squares = sum(square_parts)
                 larger_child(batch[i]).histogram = batch[i].histogram
                 self.search.add_children(batch[i], True)
                 self.search.search_batch()
@@ -97,14 +100,15 @@ cdef class HistogramServer:
         cdef BinnedNode rule
         cdef node_t left, right
         self.partition.reset()
-        self.comm.gather((self.partition.size_of(0), self.histograms_of([0])))
+        self.comm.gather((self.partition.size_of(0), self.histograms_of([0]), self.partition.squares_of(0)))
         while (requests := self.comm.broadcast(None)) is not None:
             for rule_bytes, left, right, _ in requests:
                 memcpy(&rule, <const char*>rule_bytes, sizeof(BinnedNode))
                 self.partition.request_split(&rule, left, right, self.partition.size_of(left))
             with nogil:
                 self.partition.split_requested()
-            self.comm.gather(self.histograms_of([smaller for _, _, _, smaller in requests]))
+            leaves = [smaller for _, _, _, smaller in requests]
+            self.comm.gather((self.histograms_of(leaves), [self.partition.squares_of(leaf) for leaf in leaves]))
 
     cdef histograms_of(self, list leaves):
         cdef row_t n_rows

@@ -48,4 +48,4 @@ cdef class SplitSearch(Job):
         self, const NodeHistogram* own, const NodeHistogram* larger, Tile tile, int thread, Split* best
     ) noexcept nogil
     cdef bint may_use(self, const NodeHistogram* node, Py_ssize_t group) noexcept nogil
-    cdef void scan(self, ColumnSums sums, Py_ssize_t group, Split* best) noexcept nogil
+    cdef void scan(self, const Leaf* leaf, ColumnSums sums, Py_ssize_t group, Split* best) noexcept nogil

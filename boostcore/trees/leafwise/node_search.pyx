@@ -63,7 +63,6 @@ cdef class SplitSearch(Job):
     cdef void start_tree(self, uint64_t feature_key) noexcept:
         """Take up the units of the sample as it was last drawn."""
         self.rules.penalties = in_units(self.penalties, self.sample.gradient_scale, self.sample.hessian_scale)
-        self.rules.chance_gain = self.category_penalty * self.sample.chance_gain
         self.gain_unit = self.sample.gradient_scale / self.sample.hessian_scale * self.sample.gradient_scale
         self.feature_keys[0] = feature_key
         self.features.start_tree()
@@ -74,8 +73,12 @@ cdef class SplitSearch(Job):
         self.batch_size += 1
 
     cdef void add_children(self, const Leaf* parent, bint is_built) noexcept nogil:
-        """`is_built` is of the smaller child. The larger is found by subtraction if it has its parent's histogram."""
+        """The smaller child has its `squares`, and `is_built` is of it.
+
+        The larger is found by subtraction if it has its parent's histogram.
+        """
         cdef Leaf* larger = larger_child(parent)
+        larger.squares = parent.squares - smaller_child(parent).squares
         # A key follows the path from the root, so that a guess draws the columns that it would in its turn.
         cdef uint64_t key = self.feature_keys[parent.number]
         self.feature_keys[parent.left.number] = draw(key, LEFT_KEY)
@@ -198,22 +201,25 @@ cdef class SplitSearch(Job):
             if not own.is_built:
                 self.builder.adder.finish_group(&partial, group - tile.first_group, sums)
             if self.may_use(own, group):
-                self.scan(sums, group, best)
+                self.scan(own.leaf, sums, group, best)
             if larger != NULL and group < self.bins.dense_columns.shape[0]:
                 rest = group_sums(self.bins, larger.leaf.histogram, group)
                 subtract(rest, sums)
                 if self.may_use(larger, group):
-                    self.scan(rest, group, best + 1)
+                    self.scan(larger.leaf, rest, group, best + 1)
 
     cdef bint may_use(self, const NodeHistogram* node, Py_ssize_t group) noexcept nogil:
         """Whether a feature group is a dense column that the node may split on."""
         cdef bint is_dense = group < self.bins.dense_columns.shape[0]
         return is_dense and node.leaf.may_split and node.allowed[self.bins.dense_columns[group]]
 
-    cdef void scan(self, ColumnSums sums, Py_ssize_t group, Split* best) noexcept nogil:
+    cdef void scan(self, const Leaf* leaf, ColumnSums sums, Py_ssize_t group, Split* best) noexcept nogil:
         cdef int column = self.bins.dense_columns[group], n_bins = self.bins.n_bins[column]
+        cdef double chance_gain
         if self.bins.is_categorical[column]:
-            split_categories(sums, column, n_bins, self.rules.chance_gain, &self.rules.penalties, best)
+            # The leaf's own, since the target is often far noisier in some leaves than in others.
+            chance_gain = leaf.squares / self.sample.square_scale / max(sums.hessians[sums.length - 1], 1.0)
+            split_categories(sums, column, n_bins, self.category_penalty * chance_gain, &self.rules.penalties, best)
         else:
             split_ordered(sums, column, n_bins, self.directions[column], &self.rules.penalties, best)
 

@@ -25,7 +25,6 @@ cdef struct Siblings:
 
 cdef struct SearchRules:
     Penalties penalties
-    double chance_gain           # times `category_penalty`
     const signed char* directions
 
 

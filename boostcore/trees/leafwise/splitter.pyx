@@ -72,7 +72,7 @@ cdef class GradientSplitter(Splitter):
 
     cdef void open_root(self, Leaf* root) noexcept nogil:
         if root.may_split:
-            root.histogram = self.histogram_for(root)
+            root.histogram, root.squares = self.histogram_for(root), self.partition.squares_of(root.number)
             self.search.add_root(root, False)
             self.search.search_batch()
             self.keep_or_release(root)
@@ -109,6 +109,7 @@ cdef class GradientSplitter(Splitter):
             larger_child(parent).histogram = parent.histogram
             if parent.histogram == NULL:
                 larger_child(parent).histogram = self.histogram_for(larger_child(parent))
+            smaller_child(parent).squares = self.partition.squares_of(smaller_child(parent).number)
             self.search.add_children(parent, False)
         self.search.search_batch()
         for i in range(n_taken):
