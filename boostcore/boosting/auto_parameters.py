@@ -6,19 +6,19 @@ from typing import Any
 
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
-from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.limits import MAX_LISTED_ROWS
-from boostcore.numerics.exact_sums import summarise
 from boostcore.trees.symmetric.level_search import MAX_SYMMETRIC_DEPTH
 
 PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
 MAX_ROUNDS = 10_000
 # Fewer rows than this cannot spare any to choose by.
 MIN_TUNED_ROWS = 50
+# From here on, the defaults weigh what a round costs against what it gains.
+MANY_ROWS = 100_000
 
 _MIN_HESSIAN = 1e-3
 _SAMPLED_ROWS_PER_LEAF = 5000
-_SYMMETRIC_SAMPLE_SCALE = 25_000
+_SYMMETRIC_SAMPLE_SCALE, _LARGE_TREE_SAMPLE_SCALE = 25_000, 64_000
 _LARGE_TREE_LEAVES, _LARGE_TREE_RIDGE_ROWS = 255, 50
 _MIN_SPARSE_COLUMNS, _MAX_SPARSE_FRACTION = 200, 0.05
 
@@ -26,20 +26,17 @@ _MIN_SPARSE_COLUMNS, _MAX_SPARSE_FRACTION = 200, 0.05
 def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> TrainingParameters:
     """Replace each "auto" by a value that suits the data and whatever else is given. `early_stopping` must be settled.
 
-    Where pilots are to choose the number of rounds or the learning rate, those stay "auto", and so does
+    Where pilots are to choose the number of rounds or the learning rate, those stay "auto", and so may
     `category_penalty`.
     """
     params, n_rows = copy.copy(given), problem.n_rows
-    can_be_scored = not problem.loss.is_custom or bool(given.metrics)
-    if given.n_estimators == "auto" and not can_be_scored:
+    if given.n_estimators == "auto" and not can_be_scored(given, problem):
         raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
     tuned = n_rows >= MIN_TUNED_ROWS
     if given.early_stopping and given.n_estimators == "auto":
         _choose(params, n_estimators=MAX_ROUNDS, learning_rate=stopping_rate(problem))
-    if not (tuned and can_be_scored and problem.earlier is None):
+    if not (tuned and can_be_scored(given, problem) and problem.earlier is None):
         _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
-    if params.category_penalty == "auto" and "auto" not in (params.n_estimators, params.learning_rate):
-        params.category_penalty = full_category_penalty(problem)
     _choose(params, n_iter_no_change=50 if tuned else 20, subsample=1.0)
     _choose(params, min_hessian_leaf=_MIN_HESSIAN * _hessian_unit(problem))
     wants_noise = given.split_noise not in ("auto", 0)
@@ -51,18 +48,55 @@ def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> Trainin
 
     if params.growth == "symmetric":
         _choose_for_symmetric_trees(params, problem)
-    elif problem.is_large and params.leaf_update == "newton":
-        _choose_for_large_trees(params, problem)
+    else:
+        _choose_for_best_first_trees(params, problem)
     if tuned or params.growth == "symmetric":
-        n_columns = problem.training.columns.n_columns
-        _choose(params, max_features=0.7 if n_columns > 3 else 1.0)
+        _choose(params, max_features=_column_fraction(problem, 0.7))
         if params.l2_regularization == "auto":
             params.l2_regularization = _ridge(problem) * _times_repeated(problem)
-    _choose(params, max_leaf_nodes=31 if params.max_depth is None else None)
     _choose(params, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
     _choose(params, l2_regularization=0.0, max_features=1.0)
+    if params.category_penalty == "auto":
+        has_pilots = "auto" in (params.n_estimators, params.learning_rate)
+        if not has_pilots or has_large_trees(params, problem):  # on which a second pilot would cost too much
+            params.category_penalty = full_category_penalty(problem)
     if params.split_subsample == "auto":
         params.split_subsample = _split_subsample(params, problem)
+    return params
+
+
+def can_be_scored(params: TrainingParameters, problem: BoostingProblem) -> bool:
+    return not problem.loss.is_custom or bool(params.metrics)
+
+
+def has_large_trees(params: TrainingParameters, problem: BoostingProblem) -> bool:
+    """Whether both the table and its trees are large. Such a fit takes fewer and longer steps."""
+    return _most_leaves(params, problem) >= _LARGE_TREE_LEAVES and _is_large(problem)
+
+
+def _most_leaves(params: TrainingParameters, problem: BoostingProblem) -> int:
+    return min(params.max_leaf_nodes or problem.n_rows, 2 ** min(params.max_depth or 62, 62))
+
+
+def _is_large(problem: BoostingProblem) -> bool:
+    """Copies add nothing to a table's size, and neither do the rows that a rare class or some outliers outweigh."""
+    return problem.n_rows >= MANY_ROWS and (
+        problem.first_gradients().effective_rows / _times_repeated(problem) >= MANY_ROWS / 2
+    )
+
+
+def guard_against_noise(
+    params: TrainingParameters, given: TrainingParameters, problem: BoostingProblem
+) -> TrainingParameters:
+    """Adjust large best-first trees for a table on which noise, and not the number of rounds, limits the fit."""
+    if params.growth == "symmetric" or not has_large_trees(params, problem):
+        return params
+    params = copy.copy(params)
+    if given.split_subsample == "auto":
+        params.split_subsample = min(params.split_subsample, _thin_sample(params, problem, _LARGE_TREE_SAMPLE_SCALE))
+    if given.category_penalty == "auto" and problem.most_categories > 2:
+        # A gain's tail is longer than its mean tells, and a large tree tries thousands of sets.
+        params.category_penalty = 2 * full_category_penalty(problem)
     return params
 
 
@@ -78,7 +112,7 @@ def _times_repeated(problem: BoostingProblem) -> float:
 
 def stopping_rate(problem: BoostingProblem) -> float:
     """The learning rate of a fit whose rounds are chosen as it goes."""
-    return PLAIN_RATE if problem.is_large or problem.n_rows < MIN_TUNED_ROWS else 0.05
+    return 0.05 if MIN_TUNED_ROWS <= problem.n_rows < MANY_ROWS else PLAIN_RATE
 
 
 def longest_rate(n_rounds: int) -> float:
@@ -111,15 +145,16 @@ def _choose(params: TrainingParameters, **values: Any) -> None:
 
 
 def _suits_symmetric_trees(params: TrainingParameters, problem: BoostingProblem) -> bool:
-    columns = problem.training.columns
     if params.max_leaf_nodes != "auto" or (params.max_depth or 0) > MAX_SYMMETRIC_DEPTH:
         return False
     if problem.n_rows > MAX_LISTED_ROWS or _takes_few_long_steps(params):
         return False
-    is_sparse = (
-        columns.n_columns >= _MIN_SPARSE_COLUMNS and columns.density(problem.training.comm) < _MAX_SPARSE_FRACTION
-    )
-    return params.leaf_update == "newton" and not is_sparse
+    return params.leaf_update == "newton" and not _is_sparse(problem)
+
+
+def _is_sparse(problem: BoostingProblem) -> bool:
+    columns = problem.training.columns
+    return columns.n_columns >= _MIN_SPARSE_COLUMNS and columns.density(problem.training.comm) < _MAX_SPARSE_FRACTION
 
 
 def _takes_few_long_steps(params: TrainingParameters) -> bool:
@@ -141,26 +176,26 @@ def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingPro
     )
 
 
-def _choose_for_large_trees(params: TrainingParameters, problem: BoostingProblem) -> None:
-    """Best first, a large table repays many leaves, if those with few rows are shrunk well."""
-    if params.max_depth is None:
-        _choose(params, max_leaf_nodes=_LARGE_TREE_LEAVES)
-    if params.l2_regularization == "auto":
-        hessians = summarise(_at_best_constant(problem).hessians.ravel(), comm=problem.training.comm)
-        ridge = max(_LARGE_TREE_RIDGE_ROWS * hessians.total / hessians.count, _ridge(problem))
-        params.l2_regularization = ridge * _times_repeated(problem)
-    _choose(params, max_features=0.5 if problem.training.columns.n_columns > 3 else 1.0)
+def _choose_for_best_first_trees(params: TrainingParameters, problem: BoostingProblem) -> None:
+    """A large table repays many leaves, if those with few rows are shrunk well."""
+    takes_newton_steps = params.leaf_update == "newton"
+    if params.max_depth is not None:
+        _choose(params, max_leaf_nodes=None)
+    if params.max_leaf_nodes == "auto":
+        # Each leaf of a sparse table keeps a vast histogram.
+        wants_many = takes_newton_steps and _is_large(problem) and not _is_sparse(problem)
+        params.max_leaf_nodes = _LARGE_TREE_LEAVES if wants_many else 31
+    if (
+        takes_newton_steps
+        and "auto" in (params.l2_regularization, params.max_features)
+        and has_large_trees(params, problem)
+    ):
+        ridge = max(_LARGE_TREE_RIDGE_ROWS * problem.first_gradients().mean_hessian, _ridge(problem))
+        _choose(params, l2_regularization=ridge * _times_repeated(problem), max_features=_column_fraction(problem, 0.5))
 
 
-def for_noisy_table(params: TrainingParameters, given: TrainingParameters, problem: BoostingProblem) -> TrainingParameters:
-    """Adjust best-first trees for a large table on which noise, and not the rounds, limits the fit."""
-    if not (problem.is_large and params.growth == "best_first"):
-        return params
-    params = copy.copy(params)
-    if given.split_subsample == "auto":
-        rows = _effective_sample_size(problem) * params.subsample
-        params.split_subsample = min(math.sqrt(64_000 / rows), 0.5, params.split_subsample)
-    return params
+def _column_fraction(problem: BoostingProblem, usual: float) -> float:
+    return usual if problem.training.columns.n_columns > 3 else 1.0
 
 
 def _ridge(problem: BoostingProblem) -> float:
@@ -171,9 +206,7 @@ def _ridge(problem: BoostingProblem) -> float:
 
 def _hessian_unit(problem: BoostingProblem) -> float:
     """Under a log link a row's hessian follows the unit of the target, and so must whatever is set against it."""
-    if not problem.loss.link.is_multiplicative:
-        return 1.0
-    return summarise(_at_best_constant(problem).hessians[0], comm=problem.training.comm).total / problem.n_rows
+    return problem.first_gradients().mean_hessian if problem.loss.link.is_multiplicative else 1.0
 
 
 def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> float:
@@ -181,26 +214,13 @@ def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> fl
     if params.growth == "symmetric":
         if n_rows <= 4 * _SYMMETRIC_SAMPLE_SCALE:
             return 0.5 if n_rows >= MIN_TUNED_ROWS else 1.0
-        return min(math.sqrt(_SYMMETRIC_SAMPLE_SCALE / (_effective_sample_size(problem) * params.subsample)), 0.5)
-    n_leaves = min(params.max_leaf_nodes or n_rows, 2 ** min(params.max_depth or 62, 62))
+        return _thin_sample(params, problem, _SYMMETRIC_SAMPLE_SCALE)
     # Small trees still need a good sample to tell the best features from the next best.
-    needed = _SAMPLED_ROWS_PER_LEAF * max(n_leaves, 31) / params.subsample
-    rate = needed / (_effective_sample_size(problem) if 2 * needed <= n_rows else n_rows)
+    needed = _SAMPLED_ROWS_PER_LEAF * max(_most_leaves(params, problem), 31) / params.subsample
+    rate = needed / (problem.first_gradients().effective_rows if 2 * needed <= n_rows else n_rows)
     return rate if rate <= 0.5 else 1.0
 
 
-def _effective_sample_size(problem: BoostingProblem) -> float:
-    """The rows, or fewer where rare classes, outliers or weights put most of the gradient in a few of them."""
-    gradients, comm = _at_best_constant(problem).gradients.ravel(), problem.training.comm
-    sizes = summarise(gradients, comm=comm)
-    if not sizes.largest:
-        return problem.n_rows
-    gradients /= sizes.largest
-    gradients *= gradients
-    # Kish's effective fraction of the rows: 0.64 under normal noise, and four times the frequency of a rare class.
-    fraction = (sizes.size / sizes.largest) ** 2 / (summarise(gradients, comm=comm).total * sizes.count)
-    return problem.n_rows * min(4 * fraction * problem.loss.n_outputs, 1.0)
-
-
-def _at_best_constant(problem: BoostingProblem) -> TrainingRows:
-    return TrainingRows(problem.training, problem.loss, None, 1)
+def _thin_sample(params: TrainingParameters, problem: BoostingProblem, scale: int) -> float:
+    """A fraction whose rows grow as the root of the table's."""
+    return min(math.sqrt(scale / (problem.first_gradients().effective_rows * params.subsample)), 0.5)

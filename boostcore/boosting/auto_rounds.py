@@ -1,4 +1,4 @@
-"""Chooses the number of rounds and the learning rate, from fits that are scored on held-out rows.
+"""Chooses the rounds, the learning rate and on a large table the growth, from fits that are scored on held-out rows.
 
 The real fit reaches the total shrinkage that the pilots found, in many short steps or in as many as it was given. Under
 `cv`, whole fits choose the rounds instead.
@@ -12,12 +12,16 @@ from boostcore.boosting.auto_parameters import (
     MAX_ROUNDS,
     PLAIN_RATE,
     PLAIN_ROUNDS,
+    can_be_scored,
     full_category_penalty,
+    guard_against_noise,
+    has_large_trees,
     longest_rate,
+    resolve_auto,
 )
 from boostcore.boosting.held_out_fits import HeldOutFits, HoldOut
 from boostcore.boosting.parameters import TrainingParameters
-from boostcore.boosting.pilots import Finding, Pilot
+from boostcore.boosting.pilots import Finding, Pilot, pilot_hold_outs, race_growths
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.training.rounds import History
 
@@ -26,8 +30,52 @@ LIGHT_CATEGORY_PENALTY = 0.25
 _MIN_PENALISED_CATEGORIES, _MAX_PENALISED_ROWS = 8, 200
 
 
-def without_pilots(problem: BoostingProblem, params: TrainingParameters) -> TrainingParameters:
-    """Settle what the pilots would have, where there are too few groups to hold any out."""
+def settle_by_pilots(
+    problem: BoostingProblem,
+    params: TrainingParameters,
+    given: TrainingParameters,
+    hold_outs: list[HoldOut],
+    deadline: float,
+) -> TrainingParameters:
+    """Settle what needs held-out rows, on any given ones. `params` is what `resolve_auto` made of `given`.
+
+    Both the pilots and the real fit are to end by the deadline.
+    """
+    needs_rounds, rival = "auto" in (params.n_estimators, params.learning_rate), _rival(problem, params, given)
+    if not (needs_rounds or rival):
+        return params
+    if not (hold_outs := hold_outs or pilot_hold_outs(problem, params.random_state)):
+        return _without_pilots(problem, params)
+
+    now = time.monotonic()
+    pilots_deadline = now + (deadline - now) / 4
+    if rival:
+        pilot = race_growths(problem, params, guard_against_noise(rival, given, problem), hold_outs, pilots_deadline)
+        params = rival if pilot.params.growth == rival.growth else params
+    else:
+        pilot = Pilot(problem, guard_against_noise(params, given, problem), hold_outs)
+    if not needs_rounds:
+        return params
+    found = _ask_pilots(problem, pilot, hold_outs, pilots_deadline)
+    if params.category_penalty == "auto":
+        params = dataclasses.replace(params, category_penalty=found.category_penalty)
+    if found.has_turned:
+        params = guard_against_noise(params, given, problem)
+    return _choose_rounds(problem, params, found, deadline)
+
+
+def _rival(
+    problem: BoostingProblem, params: TrainingParameters, given: TrainingParameters
+) -> TrainingParameters | None:
+    """Return the parameters of best-first trees, if those are worth a race against the symmetric ones of `params`."""
+    is_open = given.growth == "auto" and params.growth == "symmetric" and given.split_noise in ("auto", 0)
+    if not (is_open and can_be_scored(params, problem) and has_large_trees(params, problem)):
+        return None
+    return resolve_auto(dataclasses.replace(given, growth="best_first"), problem)
+
+
+def _without_pilots(problem: BoostingProblem, params: TrainingParameters) -> TrainingParameters:
+    """For a table with too few groups to hold any out."""
     plain = {
         "n_estimators": PLAIN_ROUNDS,
         "learning_rate": PLAIN_RATE,
@@ -36,20 +84,20 @@ def without_pilots(problem: BoostingProblem, params: TrainingParameters) -> Trai
     return dataclasses.replace(params, **{name: plain[name] for name in plain if getattr(params, name) == "auto"})
 
 
-def ask_pilots(problem: BoostingProblem, pilot: Pilot, hold_outs: list[HoldOut], deadline: float) -> Finding:
+def _ask_pilots(problem: BoostingProblem, pilot: Pilot, hold_outs: list[HoldOut], deadline: float) -> Finding:
     """Finish the pilot, and where it is worth it try one with a light `category_penalty` too.
 
     The full penalty takes all that is left of the target for noise. In a panel, much of that is still signal.
     """
     findings, n_categories = [pilot.finish(deadline)], problem.most_categories
     matters = n_categories > _MIN_PENALISED_CATEGORIES and problem.n_rows < _MAX_PENALISED_ROWS * n_categories
-    if pilot.params.category_penalty == "auto" and matters and not problem.is_large:
+    if pilot.params.category_penalty == "auto" and matters:
         lighter = dataclasses.replace(pilot.params, category_penalty=pilot.category_penalty * LIGHT_CATEGORY_PENALTY)
         findings.append(Pilot(problem, lighter, hold_outs).finish(deadline))
     return min(findings, key=lambda finding: finding.loss)
 
 
-def choose_rounds(
+def _choose_rounds(
     problem: BoostingProblem, params: TrainingParameters, found: Finding, deadline: float
 ) -> TrainingParameters:
     """Settle `n_estimators` and `learning_rate`, at most one of which is given, for a fit that ends by the deadline."""
@@ -65,16 +113,16 @@ def choose_rounds(
             hurried_rate = problem.training.comm.broadcast(min(total / affordable_rounds, found.rate))
             rate = max(_unhurried_rate(problem, params, total), hurried_rate)
         n_rounds = min(math.ceil(total / rate), MAX_ROUNDS)
-    return dataclasses.replace(params, n_estimators=n_rounds, learning_rate=rate, category_penalty=found.category_penalty)
+    return dataclasses.replace(params, n_estimators=n_rounds, learning_rate=rate)
 
 
 def _unhurried_rate(problem: BoostingProblem, params: TrainingParameters, total_shrinkage: float) -> float:
     """A hard table gets both more and longer steps. On a large one each step is less noisy, and may be longer."""
-    if not problem.is_large:
+    if not has_large_trees(params, problem):
         return math.sqrt(total_shrinkage) / 110
     if params.growth == "symmetric":
         return math.sqrt(total_shrinkage) / (100 if problem.loss.link.couples_outputs else 50)
-    return max(math.sqrt(total_shrinkage) / 35, PLAIN_RATE)
+    return min(max(total_shrinkage / 250, PLAIN_RATE), 0.3)
 
 
 def cross_validated_rounds(

@@ -7,7 +7,13 @@ the held-out loss stops falling. On a large table they also race the two growths
 import dataclasses
 import math
 
-from boostcore.boosting.auto_parameters import MAX_ROUNDS, full_category_penalty, longest_rate
+from boostcore.boosting.auto_parameters import (
+    MANY_ROWS,
+    MAX_ROUNDS,
+    full_category_penalty,
+    has_large_trees,
+    longest_rate,
+)
 from boostcore.boosting.held_out_fits import Curves, HeldOutFits, HoldOut, hold_outs_of
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
@@ -16,7 +22,7 @@ from boostcore.metrics.metrics import make_metric
 from boostcore.training.folds import Units
 
 N_FOLDS = 5
-_RACED_ROUNDS = 6
+_RACED_ROUNDS, _MAX_HEAD_START = 6, 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Pace:
 
 
 # Rounds on a large table are dear, and its held-out loss is steady enough to be read from few.
-USUAL_PACE, LARGE_TABLE_PACE = Pace(0.25, 150, 10, 0), Pace(0.5, 40, 4, 0.002)
+USUAL_PACE, LARGE_TREES_PACE = Pace(0.25, 150, 10, 0), Pace(0.5, 40, 4, 0.002)
 
 
 def pilot_hold_outs(problem: BoostingProblem, seed: int) -> list[HoldOut]:
@@ -42,10 +48,10 @@ def pilot_hold_outs(problem: BoostingProblem, seed: int) -> list[HoldOut]:
     groups = None if problem.groups is None else group_numbers(problem.groups, "groups")
     copies = problem.copies() if groups is None else None
     units = Units(rows.target, rows.shard, groups, copies, by_class=problem.task.classes is not None)
-    if groups is None and copies is None and problem.is_large:
+    if groups is None and copies is None and problem.n_rows >= MANY_ROWS:
         is_held = units.rough_fold(N_FOLDS, seed)
         return [(rows.where(~is_held, problem.n_threads), rows.where(is_held, problem.n_threads))]
-    n_pilots = 4 if problem.n_rows < 2500 else 1 if problem.is_large else 2
+    n_pilots = 4 if problem.n_rows < 2500 else 2 if problem.n_rows < MANY_ROWS else 1
     return hold_outs_of(rows, units.folds(N_FOLDS, seed)[:n_pilots]) if len(units) >= N_FOLDS else []
 
 
@@ -54,7 +60,7 @@ class Pilot:
 
     def __init__(self, problem: BoostingProblem, params: TrainingParameters, hold_outs: list[HoldOut]) -> None:
         self.params, self._problem = params, problem
-        self.pace = LARGE_TABLE_PACE if problem.is_large else USUAL_PACE
+        self.pace = LARGE_TREES_PACE if has_large_trees(params, problem) else USUAL_PACE
         self.rate = max(self.pace.rate, 0 if params.learning_rate == "auto" else params.learning_rate)
         self.category_penalty = params.category_penalty
         if self.category_penalty == "auto":
@@ -82,7 +88,7 @@ class Pilot:
         # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
         stretch = 2.0 if self._problem.task.classes is None else 1.1
         total_shrinkage = self.rate * (best_round * stretch + 5) * (1.0 if has_turned else 1.5)
-        if self._problem.is_large and not has_turned:
+        if pace is LARGE_TREES_PACE and not has_turned:
             total_shrinkage *= 1 + 3 * _recent_fall(curves)
         seconds_per_round = max(self._fits.seconds, 1e-9) / len(curves.means)
         return Finding(
@@ -118,10 +124,12 @@ def race_growths(
 ) -> Pilot:
     """Return the pilot of the better growth, which can go on from where it is.
 
-    Symmetric trees overfit less, and so end lower unless they fall far behind. They get twice the rounds, which cost
-    about as much, or four times where one of them stands for a tree of every class.
+    Symmetric trees overfit less, and so end lower unless they fall far behind. So best-first trees win only if at some
+    round they are ahead of symmetric ones that have had twice the rounds, or with many classes as many trees.
     """
-    pilots = Pilot(problem, symmetric, hold_outs), Pilot(problem, best_first, hold_outs)
-    to_beat = pilots[1].run(_RACED_ROUNDS, deadline)
-    n_rounds = _RACED_ROUNDS * (4 if problem.loss.link.couples_outputs else 2)
-    return pilots[0] if pilots[0].run(n_rounds, deadline) <= to_beat else pilots[1]
+    steady, quick = Pilot(problem, symmetric, hold_outs), Pilot(problem, best_first, hold_outs)
+    head_start = min(max(problem.loss.n_outputs, 2), _MAX_HEAD_START) if problem.loss.link.couples_outputs else 2
+    for n_rounds in range(1, _RACED_ROUNDS + 1):
+        if quick.run(n_rounds, deadline) < steady.run(head_start * n_rounds, deadline):
+            return quick
+    return steady

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.boosting.first_gradients import FirstGradients, measure_first_gradients
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.resume import require_same_response
 from boostcore.checks.validators import prefixing_errors
@@ -22,9 +23,6 @@ from boostcore.model.model import Model, parts_of
 from boostcore.runtime.threads import count_threads
 from boostcore.training.folds import Fold, Units, copies_among, dataset_folds, row_groups
 from boostcore.training.task import Task, find_task
-
-# From here on, the defaults weigh what a round costs against what it gains.
-LARGE_TABLE_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +49,21 @@ class BoostingProblem:
     earlier: Model | None
     n_rounds_prescored: int
     n_threads: int
+    # Not cached properties, whose lock in Python 3.11 would stop Dask workers that are threads of one process.
     _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
+    _first_gradients: list[FirstGradients] = field(default_factory=list, init=False)
 
     def copies(self) -> np.ndarray | None:
         """Return a number for each training row, the same for copies. All processes must ask together."""
         if not self._found_copies:
             self._found_copies.append(copies_among(self.training, self.n_threads))
         return self._found_copies[0]
+
+    def first_gradients(self) -> FirstGradients:
+        """All processes must ask together."""
+        if not self._first_gradients:
+            self._first_gradients.append(measure_first_gradients(self.training, self.loss, self.n_threads))
+        return self._first_gradients[0]
 
     @property
     def most_categories(self) -> int:
@@ -67,10 +73,6 @@ class BoostingProblem:
     def n_rows(self) -> int:
         """The training rows of all processes."""
         return self.training.shard.n_rows
-
-    @property
-    def is_large(self) -> bool:
-        return self.n_rows >= LARGE_TABLE_ROWS
 
     @property
     def n_earlier_rounds(self) -> int:

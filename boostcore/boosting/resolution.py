@@ -2,17 +2,21 @@
 
 import math
 import numbers
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from boostcore.boosting.auto_parameters import MIN_TUNED_ROWS, PLAIN_ROUNDS, for_noisy_table, resolve_auto, suit_to_given_rounds
-from boostcore.boosting.auto_rounds import ask_pilots, choose_rounds, cross_validated_rounds, without_pilots
-from boostcore.boosting.held_out_fits import HoldOut, hold_outs_of
-from boostcore.boosting.pilots import Pilot, pilot_hold_outs, race_growths
+from boostcore.boosting.auto_parameters import (
+    MIN_TUNED_ROWS,
+    PLAIN_ROUNDS,
+    can_be_scored,
+    resolve_auto,
+    suit_to_given_rounds,
+)
+from boostcore.boosting.auto_rounds import cross_validated_rounds, settle_by_pilots
 from boostcore.boosting.booster import was_last_fitted_to
 from boostcore.boosting.checkpoints import ResumeState, digest_hold_outs
+from boostcore.boosting.held_out_fits import hold_outs_of
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.boosting.recording import Plan
@@ -73,16 +77,15 @@ def stops_early(asked: TrainingParameters, *, has_validation: bool) -> bool:
 
 def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeState, inputs: FitInputs) -> Plan:
     """Settle every "auto": most by the shape of the data, and the rounds and the rate on held-out rows."""
-    params, earlier, checkpoint = replace(given.params, **problem.loss_parameters), resume.earlier, resume.checkpoint
-    deadline = inputs.started + (params.max_time or math.inf)
-    asked = params
+    asked, earlier, checkpoint = replace(given.params, **problem.loss_parameters), resume.earlier, resume.checkpoint
+    deadline = inputs.started + (asked.max_time or math.inf)
     adds_rounds = inputs.init_model is not None and not inputs.warm_start
-    if earlier is not None and is_auto(params.n_estimators) and not (adds_rounds or params.early_stopping):
-        params = resolve_auto(replace(params, n_estimators=planned_rounds(earlier)), problem)
+    if earlier is not None and is_auto(asked.n_estimators) and not (adds_rounds or asked.early_stopping):
+        params = resolve_auto(replace(asked, n_estimators=planned_rounds(earlier)), problem)
         if checkpoint is None and not was_last_fitted_to(earlier, problem, params):
             params.n_estimators = earlier.n_rounds + _rounds_for_new_rows(problem, params, deadline)
     else:
-        params = resolve_auto(params, problem)
+        params = resolve_auto(asked, problem)
         if resume.n_uncounted_rounds:
             params.n_estimators += resume.n_uncounted_rounds
 
@@ -90,7 +93,10 @@ def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeSta
     if folds and checkpoint is not None and checkpoint.has_settled_rounds:
         folds, cv_history = [], checkpoint.validation_history
     hold_outs = hold_outs_of(problem.training, folds)
-    params = _piloted(problem, params, asked, hold_outs, deadline, inputs.warm_start)
+    rate_is_open = is_auto(params.learning_rate)
+    params = settle_by_pilots(problem, params, asked, hold_outs, deadline)
+    if rate_is_open and not is_auto(asked.n_estimators):
+        params = suit_to_given_rounds(params, asked, problem, inputs.warm_start)
     if hold_outs:  # it is the folds that may stop early, and the real fit takes their rounds
         n_rounds, cv_history = cross_validated_rounds(problem, params, hold_outs, deadline)
         params = replace(params, n_estimators=n_rounds, early_stopping=False)
@@ -99,46 +105,12 @@ def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeSta
     return Plan(params, Provenance(_never_given(given.automatic, resume), digest), cv_history)
 
 
-def _piloted(
-    problem: BoostingProblem,
-    params: TrainingParameters,
-    given: TrainingParameters,
-    hold_outs: list[HoldOut],
-    deadline: float,
-    warm_start: bool,
-) -> TrainingParameters:
-    """Settle what needs held-out rows. `params` is what the shape of the data made of `given`."""
-    needs_rounds = "auto" in (params.n_estimators, params.learning_rate)
-    needs_growth = problem.is_large and given.growth == "auto" and params.growth == "symmetric" and given.split_noise in ("auto", 0) and (not problem.loss.is_custom or bool(given.metrics))
-    if not (needs_rounds or needs_growth):
-        return params
-    if not (hold_outs := hold_outs or pilot_hold_outs(problem, params.random_state)):
-        return without_pilots(problem, params)
-    pilots_deadline = _first_quarter(deadline)
-    if needs_growth:
-        best_first = resolve_auto(replace(given, growth="best_first"), problem)
-        pilot = race_growths(problem, params, for_noisy_table(best_first, given, problem), hold_outs, pilots_deadline)
-        params = params if pilot.params.growth == "symmetric" else best_first
-    else:
-        pilot = Pilot(problem, for_noisy_table(params, given, problem), hold_outs)
-    if not needs_rounds:
-        return params
-    found = ask_pilots(problem, pilot, hold_outs, pilots_deadline)
-    params = choose_rounds(problem, pilot.params if found.has_turned else params, found, deadline)
-    return params if is_auto(given.n_estimators) else suit_to_given_rounds(params, given, problem, warm_start)
-
-
-def _first_quarter(deadline: float) -> float:
-    now = time.monotonic()
-    return now + (deadline - now) / 4
-
-
 def _rounds_for_new_rows(problem: BoostingProblem, params: TrainingParameters, deadline: float) -> int:
     """The pilots go on from the earlier model, and so measure what it leaves to learn."""
-    if problem.n_rows < MIN_TUNED_ROWS or (problem.loss.is_custom and not params.metrics):
+    if problem.n_rows < MIN_TUNED_ROWS or not can_be_scored(params, problem):
         return PLAIN_ROUNDS
     params = replace(params, n_estimators="auto")
-    return int(_piloted(problem, params, params, [], deadline, warm_start=True).n_estimators)
+    return int(settle_by_pilots(problem, params, params, [], deadline).n_estimators)
 
 
 def _never_given(automatic: frozenset[str], resume: ResumeState) -> tuple[str, ...] | None:

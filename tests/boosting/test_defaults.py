@@ -1,6 +1,7 @@
 """What "auto" chooses, against the rules in `docs/defaults.md`, and that the choice is a good one."""
 
 import itertools
+import time
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 import boostcore
 from boostcore import Dataset, GradientBoostingClassifier, GradientBoostingRegressor, train
-from boostcore.boosting import auto_rounds as pilot
+from boostcore.boosting import held_out_fits
 from boostcore.boosting.parameters import FitInputs
 from boostcore.boosting.train import set_up
 from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
@@ -137,8 +138,8 @@ def test_the_split_sample_grows_with_the_leaves_and_the_rarity_of_a_class(n_rows
     ("classify", "best_round", "total_shrinkage"), [(False, 20, 11.25), (True, 50, 15), (True, 150, 63.75)]
 )
 def test_the_pilots_best_round_sets_the_total_shrinkage(classify, best_round, total_shrinkage, monkeypatch):
-    curves = pilot.Curves([[abs(number - best_round)] for number in range(1, 151)], sign=1)
-    monkeypatch.setattr(pilot._HeldOutFits, "run", lambda *_: curves)
+    curves = held_out_fits.Curves([[abs(number - best_round)] for number in range(1, 151)], sign=1)
+    monkeypatch.setattr(held_out_fits.HeldOutFits, "run", lambda *_: curves)
     X, y = smooth_table(100)
     params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error").params
     assert params["learning_rate"] == pytest.approx(total_shrinkage**0.5 / 110)
@@ -173,7 +174,7 @@ def test_a_short_max_time_lengthens_the_steps(monkeypatch):
     data = Dataset(*smooth_table(300, noise=0.1))
     free = train(data, loss="squared_error")
     # A clock that gains a second whenever it is read.
-    monkeypatch.setattr(pilot.time, "monotonic", itertools.count(pilot.time.monotonic()).__next__)
+    monkeypatch.setattr(time, "monotonic", itertools.count(time.monotonic()).__next__)
     hurried = train(data, loss="squared_error", n_jobs=1, max_time=1500)
     assert hurried.params["learning_rate"] > 2 * free.params["learning_rate"]
 
