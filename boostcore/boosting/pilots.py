@@ -22,7 +22,9 @@ from boostcore.metrics.metrics import make_metric
 from boostcore.training.folds import Units
 
 N_FOLDS = 5
-_RACED_ROUNDS, _MAX_HEAD_START = 6, 10
+_RACED_ROUNDS, _MAX_HEAD_START = 10, 10
+# Losses this near count as level. A high rate costs best-first trees more than the real fit's will.
+_LEVEL = 0.002
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,8 +40,10 @@ class Pace:
     tolerance: float
 
 
-# Rounds on a large table are dear, and its held-out loss is steady enough to be read from few.
-USUAL_PACE, LARGE_TREES_PACE = Pace(0.25, 150, 10, 0), Pace(0.5, 40, 4, 0.002)
+_USUAL_PACE = Pace(0.25, 150, 10, 0)
+# Large trees on a large table are dear, and their held-out loss is steady enough to be read from fewer rounds.
+# Symmetric ones gain less a round, for longer.
+_PACE_OF_LARGE_TREES = {"best_first": Pace(0.35, 56, 4, 0.002), "symmetric": Pace(0.35, 80, 8, 0.0005)}
 
 
 def pilot_hold_outs(problem: BoostingProblem, seed: int) -> list[HoldOut]:
@@ -60,7 +64,7 @@ class Pilot:
 
     def __init__(self, problem: BoostingProblem, params: TrainingParameters, hold_outs: list[HoldOut]) -> None:
         self.params, self._problem = params, problem
-        self.pace = LARGE_TREES_PACE if has_large_trees(params, problem) else USUAL_PACE
+        self.pace = _PACE_OF_LARGE_TREES[params.growth] if has_large_trees(params, problem) else _USUAL_PACE
         self.rate = max(self.pace.rate, 0 if params.learning_rate == "auto" else params.learning_rate)
         self.category_penalty = params.category_penalty
         if self.category_penalty == "auto":
@@ -88,7 +92,7 @@ class Pilot:
         # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
         stretch = 2.0 if self._problem.task.classes is None else 1.1
         total_shrinkage = self.rate * (best_round * stretch + 5) * (1.0 if has_turned else 1.5)
-        if pace is LARGE_TREES_PACE and not has_turned:
+        if pace is not _USUAL_PACE and not has_turned:
             total_shrinkage *= 1 + 3 * _recent_fall(curves)
         seconds_per_round = max(self._fits.seconds, 1e-9) / len(curves.means)
         return Finding(
@@ -125,11 +129,12 @@ def race_growths(
     """Return the pilot of the better growth, which can go on from where it is.
 
     Symmetric trees overfit less, and so end lower unless they fall far behind. So best-first trees win only if at some
-    round they are ahead of symmetric ones that have had twice the rounds, or with many classes as many trees.
+    round they are level with symmetric ones that have had twice the rounds, or with many classes as many trees.
     """
     steady, quick = Pilot(problem, symmetric, hold_outs), Pilot(problem, best_first, hold_outs)
     head_start = min(max(problem.loss.n_outputs, 2), _MAX_HEAD_START) if problem.loss.link.couples_outputs else 2
     for n_rounds in range(1, _RACED_ROUNDS + 1):
-        if quick.run(n_rounds, deadline) < steady.run(head_start * n_rounds, deadline):
+        to_match = steady.run(head_start * n_rounds, deadline)
+        if quick.run(n_rounds, deadline) <= to_match + _LEVEL * abs(to_match):
             return quick
     return steady
