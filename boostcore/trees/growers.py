@@ -28,8 +28,8 @@ from boostcore.trees.symmetric.grower import SymmetricGrower
 MAX_GATHERED_ROWS = 2**21
 # However thin the sample, a split that rests on fewer of its rows than this is mostly noise.
 _MIN_SAMPLED_ROWS = 20
-# About a millisecond of histogram updates. Beside that a batch's barriers cost little, and more guesses only risk waste.
-_BATCH_CELLS_PER_THREAD = 2**21
+# A millisecond or two of histogram updates, beside which a batch's barriers cost little. More guesses only risk waste.
+_BATCH_CELLS_PER_THREAD = 2**22
 
 
 class Grown(NamedTuple):

@@ -23,7 +23,7 @@ from boostcore.trees.histogram.split_sample cimport COUNT_BITS, FIELD_BITS, FLUS
 cdef enum:
     # One cache line more than needed, or the low bins of all groups would compete for the same cache sets.
     GROUP_CELLS = BIN_LIMIT + 8
-    UNROLLED = 16
+    MAX_PASS_GROUPS = 16
     END_LOOK_AHEAD = LOOK_AHEAD - 8
     # A group is flushed once a cell has this many rows, a power of two. With even bins that is seldom.
     CROWDED = 512
@@ -94,7 +94,8 @@ cdef class RowAdder:
         cdef Tile tile = partial.tile
         cdef Py_ssize_t cell_words = 1 if self.partition.sample.is_64_bit else 2, number, group = 0, width
         cdef const Py_ssize_t* bin_starts = &self.bins.bin_starts[tile.first_group]
-        cdef Py_ssize_t n_passes = divide_up((bin_starts[tile.width] - bin_starts[0]) * cell_words, CACHED_WORDS)
+        cdef Py_ssize_t n_words = (bin_starts[tile.width] - bin_starts[0]) * cell_words
+        cdef Py_ssize_t n_passes = max(divide_up(n_words, CACHED_WORDS), divide_up(tile.width, MAX_PASS_GROUPS))
         cdef row_t n_coming = coming.count
         for number in range(n_passes):
             width = tile.width * (number + 1) // n_passes - group
@@ -159,6 +160,24 @@ cdef class RowAdder:
 
 cdef void accumulate(bits_t bits, PageRows rows, PageRows coming, Py_ssize_t width, packed_t* cells) noexcept nogil:
     """Add each row's packed gradient to the cell of its bin, in every feature group. `bits` only names the type."""
+    # Each call becomes a copy of the loop that is unrolled for its constant, and spends nothing on counting groups.
+    if width == 16:
+        accumulate_unrolled(bits, rows, coming, 16, 0, cells)
+    elif width >= 12:
+        accumulate_unrolled(bits, rows, coming, 12, width - 12, cells)
+    elif width >= 8:
+        accumulate_unrolled(bits, rows, coming, 8, width - 8, cells)
+    elif width >= 4:
+        accumulate_unrolled(bits, rows, coming, 4, width - 4, cells)
+    else:
+        accumulate_unrolled(bits, rows, coming, 0, width, cells)
+
+
+cdef inline void accumulate_unrolled(
+    bits_t bits, PageRows rows, PageRows coming, Py_ssize_t n_fixed, Py_ssize_t n_more, packed_t* cells
+) noexcept nogil:
+    """The feature groups are a constant `n_fixed`, and up to three more."""
+    cdef Py_ssize_t group, width = n_fixed + n_more
     cdef const bin_t* bins
     cdef const bin_t* next_bins = rows.bins + rows.rows[0] * rows.stride
     cdef packed_t high, low = 0
@@ -182,27 +201,25 @@ cdef void accumulate(bits_t bits, PageRows rows, PageRows coming, Py_ssize_t wid
         high = rows.high[i]
         if bits_t is bits128_t:
             low = rows.low[i]
-        add_row(bits, bins, 0, width, high, low, cells)
-        if width > UNROLLED:
-            add_row(bits, bins, UNROLLED, width, high, low, cells)
+        for group in range(n_fixed):
+            add_to_cell(bits, cells, group, bins[group], high, low)
+        for group in range(3):
+            if group == n_more:
+                break
+            add_to_cell(bits, cells, n_fixed + group, bins[n_fixed + group], high, low)
 
 
 cdef inline void fetch_bin(const PageRows* rows, row_t i, Py_ssize_t group) noexcept nogil:
     prefetch(rows.bins + rows.rows[i] * rows.stride + group)
 
 
-cdef inline void add_row(
-    bits_t bits, const bin_t* bins, Py_ssize_t start, Py_ssize_t width, packed_t high, packed_t low, packed_t* cells
+cdef inline void add_to_cell(
+    bits_t bits, packed_t* cells, Py_ssize_t group, Py_ssize_t bin, packed_t high, packed_t low
 ) noexcept nogil:
-    # A fixed count with an early exit is unrolled, and a third faster than a loop up to `width`.
-    cdef Py_ssize_t group
-    for group in range(start, start + UNROLLED):
-        if group == width:
-            break
-        if bits_t is bits64_t:
-            (cells + group * GROUP_CELLS)[bins[group]] += high
-        else:
-            add_pair(cells + 2 * group * GROUP_CELLS + 2 * <Py_ssize_t>bins[group], high, low)
+    if bits_t is bits64_t:
+        (cells + group * GROUP_CELLS)[bin] += high
+    else:
+        add_pair(cells + 2 * group * GROUP_CELLS + 2 * bin, high, low)
 
 
 cdef inline bint is_crowded(bits_t bits, const packed_t* cells, Py_ssize_t n_bins) noexcept nogil:

@@ -68,7 +68,8 @@ cdef class Partition(Job):
             if not is_kept[division.new_leaf]:
                 for page in range(self.spans.shape[1]):
                     self.spans[division.leaf, page].stop = self.spans[division.new_leaf, page].stop
-        self.spans.base[:leaves.shape[0]] = self.spans.base.take(leaves, axis=0)
+        words = self.spans.base.view(np.int64)  # NumPy copies records far more slowly
+        words[:leaves.shape[0]] = words.take(leaves, axis=0)
         return 0
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:

@@ -23,7 +23,7 @@ cdef enum:
     # Fewer rows than this do not repay two more barriers.
     MIN_SHARED_ROWS = 2048
     # With tasks no longer than this part of a thread's share, the threads finish at about the same time.
-    TASKS_PER_THREAD = 2
+    TASKS_PER_THREAD = 4
     NO_TASK = -1
 
 cdef enum:
