@@ -1,4 +1,8 @@
-"""Replays recorded jobs on ideal cores: all equally fast, and never short of memory bandwidth."""
+"""Replays recorded jobs on ideal cores: all equally fast, and never short of memory bandwidth.
+
+A task takes as long as it did alone. So where tasks help one another, as those of histograms do, the replay misses the
+help. A job whose first task, run alone, drains a queue or a pipeline is replayed as that one long task.
+"""
 
 import heapq
 from collections import defaultdict
@@ -8,9 +12,6 @@ from dataclasses import dataclass
 from boostcore.runtime.recorder import RecordedJob
 
 BARRIER_SECONDS = 3e-6
-# The tasks of these jobs draw small chunks from one another, and so end together. Run in turn, the first takes every
-# chunk. A job that does the same and is not named here is replayed as that one long task.
-SELF_BALANCING = {"HistogramBuilder"}
 
 
 def hand_out(task_seconds: Sequence[float], n_threads: int, n_cores: int) -> float:
@@ -46,8 +47,6 @@ def job_seconds(job: RecordedJob, n_cores: int) -> float:
         seconds = [each * (1 - gil_seconds / total) for each in seconds]
     for place, nested in job.nested.items():
         seconds[place] += sum(job_seconds(each, n_cores // n_working) for each in nested)
-    if job.name in SELF_BALANCING:
-        seconds = [sum(seconds) / len(seconds)] * len(seconds)
     return gil_seconds + hand_out(seconds, job.n_threads, n_cores) + (BARRIER_SECONDS if n_working > 1 else 0.0)
 
 

@@ -55,10 +55,6 @@ def test_nested_jobs_share_the_cores():
     assert work_seconds(outer) == 3 * 4.5 + 0.5
 
 
-def test_tasks_that_draw_chunks_from_one_another_end_together():
-    assert job_seconds(job([9, 1, 1, 1], 4, "HistogramBuilder"), 4) == seconds_and_barriers(3, 1)
-
-
 def test_the_breakdown_names_jobs_and_the_stretches_between_them():
     parts = break_down([job([4, 4], 2, "A", before=1), job([2], 1, "B", before=0.5), job([3, 1], 2, "A")], 0.25, 2)
     assert [(name, part.n_calls, part.work_seconds) for name, part in parts.items()] == [
