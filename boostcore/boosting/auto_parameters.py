@@ -6,9 +6,7 @@ from typing import Any
 
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
-from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.limits import MAX_LISTED_ROWS
-from boostcore.numerics.exact_sums import summarise
 from boostcore.trees.symmetric.level_search import MAX_SYMMETRIC_DEPTH
 
 PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
@@ -146,8 +144,8 @@ def _choose_for_large_trees(params: TrainingParameters, problem: BoostingProblem
     if params.max_depth is None:
         _choose(params, max_leaf_nodes=_LARGE_TREE_LEAVES)
     if params.l2_regularization == "auto":
-        hessians = summarise(_at_best_constant(problem).hessians.ravel(), comm=problem.training.comm)
-        ridge = max(_LARGE_TREE_RIDGE_ROWS * hessians.total / hessians.count, _ridge(problem))
+        total_hessian, n_scores = problem.first_derivatives().total_hessian, problem.n_rows * problem.loss.n_outputs
+        ridge = max(_LARGE_TREE_RIDGE_ROWS * total_hessian / n_scores, _ridge(problem))
         params.l2_regularization = ridge * _times_repeated(problem)
     _choose(params, max_features=0.5 if problem.training.columns.n_columns > 3 else 1.0)
 
@@ -173,7 +171,7 @@ def _hessian_unit(problem: BoostingProblem) -> float:
     """Under a log link a row's hessian follows the unit of the target, and so must whatever is set against it."""
     if not problem.loss.link.is_multiplicative:
         return 1.0
-    return summarise(_at_best_constant(problem).hessians[0], comm=problem.training.comm).total / problem.n_rows
+    return problem.first_derivatives().total_hessian / problem.n_rows
 
 
 def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> float:
@@ -191,16 +189,4 @@ def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> fl
 
 def _effective_sample_size(problem: BoostingProblem) -> float:
     """The rows, or fewer where rare classes, outliers or weights put most of the gradient in a few of them."""
-    gradients, comm = _at_best_constant(problem).gradients.ravel(), problem.training.comm
-    sizes = summarise(gradients, comm=comm)
-    if not sizes.largest:
-        return problem.n_rows
-    gradients /= sizes.largest
-    gradients *= gradients
-    # Kish's effective fraction of the rows: 0.64 under normal noise, and four times the frequency of a rare class.
-    fraction = (sizes.size / sizes.largest) ** 2 / (summarise(gradients, comm=comm).total * sizes.count)
-    return problem.n_rows * min(4 * fraction * problem.loss.n_outputs, 1.0)
-
-
-def _at_best_constant(problem: BoostingProblem) -> TrainingRows:
-    return TrainingRows(problem.training, problem.loss, None, 1)
+    return problem.n_rows * min(4 * problem.first_derivatives().effective_fraction * problem.loss.n_outputs, 1.0)

@@ -121,6 +121,7 @@ def _rows_and_features(problem: BoostingProblem, params: BoostingParameters) -> 
     """The columns that trees split on depend on the first gradients, by which many categories are put in order."""
     seed, n_threads = params.random_state, count_threads(params.n_jobs)
     init = params.init if problem.earlier is None else parts_of(problem.earlier).trees.start
+    init = problem.best_constant() if init is None else init
     rows = TrainingRows(problem.training, problem.loss, init, n_threads, params.subsample, seed)
     copies = problem.copies() if problem.most_categories > FEW_CATEGORIES else None
     statistics = TargetStatistics(rows.gradients, rows.hessians, rows.shard, seed, copies, out_of_fold=True)

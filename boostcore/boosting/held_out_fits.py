@@ -10,7 +10,6 @@ from boostcore.boosting.booster import TreeBooster
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.data.rows.rows import Rows
-from boostcore.data.tables.targets import relative_weights
 from boostcore.metrics.metrics import Metric
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
@@ -56,8 +55,7 @@ class HeldOutFits:
     ) -> None:
         rows, n_threads = problem.training, count_threads(params.n_jobs)
         # From the start of all the rows, since a fold may lack a class or hold only zeros.
-        weights = relative_weights(rows.weights, rows.comm)
-        start = problem.loss.starting_scores(params.init, rows.target, weights, rows.offsets, rows.comm)
+        start = problem.best_constant() if params.init is None else params.init
         self._comm = rows.comm
         # A user's function may not be safe to call from two threads.
         has_functions = any(map(callable, [params.loss, *params.metrics]))

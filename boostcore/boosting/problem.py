@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.resume import require_same_response
+from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.checks.validators import prefixing_errors
 from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.dataset import Dataset, state_of
@@ -15,16 +16,43 @@ from boostcore.data.dataset_state import DatasetState
 from boostcore.data.rows.rows import RawRows, Rows
 from boostcore.data.tables.containers import Table
 from boostcore.data.tables.offsets import offset_or_column
+from boostcore.data.tables.targets import relative_weights
 from boostcore.losses.loss import Loss
 from boostcore.losses.registry import automatic_parameters, resolve_loss
 from boostcore.metrics.metrics import Metric, make_metric
 from boostcore.model.model import Model, parts_of
+from boostcore.numerics.exact_sums import summarise
 from boostcore.runtime.threads import count_threads
 from boostcore.training.folds import Fold, Units, copies_among, dataset_folds, row_groups
 from boostcore.training.task import Task, find_task
 
 # From here on, the defaults weigh what a round costs against what it gains.
 LARGE_TABLE_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class FirstDerivatives:
+    """What the derivatives at the best constant say of a table.
+
+    `effective_fraction` is Kish's, of the gradients: 0.64 under normal noise, and four times the frequency of a rare
+    class.
+    """
+
+    total_hessian: float
+    effective_fraction: float
+
+    @classmethod
+    def of(cls, rows: TrainingRows) -> Self:
+        """Uses up the rows' gradients."""
+        gradients, n_threads, comm = rows.gradients.ravel(), rows.n_threads, rows.shard.comm
+        total_hessian = summarise(rows.hessians.ravel(), n_threads, comm).total
+        sizes = summarise(gradients, n_threads, comm)
+        if not sizes.largest:
+            return cls(total_hessian, 1.0)
+        gradients /= sizes.largest
+        gradients *= gradients
+        squares = summarise(gradients, n_threads, comm).total
+        return cls(total_hessian, (sizes.size / sizes.largest) ** 2 / (squares * sizes.count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +79,31 @@ class BoostingProblem:
     earlier: Model | None
     n_rounds_prescored: int
     n_threads: int
+    # Each of these takes passes over the rows, and is kept once it is found. All processes must ask for one together.
     _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
+    _found_constant: list[np.ndarray] = field(default_factory=list, init=False)
+    _found_derivatives: list[FirstDerivatives] = field(default_factory=list, init=False)
 
     def copies(self) -> np.ndarray | None:
-        """Return a number for each training row, the same for copies. All processes must ask together."""
+        """Return a number for each training row, the same for copies."""
         if not self._found_copies:
             self._found_copies.append(copies_among(self.training, self.n_threads))
         return self._found_copies[0]
+
+    def best_constant(self) -> np.ndarray:
+        """Return the score of each output that suits the training rows best."""
+        if not self._found_constant:
+            rows = self.training
+            self.loss.check_rows(rows.target, rows.offsets)
+            weights = relative_weights(rows.weights, rows.comm)
+            self._found_constant.append(self.loss.best_constant(rows.target, weights, rows.offsets, rows.comm))
+        return self._found_constant[0]
+
+    def first_derivatives(self) -> FirstDerivatives:
+        if not self._found_derivatives:
+            rows = TrainingRows(self.training, self.loss, self.best_constant(), self.n_threads)
+            self._found_derivatives.append(FirstDerivatives.of(rows))
+        return self._found_derivatives[0]
 
     @property
     def most_categories(self) -> int:
