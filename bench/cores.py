@@ -16,7 +16,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -245,7 +245,7 @@ def main() -> None:
     arguments = parse_arguments()
     fits = {key: fit_of(key, arguments.rows, arguments.rounds) for key in arguments.keys}
     for fit in fits.values():
-        Fit(fit.estimator, fit.X[:200], fit.y[:200], n_rounds=2).run(1)  # loads the code
+        replace(fit, n_rounds=1).run(1)  # or the first fit to be timed would also load code and touch fresh memory
     is_full = not (arguments.json or arguments.breakdown or arguments.memory)
     n_usable = count_threads(None)
     runs = [(n_cores, n_cores > n_usable or arguments.breakdown) for n_cores in arguments.cores]
@@ -262,7 +262,7 @@ def main() -> None:
             for each in found:
                 print(f"\n### {key} on {each.n_cores} cores\n\n{each.breakdown()}")
     if is_full or arguments.memory:
-        short_fits = {key: Fit(fit.estimator, fit.X, fit.y, MEMORY_ROUNDS) for key, fit in fits.items()}
+        short_fits = {key: replace(fit, n_rounds=MEMORY_ROUNDS) for key, fit in fits.items()}
         print(f"\n{memory_table(short_fits, max(arguments.cores))}")
 
 
