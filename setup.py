@@ -66,6 +66,7 @@ WITHOUT_HOT_LOOPS = {
     "boostcore.trees.leafwise.distributed_splitter",
     "boostcore.trees.core.best_first",
     "boostcore.trees.histogram.probes",
+    "boostcore.trees.leaves.pruning",
 }
 
 DIRECTIVES = {

@@ -21,9 +21,11 @@ from boostcore.losses.registry import make_loss
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.numerics.exact_sums import Summariser
 from boostcore.reference import binning, boosting, losses, randomness, sampling, trees
+from boostcore.runtime.stages import run_stages
 from boostcore.trees.growers import TreeSettings
 from boostcore.trees.histogram.binned_matrix import BinnedMatrix
 from boostcore.trees.histogram.builder import HistogramBuilder
+from boostcore.trees.histogram.class_mix import ClassMix
 from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.histogram.partition import Partition
 from boostcore.trees.histogram.probes import best_split, histogram_of, start_tree
@@ -142,6 +144,13 @@ def test_partition_rows(measure, engine, twin):
         lambda: start_tree(partition, rule),
         lambda: trees.partition(twin.bins, twin.rows, trees.Split(1.0, 0, frozenset(range(1, 129)))),
     )
+
+
+def test_mix_classes(measure):
+    gradients, hessians = np.random.default_rng(0).random((2, 10, N_ROWS))
+    mix, lists = ClassMix(gradients, hessians), list(zip(gradients.tolist(), hessians.tolist(), strict=True))
+    mix.draw_weights(0, 0)
+    measure(lambda: run_stages([mix], 1), lambda: boosting.mix_classes(lists, 0, 0))
 
 
 def test_refit_leaves(measure, engine, twin):

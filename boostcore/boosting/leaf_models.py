@@ -69,7 +69,9 @@ class LeafModel:
     def _add(self, tree: BinnedTree, grown: GrownTree) -> BinnedTree:
         tree = self.constrain(tree)
         if self.rows.loss.loses_the_total:
-            tree = tree.with_values(tree.values + self.rows.shift_to_total(tree.values.take(grown.leaves.nodes())))
+            scores = self.rows.scores[0].copy()
+            grown.leaves.add_values(tree.values, scores)
+            tree = tree.with_values(tree.values + self.rows.shift_to_total(scores))
         self.rows.add_tree(grown.leaves, tree.values, grown.output)
         return tree
 
@@ -127,7 +129,7 @@ class LineSearchLeaves(LeafModel):
         trees = grow(number, functools.partial(self.add_to, direction))
         step_size = self._best_step(direction, number)
         factor = self.learning_rate * step_size
-        shift = rows.shift_to_total(direction[0] * factor) if rows.loss.loses_the_total else 0.0
+        shift = rows.shift_to_total(rows.scores[0] + direction[0] * factor) if rows.loss.loses_the_total else 0.0
         rows.scores[:] += direction * factor + shift
         return [tree.with_values(tree.values * factor + shift) for tree in trees], {"step_size": step_size}
 

@@ -8,6 +8,7 @@ from boostcore.data.rows.rows import Rows
 from boostcore.data.tables.targets import relative_weights
 from boostcore.losses.loss import Derivatives, Loss
 from boostcore.numerics.elementary import portable_exp, portable_log
+from boostcore.numerics.exact_sums import summarise
 from boostcore.numerics.minimise import weighted_mean
 from boostcore.numerics.random import Purpose, stream_key
 from boostcore.runtime.memory import aligned_zeros
@@ -53,7 +54,7 @@ class TrainingRows(ScoredRows):
         self._put_off: list[Stage] = []
         super().__init__(rows, loss, init, n_threads)
         self.subsample, self._seed = subsample, seed
-        self._mean_target: float | None = None
+        self._target_and_weight: tuple[float, float] | None = None  # the mean of one, and the total of the other
         self._gradients, self._hessians = aligned_zeros((2, *self._scores.shape), np.float64)
         self.take_derivatives(self._scores)
         self.has_constant_hessians = loss.has_unit_hessian and loss.n_outputs == 1
@@ -107,9 +108,14 @@ class TrainingRows(ScoredRows):
     def in_bag(self, round_number: int) -> np.ndarray | bool:
         return self.subsample == 1 or self.shard.uniforms(self.bag_key(round_number)) < self.subsample
 
-    def shift_to_total(self, steps: np.ndarray) -> float:
-        """Return what to add to these steps, under a log link, for the predictions to add up to the targets."""
-        if self._mean_target is None:
-            self._mean_target = weighted_mean(self.targets, self.weights, self.shard.comm)
-        predicted = weighted_mean(portable_exp(self.scores[0] + steps), self.weights, self.shard.comm)
-        return float(portable_log(self._mean_target / predicted)) if self._mean_target else 0.0
+    def shift_to_total(self, scores: np.ndarray) -> float:
+        """Return what to add to these scores, under a log link, for the predictions to add up to the targets."""
+        comm, predicted = self.shard.comm, portable_exp(scores)
+        if self._target_and_weight is None:
+            total_weight = self.shard.n_rows if self.weights is None else summarise(self.weights, comm=comm).total
+            self._target_and_weight = weighted_mean(self.targets, self.weights, comm), total_weight
+        mean_target, total_weight = self._target_and_weight
+        if self.weights is not None:
+            predicted *= self.weights
+        mean_predicted = summarise(predicted, self.n_threads, comm).total / total_weight
+        return float(portable_log(mean_target / mean_predicted)) if mean_target else 0.0

@@ -9,7 +9,8 @@ from boostcore.trees.growers import TreeGrower, TreeSettings
 from boostcore.trees.histogram.binned_matrix import BinnedMatrix
 from boostcore.trees.histogram.gradients import Gradients
 from boostcore.trees.leaves.leaf_assignment import LeafAssignment
-from boostcore.trees.leaves.leaf_sums import VectorSteps, newton_steps, without_undersized
+from boostcore.trees.leaves.leaf_sums import VectorSteps, newton_steps
+from boostcore.trees.leaves.pruning import without_undersized
 
 
 class TreeLearner:

@@ -6,6 +6,9 @@ from boostcore.runtime.widths cimport node_t, row_t
 from boostcore.trees.histogram.gradients cimport Gradients
 from boostcore.trees.leaves.row_leaves cimport RowLeaves
 
+cdef enum:
+    GRADIENT, HESSIAN, COUNT, N_SUMS
+
 
 cdef class Cells:
     cdef int64_t[:, :, ::1] cells       # by part and leaf
@@ -25,3 +28,9 @@ cdef class LeafSums(Stage):
     # A row of the leaf after the last is left out.
     cdef void add_block(self, row_t start, row_t n_rows, const node_t* leaves, int thread) noexcept nogil
     cdef finish(self, earlier_sums)
+
+
+cdef inline int check_sums(const double[:, ::1] sums, Py_ssize_t n_nodes) except -1:
+    if sums.shape[0] != n_nodes or sums.shape[1] != N_SUMS:
+        raise ValueError(f"The sums must be a gradient, a hessian and a count for each of {n_nodes} nodes.")
+    return 0

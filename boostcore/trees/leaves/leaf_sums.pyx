@@ -10,7 +10,7 @@ from boostcore.runtime.memory import aligned_zeros
 
 from libc.math cimport copysign
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from boostcore.model.predict.routing cimport LEAF
 from boostcore.numerics.elementary cimport nearest_integer
@@ -18,11 +18,10 @@ from boostcore.runtime.machine cimport prefetch_far
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport add_pair
 from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up
-from boostcore.trees.histogram.gain cimport Penalties, in_units, shrunk_size
+from boostcore.trees.histogram.gain cimport Penalties, shrunk_size
 from boostcore.trees.histogram.gradients cimport hessian_units, hessians_from, in_bag, number_of
 
 cdef enum:
-    GRADIENT, HESSIAN, COUNT, N_SUMS
     CELL_LENGTH = 4
     # One for the rows that are left out, and two that keep the parts a cache line apart.
     SPARE_CELLS = 3
@@ -264,12 +263,6 @@ cdef void fill_steps(
         steps[node] = copysign(min(learning_rate * step, max_step), -gradient) if size > 0 else 0.0
 
 
-cdef int check_sums(const double[:, ::1] sums, Py_ssize_t n_nodes) except -1:
-    if sums.shape[0] != n_nodes or sums.shape[1] != N_SUMS:
-        raise ValueError(f"The sums must be a gradient, a hessian and a count for each of {n_nodes} nodes.")
-    return 0
-
-
 def sum_upwards(const BinnedNode[::1] nodes, double[:, ::1] sums):
     """Give each split, in place, the sums of its children."""
     check_sums(sums, nodes.shape[0])
@@ -294,52 +287,3 @@ def newton_steps(const double[:, ::1] sums, Penalties penalties, double learning
     check_sums(sums, sums.shape[0])
     fill_steps(&sums[0, 0], sums.shape[0], penalties, learning_rate, max_step, &steps[0])
     return steps.base
-
-
-def without_undersized(nodes, const double[:, ::1] sums, Penalties penalties):
-    """Replace each split that has a child of too few rows or too little hessian by its better child.
-
-    Return the nodes that are left and their old numbers, or None if the tree stays as it is.
-    """
-    cdef Penalties limits = in_units(penalties, 1, 1)
-    cdef Py_ssize_t node, side, place = 0, n_kept = 1
-    check_sums(sums, len(nodes))
-    for node in range(1, sums.shape[0]):
-        if is_undersized(&sums[node, 0], &limits):
-            break
-    else:
-        return None
-    cdef const BinnedNode[::1] old = nodes
-    cdef BinnedNode[::1] new = np.empty_like(nodes)
-    cdef Py_ssize_t[::1] kept = np.empty(len(nodes), np.intp)
-    kept[0] = survivor(&old[0], 0, &sums[0, 0], &limits)
-    while place < n_kept:
-        node = kept[place]
-        memcpy(&new[place], &old[node], sizeof(BinnedNode))
-        new[place].left = 0 if old[node].column == LEAF else n_kept
-        for side in range(0 if old[node].column == LEAF else 2):
-            kept[n_kept] = survivor(&old[0], old[node].left + side, &sums[0, 0], &limits)
-            n_kept += 1
-        place += 1
-    return new.base[:n_kept], kept.base[:n_kept]
-
-
-cdef inline bint is_undersized(const double* sums, const Penalties* limits) noexcept nogil:
-    return sums[<int>COUNT] < limits.min_rows or sums[<int>HESSIAN] < limits.min_hessian
-
-
-cdef Py_ssize_t survivor(
-    const BinnedNode* nodes, Py_ssize_t node, const double* sums, const Penalties* limits
-) noexcept nogil:
-    """The node that takes this one's place. Of two undersized children the larger does, or on a tie the left."""
-    cdef const double* left
-    cdef const double* right
-    while nodes[node].column != LEAF:
-        left, right = sums + nodes[node].left * N_SUMS, sums + (nodes[node].left + 1) * N_SUMS
-        if is_undersized(left, limits) and is_undersized(right, limits):
-            node = nodes[node].left + (right[<int>COUNT] > left[<int>COUNT])
-        elif is_undersized(left, limits) or is_undersized(right, limits):
-            node = nodes[node].left + is_undersized(left, limits)
-        else:
-            break
-    return node
