@@ -26,6 +26,7 @@ FITS = {
             ("sparse", bc.GradientBoostingRegressor, SPARSE, {"monotonic_cst": {0: 1}}),
         ]
     },
+    "guesses": (bc.GradientBoostingRegressor(growth="best_first", n_estimators=2, max_leaf_nodes=24), LONG),
     "tree": (bc.DecisionTreeClassifier(max_depth=3), WIDE),
     "forest": (bc.RandomForestRegressor(n_estimators=N_THREADS, max_depth=2, max_features=4), WIDE),
     "adaboost": (bc.AdaBoostClassifier(n_estimators=2, max_bins=32), WIDE),

@@ -139,3 +139,20 @@ def test_memory_follows_the_stored_cells(layout_name):
         tracemalloc.stop()
     assert np.var(y - predicted) < np.var(y)
     assert peak < 100_000 * 5000 / 10
+
+
+def test_the_row_indices_of_csr_columns_do_not_grow_with_the_threads():
+    X = scipy.sparse.random_array((50_000, 500), density=0.004, format="csr", rng=np.random.default_rng(0))
+    data = state_of(boostcore.Dataset(X, X @ np.arange(500.0)))
+    n_bins = np.array([len(thresholds) + 2 for thresholds in data.binning.thresholds.values()])
+
+    def bytes_kept(n_threads):
+        tracemalloc.start()
+        try:
+            found = layout.lay_out(data.rows.columns, n_bins, [], n_threads)
+            assert found.sparse_groups.n_groups == n_threads
+            return tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
+    assert bytes_kept(64) < 1.5 * bytes_kept(2)
