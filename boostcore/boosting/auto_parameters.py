@@ -81,7 +81,7 @@ def _most_leaves(params: TrainingParameters, problem: BoostingProblem) -> int:
 def _is_large(problem: BoostingProblem) -> bool:
     """Copies add nothing to a table's size, and neither do the rows that a rare class or some outliers outweigh."""
     return problem.n_rows >= MANY_ROWS and (
-        problem.first_gradients().effective_rows / _times_repeated(problem) >= MANY_ROWS / 2
+        problem.first_derivatives().effective_rows / _times_repeated(problem) >= MANY_ROWS / 2
     )
 
 
@@ -190,7 +190,7 @@ def _choose_for_best_first_trees(params: TrainingParameters, problem: BoostingPr
         and "auto" in (params.l2_regularization, params.max_features)
         and has_large_trees(params, problem)
     ):
-        ridge = max(_LARGE_TREE_RIDGE_ROWS * problem.first_gradients().mean_hessian, _ridge(problem))
+        ridge = max(_LARGE_TREE_RIDGE_ROWS * problem.first_derivatives().mean_hessian, _ridge(problem))
         _choose(params, l2_regularization=ridge * _times_repeated(problem), max_features=_column_fraction(problem, 0.5))
 
 
@@ -206,7 +206,7 @@ def _ridge(problem: BoostingProblem) -> float:
 
 def _hessian_unit(problem: BoostingProblem) -> float:
     """Under a log link a row's hessian follows the unit of the target, and so must whatever is set against it."""
-    return problem.first_gradients().mean_hessian if problem.loss.link.is_multiplicative else 1.0
+    return problem.first_derivatives().mean_hessian if problem.loss.link.is_multiplicative else 1.0
 
 
 def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> float:
@@ -217,10 +217,10 @@ def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> fl
         return _thin_sample(params, problem, _SYMMETRIC_SAMPLE_SCALE)
     # Small trees still need a good sample to tell the best features from the next best.
     needed = _SAMPLED_ROWS_PER_LEAF * max(_most_leaves(params, problem), 31) / params.subsample
-    rate = needed / (problem.first_gradients().effective_rows if 2 * needed <= n_rows else n_rows)
+    rate = needed / (problem.first_derivatives().effective_rows if 2 * needed <= n_rows else n_rows)
     return rate if rate <= 0.5 else 1.0
 
 
 def _thin_sample(params: TrainingParameters, problem: BoostingProblem, scale: int) -> float:
     """A fraction whose rows grow as the root of the table's."""
-    return min(math.sqrt(scale / (problem.first_gradients().effective_rows * params.subsample)), 0.5)
+    return min(math.sqrt(scale / (problem.first_derivatives().effective_rows * params.subsample)), 0.5)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from boostcore.boosting.first_gradients import FirstGradients, measure_first_gradients
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.resume import require_same_response
+from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.checks.validators import prefixing_errors
 from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.dataset import Dataset, state_of
@@ -16,13 +16,40 @@ from boostcore.data.dataset_state import DatasetState
 from boostcore.data.rows.rows import RawRows, Rows
 from boostcore.data.tables.containers import Table
 from boostcore.data.tables.offsets import offset_or_column
+from boostcore.data.tables.targets import relative_weights
 from boostcore.losses.loss import Loss
 from boostcore.losses.registry import automatic_parameters, resolve_loss
 from boostcore.metrics.metrics import Metric, make_metric
 from boostcore.model.model import Model, parts_of
+from boostcore.numerics.exact_sums import summarise
 from boostcore.runtime.threads import count_threads
 from boostcore.training.folds import Fold, Units, copies_among, dataset_folds, row_groups
 from boostcore.training.task import Task, find_task
+
+
+@dataclass(frozen=True)
+class FirstDerivatives:
+    """What the derivatives at the best constant say of a table.
+
+    `effective_rows` is below the rows where rare classes, outliers or weights put most of the gradient in a few.
+    """
+
+    mean_hessian: float
+    effective_rows: float
+
+    @classmethod
+    def of(cls, rows: TrainingRows) -> Self:
+        """Uses up the rows' gradients."""
+        gradients, n_threads, comm = rows.gradients.ravel(), rows.n_threads, rows.shard.comm
+        sizes, n_rows = summarise(gradients, n_threads, comm), rows.shard.n_rows
+        mean_hessian = summarise(rows.hessians.ravel(), n_threads, comm).total / sizes.count
+        if not sizes.largest:
+            return cls(mean_hessian, n_rows)
+        gradients /= sizes.largest
+        gradients *= gradients
+        # Kish's effective fraction: 0.64 under normal noise, and four times the frequency of a rare class.
+        fraction = (sizes.size / sizes.largest) ** 2 / (summarise(gradients, n_threads, comm).total * sizes.count)
+        return cls(mean_hessian, n_rows * min(4 * fraction * rows.loss.n_outputs, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,21 +76,31 @@ class BoostingProblem:
     earlier: Model | None
     n_rounds_prescored: int
     n_threads: int
-    # Not cached properties, whose lock in Python 3.11 would stop Dask workers that are threads of one process.
+    # Each of these takes passes over the rows, and is kept once it is found. All processes must ask for one together.
     _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
-    _first_gradients: list[FirstGradients] = field(default_factory=list, init=False)
+    _found_constant: list[np.ndarray] = field(default_factory=list, init=False)
+    _found_derivatives: list[FirstDerivatives] = field(default_factory=list, init=False)
 
     def copies(self) -> np.ndarray | None:
-        """Return a number for each training row, the same for copies. All processes must ask together."""
+        """Return a number for each training row, the same for copies."""
         if not self._found_copies:
             self._found_copies.append(copies_among(self.training, self.n_threads))
         return self._found_copies[0]
 
-    def first_gradients(self) -> FirstGradients:
-        """All processes must ask together."""
-        if not self._first_gradients:
-            self._first_gradients.append(measure_first_gradients(self.training, self.loss, self.n_threads))
-        return self._first_gradients[0]
+    def best_constant(self) -> np.ndarray:
+        """Return the score of each output that suits the training rows best."""
+        if not self._found_constant:
+            rows = self.training
+            self.loss.check_rows(rows.target, rows.offsets)
+            weights = relative_weights(rows.weights, rows.comm)
+            self._found_constant.append(self.loss.best_constant(rows.target, weights, rows.offsets, rows.comm))
+        return self._found_constant[0]
+
+    def first_derivatives(self) -> FirstDerivatives:
+        if not self._found_derivatives:
+            rows = TrainingRows(self.training, self.loss, self.best_constant(), self.n_threads)
+            self._found_derivatives.append(FirstDerivatives.of(rows))
+        return self._found_derivatives[0]
 
     @property
     def most_categories(self) -> int:
