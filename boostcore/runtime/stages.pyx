@@ -9,10 +9,11 @@ from boostcore.runtime.widths cimport divide_up
 
 cdef enum:
     MAX_STAGES = 8
-    # A thread's share of a pass that is too short to need balancing, or a look for Ctrl-C.
-    SHORT_NANOSECONDS = 200000
-    # Shares of whole cache lines, even where a row takes one byte.
-    SHARE_UNIT = 64
+    TASK_NANOSECONDS = 25000
+    # A pass that takes a thread longer than this has tasks enough to even out, and must look for Ctrl-C.
+    SHORT_NANOSECONDS = 1000000
+    # Tasks cover whole cache lines, even where a row takes one byte.
+    ROW_UNIT = 64
 
 
 cdef class Stage:
@@ -44,11 +45,12 @@ def run_stages(list stages, int n_threads):
         job.n_stages += 1
         nanoseconds_per_row += stage.nanoseconds_per_row
     n_threads = threads_worth_using(first.n_rows * nanoseconds_per_row, n_threads)
-    cdef row_t share = SHARE_UNIT * divide_up(first.n_rows, SHARE_UNIT * n_threads)
-    if n_threads == 1 or not 0 < share * nanoseconds_per_row < SHORT_NANOSECONDS:
+    cdef double nanoseconds_each = first.n_rows * nanoseconds_per_row / n_threads
+    if n_threads == 1 or not 0 < nanoseconds_each < SHORT_NANOSECONDS:
         job.run_over(first.n_rows, nanoseconds_per_row, n_threads)
         return
-    # Even shares, since tasks of whole blocks would leave some threads idle.
-    job.n_rows, job.rows_per_task = first.n_rows, share
+    # As many tasks for each thread, even if they are less than a block, so that none is left idle.
+    cdef Py_ssize_t n_tasks = n_threads * (1 + <Py_ssize_t>(nanoseconds_each / TASK_NANOSECONDS))
+    job.n_rows, job.rows_per_task = first.n_rows, ROW_UNIT * divide_up(first.n_rows, ROW_UNIT * n_tasks)
     with nogil:
-        parallel_for(job, divide_up(job.n_rows, share), n_threads)
+        parallel_for(job, divide_up(job.n_rows, job.rows_per_task), n_threads)

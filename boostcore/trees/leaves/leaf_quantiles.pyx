@@ -29,6 +29,9 @@ cdef enum:
     SPARE_PLACES = N_ZONES - 1
     # These keep the parts' counts a cache line apart.
     SPARE_LEAVES = CACHE_LINE // 8
+    # A pivot is chosen from so many residuals.
+    MAX_DRAWN = 32
+    ROWS_PER_DRAWN = 64
 
 cdef struct Picked:
     Residual residual
@@ -241,25 +244,41 @@ cdef double quantile(const Residual* residuals, row_t count, double level, Resid
     cdef int64_t below, through, passed = 0, total = total_weight(residuals, count)
     cdef double pivot = 0, above = INFINITY, wanted = level * total
     cdef double least = ceil(wanted * (1 - ROUNDING)), most = floor(wanted * (1 + ROUNDING))
-    cdef row_t i, n_rounds = 0
+    cdef int64_t remaining = total
+    cdef row_t i
     while count and passed < least:
-        # Striding by the golden ratio keeps sorted and periodic input from taking quadratic time.
-        n_rounds += 1
-        pivot = residuals[count * ((n_rounds * 40503) % 65536) // 65536].value
+        pivot = choose_pivot(residuals, count, (least - passed) / remaining)
         below = through = 0
         for i in range(count):
             below += residuals[i].weight & -<int64_t>(residuals[i].value < pivot)
             through += residuals[i].weight & -<int64_t>(residuals[i].value <= pivot)
         if passed + below >= least:
             count, above = keep_beyond(residuals, count, pivot, False, room), pivot
+            remaining = below
         else:
             count, passed = keep_beyond(residuals, count, pivot, True, room), passed + through
+            remaining -= through
         residuals = room
     if passed > most or passed == total:
         return pivot
     for i in range(count):
         above = min(above, residuals[i].value)
     return pivot + (above - pivot) / 2
+
+
+cdef double choose_pivot(const Residual* residuals, row_t count, double level) noexcept nogil:
+    """A value a little nearer the middle than the `level` quantile, so that the longer side can be dropped."""
+    cdef double drawn[MAX_DRAWN]
+    cdef double value
+    cdef row_t i, place, n_drawn = min(<row_t>MAX_DRAWN, 1 + count // ROWS_PER_DRAWN)
+    for i in range(n_drawn):
+        # At random, which keeps sorted and periodic input from taking quadratic time.
+        value, place = residuals[<row_t>(uniform(count, i) * count)].value, i
+        while place and drawn[place - 1] > value:
+            drawn[place] = drawn[place - 1]
+            place -= 1
+        drawn[place] = value
+    return drawn[<row_t>(n_drawn * (0.1 + 0.8 * level))]
 
 
 cdef inline row_t keep_beyond(
