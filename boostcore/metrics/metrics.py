@@ -25,12 +25,14 @@ class Scored(Protocol):
     """Rows with their raw scores, shaped (outputs, rows). A class target is the class's position."""
 
     targets: np.ndarray
-    scores: np.ndarray
     weights: np.ndarray | None
     queries: np.ndarray | None
     shard: RowShard
     loss: Loss
     n_threads: int
+
+    @property
+    def scores(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
