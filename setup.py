@@ -57,6 +57,7 @@ WITHOUT_HOT_LOOPS = {
     "boostcore.kernels.flat",
     "boostcore.kernels.scanning",
     "boostcore.kernels.summing",
+    "boostcore.model.split_totals",
     "boostcore.trees.core.feature_sampler",
     "boostcore.runtime.cpu",
     "boostcore.runtime.pool",

@@ -26,6 +26,8 @@ MAX_KNOTS = 1000
 MAX_DEGREE = 10
 
 MAX_FILE_BYTES = 2**43
+# How many times its size in a file an array may unpack to. Deflate alone would allow a thousand.
+MAX_COMPRESSION = 64
 # NumPy pads labels of text to the longest, so a small file could ask for far more than it holds.
 MAX_LABEL_PADDING = 2**26
 

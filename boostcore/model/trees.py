@@ -145,8 +145,9 @@ def _are_stored(offsets: np.ndarray, lengths: np.ndarray, n_bytes: int) -> bool:
     """Whether the nodes that need some bytes find them, and the others point nowhere."""
     is_inside = (offsets >= 0) & (offsets + lengths <= n_bytes)
     # Spans that overlapped could unpack to thousands of times the file's size.
-    spans = np.unique(np.column_stack([offsets, offsets + lengths])[lengths > 0], axis=0)
-    are_apart = (spans[1:, 0] == spans[:-1, 0]) | (spans[1:, 0] >= spans[:-1, 1])
+    users = np.flatnonzero(lengths > 0)
+    starts, sizes = np.divmod(np.sort(offsets[users].astype(np.int64) * 2**32 + lengths[users]), 2**32)
+    are_apart = (starts[1:] == starts[:-1]) | (starts[1:] >= starts[:-1] + sizes[:-1])
     return bool(np.where(lengths > 0, is_inside, offsets == NO_SET).all() and are_apart.all())
 
 

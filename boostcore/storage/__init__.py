@@ -1,1 +1,1 @@
-"""The zip container of saved files, and atomic writes."""
+"""The zip container of saved files, its compression, and atomic writes."""

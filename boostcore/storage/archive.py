@@ -1,7 +1,8 @@
 """The container of every file that boostcore saves.
 
-It is an uncompressed zip of `header.json` and one entry of raw little-endian values for each array. The zip's
-comment, which ends the file, holds the SHA-256 of every byte before the digest itself.
+It is a zip of `header.json` and one entry of little-endian values for each array: `<name>.bin` if they are raw, and
+`<name>.deflate` if they are as `compression.py` leaves them. The zip itself compresses nothing. Its comment, which ends
+the file, holds the SHA-256 of every byte before the digest itself.
 """
 
 import contextlib
@@ -20,14 +21,19 @@ from numpy.typing import DTypeLike
 from boostcore.checks.messages import printable
 from boostcore.checks.validators import require
 from boostcore.limits import MAX_FILE_BYTES, require_at_most
+from boostcore.storage.compression import compress, decompress
 
 _SEAL = b"boostcore sha256 "
 _DIGEST_LENGTH = 64
 _SEAL_LENGTH = len(_SEAL) + _DIGEST_LENGTH
 _CHUNK_BYTES = 2**22
+# A smaller array would gain next to nothing.
+_MIN_COMPRESSED_BYTES = 512
 
 
-def write_archive(file: IO[bytes], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+def write_archive(
+    file: IO[bytes], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], compressed: bool = False
+) -> None:
     """Write to an empty file, which must be readable too. The bytes depend on nothing but the arguments."""
     require_at_most(sum(array.nbytes for array in arrays.values()), MAX_FILE_BYTES, "bytes", "The file to be saved")
     with zipfile.ZipFile(file, "w") as zipped:
@@ -35,13 +41,17 @@ def write_archive(file: IO[bytes], header: Mapping[str, Any], arrays: Mapping[st
         zipped.writestr(zipfile.ZipInfo("header.json"), json.dumps({**header, "shapes": shapes}))
         for name, array in arrays.items():
             values = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-            zipped.writestr(zipfile.ZipInfo(f"{name}.bin"), values.reshape(-1).view(np.uint8).data)
+            if compressed and values.nbytes >= _MIN_COMPRESSED_BYTES:
+                zipped.writestr(zipfile.ZipInfo(f"{name}.deflate"), compress(values))
+            else:
+                zipped.writestr(zipfile.ZipInfo(f"{name}.bin"), values.reshape(-1).view(np.uint8).data)
         zipped.comment = _SEAL.ljust(_SEAL_LENGTH)
     file.write(_digest_before_end(file))
 
 
 def pack(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
-    write_archive(buffer := io.BytesIO(), header, arrays)
+    """Return a compressed archive."""
+    write_archive(buffer := io.BytesIO(), header, arrays, compressed=True)
     return buffer.getvalue()
 
 
@@ -59,13 +69,14 @@ class Archive:
             raise ValueError("its checksum does not match, so it was altered or damaged")
         self._zipped = zipfile.ZipFile(file)
         entries = self._zipped.infolist()
-        # Entries that are compressed, or that overlap, could unpack to any size.
+        # Entries that the zip compresses, or that overlap, could unpack to any size.
         if any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
             raise ValueError("it is compressed")
         if sum(entry.file_size for entry in entries) > self._size:
             raise ValueError("it declares more contents than it has")
         for entry in entries:
             require(entry.file_size == entry.compress_size and 0 <= entry.header_offset < self._size, "its directory")
+        self._names = {entry.filename for entry in entries}
         self.header: dict[str, Any] = json.loads(self._zipped.read("header.json"))
         if self.header["format"] != format:
             raise ValueError(f"it holds a {self.header['format']}")
@@ -78,14 +89,21 @@ class Archive:
 
     def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
         shape, stored_type = self.header["shapes"][name], np.dtype(dtype).newbyteorder("<")
-        entry = self._zipped.getinfo(f"{name}.bin")
         require(len(shape) in (1, 2) and all(type(length) is int for length in shape), f"the shape of {name}")
-        require(math.prod(shape) * stored_type.itemsize == entry.file_size, f"the size of {name}")
+        if f"{name}.deflate" in self._names:
+            values = decompress(self._zipped.read(f"{name}.deflate"), math.prod(shape), stored_type, name)
+        else:
+            values = self._raw_values(name, math.prod(shape), stored_type)
+        return values.astype(dtype, copy=False).reshape(shape)
+
+    def _raw_values(self, name: str, count: int, dtype: np.dtype) -> np.ndarray:
+        entry = self._zipped.getinfo(f"{name}.bin")
+        require(count * dtype.itemsize == entry.file_size, f"the size of {name}")
         content = np.empty(entry.file_size, np.uint8)
         with self._zipped.open(entry) as source:
             for start in range(0, len(content), _CHUNK_BYTES):
                 content[start : start + _CHUNK_BYTES] = np.frombuffer(source.read(_CHUNK_BYTES), np.uint8)
-        return content.view(stored_type).astype(dtype, copy=False).reshape(shape)
+        return content.view(dtype)
 
 
 def _digest_before_end(file: IO[bytes]) -> bytes:

@@ -7,6 +7,7 @@ import math
 import re
 import struct
 import zipfile
+import zlib
 
 import numpy as np
 
@@ -95,9 +96,10 @@ def spoil_array(array, rng):
 # Our own files. Each comes out with the right checksum.
 
 _TYPES = {
-    "i4": "feature left category_set grouping rows",
+    "i4": "feature left category_set grouping rows child_distance",
     "i8": "tree_starts n_rows round_starts columns starts queries",
-    "u1": "category_sets groupings missing_left n_thresholds bins zero_bins has_weight",
+    "u1": "category_sets groupings missing_left n_thresholds bins zero_bins has_weight starts_run",
+    "u8": "corrections",
 }
 
 
@@ -106,20 +108,28 @@ def open_archive(content):
     with zipfile.ZipFile(io.BytesIO(content)) as zipped:
         header, arrays = json.loads(zipped.read("header.json")), {}
         for name, shape in header.pop("shapes").items():
-            raw, dtype = zipped.read(f"{name}.bin"), next((key for key in _TYPES if name in _TYPES[key].split()), "f8")
+            dtype = next((key for key in _TYPES if name in _TYPES[key].split()), "f8")
+            if f"{name}.bin" in zipped.namelist():
+                raw = zipped.read(f"{name}.bin")
+            else:
+                planes = np.frombuffer(zlib.decompress(zipped.read(f"{name}.deflate"), -15), np.uint8)
+                raw = planes.reshape(np.dtype(dtype).itemsize, -1).T.tobytes()
             if name == "target" or re.fullmatch(r"column\d+", name):
                 dtype = header["target_type"] if name == "target" else f"u{len(raw) // shape[0]}"
             arrays[name] = np.frombuffer(raw, f"<{dtype}").reshape(shape).copy()
     return header, arrays
 
 
-def close_archive(header, arrays, compression=zipfile.ZIP_STORED):
-    """The header's own shapes, if it has any, are kept."""
+def close_archive(header, arrays, compression=zipfile.ZIP_STORED, deflated=()):
+    """The header's own shapes, if it has any, are kept. `deflated` has the compressed bytes of some of the arrays."""
     shapes = {name: list(array.shape) for name, array in arrays.items()}
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as zipped:
         zipped.writestr(zipfile.ZipInfo("header.json"), json.dumps({"shapes": shapes} | header), compression)
         for name, array in arrays.items():
-            zipped.writestr(zipfile.ZipInfo(f"{name}.bin"), array.tobytes())
+            if name in deflated:
+                zipped.writestr(zipfile.ZipInfo(f"{name}.deflate"), deflated[name])
+            else:
+                zipped.writestr(zipfile.ZipInfo(f"{name}.bin"), array.tobytes())
         zipped.comment = b"boostcore sha256 " + bytes(64)
     return reseal(buffer.getvalue())
 

@@ -48,6 +48,8 @@ def set_params(**params):
         ("tree.model", set_header(shapes={"start": [2**60]}), "size of start"),
         ("tree.model", set_header(fingerprint="a@-1"), "fingerprint"),
         ("tree.model", set_params(init=NESTED), "parameters"),
+        ("tree.model", lambda header, arrays: arrays["left"].fill(0), "a node's children"),
+        ("tree.model", lambda header, arrays: arrays["left"].fill(2**31 - 1), "a node's children"),
         ("forest.model", lambda header, arrays: arrays["value"].fill(1e308), "a leaf's value"),
         ("spline.model", set_header(spline={"n_knots": 1001, "degree": 3}), "splines"),
     ],

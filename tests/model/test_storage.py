@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import boostcore
-from boostcore.model.trees import Trees
+from boostcore.model.stored_trees import STORED_TYPES
 from boostcore.storage.archive import Archive, pack
 
 X = {"size": [1.0, 2.0, np.nan, np.inf] * 30, "town": ["Ely", "東京", "Ely", None] * 30}
@@ -77,8 +77,11 @@ def test_a_file_cut_or_altered_anywhere_is_an_error(path):
         ("classes", {"type": "i8", "labels": [1, 2, 3]}, "its classes"),
         ("classes", {"type": "U999999999", "labels": ["a", "b"]}, "its classes"),
         ("feature", 2, "a node's feature"),
-        ("left", 0, "a node's children"),
-        ("left", 2**31 - 1, "a node's children"),
+        ("child_distance", 0, "a node's children"),
+        ("child_distance", -(2**31), "a node's children"),
+        ("child_distance", 2**31 - 1, "a node's children"),
+        ("starts_run", 0, "the runs of rules"),
+        ("starts_run", 1, "the node arrays' lengths"),
         ("category_set", 2**31 - 1, "a set of categories"),
         ("grouping", 2**31 - 1, "a grouping of categories"),
         ("tree_starts", -1, "the trees' sizes"),
@@ -88,7 +91,7 @@ def test_a_file_cut_or_altered_anywhere_is_an_error(path):
 )
 def test_a_right_checksum_does_not_excuse_wrong_contents(path, part, value, message):
     archive = Archive(io.BytesIO(path.read_bytes()), "boostcore model", 2)
-    arrays = {name: archive.array(name, np.dtype(dtype)) for name, dtype in Trees.TYPES.items()}
+    arrays = {name: archive.array(name, np.dtype(dtype)) for name, dtype in STORED_TYPES.items()}
     if part in arrays:
         arrays[part][:] = value
     else:

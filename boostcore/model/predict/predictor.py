@@ -15,6 +15,7 @@ from boostcore.model.predict.block_compiler import compile_block_predictor
 from boostcore.model.predict.block_predictor import BlockPredictor
 from boostcore.model.predict.masked_trees import MAX_MASKED_LEAVES
 from boostcore.model.predict.walker import Walker
+from boostcore.model.stored_trees import restore_trees, store_trees
 from boostcore.model.trees import Trees
 from boostcore.schema import Schema
 from boostcore.storage.archive import Archive
@@ -49,14 +50,11 @@ class TreePredictor:
         return TreePredictor(self.trees.first_rounds(n_rounds), self._schema, self.fingerprint)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = {name: getattr(self.trees, name) for name in Trees.TYPES}
-        return {"pooling": self.trees.pooling, "fingerprint": self.fingerprint}, arrays
+        return {"pooling": self.trees.pooling, "fingerprint": self.fingerprint}, store_trees(self.trees)
 
     @classmethod
     def restore(cls, archive: Archive, schema: Schema) -> "TreePredictor":
-        absent = ("grouping", "groupings") if archive.version == 1 else ()
-        arrays = {name: archive.array(name, dtype) for name, dtype in Trees.TYPES.items() if name not in absent}
-        trees = Trees(pooling=archive.header["pooling"], **arrays)
+        trees = restore_trees(archive)
         trees.validate(schema)
         fingerprint = archive.header["fingerprint"]
         require(fingerprint is None or re.fullmatch(r"\w+(@[0-9]{1,10})?", fingerprint) is not None, "its fingerprint")

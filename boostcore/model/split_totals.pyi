@@ -1,0 +1,9 @@
+from typing import final
+
+import numpy as np
+
+@final
+class SplitTotals:
+    def __init__(self, splits: np.ndarray, lefts: np.ndarray, penalty: float) -> None: ...
+    def corrections(self, n_rows: np.ndarray, weight: np.ndarray, value: np.ndarray) -> np.ndarray: ...
+    def restore(self, corrections: np.ndarray, n_rows: np.ndarray, weight: np.ndarray, value: np.ndarray) -> None: ...
