@@ -176,17 +176,18 @@ typedef double bc_four_sums __attribute__((vector_size(32), aligned(8), may_alia
 /* Loads are what limits this. So the sums stay in registers from table to table, and one load brings two places. */
 static inline void bc_add_numbers(const double *const *tables, int n_tables, const uint16_t *places, int64_t n_rows,
                                   double *sums) {
-    for (int64_t row = 0; row < n_rows; row += 2) {
-        bc_two_sums two = *(bc_two_sums *)(sums + row);
-        for (int table = 0; table < n_tables; table++) {
-            uint32_t both;
-            memcpy(&both, places + table * BC_MASK_ROWS + row, sizeof both);
+    for (int64_t row = 0; row < n_rows; row += 4) {
+        bc_two_sums *pairs = (bc_two_sums *)(sums + row), four[2] = {pairs[0], pairs[1]};
+        for (int table = 0; table < n_tables; table++)
+            for (int half = 0; half < 2; half++) {
+                uint32_t both;
+                memcpy(&both, places + table * BC_MASK_ROWS + row + 2 * half, sizeof both);
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-            both = both << 16 | both >> 16;
+                both = both << 16 | both >> 16;
 #endif
-            two += (bc_two_sums){tables[table][both & 0xFFFF], tables[table][both >> 16]};
-        }
-        *(bc_two_sums *)(sums + row) = two;
+                four[half] += (bc_two_sums){tables[table][both & 0xFFFF], tables[table][both >> 16]};
+            }
+        pairs[0] = four[0], pairs[1] = four[1];
     }
 }
 
@@ -205,9 +206,10 @@ static inline void bc_add_vectors(const double *const *tables, int n_tables, con
 }
 
 /* Add to each row's `width` sums an entry of each table in turn. `places` has a whole block's for each table, and
-   `sums` has room for a whole block. The width is 1 or a multiple of four. */
-static inline void bc_add_entries(const double *const *tables, int n_tables, const uint16_t *places, int64_t n_rows,
-                                  int64_t width, double *sums) {
+   `sums` has room for a whole block. The width is 1 or a multiple of four. It needs every register, so it is not inlined. */
+__attribute__((noinline))
+static void bc_add_entries(const double *const *tables, int n_tables, const uint16_t *places, int64_t n_rows,
+                           int64_t width, double *sums) {
     /* A copy, which no sum can overwrite, may stay in registers. The loops unroll only over a constant count. */
     const double *own[BC_TABLES_AT_ONCE];
     if (n_tables == BC_TABLES_AT_ONCE) {

@@ -39,7 +39,7 @@ cdef class BlockPredictor:
     def add_scores(self, NumericReader cells, trees, double[:, :] scores, int n_threads):
         """Add the range `trees`, of whole rounds, to `scores`, which is shaped (outputs, rows)."""
         cdef BlockJob job = BlockJob()
-        cdef Py_ssize_t thread, column, n_columns = max(self.binner.n_columns, 1)
+        cdef Py_ssize_t thread, column, n_cuts, n_columns = max(self.binner.n_columns, 1)
         n_threads = max(min(n_threads, divide_up(cells.n_rows, BLOCK_ROWS)), 1)
         job.predictor, job.cells, job.scores = self, cells, scores
         job.first_tree, job.stop_tree = trees.start, trees.stop
@@ -52,7 +52,8 @@ cdef class BlockPredictor:
         for thread in range(n_threads):
             for column in range(n_columns):
                 job.columns[thread * n_columns + column].bins = &job.bins[thread, column, 0]
-        job.run_over(cells.n_rows, 1.5 * n_columns + len(trees) * self.width, n_threads)
+        n_cuts = self.trees.plans[job.stop_tree].first_cut - self.trees.plans[job.first_tree].first_cut
+        job.run_over(cells.n_rows, 1.5 * n_columns + len(trees) * self.width + 0.02 * n_cuts, n_threads)
 
 
 cdef class BlockJob(RowJob):
@@ -97,8 +98,8 @@ cdef class BlockJob(RowJob):
             while n_tables < TABLES_AT_ONCE and tree < self.stop_tree:
                 plan = &self.predictor.trees.plans[tree]
                 tables[n_tables] = &self.predictor.exit_values[plan.first_exit, 0]
-                # The values are read in no order that the processor can foresee.
-                prefetch_bytes(<const char*>tables[n_tables], (plan[1].first_exit - plan.first_exit) * length * 8)
+                if length == 1:  # single numbers are read in no order that the processor can foresee
+                    prefetch_bytes(tables[n_tables], (plan[1].first_exit - plan.first_exit) * sizeof(double))
                 self.predictor.trees.find_bits(tree, columns, 0, BLOCK_ROWS, masks)
                 self.predictor.trees.spell_exits(tree, masks, exits[n_tables])
                 n_tables, tree = n_tables + 1, tree + step
