@@ -2,10 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from boostcore.numerics.elementary cimport log
 from boostcore.runtime.machine cimport bits_of, double_of
-
-cdef double BITS_PER_NAT = 1.4426950408889634
 
 
 cdef double class_impurity(Criterion criterion, const double* fractions, int n_classes) noexcept nogil:
@@ -14,24 +11,6 @@ cdef double class_impurity(Criterion criterion, const double* fractions, int n_c
     for k in range(n_classes):
         terms = with_class(criterion, terms, fractions[k])
     return (0.0 if criterion == ENTROPY else 1.0) - purity(criterion, terms, 1.0)
-
-
-cdef inline double with_class(Criterion criterion, double terms, double weight) noexcept nogil:
-    """Take one more class's weight into a running value that `purity` finishes."""
-    if criterion == GINI:
-        return terms + weight * weight
-    if criterion == ERROR:
-        return max(terms, weight)
-    return terms + weight * log(max(weight, 1e-300))
-
-
-cdef inline double purity(Criterion criterion, double terms, double weight) noexcept nogil:
-    """Minus weight times impurity, apart from a part that no cut changes."""
-    if criterion == ERROR:
-        return terms
-    if criterion == ENTROPY:
-        return (terms - weight * log(max(weight, 1e-300))) * BITS_PER_NAT
-    return terms / max(weight, 1e-300)
 
 
 cdef PrefixCut best_cut(Prefixes prefixes, bint skip_first, CutRules rules) noexcept nogil:

@@ -54,9 +54,9 @@ class WeightedLearner:
     def _grow(self, weights: np.ndarray, tree_number: int) -> BinnedTree:
         n_rows = self._splitter.start_tree(weights, stream_key(self._settings.seed, Purpose.FEATURES, tree_number))
         nodes, gains = self._grower.grow(self._splitter, n_rows)
-        summaries = self._splitter.summaries[: len(nodes)].copy()
+        summaries, values = self._splitter.summaries[: len(nodes)].copy(), self._splitter.take_values(len(nodes))
         thresholds = self._ranks.centre_splits(nodes)
-        return BinnedTree(nodes, gains, summaries[:, 3:], summaries[:, 0], summaries[:, 1], thresholds)
+        return BinnedTree(nodes, gains, values, summaries[:, 0], summaries[:, 1], thresholds)
 
 
 def prune_tree(tree: BinnedTree, alpha: float) -> BinnedTree:

@@ -6,6 +6,7 @@ rest still count in full once they have a node to themselves.
 
 import numpy as np
 
+cimport cython
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -14,8 +15,9 @@ from libc.string cimport memcpy
 from boostcore.model.predict.routing cimport BinnedNode
 from boostcore.numerics.elementary cimport nearest_integer
 from boostcore.numerics.random cimport draw, shuffle_next
+from boostcore.runtime.machine cimport lowest_bit
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
-from boostcore.runtime.widths cimport node_t, row_t
+from boostcore.runtime.widths cimport divide_up, node_t, row_t
 from boostcore.trees.core.best_first cimport Leaf, Split, Splitter
 from boostcore.trees.cart.impurity cimport ENTROPY, ERROR, Criterion, CutRules, class_impurity
 from boostcore.trees.cart.ranks cimport CellSpan, RankedColumns, StoredCell, listed_row_t
@@ -46,7 +48,7 @@ cdef class ColumnSearch(Job):
 
     def __init__(self, RankedColumns ranks, int n_channels, Py_ssize_t n_features, int n_threads):
         self.ranks, self.n_features, self.n_threads = ranks, n_features, min(n_threads, n_features)
-        self.buffers = [SweepBuffers(ranks.max_ranks, n_channels) for _ in range(self.n_threads)]
+        self.buffers = [SweepBuffers(ranks.n_rows, ranks.max_ranks, n_channels) for _ in range(self.n_threads)]
         self.sweep_storage = bytearray(self.n_threads * sizeof(Sweep))
         self.split_storage = bytearray(ranks.n_columns * sizeof(Split))
         self.sweeps, self.found = <Sweep*><char*>self.sweep_storage, <Split*><char*>self.split_storage
@@ -151,7 +153,7 @@ cdef class LeafCells:
         """Fill in what a search of sparse columns reads."""
         cdef row_t i
         self.number_rows(rows, leaf.n_rows)
-        for i in range(self.totals.shape[0]):
+        for i in range(node.n_channels):
             self.totals[i] = 0
         for i in range(leaf.n_rows):
             add_row(&self.totals[0], node, i, 1)
@@ -163,6 +165,54 @@ cdef class LeafCells:
             self.places[rows[i]] = i
 
 
+@cython.final
+cdef class NodeClasses:
+    """The classes of the node at hand, numbered afresh and in order, so that those it lacks cost it nothing."""
+
+    cdef int n_present
+    cdef int32_t[::1] present       # by number in the node: the class
+    cdef double[::1] fractions      # by number in the node: the class's part of the node's weight
+    cdef int32_t[::1] of_rows       # by place in the node's list: the row's class, by its number in the node
+    # By class. `totals` and `marks`, which has a bit for each class that was met, are all zero between nodes.
+    cdef int32_t[::1] numbers
+    cdef double[::1] totals
+    cdef uint64_t[::1] marks
+
+    def __init__(self, row_t n_rows, int n_classes):
+        self.present, self.numbers = np.empty((2, n_classes), np.int32)
+        self.fractions, self.totals = np.zeros((2, n_classes))
+        self.of_rows, self.marks = np.empty(n_rows, np.int32), np.zeros(divide_up(n_classes, 64), np.uint64)
+
+    cdef double weigh(
+        self, const listed_row_t* rows, row_t n_rows, const double* targets, const double* weights
+    ) noexcept nogil:
+        """Take up a node, and return its weight."""
+        cdef double weight = 0
+        cdef int32_t* of_rows = &self.of_rows[0]
+        cdef double* totals = &self.totals[0]
+        cdef uint64_t* marks = &self.marks[0]
+        cdef Py_ssize_t i, k, word
+        for i in range(n_rows):
+            of_rows[i] = k = <int32_t>targets[rows[i]]
+            totals[k] += weights[rows[i]]
+            marks[k >> 6] |= 1ULL << (k & 63)
+        self.n_present = 0
+        for word in range(self.marks.shape[0]):
+            while marks[word]:
+                k = 64 * word + lowest_bit(marks[word])
+                marks[word] &= marks[word] - 1
+                self.present[self.n_present], self.numbers[k] = k, self.n_present
+                self.n_present += 1
+                weight += totals[k]
+        for i in range(self.n_present):
+            k = self.present[i]
+            self.fractions[i], totals[k] = totals[k] / weight, 0
+        if 1 < self.n_present < self.numbers.shape[0]:
+            for i in range(n_rows):
+                of_rows[i] = self.numbers[of_rows[i]]
+        return weight
+
+
 cdef struct Scales:
     # Powers of two, which leave whole weights exact.
     double weight
@@ -171,7 +221,7 @@ cdef struct Scales:
 
 
 cdef class WeightedSplitter(Splitter):
-    """`n_classes` is 0 for a numeric target. After a tree is grown, `summaries` describes its nodes."""
+    """`n_classes` is 0 for a numeric target. After a tree is grown, `summaries` and `take_values` describe it."""
 
     cdef RankedColumns ranks
     cdef ColumnSearch search
@@ -184,11 +234,12 @@ cdef class WeightedSplitter(Splitter):
     cdef listed_row_t[::1] rows, spare_rows
     cdef row_t[::1] leaf_starts
     # For the node at hand.
-    cdef int32_t[::1] classes
+    cdef NodeClasses classes
     cdef int64_t[::1] whole_weights, whole_targets
-    # By node: its rows, weight and impurity, then its mean target or its classes' fractions.
-    cdef double[:, ::1] node_summaries
+    # By node: its rows, weight and impurity; and its mean target or its classes' fractions.
+    cdef double[:, ::1] node_summaries, node_values
     cdef readonly object summaries
+    cdef object values
 
     def __init__(self, RankedColumns ranks, targets, int n_classes, settings, node_t max_leaves, int n_threads):
         self.ranks, self.targets, self.n_classes = ranks, targets, n_classes
@@ -198,21 +249,28 @@ cdef class WeightedSplitter(Splitter):
             self.cells = LeafCells(ranks, max_leaves, 1 + (n_classes or 2))
         self.rows, self.spare_rows = np.empty((2, ranks.n_rows), np.uint32)
         self.whole_weights, self.whole_targets = np.empty((2, ranks.n_rows), np.int64)
-        self.classes = np.empty(ranks.n_rows, np.int32)
+        self.classes = NodeClasses(ranks.n_rows, n_classes) if n_classes else None
         self.leaf_starts = np.empty(max_leaves, np.intp)
-        self.node_summaries = self.summaries = np.empty((2 * max_leaves - 1, 3 + (n_classes or 1)))
+        self.node_summaries = self.summaries = np.empty((2 * max_leaves - 1, 3))
 
     def start_tree(self, const double[::1] weights, uint64_t feature_key):
         """Take up the rows of positive weight, and return how many they are."""
         if weights.shape[0] != self.ranks.n_rows:
             raise ValueError(f"There are {weights.shape[0]} weights for {self.ranks.n_rows} rows.")
         self.weights, self.feature_key = weights, feature_key
+        self.node_values = self.values = np.zeros((len(self.summaries), self.n_classes or 1))
         cdef row_t row, n_rows = 0
         with nogil:
             for row in range(weights.shape[0]):
                 self.rows[n_rows] = row
                 n_rows += weights[row] > 0
         return n_rows
+
+    def take_values(self, node_t n_nodes):
+        """Hand over the tree's values. With many classes, a copy would take longer than growing the tree did."""
+        values, self.values, self.node_values = self.values, None, None
+        values.resize((n_nodes, values.shape[1]), refcheck=False)
+        return values
 
     cdef void open_root(self, Leaf* root) noexcept nogil:
         self.leaf_starts[0] = 0
@@ -233,17 +291,18 @@ cdef class WeightedSplitter(Splitter):
         """Summarise a new leaf, and find its split."""
         cdef const listed_row_t* rows = &self.rows[self.leaf_starts[leaf.number]]
         cdef double* summary = &self.node_summaries[leaf.node, 0]
+        cdef double* values = &self.node_values[leaf.node, 0]
         cdef Scales scales
         cdef bint mixed
         summary[0] = leaf.n_rows
         if self.n_classes:
-            mixed = self.summarise_classes(rows, leaf.n_rows, summary, &scales)
+            mixed = self.summarise_classes(rows, leaf.n_rows, summary, values, &scales)
         else:
-            mixed = self.summarise_numbers(rows, leaf.n_rows, summary, &scales)
+            mixed = self.summarise_numbers(rows, leaf.n_rows, summary, values, &scales)
         if not (mixed and leaf.may_split):
             return
 
-        cdef row_t n_too_light = self.round_rows(rows, leaf.n_rows, summary[3], scales)
+        cdef row_t n_too_light = self.round_rows(rows, leaf.n_rows, values[0], scales)
         if self.cells is not None:
             self.cells.describe(leaf, rows, &self.search.node)
         # What a whole-number gain is worth. For classes the two scales are equal.
@@ -273,36 +332,27 @@ cdef class WeightedSplitter(Splitter):
             return summary[1] * squared_fractions * summary[2]
         # One split can only set one class against the rest, and the largest varies most.
         fractions[0] = 0
-        for i in range(self.n_classes):
-            fractions[0] = max(fractions[0], summary[3 + i])
+        for i in range(self.classes.n_present):
+            fractions[0] = max(fractions[0], self.classes.fractions[i])
         fractions[1] = 1 - fractions[0]
         return summary[1] * squared_fractions * class_impurity(self.criterion, fractions, 2)
 
     cdef bint summarise_classes(
-        self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales
+        self, const listed_row_t* rows, row_t n_rows, double* summary, double* values, Scales* scales
     ) noexcept nogil:
         """Return whether there is more than one class."""
-        cdef double* fractions = summary + 3
-        cdef double weight = 0
-        cdef int k, n_present = 0
-        cdef row_t i
-        for k in range(self.n_classes):
-            fractions[k] = 0
-        for i in range(n_rows):
-            self.classes[i] = k = <int>self.targets[rows[i]]
-            fractions[k] += self.weights[rows[i]]
-        for k in range(self.n_classes):
-            weight += fractions[k]
-            n_present += fractions[k] > 0
-        for k in range(self.n_classes):
-            fractions[k] /= weight
-        summary[1], summary[2] = weight, class_impurity(self.criterion, fractions, self.n_classes)
+        cdef double weight = self.classes.weigh(rows, n_rows, &self.targets[0], &self.weights[0])
+        cdef const double* fractions = &self.classes.fractions[0]
+        cdef int k, n_present = self.classes.n_present
+        for k in range(n_present):
+            values[self.classes.present[k]] = fractions[k]
+        summary[1], summary[2] = weight, class_impurity(self.criterion, fractions, n_present)
         scales.weight = scales.weighted_target = whole_scale(weight)
         scales.heaviest = weight
         return n_present > 1
 
     cdef bint summarise_numbers(
-        self, const listed_row_t* rows, row_t n_rows, double* summary, Scales* scales
+        self, const listed_row_t* rows, row_t n_rows, double* summary, double* values, Scales* scales
     ) noexcept nogil:
         """Return whether the targets differ."""
         cdef row_t i, heaviest = rows[0]
@@ -318,7 +368,7 @@ cdef class WeightedSplitter(Splitter):
             deviation = self.targets[rows[i]] - mean
             sizes += self.weights[rows[i]] * fabs(deviation)
             squares += self.weights[rows[i]] * deviation * deviation
-        summary[1], summary[2], summary[3] = weight, squares / weight, mean
+        summary[1], summary[2], values[0] = weight, squares / weight, mean
         # A row that outweighs all the rows that deviate only pins the mean, and must not take the bits of the rest.
         scales.heaviest = ldexp(sizes / squares * sizes, 26) if squares > 0 else weight
         if weight > scales.heaviest:
@@ -344,7 +394,11 @@ cdef class WeightedSplitter(Splitter):
             whole_targets[i] = nearest_integer(weighted * scales.weighted_target)
         cdef NodeRows* node = &self.search.node
         node.rows, node.count, node.weights, node.weighted_targets = rows, n_rows, whole_weights, whole_targets
-        node.classes = &self.classes[0] if self.n_classes else NULL
+        node.classes, node.n_channels = NULL, 3
+        if self.n_classes:
+            # Two classes out of many keep an empty third, since the categories of a two-class fit are cut another way.
+            node.classes = &self.classes.of_rows[0]
+            node.n_channels = 1 + max(self.classes.n_present, min(self.n_classes, 3))
         # A stump's one node holds all the rows, and then each column is one straight pass.
         if n_rows == self.ranks.n_rows:
             node.rows = NULL

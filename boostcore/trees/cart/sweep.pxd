@@ -4,6 +4,7 @@ from boostcore.runtime.widths cimport row_t
 from boostcore.trees.core.best_first cimport Split
 from boostcore.trees.cart.impurity cimport COUNT, WEIGHT, WEIGHTED_TARGET, CutRules
 from boostcore.trees.cart.ranks cimport CellSpan, RankColumn, listed_row_t, rank_t
+from boostcore.trees.cart.shortlist cimport Shortlist
 
 
 cdef struct NodeRows:
@@ -11,8 +12,9 @@ cdef struct NodeRows:
     const listed_row_t* rows
     row_t count
     const int64_t* weights           # whole numbers, at least 1
-    const int32_t* classes           # NULL for a numeric target
+    const int32_t* classes           # numbered among those that the node has, or NULL for a numeric target
     const int64_t* weighted_targets
+    int n_channels
     # For sparse columns: the node's stored cells, the i of each of its rows, and their sums by channel.
     CellSpan stored
     const listed_row_t* places
@@ -30,13 +32,14 @@ cdef inline void add_row(int64_t* cell, const NodeRows* node, row_t i, int64_t s
 
 cdef struct Sweep:
     # One thread's buffers. `cells`, `marks` and `marked_words` are all zero between columns.
-    int n_channels
-    Py_ssize_t stride
     int64_t* cells                   # by rank and channel
     uint64_t* marks                  # a bit for each rank that the node has
     uint64_t* marked_words           # a bit for each word of `marks` that is not zero
     rank_t* present                  # those ranks in order
-    double* sums                     # for `Prefixes`, twice, and then their scratch
+    double* sums                     # for `Prefixes`
+    # Only where there are many classes.
+    Shortlist shortlist
+    double* overlaps
 
 
 cdef class SweepBuffers:

@@ -3,19 +3,35 @@
 The node's rows are added to a cell for each rank, and the cells that were touched are read in order. Bits mark those
 cells, so the cost follows the node's rows however many ranks the column has, and nothing is ever sorted. In a sparse
 column it follows the node's stored cells. The sums are whole numbers, so both ways give the same bits.
+
+A cell has a channel for each class. Where that would be far more sums than rows, a shortlist picks the cuts to sum for.
 """
 
 import numpy as np
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from boostcore.runtime.machine cimport lowest_bit
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, bin_t, divide_up, row_t, set_bit
 from boostcore.trees.core.best_first cimport Split
-from boostcore.trees.cart.impurity cimport COUNT, ERROR, SQUARED_ERROR, PrefixCut, CutRules, Prefixes, best_cut
+from boostcore.trees.cart.impurity cimport (
+    COUNT,
+    ERROR,
+    GINI,
+    SQUARED_ERROR,
+    CutRules,
+    PrefixCut,
+    Prefixes,
+    best_cut,
+    empty_prefixes,
+    in_group,
+    stride_for,
+)
+from boostcore.trees.cart.overlaps cimport Rival, find_overlaps, may_beat
 from boostcore.trees.cart.ranks cimport CellSpan, RankColumn, cells_of, rank_t
+from boostcore.trees.cart.shortlist cimport Shortlist, ShortlistBuffers, make_places, place_row, shortlist_cuts
 from boostcore.trees.histogram.gain cimport set_price, sort_places
 
 ctypedef fused stored_t:
@@ -24,18 +40,25 @@ ctypedef fused stored_t:
 
 cdef enum:
     FEW_COARSE_BINS = 16
+    # A row costs the shortlist about as much as this many sums cost a full search.
+    SUMS_PER_ROW = 8
 
 
 cdef class SweepBuffers:
-    def __init__(self, Py_ssize_t max_ranks, int n_channels):
-        # The spare cache line keeps the runs of sums in different cache sets.
-        cdef Py_ssize_t stride = max_ranks + 8, n_words = divide_up(max_ranks, 64)
+    def __init__(self, row_t n_rows, Py_ssize_t max_ranks, int n_channels):
+        cdef Py_ssize_t stride = stride_for(max_ranks), n_words = divide_up(max_ranks, 64)
         cdef int64_t[::1] cells = np.zeros(max_ranks * n_channels, np.int64)
         cdef uint64_t[::1] marks = np.zeros(n_words + divide_up(n_words, 64) + 16, np.uint64)
         cdef rank_t[::1] present = np.empty(stride, np.uint32)
         cdef double[::1] sums = np.empty((2 * n_channels + 4) * stride)
+        cdef double[::1] overlaps
         self.arrays = [cells, marks, present, sums]
-        self.sweep = Sweep(n_channels, stride, &cells[0], &marks[0], &marks[n_words], &present[0], &sums[0])
+        self.sweep.cells, self.sweep.present, self.sweep.sums = &cells[0], &present[0], &sums[0]
+        self.sweep.marks, self.sweep.marked_words = &marks[0], &marks[n_words]
+        if n_channels > SUMS_PER_ROW:
+            buffers, overlaps = ShortlistBuffers(n_rows, max_ranks, n_channels - 1), np.empty(BIN_LIMIT * BIN_LIMIT)
+            self.arrays += [buffers, overlaps]
+            self.sweep.shortlist, self.sweep.overlaps = buffers.shortlist, &overlaps[0]
 
 
 cdef void sweep_column(
@@ -47,18 +70,22 @@ cdef void sweep_column(
     cdef Prefixes prefixes
     cdef double price
     if is_coarse:
-        prefixes = take_prefixes(sweep[0], sum_by_rank(sweep[0], column, number, column.run_bits, node))
+        prefixes = sum_groups(sweep, column, number, column.run_bits, node[0])
         is_coarse = prefixes.length > FEW_COARSE_BINS or 2 * prefixes.length > node.count
     if not is_coarse:
-        prefixes = take_prefixes(sweep[0], sum_by_rank(sweep[0], column, number, 0, node))
+        prefixes = sum_groups(sweep, column, number, 0, node[0])
     memset(split, 0, sizeof(Split))
     split.rule.column = number
     if prefixes.length < 2:
         split.gain = -1
     elif column.is_categorical:
         price = column.price_factor * price_of_set(rules, prefixes.length)
-        cut_categories(prefixes, sweep.present, column.n_ranks, price, rules, split)
+        cut_categories(sweep, prefixes, column.n_ranks, price, rules, split)
     else:
+        if prefixes.n_channels < node.n_channels:
+            make_places(sweep.shortlist, prefixes, sweep.present)
+            place_rows(sweep.shortlist, column, is_coarse, node[0])
+            prefixes = shortlist_cuts(sweep.shortlist, prefixes, sweep.present, node.n_channels, rules)
         cut_ordered(prefixes, sweep.present, rules, split)
     if is_coarse:
         split.rule.bin <<= column.run_bits
@@ -72,15 +99,30 @@ cdef inline double price_of_set(CutRules rules, int n_present) noexcept nogil:
     return set_price(rules.chance_gain, n_present)
 
 
-cdef inline Py_ssize_t sum_by_rank(
-    Sweep sweep, const RankColumn* column, int32_t number, int run_bits, const NodeRows* node
+cdef inline Prefixes sum_groups(
+    const Sweep* sweep, const RankColumn* column, int32_t number, int run_bits, NodeRows node
 ) noexcept nogil:
-    """Add the rows to a cell for each run of ranks, list the cells that are present, and return how many those are."""
+    """Sum the rows in each run of ranks, and list the runs that are present. For a shortlist, leave out the classes."""
+    cdef rank_t n_runs = min(column.n_ranks, <rank_t>BIN_LIMIT) if run_bits else column.n_ranks
+    cdef Py_ssize_t n_present, n_sums = min(<row_t>n_runs, node.count) * node.n_channels
+    if n_sums > SUMS_PER_ROW * node.count and not (column.is_sparse or column.is_categorical):
+        # The sums for a numeric target begin with the count and the weight.
+        node.classes, node.weighted_targets, node.n_channels = NULL, node.weights, 3
     if column.is_sparse:
-        return sum_stored(sweep, cells_of(node.stored, number), column, run_bits, node[0])
-    if run_bits or column.wide == NULL:
-        return sum_whole(sweep, column.narrow, min(column.n_ranks, <rank_t>BIN_LIMIT), node[0])
-    return sum_whole(sweep, column.wide, column.n_ranks, node[0])
+        n_present = sum_stored(sweep[0], cells_of(node.stored, number), column, run_bits, node)
+    elif run_bits or column.wide == NULL:
+        n_present = sum_whole(sweep[0], column.narrow, n_runs, node)
+    else:
+        n_present = sum_whole(sweep[0], column.wide, n_runs, node)
+    return take_prefixes(sweep[0], n_present, node.n_channels)
+
+
+cdef void place_rows(Shortlist room, const RankColumn* column, bint is_coarse, NodeRows node) noexcept nogil:
+    cdef bint is_narrow = is_coarse or column.wide == NULL
+    cdef row_t i, row
+    for i in range(node.count):
+        row = i if node.rows == NULL else node.rows[i]
+        place_row(room, column.narrow[row] if is_narrow else column.wide[row], node.classes[i], node.weights[i])
 
 
 cdef inline Py_ssize_t sum_stored(
@@ -90,12 +132,12 @@ cdef inline Py_ssize_t sum_stored(
     if stored.start == stored.stop:
         return 0
     cdef Py_ssize_t rank, round_up = (1 << run_bits) - 1, zero = (column.zero_rank + round_up) >> run_bits
-    cdef int64_t* zeros = sweep.cells + zero * sweep.n_channels
-    memcpy(zeros, node.totals, sweep.n_channels * sizeof(int64_t))
+    cdef int64_t* zeros = sweep.cells + zero * node.n_channels
+    memcpy(zeros, node.totals, node.n_channels * sizeof(int64_t))
     while stored.start < stored.stop:
         rank = (stored.start.rank + round_up) >> run_bits
         add_row(zeros, &node, node.places[stored.start.row], -1)
-        add_row(sweep.cells + rank * sweep.n_channels, &node, node.places[stored.start.row], 1)
+        add_row(sweep.cells + rank * node.n_channels, &node, node.places[stored.start.row], 1)
         mark(sweep, rank)
         stored.start += 1
     if zeros[<int>COUNT]:
@@ -114,7 +156,7 @@ cdef inline Py_ssize_t sum_whole(Sweep sweep, const stored_t* ranks, rank_t n_ra
     cdef Py_ssize_t i, rank, n_present = 0
     for i in range(node.count):
         rank = ranks[i] if node.rows == NULL else ranks[node.rows[i]]
-        add_row(sweep.cells + rank * sweep.n_channels, &node, i, 1)
+        add_row(sweep.cells + rank * node.n_channels, &node, i, 1)
         if marking and stored_t is rank_t:
             mark(sweep, rank)
         elif marking:
@@ -125,7 +167,7 @@ cdef inline Py_ssize_t sum_whole(Sweep sweep, const stored_t* ranks, rank_t n_ra
         return list_marked(sweep, n_ranks)
     for rank in range(n_ranks):
         sweep.present[n_present] = rank
-        n_present += sweep.cells[rank * sweep.n_channels + COUNT] != 0
+        n_present += sweep.cells[rank * node.n_channels + COUNT] != 0
     return n_present
 
 
@@ -145,20 +187,20 @@ cdef inline Py_ssize_t list_marked(Sweep sweep, rank_t n_ranks) noexcept nogil:
     return n_present
 
 
-cdef inline Prefixes take_prefixes(Sweep sweep, Py_ssize_t n_present) noexcept nogil:
+cdef inline Prefixes take_prefixes(Sweep sweep, Py_ssize_t n_present, int n_channels) noexcept nogil:
     """Empty the cells into running sums."""
+    cdef Prefixes prefixes = empty_prefixes(sweep.sums, n_present, n_channels)
     cdef Py_ssize_t channel, i
     cdef int64_t total
     cdef int64_t* cell
-    for channel in range(sweep.n_channels):
+    for channel in range(n_channels):
         total = 0
         for i in range(n_present):
-            cell = sweep.cells + <Py_ssize_t>sweep.present[i] * sweep.n_channels + channel
+            cell = sweep.cells + <Py_ssize_t>sweep.present[i] * n_channels + channel
             total += cell[0]
             cell[0] = 0
-            sweep.sums[channel * sweep.stride + i] = total
-    cdef double* scratch = sweep.sums + 2 * sweep.n_channels * sweep.stride
-    return Prefixes(sweep.sums, sweep.stride, n_present, sweep.n_channels, scratch)
+            prefixes.sums[channel * prefixes.stride + i] = total
+    return prefixes
 
 
 cdef void cut_ordered(Prefixes prefixes, const rank_t* present, CutRules rules, Split* split) noexcept nogil:
@@ -183,30 +225,15 @@ cdef inline bint beats(PrefixCut cut, PrefixCut rival, double tolerance, bint wi
 
 
 cdef void cut_categories(
-    Prefixes prefixes, const rank_t* present, rank_t n_ranks, double price, CutRules rules, Split* split
+    const Sweep* sweep, Prefixes prefixes, rank_t n_ranks, double price, CutRules rules, Split* split
 ) noexcept nogil:
-    """Order the categories by their mean target or their fraction of a class, and cut. Many classes each take a turn.
-
-    Such a cut pays the price. A cut of the categories as they come pays none, as in `histogram/gain.pyx`.
-    """
-    cdef Prefixes ordered = prefixes
-    cdef int order[BIN_LIMIT]
-    cdef PrefixCut cut, best = PrefixCut(-1, 0)
-    cdef Py_ssize_t key_channel, place
-    ordered.sums += prefixes.n_channels * prefixes.stride
-    for key_channel in range(2 if prefixes.n_channels == 3 else 1, prefixes.n_channels):
-        if prefixes.n_channels > 3 and prefixes.sums[key_channel * prefixes.stride + prefixes.length - 1] == 0:
-            continue
-        reorder(prefixes, key_channel, rules.criterion == SQUARED_ERROR, order, ordered.sums)
-        cut = best_cut(ordered, False, rules)
-        if beats(cut, best, rules.tolerance, False):
-            best, split.n_left = cut, <row_t>ordered.sums[cut.last_left]
-            memset(split.rule.left_categories, 0, sizeof(split.rule.left_categories))
-            for place in range(cut.last_left + 1):
-                set_bit(split.rule.left_categories, present[order[place]])
-    split.price = min(price, max(best.gain, 0.0))
-    split.gain, split.rule.is_set = best.gain - split.price, True
-    cut = best_cut(prefixes, False, rules) if price else PrefixCut(-1, 0)
+    """The best set pays the price. A cut of the categories as they come pays none, as in `histogram/gain.pyx`."""
+    cdef const rank_t* present = sweep.present
+    cdef Py_ssize_t place
+    cdef double gain = cut_by_keys(sweep, prefixes, rules, split)
+    split.price = min(price, max(gain, 0.0))
+    split.gain, split.rule.is_set = gain - split.price, True
+    cdef PrefixCut cut = best_cut(prefixes, False, rules) if price else PrefixCut(-1, 0)
     if beats(cut, PrefixCut(split.gain, 0), rules.tolerance, False):
         split.gain, split.price, split.n_left = cut.gain, 0, <row_t>prefixes.sums[cut.last_left]
         memset(split.rule.left_categories, 0, sizeof(split.rule.left_categories))
@@ -226,24 +253,58 @@ cdef void cut_categories(
             set_bit(split.rule.left_categories, code)
 
 
-cdef void reorder(Prefixes prefixes, Py_ssize_t key_channel, bint numeric, int* order, double* sums) noexcept nogil:
-    """Sort the groups by one channel's fraction of their weight, and lay their running sums out in that order."""
+cdef double cut_by_keys(const Sweep* sweep, Prefixes prefixes, CutRules rules, Split* split) noexcept nogil:
+    """Order the categories by their mean target or their fraction of a class, and cut. Many classes each take a turn.
+
+    Set the categories and the count of rows that go left, and return the gain.
+    """
+    cdef double weights[BIN_LIMIT]
     cdef double keys[BIN_LIMIT]
-    cdef double weight, total
-    cdef Py_ssize_t group, channel, place
-    for group in range(prefixes.length):
-        weight = 0
-        for channel in range(1, 2 if numeric else prefixes.n_channels):
-            weight += in_group(prefixes, channel, group)
-        keys[group] = in_group(prefixes, key_channel, group) / weight
-    sort_places(keys, prefixes.length, order)
+    cdef int order[BIN_LIMIT]
+    cdef uint8_t goes_left[BIN_LIMIT]
+    cdef Py_ssize_t channel, group, place, n_groups = prefixes.length, n_channels = prefixes.n_channels
+    cdef Rival best = Rival(-1, &goes_left[0], 0)
+    cdef Prefixes ordered
+    cdef PrefixCut cut
+    memset(weights, 0, n_groups * sizeof(double))
+    for channel in range(1, 2 if rules.criterion == SQUARED_ERROR else n_channels):
+        for group in range(n_groups):
+            weights[group] += in_group(prefixes, channel, group)
+    # An order costs a vector operation for each pair of groups, in place of a sum for each group and class.
+    cdef bint by_overlaps = rules.criterion == GINI and n_channels > max(<int>SUMS_PER_ROW, n_groups // SUMS_PER_ROW)
+    if by_overlaps:
+        find_overlaps(prefixes, sweep.overlaps)
+
+    for channel in range(2 if n_channels == 3 else 1, n_channels):
+        if n_channels > 3 and prefixes.sums[channel * prefixes.stride + n_groups - 1] == 0:
+            continue
+        for group in range(n_groups):
+            keys[group] = in_group(prefixes, channel, group) / weights[group]
+        sort_places(keys, n_groups, order)
+        if by_overlaps and best.gain >= 0 and not may_beat(best, order, prefixes, weights, sweep.overlaps, rules):
+            continue
+        ordered = reordered(prefixes, order)
+        cut = best_cut(ordered, False, rules)
+        if beats(cut, PrefixCut(best.gain, 0), rules.tolerance, False):
+            best.gain, best.n_going_left = cut.gain, cut.last_left + 1
+            split.n_left = <row_t>ordered.sums[cut.last_left]
+            for place in range(n_groups):
+                goes_left[order[place]] = place <= cut.last_left
+    for group in range(n_groups if best.gain >= 0 else 0):
+        if goes_left[group]:
+            set_bit(split.rule.left_categories, sweep.present[group])
+    return best.gain
+
+
+cdef Prefixes reordered(Prefixes prefixes, const int* order) noexcept nogil:
+    """Lay the running sums out again, for the groups in another order."""
+    cdef Prefixes ordered = prefixes
+    cdef double total
+    cdef Py_ssize_t channel, place
+    ordered.sums += prefixes.n_channels * prefixes.stride
     for channel in range(prefixes.n_channels):
         total = 0
         for place in range(prefixes.length):
             total += in_group(prefixes, channel, order[place])
-            sums[channel * prefixes.stride + place] = total
-
-
-cdef inline double in_group(Prefixes prefixes, Py_ssize_t channel, Py_ssize_t group) noexcept nogil:
-    cdef const double* sums = prefixes.sums + channel * prefixes.stride
-    return sums[group] - sums[group - 1] if group else sums[0]
+            ordered.sums[channel * prefixes.stride + place] = total
+    return ordered
