@@ -194,8 +194,9 @@ cdef class NodeClasses:
         cdef Py_ssize_t i, k, word
         for i in range(n_rows):
             of_rows[i] = k = <int32_t>targets[rows[i]]
+            if totals[k] == 0:
+                marks[k >> 6] |= 1ULL << (k & 63)
             totals[k] += weights[rows[i]]
-            marks[k >> 6] |= 1ULL << (k & 63)
         self.n_present = 0
         for word in range(self.marks.shape[0]):
             while marks[word]:
