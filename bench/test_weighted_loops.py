@@ -50,6 +50,16 @@ def test_grow_a_weighted_tree(measure, given, criterion):
     )
 
 
+def test_grow_a_weighted_tree_of_many_classes(measure, given):
+    y = given.X[:, 0].argsort().argsort() * 100 // N_ROWS
+    params, lists = WeightedTreeParameters(n_jobs=1, criterion="gini", max_depth=2), (given.lists[0], y.tolist())
+    learner = TreeTable(WeightedRows(given.X, y, None, True), params).learner(1)
+    measure(
+        lambda: learner.fit_tree(given.weights),
+        lambda: weighted_trees.fit_tree(*lists, given.lists[2], "gini", max_depth=2),
+    )
+
+
 def test_grow_a_weighted_tree_on_stored_cells(measure, given):
     X = np.where(given.X > 2, given.X, 0)
     rows, lists = WeightedRows(scipy.sparse.csr_array(X), given.y, None, True), (X.tolist(), *given.lists[1:])

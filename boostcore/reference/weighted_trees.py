@@ -139,7 +139,8 @@ def category_candidates(column: int, by_code: dict[float, Group], criterion: str
         orders = [{code: each[1] / each[0] for code, each in totals.items()}]
     else:
         n_classes = len(next(iter(totals.values())))
-        labels = [1] if n_classes == 2 else range(n_classes)
+        present = [label for label in range(n_classes) if any(each[label] for each in totals.values())]
+        labels = [1] if n_classes == 2 else present
         orders = [{code: each[label] / sum(each) for code, each in totals.items()} for label in labels]
     for order in orders:
         codes = sorted(sorted(order), key=order.__getitem__)

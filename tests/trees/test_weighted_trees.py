@@ -93,6 +93,30 @@ def test_equal_weights_break_ties_as_the_reference_does(seed, task, max_bins):
     assert_same_tree(make_tree(criterion, max_bins=max_bins).fit(X, y), twin, X)
 
 
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "error"])
+@pytest.mark.parametrize(("max_bins", "min_rows"), [(None, 1), (255, 4)])
+@pytest.mark.parametrize("spread", [0, 1], ids=["tied", "weighted"])
+@pytest.mark.parametrize("n_classes", [12, 70])
+def test_trees_of_many_classes_equal_the_reference(criterion, max_bins, min_rows, spread, n_classes):
+    """Their searches estimate the gains first, and the reference scores every cut in full."""
+    X, y = make_table(140, n_classes, seed=n_classes)
+    weights = np.random.default_rng(0).lognormal(sigma=spread, size=len(y))
+    twin = reference.fit_tree(X.tolist(), y.tolist(), weights.tolist(), criterion, 4, None, min_rows, [4])
+    tree = make_tree(criterion, max_bins=max_bins, categorical_features=[4], max_depth=4, min_samples_leaf=min_rows)
+    assert_same_tree(tree.fit(with_missing_codes(X), y, weights), twin, X)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("min_rows", [1, 30])
+def test_many_classes_part_many_categories_as_the_reference_does(seed, min_rows):
+    rng = np.random.default_rng(seed)
+    X, y = np.zeros((200, 5)), rng.permutation(200) % 20
+    X[:, 4], weights = (y + rng.geometric(0.3, 200)) % 12, rng.lognormal(size=200)
+    twin = reference.fit_tree(X.tolist(), y.tolist(), weights.tolist(), "gini", 2, None, min_rows, [4])
+    tree = make_tree("gini", categorical_features=[4], max_depth=2, min_samples_leaf=min_rows)
+    assert_same_tree(tree.fit(with_missing_codes(X), y, weights), twin, X)
+
+
 @given(seed=SEEDS, task=st.sampled_from([task for task in TASKS if task[1]]), max_bins=st.sampled_from([None, 255]))
 def test_rows_far_lighter_than_the_rest_are_split_as_the_reference_splits_them(seed, task, max_bins):
     criterion, n_classes = task
