@@ -1,6 +1,7 @@
 """Times the linear half of the engine: stochastic descent against scikit-learn's, and boosting against NumPy.
 
-The contenders take turns in one process. Times are medians, and so are the ratios, which are taken turn by turn.
+The contenders take turns in one process. Times are medians. Ratios are taken turn by turn, and the median and the
+least are shown.
 """
 
 import statistics
@@ -22,9 +23,8 @@ N_TRAINING, N_TEST = 1_000_000, 100_000
 def take_turns(ours: Callable[[], Any], theirs: Callable[[], Any]) -> str:
     turns = [(timed(ours), timed(theirs)) for _ in range(N_TURNS)]
     our_seconds, their_seconds = map(statistics.median, zip(*turns, strict=True))
-    return (
-        f"{our_seconds:.2f} | {their_seconds:.2f} | {statistics.median(second / first for first, second in turns):.1f}"
-    )
+    ratios = [second / first for first, second in turns]
+    return f"{our_seconds:.2f} | {their_seconds:.2f} | {statistics.median(ratios):.1f}, at least {min(ratios):.1f}"
 
 
 def race_descent(name: str, X: Any, rng: np.random.Generator) -> None:

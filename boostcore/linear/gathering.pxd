@@ -27,6 +27,7 @@ cdef class Gathered:
     cdef int64_t[::1] places
 
     cdef void gather(self, row_t first, row_t stop, row_t next_first) noexcept nogil
+    cdef void locate(self, row_t first, row_t stop) noexcept nogil
     cdef inline row_t row_ahead(self, row_t position, row_t stop, row_t next_first) noexcept nogil
 
     cdef inline Row room(self, row_t slot, row_t first_cell) noexcept nogil:

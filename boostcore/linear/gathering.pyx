@@ -56,3 +56,13 @@ cdef class Gathered:
             previous, n_cells, position = example, n_cells + example.row.n_sparse, position + 1
         previous.squared_norm = squared_norm(&previous.row)
         self.first, self.stop = first, position
+
+    cdef void locate(self, row_t first, row_t stop) noexcept nogil:
+        """Have the processor look up the pages of some rows of the dense matrix, so that it can fetch them unattended.
+
+        A prefetch from a page that it has not met lately holds up all other work. In this loop many wait together.
+        """
+        cdef row_t position
+        for position in range(first, min(stop, self.order.shape[0])):
+            prefetch_far(self.design.matrix + self.order[position] * self.design.row_stride)
+            prefetch_far(&self.targets[self.order[position]])

@@ -4,6 +4,8 @@ Steps must follow one another, but reading shuffled rows takes longer than stepp
 a chunk of rows, and takes its steps when the chunk before has ended. Only the coefficients change hands.
 """
 
+import math
+
 import numpy as np
 
 from boostcore.runtime.memory import aligned_zeros
@@ -12,10 +14,11 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
-from boostcore.data.design.matrix cimport add_multiple
+from boostcore.data.design.matrix cimport Row, add_multiple
 from boostcore.linear.gathering cimport Example, Gathered
 from boostcore.linear.objective cimport Objective
 from boostcore.numerics.random cimport uniform
+from boostcore.runtime.machine cimport prefetch_bytes
 from boostcore.runtime.pool cimport OrderedPipelineJob
 from boostcore.runtime.widths cimport divide_up, row_t
 
@@ -24,6 +27,8 @@ cdef enum:
     MIN_CHUNK_CELLS = 16384
     CHUNK_CELLS_PER_COEFFICIENT = 2
     MAX_CHUNK_CELLS = 1 << 20
+    MARGIN = 256               # in numbers; so many that `aligned_zeros` does align them
+    FEW_RUNNERS = 2            # these cannot gather rows as fast as they step on them
     MAX_RUNNERS = 4            # any more would only wait for their turn
 
 
@@ -49,6 +54,15 @@ def row_order(uint64_t key, row_t n_rows, bint replace):
     return order.base
 
 
+cdef secluded_zeros(shape):
+    """Return zeros that start on a cache line, and share none with anything else however few they are.
+
+    Every step writes to these. Beside an array that gathering reads, the line would go back and forth between cores.
+    """
+    size = math.prod(shape)
+    return aligned_zeros((size + 2 * MARGIN,), np.float64)[MARGIN:MARGIN + size].reshape(shape)
+
+
 @cython.final
 cdef class StochasticPass(OrderedPipelineJob):
     """Penalties are paid when a coefficient is next touched, and by all at the end of the pass.
@@ -62,9 +76,11 @@ cdef class StochasticPass(OrderedPipelineJob):
     cdef row_t batch_size
     cdef bint averaging
     cdef double[:, ::1] moves               # by row of the batch and output
+    cdef double[::1] scratch
 
     cdef row_t n_rows, chunk_rows
     cdef int n_runners
+    cdef bint fetches_while_stepping
     cdef list gathered                      # by thread
     cdef void* gathered_by[MAX_RUNNERS]
     cdef const double[::1] step_sizes
@@ -74,11 +90,13 @@ cdef class StochasticPass(OrderedPipelineJob):
     cdef double[::1] settled_at             # by place, the `travelled` up to which the L2 penalty is paid
     cdef double travelled                   # the sum of the step sizes so far
     cdef row_t n_steps
+    cdef char spare_cache_lines[128]        # since every step writes the two fields above
 
     def __init__(self, Objective objective, Guard guard, row_t batch_size, bint averaging):
         self.objective, self.guard, self.averaging = objective, guard, averaging
         self.batch_size = min(batch_size, objective.design.n_rows)
-        self.moves = aligned_zeros((self.batch_size, objective.n_outputs), np.float64)
+        self.moves = secluded_zeros((self.batch_size, objective.n_outputs))
+        self.scratch = secluded_zeros((3 * objective.n_outputs,))
         cells = np.clip(CHUNK_CELLS_PER_COEFFICIENT * objective.length, MIN_CHUNK_CELLS, MAX_CHUNK_CELLS)
         self.chunk_rows = max(cells // int(objective.design.n_dense + objective.design.mean_row), 1)
         if self.batch_size <= self.chunk_rows:
@@ -89,11 +107,15 @@ cdef class StochasticPass(OrderedPipelineJob):
         self.objective.check_shape(coefficients)
         if step_sizes.shape[0] != divide_up(order.shape[0], self.batch_size):
             raise ValueError("There must be one step size for each batch.")
-        self.coefficients, self.n_rows, self.step_sizes = coefficients, order.shape[0], step_sizes
-        self.l1_paid, self.late_changes = aligned_zeros((2, len(coefficients), coefficients.shape[1]), np.float64)
-        self.settled_at, self.travelled, self.n_steps = np.zeros(coefficients.shape[1]), 0, 0
+        self.n_rows, self.step_sizes, self.travelled, self.n_steps = order.shape[0], step_sizes, 0, 0
+        self.coefficients, self.l1_paid, self.late_changes = secluded_zeros((3, *np.shape(coefficients)))
+        self.coefficients[...] = coefficients
+        self.settled_at = secluded_zeros((coefficients.shape[1],))
         n_chunks = divide_up(self.n_rows, self.chunk_rows)
         n_threads = self.n_runners = min(self.objective.n_threads, MAX_RUNNERS, n_chunks)
+        # Steps leave the memory idle, so they can fetch the thread's next chunk. That slows them a little, which pays
+        # only while gathering lags behind. To find a sparse row's cells would itself mean a wait for memory.
+        self.fetches_while_stepping = n_threads <= FEW_RUNNERS and self.objective.design.longest_row == 0
         self.gathered = [Gathered(self.objective, order, min(self.chunk_rows, self.n_rows)) for _ in range(n_threads)]
         for thread, gathered in enumerate(self.gathered):
             self.gathered_by[thread] = <void*>gathered
@@ -101,35 +123,58 @@ cdef class StochasticPass(OrderedPipelineJob):
         self.run_chunks(n_chunks, nanoseconds, n_threads)
         if self.objective.penalised:
             self.settle(0, coefficients.shape[1])
+        coefficients[...] = self.coefficients
         return np.subtract(coefficients, np.divide(self.late_changes, self.n_steps)) if self.averaging else None
 
     cdef void prepare(self, Py_ssize_t chunk, int thread) noexcept nogil:
         cdef row_t first = chunk * self.chunk_rows, next_first = first + self.n_runners * self.chunk_rows
-        (<Gathered>self.gathered_by[thread]).gather(first, min(first + self.chunk_rows, self.n_rows), next_first)
+        cdef row_t stop = min(first + self.chunk_rows, self.n_rows)
+        (<Gathered>self.gathered_by[thread]).gather(first, stop, next_first)
+        prefetch_bytes(&self.step_sizes[first // self.batch_size], (stop - first) // self.batch_size * sizeof(double))
+        if self.fetches_while_stepping:
+            (<Gathered>self.gathered_by[thread]).locate(next_first, next_first + self.chunk_rows)
 
     cdef void finish(self, Py_ssize_t chunk, int thread) noexcept nogil:
-        cdef row_t position
-        for position in range(chunk * self.chunk_rows, min((chunk + 1) * self.chunk_rows, self.n_rows)):
-            self.visit(<Gathered>self.gathered_by[thread], position)
+        cdef row_t first = chunk * self.chunk_rows
+        self.take_steps(<Gathered>self.gathered_by[thread], first, min(first + self.chunk_rows, self.n_rows))
 
-    cdef inline void visit(self, Gathered rows, row_t position) noexcept nogil:
+    cdef inline void take_steps(self, Gathered rows, row_t first, row_t stop) noexcept nogil:
+        cdef row_t position, ahead = self.n_runners * self.chunk_rows
+        cdef row_t fetching_stop = self.n_rows - ahead if self.fetches_while_stepping else 0
+        for position in range(first, stop):
+            if position < fetching_stop:
+                rows.design.prefetch_row(rows.order[position + ahead])
+            if self.batch_size == 1:
+                self.step_on_row(rows.at(position))
+            else:
+                self.add_to_batch(rows, position)
+
+    cdef inline void step_on_row(self, const Example* example) noexcept nogil:
+        cdef double* moves = &self.moves[0, 0]
+        if self.objective.penalised:
+            self.settle_row(&example.row, True)
+        self.plan_moves(example, 1, moves)
+        self.make_moves(&example.row, moves)
+        self.end_step()
+
+    cdef void add_to_batch(self, Gathered rows, row_t position) noexcept nogil:
+        """Plan a row's moves. After the batch's last row, make them all."""
         cdef const Example* example = rows.at(position)
-        cdef row_t entry, batch_start = self.n_steps * self.batch_size
+        cdef row_t i, batch_start = self.n_steps * self.batch_size
         cdef row_t in_batch = position - batch_start
         cdef row_t batch_rows = min(self.batch_size, self.n_rows - batch_start)
         if self.objective.penalised:
-            if in_batch == 0:
-                self.settle(0, example.row.n_dense)
-            for entry in range(example.row.n_sparse):
-                self.settle(example.row.places[entry], example.row.places[entry] + 1)
+            self.settle_row(&example.row, in_batch == 0)
         self.plan_moves(example, batch_rows, &self.moves[in_batch, 0])
         if in_batch == batch_rows - 1:
-            self.finish_batch(rows, batch_start, batch_rows)
+            for i in range(batch_rows - 1, -1, -1):
+                self.make_moves(&rows.at(batch_start + i).row, &self.moves[i, 0])
+            self.end_step()
 
     cdef inline void plan_moves(self, const Example* example, row_t batch_rows, double* moves) noexcept nogil:
         """Find the multiple of the row that each output's coefficients are to take."""
         cdef Py_ssize_t k, n_outputs = self.moves.shape[1]
-        cdef double* scratch = &self.objective.scratch[0, 0]
+        cdef double* scratch = &self.scratch[0]
         cdef double size = self.step_sizes[self.n_steps] * example.weight, bend = self.guard.curvature
         cdef double reach = example.squared_norm + (batch_rows - 1) * self.guard.shared_norm
         if batch_rows > 1:
@@ -144,18 +189,23 @@ cdef class StochasticPass(OrderedPipelineJob):
         for k in range(n_outputs):
             moves[k] = -size * scratch[n_outputs + k]
 
-    cdef inline void finish_batch(self, Gathered rows, row_t batch_start, row_t batch_rows) noexcept nogil:
-        """Make the planned moves."""
-        cdef const Example* example
-        cdef row_t i, k
-        for i in range(batch_rows - 1, -1, -1):
-            example = rows.at(batch_start + i)
-            for k in range(self.moves.shape[1]):
-                add_multiple(&example.row, self.moves[i, k], &self.coefficients[k, 0])
-                if self.averaging:
-                    add_multiple(&example.row, self.moves[i, k] * self.n_steps, &self.late_changes[k, 0])
+    cdef inline void make_moves(self, const Row* row, const double* moves) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(self.moves.shape[1]):
+            add_multiple(row, moves[k], &self.coefficients[k, 0])
+            if self.averaging:
+                add_multiple(row, moves[k] * self.n_steps, &self.late_changes[k, 0])
+
+    cdef inline void end_step(self) noexcept nogil:
         self.travelled += self.step_sizes[self.n_steps]
         self.n_steps += 1
+
+    cdef void settle_row(self, const Row* row, bint with_dense) noexcept nogil:
+        cdef row_t entry
+        if with_dense:
+            self.settle(0, row.n_dense)
+        for entry in range(row.n_sparse):
+            self.settle(row.places[entry], row.places[entry] + 1)
 
     cdef inline void settle(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         """Make the coefficients at a run of places pay what they owe."""

@@ -86,8 +86,13 @@ cdef inline double squared_norm(const Row* row) noexcept nogil:
 
 cdef inline void add_multiple(const Row* row, double factor, double* sums) noexcept nogil:
     cdef const double* dense = row.dense
-    cdef Py_ssize_t i
-    for i in range(row.n_dense):
-        sums[i] += factor * dense[i]
+    cdef double lanes[LANES]
+    cdef Py_ssize_t i, group, lane
+    # Whole groups spare a short row the compiler's checks for overlap and for a remainder.
+    for group in range(row.n_dense // LANES):
+        for lane in range(LANES):
+            lanes[lane] = sums[group * LANES + lane] + factor * dense[group * LANES + lane]
+        for lane in range(LANES):
+            sums[group * LANES + lane] = lanes[lane]
     for i in range(row.n_sparse):
         sums[row.places[i]] += factor * row.values[i]
