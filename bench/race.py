@@ -80,7 +80,7 @@ def run_once(build: Builder, work: Workload, setting: Setting, borrowed: bytes |
         fitted, X_train = contender.estimator, contender.prepare(work.X_train)
         reset_peak()
         before = peak_bytes()
-        fit_seconds = timed(lambda: fitted.fit(X_train, work.y_train))
+        fit_seconds = timed(lambda: fitted.fit(X_train, work.y_train, **work.fit_arguments))
         megabytes = (peak_bytes() - before) / 2**20
     else:
         fitted = pickle.loads(borrowed)

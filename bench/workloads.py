@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.metrics import mean_poisson_deviance
 
 SYNTHETIC_TEST_ROWS = 200_000
 # With fewer training rows than this, one split says too little about the loss.
@@ -25,12 +26,37 @@ class Workload:
     y_test: np.ndarray
     classify: bool
 
+    @property
+    def fit_arguments(self) -> dict[str, Any]:
+        return {}
+
     def test_loss(self, predicted: np.ndarray) -> float:
         """Log loss for classes, and otherwise RMSE."""
         if self.classify:
             of_truth = predicted[np.arange(len(predicted)), self.y_test].astype(np.float64)
             return float(-np.log(np.maximum(of_truth, 1e-15)).mean())
         return float(np.sqrt(np.mean((predicted - self.y_test) ** 2)))
+
+
+@dataclass(frozen=True)
+class Rates(Workload):
+    """Counts over their exposures, which are also the rows' weights."""
+
+    train_exposure: np.ndarray
+    test_exposure: np.ndarray
+
+    @classmethod
+    def of(cls, counts: Workload, exposure: str) -> "Rates":
+        train, test = (X[exposure].to_numpy() for X in (counts.X_train, counts.X_test))
+        X_train, X_test = (X.drop(columns=exposure) for X in (counts.X_train, counts.X_test))
+        return cls(counts.name, X_train, counts.y_train / train, X_test, counts.y_test / test, False, train, test)
+
+    @property
+    def fit_arguments(self) -> dict[str, Any]:
+        return {"sample_weight": self.train_exposure}
+
+    def test_loss(self, predicted: np.ndarray) -> float:
+        return float(mean_poisson_deviance(self.y_test, predicted, sample_weight=self.test_exposure))
 
 
 def synthetic(n_rows: int, n_columns: int = 28) -> tuple[np.ndarray, np.ndarray]:

@@ -62,9 +62,9 @@ def test_every_link_of_the_manual_leads_to_a_file_and_a_heading(page):
 
 
 def test_the_chart_shows_the_measured_figures():
-    drawn = re.findall(r">([\d.]+)×<", chart.CHART.read_text())
+    drawn = re.findall(r">([\d.]+) s<", chart.CHART.read_text())
     assert len(drawn) > 10
-    assert drawn == list(chart.measured_ratios().values()), "Run: python -m bench.chart"
+    assert drawn == [seconds for *_, seconds in chart.measured_fits()], "Run: python -m bench.chart"
 
 
 @pytest.mark.usefixtures("scratch")

@@ -6,7 +6,7 @@ from typing import Any
 
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
-from boostcore.limits import MAX_LISTED_ROWS
+from boostcore.limits import FEW_CATEGORIES, MAX_LISTED_ROWS
 from boostcore.trees.symmetric.level_search import MAX_SYMMETRIC_DEPTH
 
 PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
@@ -94,8 +94,8 @@ def guard_against_noise(
     params = copy.copy(params)
     if given.split_subsample == "auto":
         params.split_subsample = min(params.split_subsample, _thin_sample(params, problem, _LARGE_TREE_SAMPLE_SCALE))
-    if given.category_penalty == "auto" and problem.most_categories > 2:
-        # A gain's tail is longer than its mean tells, and a large tree tries thousands of sets.
+    if given.category_penalty == "auto" and problem.most_categories > FEW_CATEGORIES:
+        # The price is what a set gains by chance on average, but a large tree takes the luckiest of thousands.
         params.category_penalty = 2 * full_category_penalty(problem)
     return params
 

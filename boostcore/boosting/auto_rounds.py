@@ -26,6 +26,8 @@ from boostcore.boosting.problem import BoostingProblem
 from boostcore.training.rounds import History
 
 LIGHT_CATEGORY_PENALTY = 0.25
+# Where a pilot's loss has all but stopped falling, it is noise that limits the fit.
+_MAX_NOISY_FALL = 0.03
 # With fewer categories, or more rows for each, the penalty makes too little difference to try two.
 _MIN_PENALISED_CATEGORIES, _MAX_PENALISED_ROWS = 8, 200
 
@@ -59,7 +61,7 @@ def settle_by_pilots(
     found = _ask_pilots(problem, pilot, hold_outs, pilots_deadline)
     if params.category_penalty == "auto":
         params = dataclasses.replace(params, category_penalty=found.category_penalty)
-    if found.has_turned:
+    if found.fall < _MAX_NOISY_FALL:
         params = guard_against_noise(params, given, problem)
     return _choose_rounds(problem, params, found, deadline)
 

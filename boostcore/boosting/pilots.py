@@ -89,34 +89,46 @@ class Pilot:
         )
         best_round = curves.best_round(pace.tolerance)
         has_turned = best_round < 0.8 * len(curves.means)
+        fall = _recent_fall(curves)
         # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
-        stretch = 2.0 if self._problem.task.classes is None else 1.1
-        total_shrinkage = self.rate * (best_round * stretch + 5) * (1.0 if has_turned else 1.5)
-        if pace is not _USUAL_PACE and not has_turned:
-            total_shrinkage *= 1 + 3 * _recent_fall(curves)
+        total_shrinkage = self.rate * (best_round * (2.0 if self._problem.task.classes is None else 1.1) + 5)
+        if pace is not _USUAL_PACE:  # such a pilot is short, and may end far from the turn
+            total_shrinkage *= min(1 + 8 * fall, 3.0)
+        elif not has_turned:
+            total_shrinkage *= 1.5
         seconds_per_round = max(self._fits.seconds, 1e-9) / len(curves.means)
         return Finding(
-            self.rate, self.category_penalty, curves.lowest, best_round, has_turned, total_shrinkage, seconds_per_round
+            self.rate,
+            self.category_penalty,
+            curves.lowest,
+            best_round,
+            has_turned,
+            fall,
+            total_shrinkage,
+            seconds_per_round,
         )
 
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
-    """What a finished pilot ran at and found. `total_shrinkage` is for the real fit."""
+    """What a finished pilot ran at and found.
+
+    `fall` is the fraction of the loss that its later half took off. `total_shrinkage` is the real fit's.
+    """
 
     rate: float
     category_penalty: float
     loss: float
     best_round: int
     has_turned: bool
+    fall: float
     total_shrinkage: float
     seconds_per_round: float
 
 
 def _recent_fall(curves: Curves) -> float:
-    """The fraction of the loss that the later half of the rounds took off it, from 0 to 1."""
     halfway = min(curves.losses[: (len(curves.means) + 1) // 2])
-    return min(1 - curves.lowest / halfway, 1) if 0 < halfway < math.inf else 0.0
+    return 1 - curves.lowest / halfway if 0 < halfway < math.inf else 0.0
 
 
 def race_growths(

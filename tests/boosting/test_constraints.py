@@ -25,10 +25,10 @@ def wavy_data(seed, loss):
     return X, boostcore.Dataset(X, y, sample_weight=rng.uniform(0.2, 2, N_ROWS))
 
 
-def steps_along(model, X, column):
+def steps_along(model, X, column, **output):
     grid = np.repeat(X[:25], 60, axis=0)
     grid[:, column] = np.tile(np.linspace(-2.1, 2.1, 60), 25)
-    return np.diff(model.predict(grid).reshape(25, 60, -1), axis=1)
+    return np.diff(model.predict(grid, **output).reshape(25, 60, -1), axis=1)
 
 
 @pytest.mark.parametrize("kind", [{}, {"leaf_update": "line_search"}, {"growth": "symmetric"}], ids=str)
@@ -41,9 +41,11 @@ def test_predictions_never_move_against_a_constraint(loss, kind, seed, subsample
     model = boostcore.train(
         data, monotonic_cst={"x0": 1, 1: -1}, n_estimators=8, learning_rate=0.5, min_samples_leaf=4, **params
     )
-    steps = np.stack([steps_along(model, X, 0), -steps_along(model, X, 1)])
-    assert steps.min() >= 0
-    assert steps.max() > 0
+    # The scores are in order exactly. A link may round two of them, a last bit apart, the other way.
+    for output, rounding in [({"output": "raw"}, 0), ({}, 1e-15)]:
+        steps = np.stack([steps_along(model, X, 0, **output), -steps_along(model, X, 1, **output)])
+        assert steps.min() >= -rounding
+        assert steps.max() > 0
 
 
 @pytest.mark.parametrize("loss", [name for name in LOSSES if name != "custom"])

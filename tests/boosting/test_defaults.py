@@ -121,11 +121,11 @@ def test_the_ridge_follows_the_size_of_the_hessian():
     ("n_rows", "period", "params", "rate"),
     [
         (300_000, 2, {"growth": "best_first"}, 1.0),
-        (620_000, 2, {"growth": "best_first"}, 0.25),
+        (620_000, 2, {"max_leaf_nodes": 31}, 0.25),
         (620_000, 2, {"max_leaf_nodes": 62}, 0.5),
-        (620_000, 100, {"growth": "best_first"}, 1.0),
-        (100_000, 2, {}, 0.5),
-        (400_000, 2, {}, 0.25),
+        (620_000, 100, {"max_leaf_nodes": 31}, 1.0),
+        (100_000, 2, {"growth": "symmetric"}, 0.5),
+        (400_000, 2, {"growth": "symmetric"}, 0.25),
         (400_000, 100, {}, 0.5),
     ],
 )

@@ -44,6 +44,15 @@ def test_any_two_categories_differ_in_some_grouping(n_categories, largest):
     assert np.unique(groups, axis=1).shape[1] == n_categories + 1
 
 
+def test_sets_are_not_bought_where_the_target_is_noisiest():
+    rng = np.random.default_rng(0)
+    is_loud, shop = rng.random(20_000) < 0.05, rng.integers(0, 100, 20_000)
+    X, y = {"is_loud": is_loud, "shop": shop.astype(str)}, np.where(is_loud, 50 + 10 * rng.normal(size=20_000), 0)
+    fitted = GradientBoostingRegressor(n_estimators=1, learning_rate=1, max_leaf_nodes=3, max_features=1.0).fit(X, y)
+    # The best set of shops would explain 0.6 × 100 of the 1,000 loud rows' squares: a deviation of about 2.4.
+    assert np.std(fitted.predict(X)[is_loud]) < 1.5
+
+
 @pytest.mark.parametrize("n_shops", [32, 33, 120, 700])
 @pytest.mark.parametrize(
     "estimator",

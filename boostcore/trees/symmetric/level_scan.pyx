@@ -8,6 +8,7 @@ from libc.string cimport memcpy, memset
 
 from boostcore.numerics.elementary cimport log
 from boostcore.numerics.random cimport draw, uniform
+from boostcore.runtime.machine cimport bits_of
 from boostcore.runtime.vectors cimport running_pairs
 from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, set_bit
 from boostcore.trees.histogram.gain cimport category_key, cut_part, cut_score, set_price, sort_places
@@ -34,9 +35,11 @@ cdef void scan(const Level* level, const CoarseColumn* coarse, LevelSplit* best)
     for leaf in range(level.n_leaves):
         has_missing |= cells_of(coarse, leaf)[1] != 0
     cdef Cut cut = best_cut(level, coarse, has_missing)
-    if cut.gain <= price:
+    cdef double luck = uniform(draw(level.key, coarse.column), 1) + 2.0 ** -53
+    if cut.gain <= price or cut.gain - price + level.noise * above_gumbel(luck) < best.noisy_gain:
         return
-    cdef double noisy_gain = cut.gain - price + gumbel_noise(level, coarse.column)
+    # Under Gumbel noise a column wins with a chance that grows as exp(gain / noise).
+    cdef double noisy_gain = cut.gain - price + level.noise * -log(-log(luck))
     if not beats(noisy_gain, coarse.column, best):
         return
 
@@ -111,9 +114,9 @@ cdef inline Sums sums_between(
     return sums_of(pair, hessian_unit)
 
 
-cdef inline double gumbel_noise(const Level* level, int column) noexcept nogil:
-    """Under Gumbel noise a column wins with a chance that grows as exp(gain / noise)."""
-    return level.noise * -log(-log(uniform(draw(level.key, column), 1) + 2.0 ** -53))
+cdef inline double above_gumbel(double luck) noexcept nogil:
+    """More than −ln(−ln luck), from a float's exponent alone. On few rows the logarithms would cost as much as a scan."""
+    return 0.7 * (1023 - (bits_of(1 - luck) >> 52))
 
 
 cdef double order_categories(const Level* level, const CoarseColumn* coarse, int* order) noexcept nogil:
