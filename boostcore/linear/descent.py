@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.linear.problem import DescentProblem
+from boostcore.linear.quasi_newton import quasi_newton_steps
 from boostcore.linear.stochastic import StochasticPass, row_order
 from boostcore.numerics.random import Purpose, stream_key
 
@@ -16,6 +17,9 @@ from boostcore.numerics.random import Purpose, stream_key
 _PATIENT_ROWS, _MIN_PATIENT_PASSES, _MAX_PATIENT_PASSES = 20_000, 2, 20
 # In a stream the step starts to fall after this many rows for each unit of a row's squared length.
 _STREAM_WARM_ROWS = 10
+# Stochastic steps near the optimum sooner than any others, but on a flat or narrow cost they never quite arrive.
+# After this many passes quasi-Newton steps take over, and have settled once so many of them have changed little.
+_STOCHASTIC_PASSES, _PATIENT_STEPS = 30, 5
 
 
 @dataclass
@@ -106,6 +110,20 @@ def plain_batch(problem: DescentProblem, start: np.ndarray, params: Any, base_co
         yield Position(current, cost, converged)
 
 
+def quasi_newton_batch(
+    problem: DescentProblem, start: np.ndarray, tol: float, base_cost: float, distance_left: float
+) -> Iterator[Position]:
+    """Finish the work of stochastic steps, whose sizes would have added up to at most `distance_left`."""
+    # A class or a count of zero can be fitted ever better by ever larger coefficients, which predict ever worse.
+    # A pull towards the start holds them to about where the stochastic steps could have taken them.
+    may_be_endless = (problem.loss.classifies or problem.loss.link.is_multiplicative) and not problem.l2.any()
+    # Without noise one more digit comes cheaply, but it means nothing where the pull has a say in the answer.
+    plateau = Plateau(_PATIENT_STEPS, tol if may_be_endless else tol / 10, base_cost)
+    for point in quasi_newton_steps(problem, start, 1 / distance_left if may_be_endless else 0.0):
+        yield Position(point.coefficients, point.cost, plateau.settled(point.total))
+    yield Position(point.coefficients, point.cost, converged=True)
+
+
 @dataclass
 class StochasticState:
     """What carries over from one pass, or one batch of a stream, to the next."""
@@ -142,13 +160,27 @@ class StochasticDescent:
         plateau = Plateau(patience, params.tol, base_cost)
         # Reading the cost takes a pass of its own, which a short fixed run does without.
         costs_wanted |= params.tol is not None or params.max_iter > 4 * patience
-        while True:
-            n_steps = params.max_iter * len(self._steps)
-            steps_left = float(n_steps - state.n_steps + 1) - self._steps
+        n_steps, steps_left = params.max_iter * len(self._steps), np.empty_like(self._steps)
+        for _ in range(_STOCHASTIC_PASSES if self._hands_over else params.max_iter):
+            np.subtract(float(n_steps - state.n_steps + 1), self._steps, out=steps_left)
             self._take_pass(state, np.square(steps_left, out=steps_left), plateau.step_factor / n_steps**2)
             result = state.result(params.average)
             cost = self._problem.objective.cost(result) if costs_wanted else None
             yield Position(result, cost, cost is not None and plateau.settled(cost))
+        if self._hands_over:
+            distance_left = self._size * plateau.step_factor * (n_steps - state.n_steps)
+            for position in quasi_newton_batch(self._problem, state.coefficients, params.tol, base_cost, distance_left):
+                state.coefficients = position.coefficients
+                yield position
+
+    @property
+    def _hands_over(self) -> bool:
+        """Whether quasi-Newton steps are to finish a descent that has not settled."""
+        params = self._params
+        is_automatic = params.learning_rate == params.schedule == "auto" and not params.average
+        # A short run does better to let its stochastic step fall to zero.
+        has_time = params.tol is not None and params.max_iter > 3 * _STOCHASTIC_PASSES
+        return is_automatic and has_time and self._problem.loss.smooth and params.l1_ratio == 0
 
     def pass_of_stream(self, state: StochasticState) -> None:
         """With no end in sight, the automatic step falls with the square root of the steps taken."""

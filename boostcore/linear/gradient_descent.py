@@ -36,7 +36,10 @@ _FIXED_IN_A_STREAM = (*LOSS_PARAMETERS, "categorical_features", "max_categories"
 @dataclass(kw_only=True, repr=False, eq=False)
 class DescentParameters(CommonParameters):
     method: Any = parameter(
-        "stochastic", accept.one_of("stochastic", "batch"), 'Whether a step uses a few rows, or all ("batch").'
+        "stochastic",
+        accept.one_of("stochastic", "batch"),
+        'Whether a step uses a few rows, or all ("batch"). With automatic steps, a stochastic descent that is slow to '
+        "settle ends with quasi-Newton steps on all the rows.",
     )
     learning_rate: Any = parameter(
         "auto",

@@ -74,6 +74,7 @@ class DescentProblem:
         l1, l2 = params.alpha * params.l1_ratio * penalty_units, params.alpha * (1 - params.l1_ratio) * penalty_units**2
         self.design = Design(blocks, self._centres, self._scales)
         self.objective = Objective(self.design, loss, rows, l1, l2, n_threads)
+        self.l2 = self.design.spread(l2)
         self.curvature = loss.curvature(rows.targets, rows.weights)
         squares = (moments.variances + (moments.means - self._centres) ** 2) * self._scales**2
         self.mean_squared_norm = float(squares.sum()) or 1.0

@@ -96,6 +96,44 @@ def test_stochastic_descent_comes_within_a_hundredth_of_least_squares(params, da
     assert excess(Regressor(**params).fit(*data), *data) < 0.01
 
 
+def correlated_table(n_rows, n_columns):
+    rng = np.random.default_rng(n_columns)
+    features = rng.normal(size=(n_rows, n_columns)).cumsum(axis=1)
+    signal = features @ rng.normal(size=n_columns)
+    return features, signal / signal.std() + rng.normal(size=n_rows)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_descent_reaches_least_squares_on_correlated_columns():
+    features, target = correlated_table(200, 30)
+    model = Regressor(record_path=True).fit(features, target)
+    assert excess(model, features, target) < 1e-4
+    assert model.n_iter_ < 200
+    assert model.cost_path_[-1] == pytest.approx(cost(model, features, target))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_descent_reaches_the_penalised_optimum_in_columns_of_any_units():
+    features, target = correlated_table(200, 30)
+    features *= np.logspace(-4, 1, 30)
+    best = sk.LogisticRegression(C=1 / (0.001 * 200), solver="newton-cholesky", tol=1e-10).fit(features, target > 0)
+    model = Classifier(alpha=0.001, standardize=False).fit(features, target > 0)
+    ours, theirs = (
+        log_loss(target > 0, m.predict_proba(features)) + 0.0005 * (m.coef_**2).sum() for m in (model, best)
+    )
+    assert ours < 1.0001 * theirs
+
+
+@pytest.mark.filterwarnings("error")
+def test_classes_that_are_apart_end_the_descent_early_and_about_where_stochastic_steps_lead():
+    features = np.random.default_rng(0).normal(size=(100, 80))
+    labels = features[:, 0] > 0
+    model, stochastic = (Classifier(tol=tol).fit(features, labels) for tol in (1e-5, None))
+    assert model.n_iter_ < 100
+    assert model.score(features, labels) == 1
+    assert np.linalg.norm(model.coef_) == pytest.approx(np.linalg.norm(stochastic.coef_), rel=0.25)
+
+
 @methods
 @pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
 def test_penalised_regression_agrees_with_scikit_learn(method, l1_ratio):
