@@ -136,6 +136,7 @@ LINEAR_FITS |= {
         f"{method} descent": fit("GradientDescentClassifier", "grade", SPARSE, method=method, max_iter=5, tol=None)
         for method in ("batch", "stochastic")
     },
+    "default descent": fit("GradientDescentClassifier", "grade", FINITE),
     "streamed descent": streamed,
     "default componentwise": fit("ComponentwiseClassifier", "flag", FINITE, WEIGHTED),
     "splines": fit("ComponentwiseRegressor", "amount", FINITE, base_learner="spline", n_estimators=15),
