@@ -105,6 +105,23 @@ def unused_text(n_values: int, folder: Path) -> Callable[[], Any]:
     )
 
 
+def forest_classes(n_classes: int, folder: Path) -> Callable[[], Any]:
+    labels = np.arange(20_000) % n_classes
+    X = _noise(n_classes, 20)[labels] + _noise(len(labels), 20)
+    forest = boostcore.RandomForestClassifier(n_estimators=4, n_jobs=1)
+    return lambda: forest.fit(X, labels).predict(X[:2000])
+
+
+def descent_columns(n_columns: int, classify: bool) -> Callable[[], Any]:
+    """Each column is correlated with the one before. At 2,000 columns the classes can be parted without error."""
+    X = _noise(5000, n_columns)
+    X[:, 1:] += X[:, :-1] / 2
+    signal = X @ _noise(n_columns)
+    y = 2 * signal / signal.std() + _noise(len(X))
+    estimator = boostcore.GradientDescentClassifier if classify else boostcore.GradientDescentRegressor
+    return functools.partial(estimator(n_jobs=1).fit, X, y > 0 if classify else y)
+
+
 CASES = {
     "checkpoints": Case("Rounds, with checkpoints", 400, checkpointed_rounds),
     "empty-columns": Case("Empty sparse columns", 6500, empty_columns),
@@ -114,6 +131,9 @@ CASES = {
     "csv-rows": Case("Rows of a CSV file of 10 columns", 50_000, lambda n, folder: _csv_file(n, 10, folder)),
     "fits": Case("Fits of each learner, with the collector off", 3, fits_in_a_row, most_memory_growth=MAX_FLAT_GROWTH),
     "unused-text": Case("Distinct values of unused text", 6000, unused_text, most_file_growth=MAX_FLAT_GROWTH),
+    "forest-classes": Case("Classes of a forest on 20,000 rows", 100, forest_classes),
+    "descent-columns": Case("Columns of a regression by descent", 200, lambda n, _: descent_columns(n, False)),
+    "logistic-columns": Case("Columns of a classification by descent", 200, lambda n, _: descent_columns(n, True)),
 }
 
 
