@@ -20,6 +20,8 @@ _STREAM_WARM_ROWS = 10
 # Stochastic steps near the optimum sooner than any others, but on a flat or narrow cost they never quite arrive.
 # After this many passes quasi-Newton steps take over, and have settled once so many of them have changed little.
 _STOCHASTIC_PASSES, _PATIENT_STEPS = 30, 5
+# Stochastic steps shrink, and stop on a plateau, so they go only about this part of the way that they could.
+_PART_OF_STEPS_TAKEN = 1 / 30
 
 
 @dataclass
@@ -113,7 +115,7 @@ def plain_batch(problem: DescentProblem, start: np.ndarray, params: Any, base_co
 def quasi_newton_batch(
     problem: DescentProblem, start: np.ndarray, tol: float, base_cost: float, distance_left: float
 ) -> Iterator[Position]:
-    """Finish the work of stochastic steps, whose sizes would have added up to at most `distance_left`."""
+    """Finish the work of stochastic steps, whose sizes would have added up to about `distance_left`."""
     # A class or a count of zero can be fitted ever better by ever larger coefficients, which predict ever worse.
     # A pull towards the start holds them to about where the stochastic steps could have taken them.
     may_be_endless = (problem.loss.classifies or problem.loss.link.is_multiplicative) and not problem.l2.any()
@@ -168,7 +170,7 @@ class StochasticDescent:
             cost = self._problem.objective.cost(result) if costs_wanted else None
             yield Position(result, cost, cost is not None and plateau.settled(cost))
         if self._hands_over:
-            distance_left = self._size * plateau.step_factor * (n_steps - state.n_steps)
+            distance_left = _PART_OF_STEPS_TAKEN * self._size * plateau.step_factor * (n_steps - state.n_steps)
             for position in quasi_newton_batch(self._problem, state.coefficients, params.tol, base_cost, distance_left):
                 state.coefficients = position.coefficients
                 yield position

@@ -60,6 +60,7 @@ def test_the_mixed_table_has_columns_of_every_layout():
     container=st.sampled_from([scipy.sparse.csr_array, scipy.sparse.csc_matrix, np.asarray]),
     params=st.fixed_dictionaries(
         {
+            "growth": st.sampled_from(["best_first", "symmetric"]),
             "max_leaf_nodes": st.sampled_from([4, 40]),
             "min_samples_leaf": st.sampled_from([1, 8]),
             "l1_regularization": st.sampled_from([0.0, 0.5]),
