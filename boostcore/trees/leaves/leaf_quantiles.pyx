@@ -15,7 +15,7 @@ from boostcore.numerics.random cimport uniform
 from boostcore.runtime.machine cimport CACHE_LINE
 from boostcore.runtime.pool cimport Job, parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport add_looked_up, separate_rows
-from boostcore.runtime.widths cimport BLOCK_ROWS, node_t, page_row_t, row_t
+from boostcore.runtime.widths cimport BLOCK_ROWS, divide_up, node_t, page_row_t, row_t
 from boostcore.trees.leaves.residuals cimport Residual, Residuals, prefetch_next_block, residual_at
 from boostcore.trees.leaves.row_leaves cimport leaf_of
 
@@ -29,6 +29,7 @@ cdef enum:
     SPARE_PLACES = N_ZONES - 1
     # These keep the parts' counts a cache line apart.
     SPARE_LEAVES = CACHE_LINE // 8
+    CHUNK_ROWS = 256
     # A pivot is chosen from so many residuals.
     MAX_DRAWN = 32
     ROWS_PER_DRAWN = 64
@@ -63,8 +64,7 @@ cdef class ByLeaf(Job):
     cdef Py_ssize_t n_leaves
     cdef int n_parts
     cdef Phase phase
-    cdef Picked* picked             # room for `most_per_part` of each part
-    cdef row_t most_per_part
+    cdef Picked* picked             # read and written through `picked_at`
     cdef row_t[::1] n_picked        # by part
     cdef row_t[:, ::1] places       # by part and leaf: first a count of rows, and then their next place in `groups`
     cdef row_t[::1] group_starts
@@ -78,7 +78,7 @@ cdef class ByLeaf(Job):
         self.places = np.zeros((self.n_parts, self.n_leaves + SPARE_LEAVES), np.intp)
         self.group_starts = np.zeros(self.n_leaves + 1, np.intp)
 
-    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
+    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop) noexcept nogil:
         """List some of the part's rows that have weight, and return how many."""
         return 0
 
@@ -86,8 +86,9 @@ cdef class ByLeaf(Job):
         pass
 
     cdef int run_phases(self, row_t most_per_part) except -1:
-        cdef uint8_t[::1] picked = np.empty(self.n_parts * most_per_part * sizeof(Picked), np.uint8)
-        self.picked, self.most_per_part = <Picked*>&picked[0], most_per_part
+        cdef row_t n_chunks = self.n_parts * divide_up(most_per_part, CHUNK_ROWS)
+        cdef uint8_t[::1] picked = np.empty(n_chunks * CHUNK_ROWS * sizeof(Picked), np.uint8)
+        self.picked = <Picked*>&picked[0]
         self.run_phase(PICKING, self.n_parts)
         cdef Py_ssize_t leaf, part
         cdef row_t place = 0
@@ -118,20 +119,25 @@ cdef class ByLeaf(Job):
             self.select(task, self.groups + start, stop - start, self.room + start)
 
     cdef void pick_and_count(self, Py_ssize_t part) noexcept nogil:
-        cdef Picked* rows = self.picked + part * self.most_per_part
         cdef row_t i, n_rows = self.residuals.leaves.n_rows
         cdef row_t* counts = &self.places[part, 0]
-        self.n_picked[part] = self.pick(part, n_rows * part // self.n_parts, n_rows * (part + 1) // self.n_parts, rows)
+        self.n_picked[part] = self.pick(part, n_rows * part // self.n_parts, n_rows * (part + 1) // self.n_parts)
         for i in range(self.n_picked[part]):
-            counts[rows[i].leaf] += 1
+            counts[picked_at(self, part, i).leaf] += 1
 
     cdef void group(self, Py_ssize_t part) noexcept nogil:
-        cdef const Picked* rows = self.picked + part * self.most_per_part
+        cdef const Picked* row
         cdef row_t* places = &self.places[part, 0]
         cdef row_t i
         for i in range(self.n_picked[part]):
-            self.groups[places[rows[i].leaf]] = rows[i].residual
-            places[rows[i].leaf] += 1
+            row = picked_at(self, part, i)
+            self.groups[places[row.leaf]] = row.residual
+            places[row.leaf] += 1
+
+
+cdef inline Picked* picked_at(ByLeaf job, Py_ssize_t part, size_t place) noexcept nogil:
+    """The parts' lists take turns by chunks. There is room for every row, but only the start of it is ever touched."""
+    return job.picked + (place // CHUNK_ROWS * job.n_parts + part) * CHUNK_ROWS + place % CHUNK_ROWS
 
 
 cdef class Bracketing(ByLeaf):
@@ -146,13 +152,15 @@ cdef class Bracketing(ByLeaf):
         self.run_phases(self.residuals.leaves.n_rows // self.n_parts // self.spacing + 1)
         return self.brackets
 
-    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
+    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop) noexcept nogil:
         """One row at random from each run of `spacing`, since evenly spaced rows might follow a cycle in the table."""
+        cdef Picked* picked
         cdef row_t run, row, count = 0
         for run in range((stop - start) // self.spacing):
             row = start + run * self.spacing + <row_t>(uniform(start, run) * self.spacing)
-            rows[count] = Picked(residual_at(self.residuals, row), leaf_of(self.residuals.leaves, row))
-            count += rows[count].residual.weight > 0
+            picked = picked_at(self, part, count)
+            picked.residual, picked.leaf = residual_at(self.residuals, row), leaf_of(self.residuals.leaves, row)
+            count += picked.residual.weight > 0
         return count
 
     cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count, Residual* room) noexcept nogil:
@@ -181,14 +189,14 @@ cdef class Selection(ByLeaf):
         self.run_phases(self.residuals.leaves.n_rows // self.n_parts + 1)
         return self.quantiles
 
-    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop, Picked* rows) noexcept nogil:
+    cdef row_t pick(self, Py_ssize_t part, row_t start, row_t stop) noexcept nogil:
         cdef row_t count = 0
         while start < stop:
-            count += self.pick_block(part, start, min(<row_t>BLOCK_ROWS, stop - start), rows + count)
+            count += self.pick_block(part, start, min(<row_t>BLOCK_ROWS, stop - start), count)
             start += BLOCK_ROWS
         return count
 
-    cdef row_t pick_block(self, Py_ssize_t part, row_t start, row_t n_rows, Picked* rows) noexcept nogil:
+    cdef row_t pick_block(self, Py_ssize_t part, row_t start, row_t n_rows, row_t first_place) noexcept nogil:
         """Add each row's weight to its leaf's zone, and pick the rows within their brackets."""
         cdef node_t room[BLOCK_ROWS]
         cdef double values[BLOCK_ROWS]
@@ -213,9 +221,11 @@ cdef class Selection(ByLeaf):
         for row in range(n_rows):
             zone_weights[<row_t>leaves[row] * N_ZONES + zones[row]] += weights[row]
             prefetch_next_block(self.residuals, start + row)
+        cdef Picked* picked
         cdef row_t count = separate_rows(offsets, is_picked, n_rows, offsets, passed_over)
         for row in range(count):
-            rows[row] = Picked(Residual(values[offsets[row]], weights[offsets[row]]), leaves[offsets[row]])
+            picked = picked_at(self, part, first_place + row)
+            picked.residual, picked.leaf = Residual(values[offsets[row]], weights[offsets[row]]), leaves[offsets[row]]
         return count
 
     cdef void select(self, Py_ssize_t leaf, Residual* group, row_t count, Residual* room) noexcept nogil:
