@@ -95,7 +95,7 @@ def _check_lengths(stored: dict[str, np.ndarray]) -> None:
     n_splits, starts_run = (n_nodes - (len(starts) - 1)) // 2, stored["starts_run"]
     require((starts_run <= 1).all() and starts_run[:1].all(), "the runs of rules")
     lengths = {"child_distance": n_splits, "starts_run": n_nodes, "penalty": 1}
-    lengths |= dict.fromkeys(_RULE, np.count_nonzero(starts_run)) | dict.fromkeys(_TOTALS, n_nodes - n_splits)
+    lengths |= dict.fromkeys(_RULE, int(starts_run.sum())) | dict.fromkeys(_TOTALS, n_nodes - n_splits)
     require(all(len(stored[name]) == length for name, length in lengths.items()), "the node arrays' lengths")
     require(stored["corrections"].shape == (2 + stored["value"].shape[1], n_splits), "the node arrays' lengths")
 
