@@ -41,6 +41,7 @@ cdef class Router:
         self.fits_bytes = max(leaf_nodes.shape[0], self.leaf_of_exit.shape[0]) <= 256
         for exit in range(self.leaf_of_exit.shape[0] if self.fits_bytes else 0):
             self.byte_leaf_of_exit[exit] = self.leaf_of_exit[exit]
+            self.renumbers |= self.leaf_of_exit[exit] != exit
 
     cdef void route(self, const BinColumn* columns, row_t start, row_t n_rows, node_t* leaves) noexcept nogil:
         cdef AlignedMask masks[MAX_LEAVES + 1 + MAX_SHARED]
@@ -55,7 +56,8 @@ cdef class Router:
         if self.fits_bytes:
             # Bytes can be looked up a vector at a time.
             spell_bytes(masks, self.masked.plans[0].bit_masks, self.masked.plans[0].n_bits, in_bytes)
-            look_up_bytes(self.byte_leaf_of_exit, self.leaf_of_exit.shape[0], in_bytes)
+            if self.renumbers:
+                look_up_bytes(self.byte_leaf_of_exit, self.leaf_of_exit.shape[0], in_bytes)
             for row in range(n_rows):
                 leaves[row] = in_bytes[row]
         else:
