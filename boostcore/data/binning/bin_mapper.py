@@ -16,7 +16,7 @@ from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import MAX_BINS, Binner, empty_bins
 from boostcore.data.binning.empty_columns import is_filled
 from boostcore.data.binning.extremes import extreme_values, extremes_of
-from boostcore.data.binning.thresholds import choose_thresholds
+from boostcore.data.binning.thresholds import choose_thresholds, empty_workspaces
 from boostcore.data.tables.containers import SparseTable, Table
 from boostcore.data.tables.encoding import encode_column, encode_table, match_columns
 from boostcore.data.tables.indexing import take_each
@@ -71,12 +71,8 @@ class Binning:
             samples = _sample_stored(table, ordered, rows)
         else:
             samples = _sample_dense(table, schema, ordered, rows, n_threads)
-
-        def thresholds_of(sample: _Sample) -> np.ndarray:
-            return choose_thresholds(sample.values, max_bins, sample.n_zeros, sample.extremes)
-
         n_values = table.by_column.nnz / max(len(ordered), 1) if isinstance(table, SparseTable) else table.n_rows
-        found = parallel_map(thresholds_of, samples, n_threads if n_values > 10_000 else 1)
+        found = _thresholds_of_each(list(samples), max_bins, n_threads if n_values > 10_000 else 1)
         thresholds.update(zip(ordered, found, strict=True))
         return cls(schema, max_bins, thresholds)
 
@@ -161,6 +157,19 @@ class _Sample(NamedTuple):
     values: np.ndarray
     extremes: np.ndarray | None = None
     n_zeros: int = 0
+
+
+def _thresholds_of_each(samples: list[_Sample], max_bins: int, n_threads: int) -> list[np.ndarray]:
+    sizes = (len(each.values) + 1 + (0 if each.extremes is None else len(each.extremes)) for each in samples)
+    idle = empty_workspaces(min(n_threads, len(samples)), max(sizes, default=0))
+
+    def thresholds_of(sample: _Sample) -> np.ndarray:
+        workspace = idle.pop()
+        thresholds = choose_thresholds(sample.values, max_bins, sample.n_zeros, sample.extremes, workspace)
+        idle.append(workspace)
+        return thresholds
+
+    return parallel_map(thresholds_of, samples, n_threads)
 
 
 def _sample_dense(

@@ -23,21 +23,30 @@ cdef struct TopPlaces:
     int count, limit
 
 
-def choose_thresholds(values, int max_bins, row_t n_zeros=0, const double[::1] extremes=None):
+def empty_workspaces(n_workspaces, n_values):
+    """Return room for so many calls at once. The allocator would keep for good what each thread took for itself."""
+    return list(np.empty((n_workspaces, 2, n_values)))
+
+
+def choose_thresholds(values, int max_bins, row_t n_zeros=0, const double[::1] extremes=None, workspace=None):
     """Return at most `max_bins - 1` ascending thresholds, each between two neighbouring values.
 
     Every distinct value gets a bin of its own if there are bins enough. Otherwise a few cuts go to what equal bins
     would blur: the tails, wide gaps, and values far more frequent than their neighbours. The rest divide the rows
     equally. `n_zeros` more rows hold 0. Each of the ascending `extremes` that no row holds joins them as one row.
+    A `workspace` is one of `empty_workspaces`.
     """
-    ordered = np.sort(np.concatenate([values, [False]]) if n_zeros else values)
-    cdef row_t n_values = len(ordered), room = n_values + (0 if extremes is None else extremes.shape[0])
-    cdef double[::1] distinct = np.empty(room)
-    cdef row_t[::1] counts = np.empty(room, np.intp)
+    cdef row_t n_values = len(values) + (n_zeros > 0), room = n_values + (0 if extremes is None else extremes.shape[0])
+    ordered, spare = empty_workspaces(1, room)[0] if workspace is None else workspace
+    if len(ordered) < room:
+        raise ValueError(f"The workspace has room for {len(ordered)} values, and there may be {room}.")
+    ordered[:len(values)], ordered[len(values):n_values] = values, 0
+    ordered[:n_values].sort()
+    cdef double[::1] distinct = ordered
+    cdef row_t[::1] counts = spare.view(np.intp)
     cdef uint8_t[::1] starts_bin = np.zeros(room, np.uint8)
     cdef double[::1] thresholds = np.empty(min(max_bins, room))
     cdef row_t i, n_distinct, n_thresholds = 0
-    distinct.base[:n_values] = ordered
     with nogil:
         while n_values and isnan(distinct[n_values - 1]):
             n_values -= 1
