@@ -122,9 +122,9 @@ def test_leaves_read_from_the_partition_hold_the_mean_of_the_rows_that_reach_the
     np.testing.assert_allclose(model.predict(X), (np.bincount(leaves, y) / np.bincount(leaves))[leaves], atol=1e-7)
 
 
-@pytest.mark.parametrize(("n_bytes", "min_rows_per_bin"), [(30_000, 0), (2**29, 0), (2**29, 1)])
-def test_which_leaves_keep_their_histograms_changes_no_tree(monkeypatch, n_bytes, min_rows_per_bin):
+@pytest.mark.parametrize(("n_bytes", "keeping_cost"), [(30_000, 0), (2**29, 0), (2**29, 0.1)])
+def test_which_leaves_keep_their_histograms_changes_no_tree(monkeypatch, n_bytes, keeping_cost):
     monkeypatch.setattr(gradient_splitter, "HISTOGRAM_BYTES", n_bytes)
-    monkeypatch.setattr(gradient_splitter, "MIN_ROWS_PER_BIN", min_rows_per_bin)
+    monkeypatch.setattr(gradient_splitter, "KEEPING_NANOSECONDS", keeping_cost)
     X, y = make_table(600, 0, seed=3)
     assert_same_trees(X, y, np.ones(len(y)), n_estimators=2, min_samples_leaf=5)

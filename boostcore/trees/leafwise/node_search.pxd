@@ -18,7 +18,8 @@ cdef class SplitSearch(Job):
     cdef SparseSearch sparse
     cdef int n_threads
     cdef readonly Py_ssize_t histogram_length
-    cdef readonly double gain_unit      # what a gain of 1 comes to in the units of the sample as it was last drawn
+    cdef double nanoseconds_per_row     # to sum one in every column
+    cdef double gain_unit               # what a gain of 1 comes to in the units of the sample as it was last drawn
     cdef Penalties penalties
     cdef double category_penalty
     cdef const signed char[::1] directions

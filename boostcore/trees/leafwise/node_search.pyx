@@ -51,6 +51,7 @@ cdef class SplitSearch(Job):
         self.sparse = SparseSearch(partition, self.builder.length, n_threads)
         self.sparse.rules = &self.rules
         self.histogram_length = self.builder.length + self.bins.sparse_groups.n_cells * sizeof(Cell) // sizeof(double)
+        self.nanoseconds_per_row = 0.4 * self.bins.n_groups + self.bins.sparse_groups.nanoseconds_per_row
         self.n_csr_groups = self.bins.sparse_groups.n_groups - self.bins.sparse_groups.n_bundles
 
         max_tasks = max_batch * (self.bins.n_tiles + self.n_csr_groups) + n_threads

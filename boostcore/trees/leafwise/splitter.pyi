@@ -6,7 +6,7 @@ from boostcore.trees.histogram.partition import Partition
 from boostcore.trees.histogram.split_sample import Sample
 
 HISTOGRAM_BYTES: int
-MIN_ROWS_PER_BIN: int
+KEEPING_NANOSECONDS: float
 
 class GradientSplitter(Splitter):
     def __init__(self, sample: Sample, grower: Grower, settings: TreeSettings, n_threads: int) -> None: ...

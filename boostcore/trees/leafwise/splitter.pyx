@@ -12,7 +12,6 @@ from libc.stdint cimport uint64_t
 
 from boostcore.runtime.widths cimport VECTOR_BINS, node_t, row_t
 from boostcore.trees.core.best_first cimport Leaf, Splitter, has_child_to_search, larger_child, smaller_child
-from boostcore.trees.histogram.binned_matrix cimport BinnedMatrix
 from boostcore.trees.histogram.partition cimport Partition
 from boostcore.trees.histogram.split_sample cimport FLUSH_ROWS, Sample
 from boostcore.trees.leafwise.node_search cimport SplitSearch
@@ -24,8 +23,8 @@ cdef enum:
 
 # Leaves past this much give up their histograms, and then both of their children are built from rows.
 HISTOGRAM_BYTES = 2 ** 29
-# A leaf is small if it has fewer rows than this for each bin of a feature group.
-MIN_ROWS_PER_BIN = 4
+# What each number of a histogram costs to keep. A leaf is small if its rows take less time to sum.
+KEEPING_NANOSECONDS = 0.5
 
 
 cdef class GradientSplitter(Splitter):
@@ -36,6 +35,7 @@ cdef class GradientSplitter(Splitter):
     cdef node_t[::1] entered                 # the numbers of the tree's leaves, in the order in which they entered it
     cdef node_t n_entered
     cdef row_t min_kept_rows
+    cdef row_t min_stored_rows               # with fewer, a leaf needs no histogram even while it is searched
     cdef double[:, ::1] histograms
     cdef size_t[::1] free_histograms         # a stack of their addresses
     cdef int n_free
@@ -44,10 +44,11 @@ cdef class GradientSplitter(Splitter):
         self.max_leaves, self.entered = grower.max_leaves, np.zeros(grower.max_leaves, np.int32)
         self.partition = Partition(sample, grower.max_leaves + grower.max_guesses, n_threads)
         self.search = SplitSearch(self.partition, settings, n_threads, grower.max_batch)
-        self.min_kept_rows = least_rows_to_keep(sample.bins)
         length = VECTOR_BINS * (self.search.histogram_length // VECTOR_BINS + 1)
-        n_large = min(grower.max_leaves + grower.max_batch - 1, sample.bins.n_rows // max(self.min_kept_rows, 1))
-        n_histograms = WORKING_HISTOGRAMS + min(n_large, HISTOGRAM_BYTES // (length * sizeof(double)))
+        self.min_kept_rows = int(KEEPING_NANOSECONDS * length / max(self.search.nanoseconds_per_row, 0.1))
+        self.min_stored_rows = 0 if sample.bins.sparse_groups.n_groups else min(self.min_kept_rows, <row_t>FLUSH_ROWS)
+        n_wanted = min(grower.max_leaves, sample.bins.n_rows // max(self.min_kept_rows, 1)) + grower.max_batch - 1
+        n_histograms = WORKING_HISTOGRAMS + min(n_wanted, HISTOGRAM_BYTES // (length * sizeof(double)))
         self.histograms = aligned_zeros((n_histograms, length), np.float64)
         self.free_histograms = np.empty(n_histograms, np.uintp)
 
@@ -117,7 +118,7 @@ cdef class GradientSplitter(Splitter):
         return n_taken
 
     cdef double* histogram_for(self, const Leaf* leaf) noexcept nogil:
-        if leaf.n_rows < self.min_kept_rows:
+        if leaf.n_rows < self.min_stored_rows:
             return NULL
         self.n_free -= 1
         return <double*>self.free_histograms[self.n_free]
@@ -130,10 +131,3 @@ cdef class GradientSplitter(Splitter):
         if leaf.histogram != NULL:
             self.free_histograms[self.n_free], leaf.histogram = <size_t>leaf.histogram, NULL
             self.n_free += 1
-
-
-cdef row_t least_rows_to_keep(BinnedMatrix bins):
-    """Sparse groups are summed straight into a histogram, so beside them every leaf needs one."""
-    if bins.sparse_groups.n_groups or not bins.n_groups:
-        return 0
-    return min(MIN_ROWS_PER_BIN * bins.bin_starts[bins.n_groups] // bins.n_groups, FLUSH_ROWS)
