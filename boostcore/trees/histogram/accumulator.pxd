@@ -39,7 +39,7 @@ cdef inline ColumnSums group_sums(BinnedMatrix bins, double* histogram, Py_ssize
 cdef class RowAdder:
     cdef BinnedMatrix bins
     cdef Partition partition
-    cdef packed_t[:, ::1] cells        # by thread; all zero between tasks
+    cdef packed_t[:, ::1] cells        # a row for each thread, or two in 128 bits; all zero between tasks
 
     # A thread must finish or discard all of one accumulator's feature groups before it starts another.
     cdef Accumulator start(self, Tile tile, double* sums, int thread) noexcept nogil

@@ -45,10 +45,11 @@ cdef class RowAdder:
         self.bins, self.partition = partition.sample.bins, partition
         self.bins.store_by_row(n_threads)
         widest = max(1, min(self.bins.n_groups, <Py_ssize_t>TILE_GROUPS))
-        self.cells = aligned_zeros((n_threads, widest * GROUP_CELLS * 2), np.uint64)
+        self.cells = aligned_zeros((2 * n_threads, widest * GROUP_CELLS), np.uint64)
 
     cdef Accumulator start(self, Tile tile, double* sums, int thread) noexcept nogil:
-        return Accumulator(tile, &self.cells[thread, 0], sums, 0, FLUSH_ROWS, 0)
+        cdef int cell_words = 1 if self.partition.sample.is_64_bit else 2
+        return Accumulator(tile, &self.cells[cell_words * thread, 0], sums, 0, FLUSH_ROWS, 0)
 
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Accumulator* partial) noexcept nogil:
         """Add the leaf's rows `first` to `stop`, counted through the pages."""

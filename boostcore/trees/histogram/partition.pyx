@@ -26,7 +26,8 @@ cdef class Partition(Job):
         self.spans = np.empty((max_leaves, sample.bins.n_pages), [("start", np.int32), ("stop", np.int32)])
         self.spare_bins = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint8)
         self.spare_rows = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint16)
-        self.spare_planes = aligned_zeros((self.n_threads, 2, sample.bins.page_rows), np.uint64)
+        # The low plane is often never touched, and then takes no memory.
+        self.spare_planes = aligned_zeros((2, self.n_threads, sample.bins.page_rows), np.uint64)
         self.storage = bytearray(max_leaves * sizeof(Division))
         self.divisions = <Division*><char*>self.storage
 
@@ -97,17 +98,17 @@ cdef class Partition(Job):
             test_bits(division.staying_bins, own_bins, count, stays)
             n_moved = start - middle
             if not self.sample.is_64_bit:
-                separate_words(low + start, stays, count, low + middle, &self.spare_planes[thread, 1, n_moved])
+                separate_words(low + start, stays, count, low + middle, &self.spare_planes[1, thread, n_moved])
             middle += separate_both(
                 rows + start, high + start, stays, count,
-                rows + middle, high + middle, spare_rows + n_moved, &self.spare_planes[thread, 0, n_moved],
+                rows + middle, high + middle, spare_rows + n_moved, &self.spare_planes[0, thread, n_moved],
             )
             start += count
         n_moved = span.stop - middle
         memcpy(rows + middle, spare_rows, n_moved * sizeof(page_row_t))
-        memcpy(high + middle, &self.spare_planes[thread, 0, 0], n_moved * sizeof(packed_t))
+        memcpy(high + middle, &self.spare_planes[0, thread, 0], n_moved * sizeof(packed_t))
         if not self.sample.is_64_bit:
-            memcpy(low + middle, &self.spare_planes[thread, 1, 0], n_moved * sizeof(packed_t))
+            memcpy(low + middle, &self.spare_planes[1, thread, 0], n_moved * sizeof(packed_t))
         self.spans[division.leaf, page] = Span(span.start, middle)
         self.spans[division.new_leaf, page] = Span(middle, span.stop)
 
