@@ -24,7 +24,7 @@ LAYERS = [
     {"data", "model", "model/predict", "model/explain"},
     {"trees/core", "trees/histogram", "trees/leafwise", "trees/symmetric", "trees/leaves", "trees/cart"},
     {"trees", "training"},
-    {"boosting", "ensembles", "linear"},
+    {"boosting", "boosting/auto", "ensembles", "linear"},
     {"estimators"},
     {"kernels", "interop", "interop/importers", "interop/exporters", "plot", "dask", "cli"},
     {"__init__", "__main__"},

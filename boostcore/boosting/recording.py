@@ -17,8 +17,9 @@ from boostcore.model.seen_rows import SeenRows, hash_scores, surveyed_rows
 from boostcore.training.rounds import EarlyStopping, History
 from boostcore.training.task import Task
 
-# The rounds on a table after which its rows are surveyed. Later scores tell more rows apart, and earlier ones outlast
-# `truncate`. So a model keeps its last survey, and the last one up to an early round.
+# A survey lets `conformalize` recognise rows that the model was trained on. It is taken after each of these rounds.
+# Later scores tell more rows apart, and earlier ones outlast `truncate`. So a model keeps its last survey, and the last
+# one up to an early round.
 _SURVEYED_ROUNDS, _EARLY_ROUND = tuple(2**power for power in range(10)), 8
 
 

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from boostcore.boosting.auto_parameters import (
+from boostcore.boosting.auto.held_out_fits import hold_outs_of
+from boostcore.boosting.auto.rounds import cross_validated_rounds, settle_by_pilots
+from boostcore.boosting.auto.rules import (
     MIN_TUNED_ROWS,
     PLAIN_ROUNDS,
     can_be_scored,
     resolve_auto,
     suit_to_given_rounds,
 )
-from boostcore.boosting.auto_rounds import cross_validated_rounds, settle_by_pilots
 from boostcore.boosting.booster import was_last_fitted_to
 from boostcore.boosting.checkpoints import ResumeState, digest_hold_outs
-from boostcore.boosting.held_out_fits import hold_outs_of
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.boosting.recording import Plan

@@ -64,7 +64,7 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
             As for `boostcore.train`.
         """
         require_same_order(X=X, y=y, sample_weight=sample_weight, offset=offset, query_id=query_id, groups=groups)
-        # The fit itself draws any seed, since it takes a checkpoint's instead.
+        # `random_state` is passed on unchecked. Checking would draw a seed, but a resumed fit needs its first one.
         checked = check_parameters(type(self), self.get_params(deep=False) | {"random_state": 0})
         params = vars(checked) | {"random_state": self.random_state}
         warm_start = params.pop("warm_start")
@@ -89,7 +89,8 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         self._adopt(model, target if earlier is None else getattr(self, "classes_", target))
         self.n_estimators_ = model.n_rounds
         self._keep_given("loss", "class_weight", "metrics")
-        # Rows that the fit held out itself must be held out again. Otherwise all that it found out is the rounds.
+        # `params_` must give the same model without X_val, so it names the rounds that were found. But a fit that held
+        # out some of its own rows can be repeated only by stopping early again.
         if X_val is not None or not self.params_["early_stopping"]:
             self.params_ |= {"n_estimators": model.n_rounds, "early_stopping": False}
         if "step_size" in self.history_:

@@ -5,7 +5,7 @@ from boostcore.runtime.widths cimport row_t
 
 
 cdef class Job:
-    # Do one task. `thread` is below the call's thread count, and no two running tasks tasks it.
+    # Do one task. `thread` is below the call's thread count, and no two running tasks have the same.
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil
 
 

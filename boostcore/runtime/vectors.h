@@ -62,11 +62,6 @@ static inline void bc_drain_pairs(uint64_t *words, int64_t count, int low_bits, 
 #endif
 }
 
-/* Four integers that one or two instructions add. */
-typedef int64_t bc_quad __attribute__((vector_size(32), aligned(8), may_alias));
-
-static inline void bc_add_quad(int64_t *cell, const int64_t *addend) { *(bc_quad *)cell += *(const bc_quad *)addend; }
-
 /* How many of sixteen ascending numbers are below `value`. */
 static inline int64_t bc_count_below(const double *sixteen, double value) {
 #if defined(__AVX512F__)

@@ -8,7 +8,6 @@ cdef extern from "vectors.h" nogil:
     void drain_pairs "bc_drain_pairs"(
         uint64_t* words, int64_t count, int low_bits, double* firsts, double* highs, double* lows
     )
-    void add_quad "bc_add_quad"(int64_t* cell, const int64_t* addend)
     void add_looked_up "bc_add_looked_up"(
         const double* table, int64_t length, const int32_t* places, int64_t count, double* sums
     )

@@ -81,7 +81,7 @@ class TreeGrower:
             math.ceil(settings.min_rows * settings.split_subsample), min(settings.min_rows, _MIN_SAMPLED_ROWS)
         )
         self._settings, self._n_threads = replace(settings, min_rows=min_sampled), n_threads
-        self._sample = Sample(bins, measures_chance=bins.has_sets or settings.split_noise > 0)
+        self._sample = Sample(bins, measures_chance_gain=bins.has_sets or settings.split_noise > 0)
         self._find_splits = _choose_way(self._sample, self._settings, n_threads, comm)
 
     def grow(self, gradients: Gradients, tree_number: int) -> Grown:

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 import boostcore
 from boostcore import Dataset, GradientBoostingClassifier, GradientBoostingRegressor, train
-from boostcore.boosting import held_out_fits
+from boostcore.boosting.auto import held_out_fits
 from boostcore.boosting.parameters import FitInputs
 from boostcore.boosting.train import set_up
 from boostcore.losses.registry import CLASSIFICATION_LOSSES, REGRESSION_LOSSES

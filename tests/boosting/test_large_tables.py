@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from boostcore import Dataset, GradientBoostingRegressor, train
-from boostcore.boosting import held_out_fits
+from boostcore.boosting.auto import held_out_fits
 from boostcore.boosting.parameters import FitInputs
 from boostcore.boosting.train import set_up
 

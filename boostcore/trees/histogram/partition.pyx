@@ -49,7 +49,7 @@ cdef class Partition(Job):
 
     cdef int64_t squares_of(self, node_t leaf) noexcept nogil:
         cdef int64_t page, squares = 0
-        for page in range(self.spans.shape[1] if self.sample.measures_chance else 0):
+        for page in range(self.spans.shape[1] if self.sample.measures_chance_gain else 0):
             squares += self.squares[leaf, page]
         return squares
 
@@ -120,7 +120,7 @@ cdef class Partition(Job):
             memcpy(low + middle, &self.spare_planes[1, thread, 0], n_moved * sizeof(packed_t))
         self.spans[division.leaf, page] = Span(span.start, middle)
         self.spans[division.new_leaf, page] = Span(middle, span.stop)
-        if self.sample.measures_chance:
+        if self.sample.measures_chance_gain:
             self.squares[division.new_leaf, page] = sum_squares(self.sample, high + middle, n_moved)
             self.squares[division.leaf, page] -= self.squares[division.new_leaf, page]
 

@@ -28,9 +28,9 @@ cdef class Sample(Job):
     cdef readonly row_t n_rows
     cdef readonly bint is_64_bit
     cdef readonly double gradient_scale, hessian_scale
-    # What a split gains, on average, from rows that it tells nothing about: Σg²/Σh. It is 0 unless `measures_chance`.
+    # What a split gains, on average, from rows that it tells nothing about: Σg²/Σh. Or 0, if not measured.
     cdef readonly double chance_gain
-    cdef bint measures_chance
+    cdef bint measures_chance_gain
     cdef double square_scale
     cdef int64_t[:, ::1] page_sums      # of the squared gradients, and of the hessians
 

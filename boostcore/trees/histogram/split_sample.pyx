@@ -37,8 +37,8 @@ cdef bint fits_64_bits(Summary summary):
 cdef class Sample(Job):
     """Holds one tree's rows, and is drawn afresh for each."""
 
-    def __init__(self, BinnedMatrix bins, bint measures_chance=False):
-        self.bins, self.measures_chance = bins, measures_chance
+    def __init__(self, BinnedMatrix bins, bint measures_chance_gain=False):
+        self.bins, self.measures_chance_gain = bins, measures_chance_gain
         self.page_sums = np.zeros((bins.n_pages, 2), np.int64)
         self.rows = aligned_zeros((bins.n_rows + LOOK_AHEAD,), np.uint16)
         self.packed_gradients = aligned_zeros((2, bins.n_pages * bins.page_rows), np.uint64)
@@ -73,7 +73,7 @@ cdef class Sample(Job):
             self.n_rows += self.page_sizes[page]
             squares += self.page_sums[page, 0]
             hessian += self.page_sums[page, 1]
-        if self.measures_chance:
+        if self.measures_chance_gain:
             squares, hessian = source.comm.allreduce_sum((squares, hessian))
             self.chance_gain = squares / self.square_scale / max(hessian, 1)
 
@@ -106,7 +106,7 @@ cdef class Sample(Job):
         """Take the first rows as drawn, with gradients that other samples packed at the scales of `drawn_from`."""
         self.n_rows, self.is_64_bit = planes.shape[1], drawn_from.is_64_bit
         self.gradient_scale, self.hessian_scale = drawn_from.gradient_scale, drawn_from.hessian_scale
-        self.measures_chance, self.chance_gain = drawn_from.measures_chance, drawn_from.chance_gain
+        self.measures_chance_gain, self.chance_gain = drawn_from.measures_chance_gain, drawn_from.chance_gain
         self.square_scale = drawn_from.square_scale
         np.asarray(self.packed_gradients)[:len(planes), :self.n_rows] = planes
         cdef row_t page, page_start, place
@@ -115,7 +115,7 @@ cdef class Sample(Job):
             self.page_sizes[page] = min(max(self.n_rows - page_start, 0), self.bins.page_rows)
             for place in range(self.page_sizes[page]):
                 self.rows[page_start + place] = place
-            if self.measures_chance:
+            if self.measures_chance_gain:
                 self.sum_page(page)
 
     cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
@@ -130,7 +130,7 @@ cdef class Sample(Job):
         while start < place and not takes_every_row(self):
             pack_drawn(self, page_start, min(<row_t>BLOCK_ROWS, place - start), start)
             start += BLOCK_ROWS
-        if self.measures_chance:
+        if self.measures_chance_gain:
             self.sum_page(page)
 
     cdef void sum_page(self, Py_ssize_t page) noexcept nogil:

@@ -1,6 +1,7 @@
-"""Finds the cut of one column that gains most over all the leaves of a level. A leaf that may not take it gains nothing.
+"""Finds the cut of one column that gains most over all the leaves of a level.
 
-Columns compete by their *noisy gain*: the gain, less any price, plus Gumbel noise.
+A leaf that may not take the cut gains nothing. Columns compete by their *noisy gain*: the gain, less any price, plus
+Gumbel noise.
 """
 
 from libc.math cimport sqrt
@@ -115,7 +116,7 @@ cdef inline Sums sums_between(
 
 
 cdef inline double above_gumbel(double luck) noexcept nogil:
-    """More than −ln(−ln luck), from a float's exponent alone. On few rows the logarithms would cost as much as a scan."""
+    """More than −ln(−ln luck), from a float's exponent alone. On few rows, logarithms cost as much as the scan."""
     return 0.7 * (1023 - (bits_of(1 - luck) >> 52))
 
 

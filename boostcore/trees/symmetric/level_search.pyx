@@ -134,8 +134,9 @@ cdef class LevelSearch(Job):
         while (n_bins - 1) >> shift > max(max_cells, <int>MIN_CELLS) and not is_set:
             shift += 1
         cdef int offset = draw(draw(self.level.key, column), 0) & ((1 << shift) - 1)
-        cdef int n_cells = cell_of(n_bins - 1, shift, offset) + 1, length = VECTOR_BINS * divide_up(n_cells, VECTOR_BINS)
-        return CoarseColumn(column, n_bins, self.directions[column], is_set, shift, offset, n_cells, length, cells, NULL)
+        cdef int n_cells = cell_of(n_bins - 1, shift, offset) + 1, direction = self.directions[column]
+        cdef int length = VECTOR_BINS * divide_up(n_cells, VECTOR_BINS)
+        return CoarseColumn(column, n_bins, direction, is_set, shift, offset, n_cells, length, cells, NULL)
 
     cdef Py_ssize_t lay_out(self, Py_ssize_t number, packed_t* cells, CoarseColumn* coarse) noexcept nogil:
         """Fill `coarse` with the columns of a slice, one after another in `cells`, and return how many they are."""

@@ -8,7 +8,9 @@ import dataclasses
 import math
 import time
 
-from boostcore.boosting.auto_parameters import (
+from boostcore.boosting.auto.held_out_fits import HeldOutFits, HoldOut
+from boostcore.boosting.auto.pilots import Finding, Pilot, pilot_hold_outs, race_growths
+from boostcore.boosting.auto.rules import (
     MAX_ROUNDS,
     PLAIN_RATE,
     PLAIN_ROUNDS,
@@ -19,9 +21,7 @@ from boostcore.boosting.auto_parameters import (
     longest_rate,
     resolve_auto,
 )
-from boostcore.boosting.held_out_fits import HeldOutFits, HoldOut
 from boostcore.boosting.parameters import TrainingParameters
-from boostcore.boosting.pilots import Finding, Pilot, pilot_hold_outs, race_growths
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.training.rounds import History
 

@@ -7,14 +7,14 @@ the held-out loss stops falling. On a large table they also race the two growths
 import dataclasses
 import math
 
-from boostcore.boosting.auto_parameters import (
+from boostcore.boosting.auto.held_out_fits import Curves, HeldOutFits, HoldOut, hold_outs_of
+from boostcore.boosting.auto.rules import (
     MANY_ROWS,
     MAX_ROUNDS,
     full_category_penalty,
     has_large_trees,
     longest_rate,
 )
-from boostcore.boosting.held_out_fits import Curves, HeldOutFits, HoldOut, hold_outs_of
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.data.tables.targets import group_numbers

@@ -1,0 +1,1 @@
+"""Settles each "auto" of gradient boosting: by rules on the shape of the table, and by pilots on held-out rows."""
