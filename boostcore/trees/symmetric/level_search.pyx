@@ -25,10 +25,9 @@ from boostcore.trees.symmetric.drawn_rows cimport MAX_LEVELS, DrawnColumn, set_p
 from boostcore.trees.symmetric.level_scan cimport beats, cells_of, scan
 
 cdef enum:
-    # Updates of one cell wait for each other, and those of other columns fill the gaps. With many leaves few updates
-    # meet, and it matters more that a slice's cells stay in the first-level cache.
-    WIDE_SLICE = 4
-    NARROW_SLICE = 2
+    MAX_SLICE = 4
+    # Updates of one cell wait for each other, so a pass over the rows serves a whole slice, whose other columns fill
+    # the gaps. With many leaves few updates meet, and a pass serves only two, whose cells stay in the nearest cache.
     MANY_LEAVES = 8
     ROWS_PER_CELL = 4
     MIN_CELLS = 8
@@ -51,7 +50,7 @@ cdef class LevelSearch(Job):
         def words_of_slice(n_leaves):
             # A leaf also has the cells of missing values and of the two runs at the ends, and padding.
             length = max(most_categories, MIN_CELLS, min(MAX_CELLS // n_leaves, BIN_LIMIT)) + 2 * VECTOR_BINS
-            return 2 * n_leaves * length * widest_slice(n_leaves)
+            return 2 * n_leaves * length * MAX_SLICE
 
         n_words = max(map(words_of_slice, range(1, (1 << max(depth - 1, 0)) + 1)))
         self.cells = aligned_zeros((n_threads, VECTOR_BINS * divide_up(n_words, VECTOR_BINS)), np.uint64)
@@ -99,10 +98,9 @@ cdef class LevelSearch(Job):
         cdef double nanoseconds = 0.7 * n_rows * self.n_dense + 2.0 * n_stored + scan_nanoseconds * n_columns
         cdef int n_threads = threads_worth_using(nanoseconds, self.n_threads)
 
-        cdef Py_ssize_t widest = widest_slice(self.level.n_leaves)
-        self.n_slices, self.n_ranges = min(self.n_dense, n_threads * divide_up(self.n_dense, n_threads * widest)), 1
+        self.n_slices, self.n_ranges = min(self.n_dense, n_threads * divide_up(self.n_dense, n_threads * MAX_SLICE)), 1
         cdef double updates, fewest_updates = divide_up(self.n_dense, n_threads) * n_rows
-        for width in range(1, widest + 1 if self.n_dense and not self.n_sparse else 0):
+        for width in range(1, MAX_SLICE + 1 if self.n_dense and not self.n_sparse else 0):
             n_slices = divide_up(self.n_dense, width)
             n_ranges = n_threads // n_slices
             updates = width * n_rows // max(n_ranges, 1) + BARRIER_UPDATES + n_ranges * MAX_CELLS
@@ -111,7 +109,7 @@ cdef class LevelSearch(Job):
         return n_threads
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef CoarseColumn coarse[WIDE_SLICE]
+        cdef CoarseColumn coarse[MAX_SLICE]
         cdef Py_ssize_t i, width, first_sparse = (task - self.n_slices * self.n_ranges) * SPARSE_COLUMNS_PER_TASK
         if self.is_summed:
             self.search_summed(task, &self.found[thread])
@@ -148,7 +146,10 @@ cdef class LevelSearch(Job):
         return width
 
     cdef void sum_rows(self, const CoarseColumn* coarse, Py_ssize_t width, Py_ssize_t row_range) noexcept nogil:
-        cdef uint32_t words[WIDE_SLICE][BLOCK_ROWS]
+        if width > 2 and self.level.n_leaves >= MANY_LEAVES:
+            self.sum_rows(coarse + 2, width - 2, row_range)
+            width = 2
+        cdef uint32_t words[MAX_SLICE][BLOCK_ROWS]
         cdef row_t count, start = self.level.n_rows * row_range // self.n_ranges
         cdef row_t stop = self.level.n_rows * (row_range + 1) // self.n_ranges
         cdef Py_ssize_t i
@@ -165,7 +166,7 @@ cdef class LevelSearch(Job):
     cdef void search_summed(self, Py_ssize_t position, LevelSplit* best) noexcept nogil:
         """Move the cells of one dense column from the other row ranges into the first's, and scan those."""
         cdef Py_ssize_t row_range, i, number = ((position + 1) * self.n_slices - 1) // self.n_dense
-        cdef CoarseColumn in_slice[WIDE_SLICE]
+        cdef CoarseColumn in_slice[MAX_SLICE]
         self.lay_out(number, &self.cells[number * self.n_ranges, 0], in_slice)
         cdef const CoarseColumn* coarse = &in_slice[position - self.n_dense * number // self.n_slices]
         cdef Py_ssize_t n_words = 2 * self.level.n_leaves * coarse.length
@@ -205,10 +206,6 @@ cdef class LevelSearch(Job):
         memset(coarse.cells, 0, 2 * self.level.n_leaves * coarse.length * sizeof(packed_t))
 
 
-cdef inline Py_ssize_t widest_slice(Py_ssize_t n_leaves) noexcept nogil:
-    return WIDE_SLICE if n_leaves < MANY_LEAVES else NARROW_SLICE
-
-
 cdef inline uint16_t cell_of(bin_t bin, uint16_t shift, uint16_t offset) noexcept nogil:
     return 0 if bin == MISSING_BIN else 1 + (<uint16_t>(bin - 1 + offset) >> (shift & 7))
 
@@ -231,7 +228,7 @@ cdef inline void add_rows(
     cdef packed_t first, second
     for row in range(n_rows):
         first, second = pairs[2 * row], pairs[2 * row + 1]
-        for column in range(WIDE_SLICE):
+        for column in range(MAX_SLICE):
             if column == width:
                 break
             add_pair(cells + words[column][row], first, second)
