@@ -39,14 +39,15 @@ cdef inline ColumnSums group_sums(BinnedMatrix bins, double* histogram, Py_ssize
 cdef class RowAdder:
     cdef BinnedMatrix bins
     cdef Partition partition
-    cdef packed_t[:, ::1] cells        # a row for each thread, or two in 128 bits; all zero between tasks
+    cdef packed_t[:, ::1] cells        # a row for each slot, or two in 128 bits; all zero between uses
 
-    # A thread must finish or discard all of one accumulator's feature groups before it starts another.
-    cdef Accumulator start(self, Tile tile, double* sums, int thread) noexcept nogil
+    # All of an accumulator's feature groups must be finished, drained or discarded before its slot is used again.
+    cdef Accumulator start(self, Tile tile, double* sums, int slot) noexcept nogil
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Accumulator* partial) noexcept nogil
     cdef void finish(self, Accumulator* partial) noexcept nogil
-    # These two count feature groups from the tile's first.
+    # These three count feature groups from the tile's first.
     cdef void finish_group(self, Accumulator* partial, Py_ssize_t group, ColumnSums sums) noexcept nogil
+    cdef void drain_group(self, const Accumulator* partial, Py_ssize_t group, ColumnSums total) noexcept nogil
     cdef void discard_group(self, Accumulator* partial, Py_ssize_t group) noexcept nogil
 
     cdef PageRows rows_at(self, row_t page, row_t place, row_t count, Tile tile) noexcept nogil

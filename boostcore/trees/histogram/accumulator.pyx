@@ -41,15 +41,17 @@ ctypedef fused bits_t:
 
 @cython.final
 cdef class RowAdder:
-    def __init__(self, Partition partition, int n_threads):
+    """Has `n_slots` sets of cells, each for one accumulator at a time."""
+
+    def __init__(self, Partition partition, int n_slots, int n_threads):
         self.bins, self.partition = partition.sample.bins, partition
         self.bins.store_by_row(n_threads)
         widest = max(1, min(self.bins.n_groups, <Py_ssize_t>TILE_GROUPS))
-        self.cells = aligned_zeros((2 * n_threads, widest * GROUP_CELLS), np.uint64)
+        self.cells = aligned_zeros((2 * n_slots, widest * GROUP_CELLS), np.uint64)
 
-    cdef Accumulator start(self, Tile tile, double* sums, int thread) noexcept nogil:
+    cdef Accumulator start(self, Tile tile, double* sums, int slot) noexcept nogil:
         cdef int cell_words = 1 if self.partition.sample.is_64_bit else 2
-        return Accumulator(tile, &self.cells[cell_words * thread, 0], sums, 0, FLUSH_ROWS, 0)
+        return Accumulator(tile, &self.cells[cell_words * slot, 0], sums, 0, FLUSH_ROWS, 0)
 
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Accumulator* partial) noexcept nogil:
         """Add the leaf's rows `first` to `stop`, counted through the pages."""
@@ -140,6 +142,19 @@ cdef class RowAdder:
             self.flush(partial, group, sums)
         else:
             drain_pairs(cells, sums.length, COUNT_BITS, sums.gradients, sums.hessians, sums.counts)
+
+    cdef void drain_group(self, const Accumulator* partial, Py_ssize_t group, ColumnSums total) noexcept nogil:
+        """Empty a group's cells, and add to `total`, bin by bin, all that the accumulator has summed."""
+        cdef const double* flushed
+        cdef Py_ssize_t i
+        if self.partition.sample.is_64_bit:
+            empty_cells(<bits64_t>0, partial.cells + group * GROUP_CELLS, total, False)
+        else:
+            empty_cells(<bits128_t>0, partial.cells + 2 * group * GROUP_CELLS, total, False)
+        if (partial.flushed >> group) & 1:
+            flushed = self.sums_of(partial, group).gradients
+            for i in range(3 * total.length):
+                total.gradients[i] += flushed[i]
 
     cdef void discard_group(self, Accumulator* partial, Py_ssize_t group) noexcept nogil:
         cdef Py_ssize_t cell_words = 1 if self.partition.sample.is_64_bit else 2

@@ -17,16 +17,18 @@ cdef struct RowRange:
     node_t leaf
     row_t start, stop
     Tile tile
-    double* total            # the tile's part of the leaf's histogram
-    double* sums             # the same for the first range of a tile, and for the others a spare
-    Py_ssize_t length        # of either
+    double* histogram
     int64_t chunks_taken
-    char cache_line_padding[40]
+    int slot                  # of its own cells, which wait for the merger; or WHOLE, if it has all of the leaf's rows
+    Accumulator unfinished
+    char cache_line_padding[64]
 
 
 cdef class RangeMerger(Job):
+    cdef RowAdder adder
     cdef const RowRange* ranges
-    cdef Py_ssize_t n_ranges, n_slices
+    cdef Py_ssize_t n_ranges, n_cut
+    cdef Py_ssize_t[::1] first_ranges      # of each leaf and tile whose rows were cut
 
 
 cdef class HistogramBuilder(Job):
@@ -34,18 +36,18 @@ cdef class HistogramBuilder(Job):
     cdef RowAdder adder
     cdef RangeMerger merger
     cdef readonly Py_ssize_t length
-    cdef int max_tasks
+    cdef int n_threads, max_tasks, n_slots
     cdef bytearray request_storage, range_storage
     cdef Request* requests
     cdef RowRange* ranges
     cdef Py_ssize_t n_requests, n_ranges
     cdef Py_ssize_t[::1] first_ranges      # by task
-    cdef double[:, ::1] spare_sums         # for each task but the first
+    cdef double[:, ::1] spare_sums         # for each task but the first, which may start within a leaf
 
     cdef void build(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
     cdef void request(self, node_t leaf, row_t n_rows, double* histogram) noexcept nogil
     cdef void build_requested(self) noexcept nogil
     cdef int cut_into_tasks(self) noexcept nogil
-    cdef void add_range(self, Request request, Tile tile, row_t start, row_t stop, int task) noexcept nogil
+    cdef void add_range(self, Request request, Tile tile, row_t start, row_t stop) noexcept nogil
     cdef void add_chunks(self, RowRange* rows, Accumulator* partial) noexcept nogil
     cdef void help_neighbours(self, Py_ssize_t own, Py_ssize_t step, Accumulator* partial) noexcept nogil
