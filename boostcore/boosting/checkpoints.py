@@ -29,7 +29,7 @@ _Path = str | os.PathLike[str]
 
 # A save writes every tree, so saving at a fixed interval would make a fit's time quadratic in its rounds. Beyond the
 # first rounds, a save therefore waits until the fit has worked for some multiple of the time that the last one took.
-_ALWAYS_SAVED_ROUNDS, _WORK_PER_SAVE = 200, 10
+_ALWAYS_SAVED_ROUNDS, _WORK_PER_SAVE = 100, 10
 
 
 class Checkpointer:

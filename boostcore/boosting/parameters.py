@@ -184,7 +184,7 @@ class BoostingParameters(RoundParameters, CommonParameters):
     checkpoint_every: Any = parameter(
         10,
         accept.whole_number(1),
-        "The rounds between checkpoints. After round 200, one is put off while saving takes over a tenth of the time.",
+        "The rounds between checkpoints. After round 100, one is put off while saving takes over a tenth of the time.",
         shapes_model=False,
     )
 

@@ -132,8 +132,8 @@ def saved_rounds(monkeypatch):
 def test_the_trees_that_are_saved_grow_in_step_with_the_fit(saved_rounds, tmp_path):
     rounds, tick = saved_rounds
     fit(tmp_path / "fit", [tick], n_estimators=2000, learning_rate=0.01, max_depth=1)
-    assert rounds[:20] == list(range(10, 201, 10))
-    assert sum(rounds[20:]) < 3 * 2000
+    assert rounds[:10] == list(range(10, 101, 10))
+    assert sum(rounds[10:]) < 3 * 2000
     assert all(later <= 2 * earlier + 10 for earlier, later in itertools.pairwise(rounds))
     assert rounds[-1] == 2000
 

@@ -126,7 +126,7 @@ def test_the_ridge_follows_the_size_of_the_hessian():
         (620_000, 100, {"max_leaf_nodes": 31}, 1.0),
         (100_000, 2, {"growth": "symmetric"}, 0.5),
         (400_000, 2, {"growth": "symmetric"}, 0.25),
-        (400_000, 100, {}, 0.5),
+        (400_000, 100, {"growth": "symmetric"}, 0.5),
     ],
 )
 def test_the_split_sample_grows_with_the_leaves_and_the_rarity_of_a_class(n_rows, period, params, rate):

@@ -125,13 +125,28 @@ def test_the_default_descent_reaches_the_penalised_optimum_in_columns_of_any_uni
 
 
 @pytest.mark.filterwarnings("error")
-def test_classes_that_are_apart_end_the_descent_early_and_about_where_stochastic_steps_lead():
+def test_classes_that_are_apart_end_the_descent_early_and_short_of_where_endless_steps_lead():
     features = np.random.default_rng(0).normal(size=(100, 80))
     labels = features[:, 0] > 0
     model, stochastic = (Classifier(tol=tol).fit(features, labels) for tol in (1e-5, None))
     assert model.n_iter_ < 100
     assert model.score(features, labels) == 1
-    assert np.linalg.norm(model.coef_) == pytest.approx(np.linalg.norm(stochastic.coef_), rel=0.25)
+    assert 0.5 < np.linalg.norm(model.coef_) / np.linalg.norm(stochastic.coef_) < 1
+
+
+def test_finishing_by_quasi_newton_steps_does_not_overfit_rare_categories():
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rng.normal(size=4000), rng.integers(0, 400, 4000)])
+    labels = rng.random(4000) < 0.1 * np.exp(table[:, 0] / 2)
+    finished, stochastic = (
+        Classifier(categorical_features=[1], max_iter=max_iter).fit(table[:2000], labels[:2000])
+        for max_iter in (1000, 90)
+    )
+    ours, theirs = (
+        -np.log(each.predict_proba(table[2000:])[np.arange(2000), labels[2000:] * 1]).mean()
+        for each in (finished, stochastic)
+    )
+    assert ours < 1.1 * theirs
 
 
 @methods
