@@ -67,6 +67,13 @@ def empty_columns(n_empty: int, folder: Path) -> Callable[[], Any]:
     return lambda: boostcore.GradientBoostingClassifier(n_jobs=1).fit(X, y).predict(X)
 
 
+def stored_values(n_stored: int, folder: Path) -> Callable[[], Any]:
+    shape, rng = (100_000, 1000), np.random.default_rng(0)
+    X = scipy.sparse.random_array(shape, density=n_stored / (shape[0] * shape[1]), format="csr", rng=rng)
+    estimator = _regressor(growth="symmetric", n_estimators=20, learning_rate=0.1)
+    return functools.partial(estimator.fit, X, X @ _noise(shape[1]))
+
+
 def _with_one_long_text(n_rows: int, length: int) -> Callable[[], Any]:
     texts = ["a"] * (n_rows - 1) + ["b" * length]
     return functools.partial(_regressor(n_estimators=1).fit, {"text": texts}, _noise(n_rows))
@@ -125,6 +132,7 @@ def descent_columns(n_columns: int, classify: bool) -> Callable[[], Any]:
 CASES = {
     "checkpoints": Case("Rounds, with checkpoints", 400, checkpointed_rounds),
     "empty-columns": Case("Empty sparse columns", 6500, empty_columns),
+    "stored-values": Case("Stored values of 100,000 × 1,000, in symmetric trees", 300_000, stored_values),
     "text-rows": Case("Rows of a list with one long text", 50_000, lambda n, _: _with_one_long_text(n, 5000)),
     "text-length": Case("Length of that text", 5000, lambda n, _: _with_one_long_text(50_000, n)),
     "csv-columns": Case("Columns of a CSV file of 200 rows", 300, lambda n, folder: _csv_file(200, n, folder)),

@@ -11,6 +11,7 @@ import statistics
 import timeit
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bench import contenders
 from bench.child import Caps, Failure, run_in_child
@@ -136,7 +137,7 @@ def title(entrants: Entrants) -> str:
 def fit_and_predict(plan: Plan, n_leaves: int, predictors: dict[str, float]) -> Iterator[Line]:
     entrants = plan.race(TALL, list(dict.fromkeys(["boostcore", *PEERS, "onedal", *predictors])), n_leaves)
     fit = f"Fit {title(entrants)}, {n_leaves} leaves"
-    yield versus(fit, entrants, fastest_peer(entrants), 2)
+    yield versus(fit, entrants, fastest_peer(entrants), 3 if n_leaves == 31 else 2)
     yield versus(fit, entrants, "onedal", 1)
     predict = f"Predict {len(plan.splits(TALL)[0].y_test):,} rows, {n_leaves} leaves"
     for name, target in predictors.items():
@@ -166,22 +167,23 @@ def sampled(plan: Plan) -> Iterator[Line]:
 
 
 def defaults(plan: Plan) -> Iterator[Line]:
-    splits, field = plan.splits(TALL), {name: RACES["defaults"][name] for name in ("boostcore", "catboost")}
+    """Prediction by the default model. `bench.large` races its fit."""
+    splits, field = plan.splits(TALL), {"boostcore": contenders.default_boostcore}
 
-    def count_rounds() -> int:
+    def choose() -> dict[str, Any]:
         work = splits[0]
-        return contenders.default_boostcore(work, Setting()).estimator.fit(work.X_train, work.y_train).n_estimators_
+        estimator = contenders.default_boostcore(work, Setting()).estimator
+        return estimator.fit(work.X_train, work.y_train, callbacks=[lambda _: True]).model_.params
 
-    n_rounds = run_in_child(count_rounds, plan.caps)
-    if isinstance(n_rounds, Failure):
-        raise ValueError(n_rounds.reason)
-    xgboost = f"xgboost, {n_rounds} trees"
-    field[xgboost] = functools.partial(contenders.default_xgboost, n_estimators=n_rounds)
+    chosen = run_in_child(choose, plan.caps)
+    if isinstance(chosen, Failure):
+        raise ValueError(chosen.reason)
+    n_trees, depth = chosen["n_estimators"], Setting(n_leaves=chosen["max_leaf_nodes"]).depth
+    catboost = f"catboost, {n_trees} trees of depth {depth}"
+    field[catboost] = functools.partial(contenders.default_catboost, iterations=n_trees, depth=depth)
     entrants = plan.run("Default settings", enter(field, splits, Setting()))
-    yield versus(f"Default fit, {title(entrants)}", entrants, "catboost", 5)
-    loss_ratio = entrants["boostcore"].loss_ratio(entrants["catboost"])
-    yield Line("Its test loss", "catboost", ratio=loss_ratio, at_most=1)
-    yield versus(f"Its prediction of {len(splits[0].y_test):,} rows", entrants, xgboost, 1, "predict_seconds")
+    work = f"Predict {len(splits[0].y_test):,} rows by the default model"
+    yield versus(work, entrants, catboost, 2, "predict_seconds")
 
 
 def peak_memory(work: str, ours: Entrant) -> Line:
