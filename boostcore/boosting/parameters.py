@@ -99,7 +99,7 @@ class BoostingParameters(RoundParameters, CommonParameters):
         "auto",
         accept.non_negative_number(also=AUTO),
         'What a split into two sets of categories must gain, in units of what the best sets gain by chance. "auto" is '
-        "1, or less where validation finds that better.",
+        "1, or from a quarter to 2 as validation suggests.",
     )
     max_leaf_nodes: Any = parameter(
         "auto",

@@ -39,7 +39,7 @@ class FirstDerivatives:
 
     @classmethod
     def of(cls, rows: TrainingRows) -> Self:
-        """Uses up the rows' gradients."""
+        """This overwrites the rows' gradients."""
         gradients, n_threads, comm = rows.gradients.ravel(), rows.n_threads, rows.shard.comm
         sizes, n_rows = summarise(gradients, n_threads, comm), rows.shard.n_rows
         mean_hessian = summarise(rows.hessians.ravel(), n_threads, comm).total / sizes.count

@@ -78,9 +78,10 @@ class TrainingRows(ScoredRows):
 
     def add_tree(self, leaves: RowLeaves, values: np.ndarray, output: int) -> None:
         """Add a tree to the scores. It has a value a node for this output, or one for every output."""
-        if values.size == len(values) * self.loss.n_outputs:
+        is_the_rounds_only_tree = values.size == len(values) * self.loss.n_outputs
+        if is_the_rounds_only_tree:
             self._put_off.append(ScoreUpdate(leaves, values, self._scores))
-        else:  # the round has more trees, which will need the `leaves`
+        else:  # the round's next tree will overwrite the `leaves`
             leaves.add_values(values, self._scores[output])
 
     def renew_derivatives(self) -> None:

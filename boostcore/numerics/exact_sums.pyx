@@ -1,4 +1,4 @@
-"""Sums over rows that do not depend on the order of the rows, and the one place where partial results meet.
+"""Sums over rows that do not depend on the order of the rows.
 
 Each value is scaled and rounded to a whole number, and whole numbers add exactly. Scales come from all the rows,
 never from one page, one thread or one process.
@@ -28,7 +28,7 @@ cdef enum:
 
 
 cdef class Reducer(Job):
-    """The reduce point: every sum or maximum over rows that shapes a model is completed by `reduce`."""
+    """Combines the sums and maxima that threads have found, each on its own rows."""
 
     def __init__(self, int n_parts, Py_ssize_t length, Py_ssize_t n_maxima=0):
         self.parts = aligned_zeros((n_parts, length), np.float64)
@@ -164,7 +164,7 @@ cdef class Summariser(Stage):
             self.found = self.reducer.complete(self.comm)
         else:
             self.found[:] = 0
-            self.reducer.reduce(&self.found[0], self.n_threads, 1)
+            self.reducer.reduce(&self.found[0], self.n_threads, self.n_threads)
         return 0
 
     cdef int read(self) except -1:

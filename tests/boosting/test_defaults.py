@@ -138,7 +138,7 @@ def test_the_split_sample_grows_with_the_leaves_and_the_rarity_of_a_class(n_rows
     ("classify", "best_round", "total_shrinkage"), [(False, 20, 11.25), (True, 50, 15), (True, 150, 63.75)]
 )
 def test_the_pilots_best_round_sets_the_total_shrinkage(classify, best_round, total_shrinkage, monkeypatch):
-    curves = held_out_fits.Curves([[abs(number - best_round)] for number in range(1, 151)], sign=1)
+    curves = held_out_fits.Curves([[abs(number - best_round)] for number in range(1, 151)])
     monkeypatch.setattr(held_out_fits.HeldOutFits, "run", lambda *_: curves)
     X, y = smooth_table(100)
     params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error").params

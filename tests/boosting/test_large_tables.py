@@ -43,6 +43,35 @@ def test_a_smooth_noisy_table_keeps_symmetric_trees_and_takes_few_rounds():
     assert params.n_estimators < 250
 
 
+def test_a_weak_signal_is_not_taken_for_a_tie():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2 * N_ROWS, 4))
+    fitted = GradientBoostingRegressor().fit(X, 0.07 * X[:, 0] + rng.normal(size=len(X)))
+    new_X = rng.normal(size=(5000, 4))
+    assert fitted.params_["growth"] == "symmetric"
+    assert np.var(fitted.predict(new_X) - 0.07 * new_X[:, 0]) < 0.07**2 / 4
+
+
+def test_a_ranking_that_still_improves_goes_further(monkeypatch):
+    curves = held_out_fits.Curves([[0.8]] * 55 + [[0.82]], higher_is_better=True)
+    monkeypatch.setattr(held_out_fits.HeldOutFits, "run", lambda *_: curves)
+    X, y = noisy_plane(N_ROWS)
+    data = Dataset(X, np.digitize(y, [0, 1]), query_id=np.arange(N_ROWS) // 10)
+    params = set_up(data, {"loss": "lambdarank", "growth": "best_first"}, FitInputs()).params
+    # What NDCG lacks of 1 fell by a tenth.
+    assert params.n_estimators * params.learning_rate == pytest.approx(0.35 * (2 * 56 + 5) * 1.8, rel=0.01)
+
+
+def test_a_custom_loss_keeps_the_usual_ridge():
+    def gamma(y, raw):
+        return 1 - y * np.exp(-raw), y * np.exp(-raw)
+
+    X, y = noisy_plane(N_ROWS)
+    given = {"growth": "best_first", "n_estimators": 20, "learning_rate": 0.1, "init": 9.0}
+    params = settled(X, np.exp(9 + y / 4), gamma, **given)
+    assert (params.max_leaf_nodes, params.l2_regularization) == (255, 1.5)
+
+
 def test_the_race_is_the_same_on_any_threads_and_its_parameters_reproduce_the_fit():
     X, y = lookup_table(N_ROWS)
     one, three = (GradientBoostingRegressor(n_estimators=8, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
@@ -91,7 +120,7 @@ def test_a_rare_class_or_copies_make_a_table_small():
 def test_the_pilots_curve_sets_the_rounds_and_the_guards_against_noise(
     losses, n_rounds, rate, split_subsample, category_penalty, monkeypatch
 ):
-    curves = held_out_fits.Curves([[loss] for loss in losses], sign=1)
+    curves = held_out_fits.Curves([[loss] for loss in losses])
     monkeypatch.setattr(held_out_fits.HeldOutFits, "run", lambda *_: curves)
     X, y = noisy_plane(N_ROWS)
     data = Dataset(np.column_stack([X, np.arange(N_ROWS) % 50]), y, categorical_features=[4])

@@ -27,23 +27,26 @@ def hold_outs_of(rows: Rows, folds: list[Fold]) -> list[HoldOut]:
 
 @dataclasses.dataclass(frozen=True)
 class Curves:
-    """By round and metric, the mean over the hold-outs. The first metric, times `sign`, is the loss."""
+    """By round and metric, the mean over the hold-outs. The first metric gives the loss."""
 
     means: list[list[float]]
-    sign: int
+    higher_is_better: bool = False
 
     @property
     def losses(self) -> list[float]:
-        return [math.inf if math.isnan(first) else self.sign * first for first, *_ in self.means]
+        return [self.loss_of(first) for first, *_ in self.means]
+
+    def loss_of(self, value: float) -> float:
+        """A metric that rises, such as NDCG or AUC, has a loss of what it lacks of 1."""
+        return math.inf if math.isnan(value) else 1 - value if self.higher_is_better else value
 
     @property
     def lowest(self) -> float:
         return min(self.losses, default=math.inf)
 
-    def best_round(self, tolerance: float = 0) -> int:
-        """Return the first round, counted from 1, whose loss is within a fraction of the lowest. It is 0 before any."""
-        lowest = self.lowest
-        good_enough = lowest + tolerance * abs(lowest) if math.isfinite(lowest) else lowest
+    def best_round(self, slack: float = 0) -> int:
+        """Return the first round, counted from 1, whose loss is within `slack` of the lowest. It is 0 before any."""
+        good_enough = self.lowest + slack
         return next((number for number, loss in enumerate(self.losses, start=1) if loss <= good_enough), 0)
 
 
@@ -66,7 +69,7 @@ class HeldOutFits:
             for rest, held in hold_outs
         ]
         self._metrics, self._n_earlier = metrics, problem.n_earlier_rounds
-        self.curves, self.seconds = Curves([], -1 if metrics[0].higher_is_better else 1), 0.0
+        self.curves, self.seconds = Curves([], metrics[0].higher_is_better), 0.0
 
     def run(self, wanted_rounds: Callable[[Curves], float], deadline: float) -> Curves:
         """Go on until there are as many rounds as are wanted, given those so far, or until the deadline."""
@@ -80,6 +83,10 @@ class HeldOutFits:
                 break
         self.seconds += time.monotonic() - started
         return curves
+
+    def present_loss(self) -> float:
+        values = [self._metrics[0].of(fit.validation) for fit in self._fits if fit.validation is not None]
+        return self.curves.loss_of(sum(values) / len(values))
 
     def _advance(self, fit: TreeBooster, numbers: range, deadline: float) -> list[list[float]]:
         assert fit.validation is not None

@@ -23,15 +23,17 @@ from boostcore.training.folds import Units
 
 N_FOLDS = 5
 _RACED_ROUNDS, _MAX_HEAD_START = 10, 10
-# Losses this near count as level. A high rate costs best-first trees more than the real fit's will.
-_LEVEL = 0.002
+# Best-first trees may trail by this fraction of the loss, since a pilot's high rate harms them the more.
+_RACE_TOLERANCE = 0.002
+# Where the signal is weak, a fraction of the loss could be all of it. So no tolerance exceeds this part of the gain.
+_MOST_OF_THE_GAIN = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
 class Pace:
     """A pilot boosts at `rate` until it is half as far again as its best round, and `patience` rounds more.
 
-    A loss within `tolerance` of the lowest counts as the best.
+    A loss within the fraction `tolerance` of the lowest counts as the best.
     """
 
     rate: float
@@ -75,19 +77,28 @@ class Pilot:
         metric = problem.metrics[0] if loss.is_custom else make_metric(params.loss, loss, n_classes, params)
         own_params = dataclasses.replace(params, learning_rate=self.rate, category_penalty=self.category_penalty)
         self._fits = HeldOutFits(problem, own_params, hold_outs, [metric])
+        self._first_loss = self._fits.present_loss() if self.pace.tolerance else math.inf
 
-    def run(self, n_rounds: int, deadline: float) -> float:
-        """Go on to so many rounds, and return the lowest loss."""
-        return self._fits.run(lambda _: n_rounds, deadline).lowest
+    def run(self, n_rounds: int, deadline: float) -> Curves:
+        """Go on to so many rounds, or until the deadline."""
+        return self._fits.run(lambda _: n_rounds, deadline)
+
+    def slack(self, curves: Curves, tolerance: float) -> float:
+        """Return how far above the lowest loss another still counts as level with it."""
+        if not math.isfinite(lowest := curves.lowest):
+            return 0.0
+        return max(min(tolerance * abs(lowest), _MOST_OF_THE_GAIN * (self._first_loss - lowest)), 0.0)
 
     def finish(self, deadline: float) -> "Finding":
         """Go on until the loss has clearly turned, or as far as the real fit's rounds could reach."""
         pace, n_rounds = self.pace, MAX_ROUNDS if self.params.n_estimators == "auto" else self.params.n_estimators
         max_rounds = min(math.ceil(n_rounds * longest_rate(n_rounds) / self.rate), pace.max_rounds)
-        curves = self._fits.run(
-            lambda so_far: min(1.5 * (so_far.best_round(pace.tolerance) - 1) + pace.patience, max_rounds), deadline
-        )
-        best_round = curves.best_round(pace.tolerance)
+
+        def best_of(curves: Curves) -> int:
+            return curves.best_round(self.slack(curves, pace.tolerance))
+
+        curves = self._fits.run(lambda so_far: min(1.5 * (best_of(so_far) - 1) + pace.patience, max_rounds), deadline)
+        best_round = best_of(curves)
         has_turned = best_round < 0.8 * len(curves.means)
         fall = _recent_fall(curves)
         # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
@@ -128,7 +139,7 @@ class Finding:
 
 def _recent_fall(curves: Curves) -> float:
     halfway = min(curves.losses[: (len(curves.means) + 1) // 2])
-    return 1 - curves.lowest / halfway if 0 < halfway < math.inf else 0.0
+    return (halfway - curves.lowest) / abs(halfway) if 0 < abs(halfway) < math.inf else 0.0
 
 
 def race_growths(
@@ -147,6 +158,8 @@ def race_growths(
     head_start = min(max(problem.loss.n_outputs, 2), _MAX_HEAD_START) if problem.loss.link.couples_outputs else 2
     for n_rounds in range(1, _RACED_ROUNDS + 1):
         to_match = steady.run(head_start * n_rounds, deadline)
-        if quick.run(n_rounds, deadline) <= to_match + _LEVEL * abs(to_match):
+        if len(to_match.means) < head_start * n_rounds:  # the deadline has passed
+            break
+        if quick.run(n_rounds, deadline).lowest <= to_match.lowest + steady.slack(to_match, _RACE_TOLERANCE):
             return quick
     return steady

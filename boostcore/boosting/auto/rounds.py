@@ -63,6 +63,9 @@ def settle_by_pilots(
         params = dataclasses.replace(params, category_penalty=found.category_penalty)
     if found.fall < _MAX_NOISY_FALL:
         params = guard_against_noise(params, given, problem)
+    # About half of a round goes to the split sample, of which the pilot's may have been thinner.
+    slower = (1 + params.split_subsample / pilot.params.split_subsample) / 2
+    found = dataclasses.replace(found, seconds_per_round=found.seconds_per_round * slower)
     return _choose_rounds(problem, params, found, deadline)
 
 

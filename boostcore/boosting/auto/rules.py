@@ -13,7 +13,7 @@ PLAIN_ROUNDS, PLAIN_RATE = 100, 0.1
 MAX_ROUNDS = 10_000
 # Fewer rows than this cannot spare any to choose by.
 MIN_TUNED_ROWS = 50
-# From here on, the defaults weigh what a round costs against what it gains.
+# From this many rows on, rounds are dear enough that the defaults take fewer and longer steps.
 MANY_ROWS = 100_000
 
 _MIN_HESSIAN = 1e-3
@@ -190,7 +190,9 @@ def _choose_for_best_first_trees(params: TrainingParameters, problem: BoostingPr
         and "auto" in (params.l2_regularization, params.max_features)
         and has_large_trees(params, problem)
     ):
-        ridge = max(_LARGE_TREE_RIDGE_ROWS * problem.first_derivatives().mean_hessian, _ridge(problem))
+        # A custom loss has no best constant, and its hessians at a score of 0 may be nothing like those of the fit.
+        mean_hessian = 0 if problem.loss.is_custom else problem.first_derivatives().mean_hessian
+        ridge = max(_LARGE_TREE_RIDGE_ROWS * mean_hessian, _ridge(problem))
         _choose(params, l2_regularization=ridge * _times_repeated(problem), max_features=_column_fraction(problem, 0.5))
 
 
@@ -212,7 +214,7 @@ def _hessian_unit(problem: BoostingProblem) -> float:
 def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> float:
     n_rows = problem.n_rows
     if params.growth == "symmetric":
-        if n_rows <= 4 * _SYMMETRIC_SAMPLE_SCALE:
+        if n_rows <= MANY_ROWS:
             return 0.5 if n_rows >= MIN_TUNED_ROWS else 1.0
         return _thin_sample(params, problem, _SYMMETRIC_SAMPLE_SCALE)
     # Small trees still need a good sample to tell the best features from the next best.

@@ -62,7 +62,7 @@ cdef class HistogramBuilder(Job):
         self.n_requests = 0
         if self.n_ranges:
             parallel_for(self, n_tasks, n_tasks)
-        if self.n_slots == self.n_threads:
+        if self.n_slots == self.n_threads:  # no leaf was cut between tasks
             return
         self.merger.n_ranges, self.merger.n_cut = self.n_ranges, 0
         for number in range(self.n_ranges):

@@ -19,7 +19,7 @@ cdef class Gradients:
 
 
 cdef inline const double* hessians_from(Gradients source, row_t start) noexcept nogil:
-    """The hessians of a block. Where they are all equal the first block serves, and stays in the cache."""
+    """The hessians from a row on. Where they are all equal the first rows' serve, and stay in the cache."""
     return &source.hessians[0 if source.has_equal_hessians else start]
 
 

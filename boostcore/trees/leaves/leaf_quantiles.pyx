@@ -26,6 +26,7 @@ WEIGHT_ROUNDING = ROUNDING
 cdef enum:
     # Where a residual lies against its bracket. The ends count apart, since any number of rows may tie there.
     BELOW, AT_LOW, WITHIN, AT_HIGH, ABOVE, N_ZONES
+    # Room for one residual that stands in for each zone outside the bracket.
     SPARE_PLACES = N_ZONES - 1
     # These keep the parts' counts a cache line apart.
     SPARE_LEAVES = CACHE_LINE // 8
@@ -147,7 +148,7 @@ cdef class Bracketing(ByLeaf):
 
     cdef double[:, ::1] find(self, double standard_errors):
         self.brackets, self.standard_errors = np.empty((2, self.n_leaves)), standard_errors
-        # The sample and the rows within the brackets are then about as many.
+        # Of n rows, a sample of n / s brackets about √(n s). Their sum is least where s is about the cube root of n.
         self.spacing = 1 + <row_t>cbrt(self.residuals.leaves.n_rows / <double>self.n_leaves)
         self.run_phases(self.residuals.leaves.n_rows // self.n_parts // self.spacing + 1)
         return self.brackets

@@ -30,7 +30,7 @@ cdef enum:
     TASKS_PER_THREAD = 4
     LINE_ROWS = 8       # the doubles in a cache line
 
-cdef struct Derivatives:
+cdef struct BlockDerivatives:
     # Of a block of rows, with the scales that make them whole.
     const double* gradients
     const double* hessians
@@ -84,7 +84,7 @@ cdef class LeafSums(Stage):
 
     cdef void add_block(self, row_t start, row_t n_rows, const node_t* leaves, int thread) noexcept nogil:
         cdef node_t room[BLOCK_ROWS]
-        cdef Derivatives block = Derivatives(
+        cdef BlockDerivatives block = BlockDerivatives(
             &self.source.gradients[start], hessians_from(self.source, start),
             self.source.gradient_summary.fine_scale, self.source.hessian_summary.fine_scale,
         )
@@ -166,7 +166,7 @@ cdef class VectorSteps(Job):
     cdef void sum_part(self, Py_ssize_t output, Py_ssize_t part) noexcept nogil:
         cdef node_t room[BLOCK_ROWS]
         cdef const node_t* leaves
-        cdef Derivatives block = Derivatives(NULL, NULL, self.scales[output, 0], self.scales[output, 1])
+        cdef BlockDerivatives block = BlockDerivatives(NULL, NULL, self.scales[output, 0], self.scales[output, 1])
         cdef row_t number, start, n_rows, n_blocks = divide_up(self.leaves.n_rows, BLOCK_ROWS)
         for number in range(n_blocks * part // self.n_parts, n_blocks * (part + 1) // self.n_parts):
             start = number * BLOCK_ROWS
@@ -208,7 +208,7 @@ cdef const node_t* within_bag(
 
 
 cdef inline void add_rows(
-    Derivatives block, row_t n_rows, const node_t* leaves, bint counts_rows, int64_t* cells
+    BlockDerivatives block, row_t n_rows, const node_t* leaves, bint counts_rows, int64_t* cells
 ) noexcept nogil:
     cdef int64_t units[BLOCK_ROWS][2]
     cdef row_t row, line
