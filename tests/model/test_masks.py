@@ -59,8 +59,9 @@ def test_the_router_finds_the_leaves_of_a_plain_walk(n_leaves, n_rules):
     assignment = LeafAssignment(BinColumns(BinTable.of(bins)), 2)
     for _ in range(3):
         nodes, root = random_tree(rng, n_leaves, *random_rules(rng, n_rules))
-        assignment.assign(nodes)
-        assert_array_equal(assignment.nodes(), nodes_reached(root, bins))
+        scores = np.zeros((1, 1100))
+        assignment.add_tree(nodes, np.arange(len(nodes), dtype=float), scores)
+        assert_array_equal(scores[0], nodes_reached(root, bins))
 
 
 def test_a_left_child_takes_over_its_parents_number_and_a_right_child_the_next():
