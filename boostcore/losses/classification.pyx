@@ -37,7 +37,7 @@ cdef class LogLoss(Loss):
     max_step = MAX_LOGIT_STEP
 
     @classmethod
-    def create(cls, n_classes):
+    def create(cls, n_classes, *values):
         return BinaryLogLoss() if n_classes == 2 else MulticlassLogLoss(n_classes)
 
 
@@ -118,7 +118,7 @@ cdef class Exponential(Loss):
     max_step = MAX_LOGIT_STEP / 2
 
     @classmethod
-    def create(cls, n_classes):
+    def create(cls, n_classes, *values):
         if n_classes != 2:
             raise ValueError(f"The exponential loss takes two classes, but the target y has {n_classes}. Use log_loss.")
         return cls()
@@ -153,7 +153,7 @@ cdef class Hinge(Loss):
         self.n_outputs = 1 if n_classes == 2 else n_classes
 
     @classmethod
-    def create(cls, n_classes):
+    def create(cls, n_classes, *values):
         return cls(n_classes)
 
     cdef void block_values(self, Block block, double* values) noexcept nogil:

@@ -87,7 +87,7 @@ class Poisson(Tweedie):
     parameters = ()
 
     @classmethod
-    def create(cls, n_classes):
+    def create(cls, n_classes, *values):
         return cls(1.0)
 
     def risks(self, total_losses, targets, weights):
@@ -102,5 +102,5 @@ class Gamma(Tweedie):
     parameters = ()
 
     @classmethod
-    def create(cls, n_classes):
+    def create(cls, n_classes, *values):
         return cls(2.0)
