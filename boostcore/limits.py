@@ -17,6 +17,8 @@ MAX_CATEGORIES = 2**16 - 1
 FEW_CATEGORIES = 32
 # In batches, every distinct value is counted in memory until the most frequent are known.
 MAX_COUNTED_CATEGORIES = 2**21
+# In the vocabulary of a column of text.
+MAX_WORDS = 2**15
 
 # Of rounds, leaves, levels and every other parameter that counts. Compiled loops hold them in 32 bits.
 MAX_COUNT = 2**31 - 1

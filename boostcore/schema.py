@@ -158,6 +158,11 @@ class Feature:
         return lengths.pop() if len(lengths) == 1 else 0
 
 
+def codes_in(own: Feature, other: Feature) -> list[int]:
+    """Return the code that `own` gives to each code of `other`. A category that it does not know counts as missing."""
+    return [MISSING_CODE, *map(own.code, other.categories)]
+
+
 _DETAILS: dict[str, Any] = {
     "order": tuple,
     "stand_ins": tuple,

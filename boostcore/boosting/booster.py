@@ -1,25 +1,57 @@
 """Gradient boosting: each round grows trees on the gradient of the loss, and a leaf model steps along them."""
 
+import dataclasses
+from typing import NamedTuple
+
 import numpy as np
 
-from boostcore.boosting.leaf_models import choose_leaf_model
+from boostcore.boosting.derive.learner import ExtendedTable
+from boostcore.boosting.leaf_models import LeafModel, choose_leaf_model
+from boostcore.boosting.mixture import member_parameters
 from boostcore.boosting.new_trees import NewTrees
 from boostcore.boosting.parameters import BoostingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.boosting.resume import digest_training, last_data, mark_data
 from boostcore.boosting.scored_rows import ScoredRows, TrainingRows
+from boostcore.data.rows.rows import Rows
+from boostcore.derived.derivation import Derivation
 from boostcore.limits import FEW_CATEGORIES
-from boostcore.model.joining import join, joint_schema
+from boostcore.model.joining import join, joint_schema, shift_features
 from boostcore.model.model import Model, parts_of
 from boostcore.model.predict.predictor import TreePredictor
+from boostcore.model.trees import LEAF
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Schema
 from boostcore.trees.assembly import assemble, disassemble, with_whole_groupings
+from boostcore.trees.core.constraints import Constraints
 from boostcore.trees.core.feature_plan import FeaturePlan
 from boostcore.trees.core.target_statistics import TargetStatistics
 from boostcore.trees.core.tree import BinnedTree
 from boostcore.trees.histogram.training_columns import OutputColumns, TrainingColumns
 from boostcore.trees.leaves.leaf_assignment import LeafAssignment
+
+
+class _Member(NamedTuple):
+    """One run of boosting on the training rows. A fit has one, or under mixed growth two that take the rounds in turn."""
+
+    rows: TrainingRows
+    new_trees: NewTrees
+    leaves: LeafModel
+
+
+class _RoutedRows(NamedTuple):
+    """Rows with what sends them through a tree."""
+
+    rows: ScoredRows
+    leaves: LeafAssignment
+    columns: OutputColumns
+
+    def add_tree(self, number: int, nodes: np.ndarray, values: np.ndarray) -> None:
+        """Add tree `number` to the scores. It has a value a node for its own output, or one for every output."""
+        scores = self.rows.scores
+        output = number % len(scores)
+        self.columns.select(output)
+        self.leaves.add_tree(nodes, values, scores if values.size > len(nodes) else scores[output])
 
 
 class TreeBooster:
@@ -31,31 +63,57 @@ class TreeBooster:
     n_rounds_on_other_data : how many of that model's first rounds were not.
     """
 
-    def __init__(self, problem: BoostingProblem, params: BoostingParameters) -> None:
-        self._problem = problem
-        self.training, self._features = _rows_and_features(problem, params)
-        leaf_model = choose_leaf_model(problem.loss, params.leaf_update, params.growth == "symmetric")
-        self._new_trees = NewTrees(self.training, self._features, params, leaf_model)
-        self._trees: list[BinnedTree] = []
+    def __init__(
+        self, problem: BoostingProblem, params: BoostingParameters, surveyed: np.ndarray | None = None
+    ) -> None:
+        """`surveyed` numbers the training rows whose scores `survey` is to give."""
+        self._problem, self._trees, self._followers = problem, list[BinnedTree](), list[_RoutedRows]()
+        rows, self._table, self._features = _rows_and_features(problem, params)
+        self._members = self._make_members(rows, params)
+        self._start, self._n_threads, self._per_round = rows.start, rows.n_threads, self._members[0].new_trees.per_round
         self._digest: str | None = None
-        self.validation = None
-        if problem.validation is not None:
-            n_threads = self.training.n_threads
-            self.validation = ScoredRows(problem.validation, problem.loss, self.training.start, n_threads)
-            bins, self._validation_columns = self._features.other_rows(problem.validation.columns)
-            self._validation_leaves = LeafAssignment(bins, n_threads)
+        self.validation = None if problem.validation is None else self._follow(problem.validation)
+        self._surveyed: np.ndarray | ScoredRows | None = None
+        if surveyed is not None and self._table.is_out_of_fold:
+            self._surveyed = self._follow(problem.training.take(surveyed))
+        elif surveyed is not None:
+            self._surveyed = problem.training.shard.take(surveyed)[0]
         self.on_same_data, self.n_rounds_on_other_data = False, 0
         if problem.earlier is not None:
             self._replay(problem.earlier)
-        by_feature = params.monotonic_cst
-        directions = None if by_feature is None else [by_feature[each] for each in self._features.plan.feature_of]
-        self._leaves = leaf_model(self.training, params.learning_rate, directions)
+
+    def _make_members(self, rows: TrainingRows, params: BoostingParameters) -> list[_Member]:
+        inputs = [recipe.inputs for recipe in self._problem.recipes]
+        constraints = Constraints(params.monotonic_cst, params.interaction_cst).extended(self._table.n_inputs, inputs)
+        params = dataclasses.replace(params, monotonic_cst=constraints.directions, interaction_cst=constraints.groups)
+        directions = constraints.directions and [
+            constraints.directions[each] for each in self._features.plan.feature_of
+        ]
+        members = list[_Member]()
+        for own in member_parameters(params):
+            own_rows = _training_rows(self._problem, params) if members else rows
+            leaf_model = choose_leaf_model(rows.loss, own.leaf_update, own.growth == "symmetric")
+            new_trees = NewTrees(own_rows, self._features, own, leaf_model)
+            members.append(_Member(own_rows, new_trees, leaf_model(own_rows, own.learning_rate, directions)))
+        return members
+
+    def _follow(self, rows: Rows) -> ScoredRows:
+        """Return rows whose scores will be kept as the model's."""
+        bins, columns = self._features.other_rows(self._table.columns_of(rows, self._n_threads))
+        scored = ScoredRows(rows, self._problem.loss, self._start, self._n_threads)
+        self._followers.append(_RoutedRows(scored, LeafAssignment(bins, self._n_threads), columns))
+        return scored
 
     def add_round(self, number: int) -> dict[str, float]:
-        trees, figures = self._leaves.fit_round(self._new_trees.grow, number)
-        self._trees += trees
+        n_members = len(self._members)
+        member = self._members[number % n_members]
+        trees, figures = member.leaves.fit_round(member.new_trees.grow, number)
         for tree_number, tree in enumerate(trees, start=number * len(trees)):
-            self._score_validation(tree_number, tree.nodes, tree.values)
+            self._trees.append(tree := tree if n_members == 1 else tree.with_values(tree.values / n_members))
+            for follower in self._followers:
+                follower.add_tree(tree_number, tree.nodes, tree.values)
+        if not self._problem.metrics:
+            return figures
         return {
             f"{name}_{metric.name}": metric.of(rows)
             for metric in self._problem.metrics
@@ -63,76 +121,109 @@ class TreeBooster:
             if rows is not None
         } | figures
 
+    @property
+    def training(self) -> ScoredRows:
+        """The training rows, with the mean of the members' scores."""
+        if len(self._members) == 1:
+            return self._members[0].rows
+        mean = ScoredRows(self._problem.training, self._problem.loss, self._start, self._n_threads)
+        np.mean([member.rows.scores for member in self._members], axis=0, out=mean.scores)
+        return mean
+
+    def survey(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores that the model gives this process's surveyed rows, and their targets."""
+        if isinstance(self._surveyed, ScoredRows):
+            return self._surveyed.scores, self._surveyed.targets
+        rows = self.training
+        return rows.scores[:, self._surveyed], rows.targets[self._surveyed]
+
+    def gains_by_input(self) -> np.ndarray:
+        """Return the total gain of the new trees' splits. That of a derived feature counts for each of its inputs."""
+        columns, gains = (
+            np.hstack([tree.nodes["column"] for tree in self._trees]),
+            np.hstack([tree.gains for tree in self._trees]),
+        )
+        features = self._features.plan.feature_of[columns[columns != LEAF]]
+        totals = np.bincount(features, gains[columns != LEAF], self._table.columns.n_columns)
+        for position, recipe in enumerate(self._problem.recipes, start=self._table.n_inputs):
+            totals[list(recipe.inputs)] += totals[position] / len(recipe.inputs)
+        return totals[: self._table.n_inputs]
+
     def predictor(self, n_rounds: int) -> tuple[Schema, TreePredictor]:
         """Return the first rounds' trees over raw values, and the schema that they read those by."""
-        problem, start, per_round = self._problem, self.training.start, self._new_trees.per_round
-        schema, n_earlier = problem.binning.schema, problem.n_earlier_rounds
+        problem, start, per_round, plan = self._problem, self._start, self._per_round, self._features.plan
+        schema, n_earlier, derived = problem.binning.schema, problem.n_earlier_rounds, self._table.features
         new_trees = self._trees[: max(n_rounds - n_earlier, 0) * per_round]
-        trees = assemble(self._features.plan, start, new_trees, len(start) // per_round, n_earlier * per_round)
+        trees = assemble(plan, start, new_trees, len(start) // per_round, n_earlier * per_round)
         if problem.earlier is not None:
             earlier = parts_of(problem.earlier)
-            schema = joint_schema(earlier.schema, schema)
+            schema, n_inherited = joint_schema(earlier.schema, schema), self._n_inherited_features(problem.earlier)
+            inherited = Derivation(earlier.schema, earlier.derived[:n_inherited]).under(schema)
+            derived = inherited.features + Derivation(problem.binning.schema, derived).under(schema).features
+            trees = shift_features(trees, self._table.n_inputs, n_inherited)
             trees = join([(earlier.trees, earlier.schema), (trees, problem.binning.schema)], schema)
             replayed = range(self.n_rounds_on_other_data, n_earlier)
-            trees = with_whole_groupings(self._features.plan, trees.first_rounds(n_rounds), schema, replayed)
-        return schema, TreePredictor(trees, schema, mark_data(self.digest(), self.n_rounds_on_other_data))
+            trees = with_whole_groupings(plan, trees.first_rounds(n_rounds), schema, replayed)
+        return schema, TreePredictor(trees, schema, mark_data(self.digest(), self.n_rounds_on_other_data), derived)
 
     def digest(self) -> str:
         """Return a digest of the training data. All processes must ask together the first time."""
         # Not a cached_property, whose lock in Python 3.11 would stop Dask workers that are threads of one process.
         if self._digest is None:
-            self._digest = digest_training(self._features, self._problem.training, self.training.n_threads)
+            self._digest = digest_training(self._features, self._problem.training, self._n_threads)
         return self._digest
+
+    def _n_inherited_features(self, earlier: Model) -> int:
+        """On the same data, an earlier model's last derived features are this fit's own."""
+        return len(parts_of(earlier).derived) - len(self._table.features) * self.on_same_data
 
     def _replay(self, model: Model) -> None:
         """Bring the scores to where an earlier model leaves them."""
-        earlier, per_round = parts_of(model), self._new_trees.per_round
-        if earlier.trees.trees_per_round != per_round:
+        earlier, members = parts_of(model), self._members
+        if earlier.trees.trees_per_round != self._per_round:
             raise ValueError("With more than two classes, growth and leaf_update must stay as the model has them.")
         digest, n_other = last_data(model)
         self.on_same_data = digest == self.digest()
         if not self.on_same_data or n_other not in (0, self._problem.n_rounds_prescored):
             n_other = model.n_rounds
         self.n_rounds_on_other_data = n_other
-        if n_other:
-            self.training.restart_from_earlier_scores()
-            if self.validation is not None:
-                self.validation.restart_from_earlier_scores()
+        for each in [*members, *self._followers] if n_other else ():
+            each.rows.restart_from_earlier_scores()
         if n_other < model.n_rounds:
             # Through the bins, since a Dataset may no longer have its values.
-            (learner, columns), first = self._new_trees.learners[0], n_other * per_round
+            first, n_inputs = n_other * self._per_round, self._table.n_inputs
             trees = join([(earlier.trees, earlier.schema)], self._problem.binning.schema)
+            trees = shift_features(trees, n_inputs + (n_inherited := self._n_inherited_features(model)), -n_inherited)
             for number, (nodes, values) in enumerate(disassemble(self._features.plan, trees, first), start=first):
-                _add_tree(self.training, learner.assignment, columns, number, nodes, values)
-                self._score_validation(number, nodes, values)
-
-    def _score_validation(self, number: int, nodes: np.ndarray, values: np.ndarray) -> None:
-        if self.validation is not None:
-            _add_tree(self.validation, self._validation_leaves, self._validation_columns, number, nodes, values)
+                member = members[number // self._per_round % len(members)]
+                learner, columns = member.new_trees.learners[0]
+                _RoutedRows(member.rows, learner.assignment, columns).add_tree(number, nodes, values * len(members))
+                for follower in self._followers:
+                    follower.add_tree(number, nodes, values)
+        for member in members:
+            member.leaves.restart()
 
 
 def was_last_fitted_to(model: Model, problem: BoostingProblem, params: BoostingParameters) -> bool:
     """Return a booster's `on_same_data`, without making its learners or replaying the model."""
-    rows, features = _rows_and_features(problem, params)
+    rows, _, features = _rows_and_features(problem, params)
     return last_data(model)[0] == digest_training(features, problem.training, rows.n_threads)
 
 
-def _rows_and_features(problem: BoostingProblem, params: BoostingParameters) -> tuple[TrainingRows, TrainingColumns]:
-    """The columns that trees split on depend on the first gradients, by which many categories are put in order."""
-    seed, n_threads = params.random_state, count_threads(params.n_jobs)
+def _training_rows(problem: BoostingProblem, params: BoostingParameters) -> TrainingRows:
     init = params.init if problem.earlier is None else parts_of(problem.earlier).trees.start
     init = problem.best_constant() if init is None else init
-    rows = TrainingRows(problem.training, problem.loss, init, n_threads, params.subsample, seed)
+    n_threads = count_threads(params.n_jobs)
+    return TrainingRows(problem.training, problem.loss, init, n_threads, params.subsample, params.random_state)
+
+
+def _rows_and_features(
+    problem: BoostingProblem, params: BoostingParameters
+) -> tuple[TrainingRows, ExtendedTable, TrainingColumns]:
+    """The columns that trees split on depend on the first gradients, by which many categories are put in order."""
+    table, rows = problem.extended_table(count_threads(params.n_jobs)), _training_rows(problem, params)
     copies = problem.copies() if problem.most_categories > FEW_CATEGORIES else None
+    seed = params.random_state
     statistics = TargetStatistics(rows.gradients, rows.hessians, rows.shard, seed, copies, out_of_fold=True)
-    plan = FeaturePlan(problem.binning, problem.training.columns, statistics, n_threads)
-    return rows, TrainingColumns(plan, problem.training.columns, rows.shard.comm)
-
-
-def _add_tree(
-    rows: ScoredRows, leaves: LeafAssignment, columns: OutputColumns, number: int, nodes: np.ndarray, values: np.ndarray
-) -> None:
-    """Add tree `number` to the rows' scores. It has a value a node for its own output, or one for every output."""
-    output = number % len(rows.scores)
-    columns.select(output)
-    leaves.add_tree(nodes, values, rows.scores if values.size > len(nodes) else rows.scores[output])
+    plan = FeaturePlan(table.binning, table.columns, statistics, rows.n_threads)
+    return rows, table, TrainingColumns(plan, table.columns, rows.shard.comm)

@@ -58,6 +58,9 @@ class LeafModel:
         self.rows, self.learning_rate = rows, learning_rate
         self._directions = None if directions is None else np.array(directions, np.int8)
 
+    def restart(self) -> None:
+        """Take note that the rows' scores were set from outside."""
+
     def fit_round(self, grow: TreeSource, number: int) -> FittedRound:
         self.rows.renew_derivatives()
         return grow(number, self.set_leaves), {}
@@ -156,8 +159,10 @@ class BacktrackingLeaves(LeafModel):
 
     def __init__(self, rows: TrainingRows, learning_rate: float, directions: list[int] | None) -> None:
         super().__init__(rows, learning_rate, directions)
-        rows.take_derivatives(rows.scores)
         self._node_of_row = np.empty(rows.scores.shape, np.intp)
+
+    def restart(self) -> None:
+        self.rows.take_derivatives(self.rows.scores)
 
     def fit_round(self, grow: TreeSource, number: int) -> FittedRound:
         rows, steps = self.rows, np.zeros_like(self.rows.scores)

@@ -1,5 +1,6 @@
 """What a gradient-boosted fit takes: its parameters, which the estimators inherit, and its other inputs."""
 
+import math
 import os
 import time
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from boostcore.checks import validators as accept
 from boostcore.checks.parameters import AUTO, checked_where_used, parameter
 from boostcore.data.binning.bin_mapper import check_max_bins
 from boostcore.data.binning.binner import MAX_BINS
+from boostcore.derived.recipes import FAMILIES, check_families
 from boostcore.losses.registry import ALL_LOSSES, RegressionLossParameters
 from boostcore.model.model import Model
 from boostcore.training.common_parameters import CommonParameters, init_parameter
@@ -34,6 +36,9 @@ class FitInputs:
     # Those of a larger table, which the training rows need not all hold.
     classes: np.ndarray | None = None
     started: float = field(default_factory=time.monotonic)
+
+    def deadline(self, max_time: float | None) -> float:
+        return self.started + (max_time or math.inf)
 
 
 def check_metrics(name: str, value: Any) -> Any:
@@ -68,6 +73,17 @@ def _check_class_weight(name: str, value: Any) -> Any:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BoostingParameters(RoundParameters, CommonParameters):
+    effort: Any = parameter(
+        "standard",
+        accept.one_of("quick", "standard", "thorough"),
+        'How much time every "auto" spends on accuracy: "quick", "standard" or "thorough".',
+    )
+    derived_features: Any = parameter(
+        "auto",
+        check_families,
+        f"The families of features to derive, where held-out rows show a gain: a list from {', '.join(FAMILIES)}, or "
+        'False for none. "auto" follows `effort`.',
+    )
     n_estimators: Any = parameter(
         "auto",
         accept.whole_number(1, also=AUTO),
@@ -87,8 +103,9 @@ class BoostingParameters(RoundParameters, CommonParameters):
     init: Any = init_parameter()
     growth: Any = parameter(
         "auto",
-        accept.one_of("auto", "best_first", "symmetric"),
-        'Whether a tree always splits the leaf that gains most, or is "symmetric", with one split for a whole level.',
+        accept.one_of("auto", "best_first", "symmetric", "mixed"),
+        'Whether a tree always splits the leaf that gains most, or is "symmetric", with one split for a whole level. '
+        '"mixed" is the mean of a fit of each kind.',
     )
     split_noise: Any = parameter(
         "auto",

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from boostcore.boosting.derive.learner import ExtendedTable, FeatureLearner
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.resume import require_same_response
 from boostcore.boosting.scored_rows import TrainingRows
@@ -13,10 +14,12 @@ from boostcore.checks.validators import prefixing_errors
 from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.dataset import Dataset, state_of
 from boostcore.data.dataset_state import DatasetState
+from boostcore.data.rows.details import Details
 from boostcore.data.rows.rows import RawRows, Rows
 from boostcore.data.tables.containers import Table
 from boostcore.data.tables.offsets import offset_or_column
 from boostcore.data.tables.targets import relative_weights
+from boostcore.derived.recipes import Recipe
 from boostcore.losses.loss import Loss
 from boostcore.losses.registry import automatic_parameters, resolve_loss
 from boostcore.metrics.metrics import Metric, make_metric
@@ -62,6 +65,7 @@ class BoostingProblem:
     groups : the group or query of each training row, in all processes.
     folds : those of `cv`, if it is given.
     earlier : the model that the fit goes on from. The rows' `earlier_scores` are of its first `n_rounds_prescored`.
+    recipes : those of the derived features, which `learner` learns from the training rows.
     """
 
     task: Task
@@ -76,10 +80,23 @@ class BoostingProblem:
     earlier: Model | None
     n_rounds_prescored: int
     n_threads: int
+    recipes: tuple[Recipe, ...] = ()
+    learner: FeatureLearner | None = None
     # Each of these takes passes over the rows, and is kept once it is found. All processes must ask for one together.
-    _found_copies: list[np.ndarray | None] = field(default_factory=list, init=False)
-    _found_constant: list[np.ndarray] = field(default_factory=list, init=False)
-    _found_derivatives: list[FirstDerivatives] = field(default_factory=list, init=False)
+    _found_copies: list[np.ndarray | None] = field(default_factory=list)
+    _found_constant: list[np.ndarray] = field(default_factory=list)
+    _found_derivatives: list[FirstDerivatives] = field(default_factory=list)
+
+    def holding_out(self, rest: Rows, held: Rows | None) -> Self:
+        """Return the problem of some of the rows, from which alone it learns its derived features."""
+        learner = None if self.learner is None else FeatureLearner(rest, self.learner.setting)
+        unknown: dict[str, Any] = {"_found_copies": [], "_found_constant": [], "_found_derivatives": []}
+        return replace(self, training=rest, validation=held, metrics=[], learner=learner, **unknown)
+
+    def extended_table(self, n_threads: int) -> ExtendedTable:
+        if self.learner is None:
+            return ExtendedTable(self.binning, self.training.columns)
+        return self.learner.extend(self.recipes, n_threads)
 
     def copies(self) -> np.ndarray | None:
         """Return a number for each training row, the same for copies."""
@@ -207,7 +224,9 @@ def _read_validation(validation: Any, data: DatasetState, prescored: Model | Non
         given = RawRows.read(X, y, weights, offset_or_column(offset, data.binning.schema.offset), query_id)
         if given.table.n_rows == 0:
             raise ValueError("X has no rows.")
-        rows = given.with_columns(data.binning.apply(given.table, n_threads))
+        rows = given.with_columns(
+            data.binning.apply(given.table, n_threads), Details.of(given.table, data.binning.schema)
+        )
         rows = _with_scores(rows, [given.table], prescored, n_threads)
     else:
         raise TypeError("validation must be a Dataset, (X, y) or (X, y, sample_weight).")

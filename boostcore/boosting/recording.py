@@ -47,12 +47,16 @@ class Plan:
 class BoostingRun:
     """The `Ensemble` of a real fit. Nothing that it holds refers back to it, so its buffers go as soon as it does."""
 
-    def __init__(self, booster: TreeBooster, problem: BoostingProblem, plan: Plan) -> None:
-        self.booster, self.problem, self.params, self._plan = booster, problem, plan.params, plan
+    def __init__(self, problem: BoostingProblem, plan: Plan) -> None:
+        surveyed = surveyed_rows(problem.n_rows)
+        self.problem, self.params, self._plan = problem, plan.params, plan
+        self.booster, self._survey_shard = (
+            TreeBooster(problem, plan.params, surveyed),
+            problem.training.shard.take(surveyed)[1],
+        )
         self._classes = None if problem.task.classes is None else storable_classes(problem.task.classes)
-        self._surveyed, self._survey_shard = problem.training.shard.take(surveyed_rows(problem.n_rows))
         self._seen = [] if problem.earlier is None else list(parts_of(problem.earlier).provenance.seen)
-        booster.digest()  # now, since a callback may ask for the model while the other processes are busy
+        self.booster.digest()  # now, since a callback may ask for the model while the other processes are busy
 
     def early_stopping(self) -> EarlyStopping | None:
         """Return a new watcher of the first metric, which knows of any earlier rounds on the same rows."""
@@ -67,10 +71,9 @@ class BoostingRun:
     def add_round(self, number: int) -> dict[str, float]:
         metrics = self.booster.add_round(number)
         if number + 1 - self.booster.n_rounds_on_other_data in _SURVEYED_ROUNDS:
-            rows = self.booster.training
-            hashes = hash_scores(rows.scores[:, self._surveyed], rows.targets[self._surveyed])
+            hashes = self._survey_shard.allgather(hash_scores(*self.booster.survey()))
             self._seen = [each for each in self._seen if (each.n_rounds or 0) <= number]
-            self._seen.append(SeenRows.of_survey(self._survey_shard.allgather(hashes), rows.shard.n_rows, number + 1))
+            self._seen.append(SeenRows.of_survey(hashes, self.problem.n_rows, number + 1))
         return metrics
 
     def model(self, n_rounds: int, history: History) -> Model:

@@ -1,12 +1,13 @@
 """`refit`: the same splits, with leaves set from new data."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from boostcore.boosting.leaf_models import GrownTree, SetLeaves, choose_leaf_model
+from boostcore.boosting.mixture import member_parameters
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import make_tree_loss
 from boostcore.boosting.resume import require_same_response, stored_parameters
@@ -14,7 +15,7 @@ from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.checks.parameters import check_parameters
 from boostcore.data.binning.bin_table import NO_COLUMNS
 from boostcore.data.rows.rows import RawRows
-from boostcore.data.tables.containers import Table
+from boostcore.data.tables.numeric_reader import NumericReader
 from boostcore.data.tables.offsets import offset_or_column
 from boostcore.losses.registry import loss_type
 from boostcore.model.model import Model, parts_of, with_parts
@@ -78,29 +79,34 @@ def refit(
     loss = make_tree_loss(params, None if classes is None else len(classes), encoded)
     require_same_response(loss, model)
 
-    rows = TrainingRows(encoded, loss, params.init, n_threads)
-    source = _StoredTrees(parts, given.table, rows, params)
-    leaf_model = choose_leaf_model(loss, params.leaf_update, symmetric=parts.trees.value.shape[1] > 1)
-    leaves = leaf_model(rows, params.learning_rate, source.directions)
-    new = [tree for number in range(model.n_rounds) for tree in leaves.fit_round(source.grow, number)[0]]
+    cells, members = parts.predictor.reader(given.table, n_threads), []
+    for own in member_parameters(params):
+        rows = TrainingRows(encoded, loss, params.init, n_threads)
+        source = _StoredTrees(parts, cells, rows, own)
+        leaf_model = choose_leaf_model(loss, params.leaf_update, symmetric=parts.trees.value.shape[1] > 1)
+        members.append(partial(leaf_model(rows, own.learning_rate, source.directions).fit_round, source.grow))
+    new = [tree for number in range(model.n_rounds) for tree in members[number % len(members)](number)[0]]
 
     def joined(name: str) -> np.ndarray:
         return np.concatenate([np.empty(0), *(getattr(tree, name).ravel() for tree in new)])
 
-    values = joined("values").reshape(parts.trees.value.shape)
+    values = joined("values").reshape(parts.trees.value.shape) / len(members)
     trees = replace(parts.trees, start=rows.start, value=values, n_rows=joined("n_rows"), weight=joined("weights"))
     seen = SeenRows.of_table(given.table, parts.schema, encoded.target)
-    body = TreePredictor(trees, parts.schema)
+    body = TreePredictor(trees, parts.schema, derived=parts.derived)
     return with_parts(model, body=body, history={}, calibration=None, provenance=Provenance(seen=(seen,)))
 
 
 class _StoredTrees:
     """Its `grow` is a `TreeSource` that searches for no splits, but takes those of a model."""
 
-    def __init__(self, parts: ModelParts, table: Table, rows: TrainingRows, params: TrainingParameters) -> None:
-        self._parts, self._table, self._rows, self._params = parts, table, rows, params
-        self._nodes, feature_of_column, _ = restate_over_bytes(parts.trees, parts.schema)
-        by_feature = Constraints.read(params.monotonic_cst, None, parts.schema).directions
+    def __init__(self, parts: ModelParts, cells: NumericReader, rows: TrainingRows, params: TrainingParameters) -> None:
+        self._parts, self._cells, self._rows, self._params = parts, cells, rows, params
+        self._nodes, feature_of_column, _ = restate_over_bytes(parts.trees, parts.predictor.extended_schema)
+        constraints = Constraints.read(params.monotonic_cst, None, parts.schema)
+        by_feature = constraints.extended(
+            len(parts.schema.names), [each.recipe.inputs for each in parts.derived]
+        ).directions
         self.directions = None if by_feature is None else [by_feature[feature] for feature in feature_of_column]
 
     def grow(self, round_number: int, set_leaves: SetLeaves) -> list[BinnedTree]:
@@ -110,7 +116,8 @@ class _StoredTrees:
         old = self._parts.trees
         number = round_number * old.trees_per_round + output
         nodes = self._nodes[old.tree_starts[number] : old.tree_starts[number + 1]]
-        leaves = self._parts.predictor.leaves(self._table, range(number, number + 1), self._rows.n_threads)
+        leaves = np.empty((self._cells.n_rows, 1), np.int32)
+        self._parts.predictor.walker.find_leaves(self._cells, range(number, number + 1), leaves, self._rows.n_threads)
         node_of_row = leaves[:, 0].astype(np.intp)
         outputs = range(output, output + old.value.shape[1])  # all of them, for vector leaves
         trees = {each: self._newton_tree(nodes, node_of_row, each) for each in outputs}

@@ -1,6 +1,5 @@
 """From the parameters of a call to those of its booster: first what is given, and then what "auto" comes to."""
 
-import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from boostcore.boosting.auto.rules import (
 )
 from boostcore.boosting.booster import was_last_fitted_to
 from boostcore.boosting.checkpoints import ResumeState, digest_hold_outs
+from boostcore.boosting.derive.planning import families_of
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.boosting.recording import Plan
@@ -78,7 +78,7 @@ def stops_early(asked: TrainingParameters, *, has_validation: bool) -> bool:
 def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeState, inputs: FitInputs) -> Plan:
     """Settle every "auto": most by the shape of the data, and the rounds and the rate on held-out rows."""
     asked, earlier, checkpoint = replace(given.params, **problem.loss_parameters), resume.earlier, resume.checkpoint
-    deadline = inputs.started + (asked.max_time or math.inf)
+    deadline = inputs.deadline(asked.max_time)
     adds_rounds = inputs.init_model is not None and not inputs.warm_start
     if earlier is not None and is_auto(asked.n_estimators) and not (adds_rounds or asked.early_stopping):
         params = resolve_auto(replace(asked, n_estimators=planned_rounds(earlier)), problem)
@@ -89,10 +89,13 @@ def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeSta
         if resume.n_uncounted_rounds:
             params.n_estimators += resume.n_uncounted_rounds
 
+    if is_auto(params.derived_features):
+        params.derived_features = families_of(problem.recipes)
+
     folds, cv_history = problem.folds, History()
     if folds and checkpoint is not None and checkpoint.has_settled_rounds:
         folds, cv_history = [], checkpoint.validation_history
-    hold_outs = hold_outs_of(problem.training, folds)
+    hold_outs = hold_outs_of(problem, folds)
     rate_is_open = is_auto(params.learning_rate)
     params = settle_by_pilots(problem, params, asked, hold_outs, deadline)
     if rate_is_open and not is_auto(asked.n_estimators):

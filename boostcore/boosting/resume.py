@@ -35,7 +35,7 @@ def stored_parameters(model: Model) -> dict[str, Any]:
     """Return a gradient-boosted model's parameters, as `train` takes them."""
     require_boosted(model)
     # Only what a fit records is taken, so that a file cannot set others, such as the path that checkpoints go to.
-    recorded, defaults = model.params, model_shaping(TrainingParameters())
+    recorded, defaults = model.params, model_shaping(TrainingParameters(derived_features=False))
     stored = {name: recorded.get(name, default) for name, default in defaults.items() if name not in _NOT_REUSED}
     if isinstance(stored["class_weight"], list) and model.classes is not None:
         if len(stored["class_weight"]) != len(model.classes):
@@ -127,5 +127,7 @@ def require_kept_promises(params: TrainingParameters, earlier: Model) -> None:
         "monotonic_cst": any(new and new != old for new, old in directions),
         "interaction_cst": params.interaction_cst not in (None, stored["interaction_cst"]),
     }
+    if params.derived_features != "auto" and set(params.derived_features or ()) - set(stored["derived_features"] or ()):
+        raise ValueError("A fit that goes on from a model can derive only what that does. Leave derived_features out.")
     if changed := [name for name in is_changed if is_changed[name]]:
         raise ValueError(f"The earlier rounds were not fitted under this {changed[0]}. Leave it out, or fit afresh.")

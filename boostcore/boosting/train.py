@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from boostcore.boosting.booster import TreeBooster
 from boostcore.boosting.checkpoints import Checkpointer, ResumeState, load_resume_state
+from boostcore.boosting.derive.planning import plan_features
 from boostcore.boosting.parameters import FitInputs
 from boostcore.boosting.problem import BoostingProblem, prepare_problem
 from boostcore.boosting.recording import BoostingRun, Plan, recorded_parameters
@@ -82,13 +82,14 @@ def set_up(data: Dataset, user_params: Mapping[str, Any], inputs: FitInputs) -> 
     resume = load_resume_state(state_of(data), user_params.get("checkpoint_path"), inputs)
     given = read_parameters(state_of(data), user_params, resume, inputs)
     problem = prepare_problem(data, given.params, inputs, resume.earlier, resume.prescored)
+    problem = plan_features(problem, given.params, inputs.deadline(given.params.max_time))  # any scouts run here
     plan = resolve_parameters(problem, given, resume, inputs)  # any pilots run here
     return build_booster(problem, plan, resume, given.automatic)
 
 
 def build_booster(problem: BoostingProblem, plan: Plan, resume: ResumeState, automatic: frozenset[str]) -> BoostingRun:
     """Start where any earlier model ends, and make sure that this fit can go on from it."""
-    run = BoostingRun(TreeBooster(problem, plan.params), problem, plan)
+    run = BoostingRun(problem, plan)
     if resume.checkpoint is not None:
         resume.checkpoint.require_data(run.booster, problem, plan.provenance.hold_outs)
         resume.checkpoint.require_same_steps(problem, plan.params, resume.init_model)

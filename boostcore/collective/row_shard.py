@@ -53,6 +53,10 @@ class RowShard:
         lengths = np.diff(np.searchsorted(own, run_starts), append=len(own))
         return own, RowShard.of_runs(self.global_rows[run_starts], lengths, self.comm)
 
+    def own(self, per_row: np.ndarray) -> np.ndarray:
+        """Return this process's part of a vector that covers the rows of all."""
+        return per_row if self.global_rows is None else per_row[self.global_rows]
+
     def gather(self, per_row: np.ndarray) -> np.ndarray:
         """Return to the root the entries of all the rows, along the last axis. The others keep their own."""
         if self.global_rows is None or not (parts := self.comm.gather((self.global_rows, per_row))):

@@ -9,9 +9,11 @@ from boostcore.checks.validators import require
 from boostcore.data.binning.bin_mapper import Binning, check_max_bins, check_max_categories
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.dataset_state import DatasetState
+from boostcore.data.rows.details import Details, Texts, detailed_features
 from boostcore.data.rows.rows import Rows
 from boostcore.data.tables.labels import decode_labels, encode_labels, storable_classes
 from boostcore.data.tables.targets import check_target, distinct_labels, find_labels
+from boostcore.data.text.words import Corpus
 from boostcore.runtime.spill import allocate_on_disk
 from boostcore.schema import Kind, Schema
 from boostcore.storage.archive import Archive, write_archive
@@ -37,7 +39,10 @@ def write_dataset(file: IO[bytes], contents: DatasetState, on_disk: bool) -> Non
         **{name: np.asarray(getattr(rows.columns, name), dtype) for name, dtype in _SPARSE_TYPES.items()},
         **{name: getattr(rows, name) for name in _PER_ROW_TYPES if getattr(rows, name) is not None},
         **{f"column{position}": column for position, column in rows.columns.dense.items()},
+        **{f"seconds{position}": seconds for position, seconds in rows.details.seconds.items()},
     }
+    texts = {position: each.compact() for position, each in rows.details.texts.items()}
+    arrays |= {f"cell_of_row{position}": each.cell_of_row for position, each in texts.items()}
     if contents.kept is not None:
         arrays["has_weight"] = np.zeros(contents.n_given, np.uint8)
         arrays["has_weight"][contents.kept] = 1
@@ -49,6 +54,7 @@ def write_dataset(file: IO[bytes], contents: DatasetState, on_disk: bool) -> Non
         "max_categories": contents.max_categories,
         "target_type": target.dtype.str[1:],
         "labels": labels,
+        "cells": {str(position): each.corpus.cells for position, each in texts.items()},
         "on_disk": on_disk,
     }
     write_archive(file, header, arrays)
@@ -63,7 +69,8 @@ def read_dataset(file: IO[bytes], cache_dir: str | None, own_folder: str) -> Dat
         per_row = {
             name: archive.array(name, dtype) if name in archive else None for name, dtype in _PER_ROW_TYPES.items()
         }
-        rows = Rows(_read_columns(archive, binning, len(target)), target, **per_row)  # type: ignore[arg-type]
+        columns, details = _read_columns(archive, binning, len(target)), _read_details(archive, binning, len(target))
+        rows = Rows(columns, target, **per_row, details=details)  # type: ignore[arg-type]
         _check_rows(rows, binning.schema)
         n_given, kept = len(rows), None
         if "has_weight" in archive:
@@ -121,6 +128,21 @@ def _read_columns(archive: Archive, binning: Binning, n_rows: int) -> BinTable:
     in_order = (np.diff(columns * n_rows + rows) > 0).all() and ((rows >= 0) & (rows < n_rows)).all()
     require(in_order and (bins <= last_bins[columns]).all() and (zero_bins <= last_bins).all(), "a sparse cell")
     return BinTable(n_rows, dense, starts, rows, bins, zero_bins)
+
+
+def _read_details(archive: Archive, binning: Binning, n_rows: int) -> Details:
+    """Files of version 1 have none."""
+    dates, with_words = detailed_features(binning.schema)
+    seconds = {at: archive.array(f"seconds{at}", np.float64) for at in dates if f"seconds{at}" in archive}
+    require(all(each.shape == (n_rows,) for each in seconds.values()), "its dates")
+    texts = {}
+    for at in with_words:
+        if f"cell_of_row{at}" in archive:
+            cells, cell_of_row = archive.header["cells"][str(at)], archive.array(f"cell_of_row{at}", np.int32)
+            are_placed = cell_of_row.shape == (n_rows,) and cell_of_row.min() >= 0 and cell_of_row.max() < len(cells)
+            require(are_placed and type(cells) is list and all(type(cell) is str for cell in cells), "its texts")
+            texts[at] = Texts(Corpus(cells), cell_of_row)
+    return Details(seconds, texts)
 
 
 def _check_rows(rows: Rows, schema: Schema) -> None:

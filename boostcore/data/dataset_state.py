@@ -10,6 +10,7 @@ import numpy as np
 from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.rows.batch_binner import bin_tables
 from boostcore.data.rows.batches import Batches
+from boostcore.data.rows.details import Details
 from boostcore.data.rows.rows import RawRows, Rows
 from boostcore.data.tables.containers import Table
 from boostcore.data.tables.schema_inference import find_columns
@@ -44,7 +45,7 @@ class DatasetState:
         """Bin a table's rows. Only weighted trees read more bins than fit in a byte, or under None exact ones."""
         schema = given.infer_schema(categorical_features, max_categories)
         binning = Binning.learn(given.table, schema, max_bins, n_threads)
-        rows = given.with_columns(binning.apply(given.table, n_threads))
+        rows = given.with_columns(binning.apply(given.table, n_threads), Details.of(given.table, schema))
         return cls(binning, max_categories, rows, given.n_given, given.kept, source=(given.table, None))
 
     def with_schema(self, schema: Schema) -> Self:
@@ -79,5 +80,7 @@ class DatasetState:
                 "by pickling, saving or a subset of batches. Pass validation=(X, y), or make the Dataset afresh."
             )
         if isinstance(tables, list):
-            return dataclasses.replace(self.rows, columns=binning.apply(tables[0], n_threads))
-        return dataclasses.replace(self.rows, columns=bin_tables(binning, tables, len(self.rows), n_threads))
+            columns, details = binning.apply(tables[0], n_threads), Details.of(tables[0], binning.schema)
+        else:
+            columns, details = bin_tables(binning, tables, len(self.rows), n_threads)
+        return dataclasses.replace(self.rows, columns=columns, details=details)

@@ -1,6 +1,7 @@
 """Metrics, all weighted, and equal to scikit-learn's of the same name."""
 
 import functools
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,6 +41,10 @@ class Metric:
     name: str
     of: Callable[[Scored], float]
     higher_is_better: bool = False
+
+    def as_loss(self, value: float) -> float:
+        """A metric that rises, such as NDCG or AUC, has a loss of what it lacks of 1."""
+        return math.inf if math.isnan(value) else 1 - value if self.higher_is_better else value
 
 
 def make_metric(metric: Any, loss: Loss, n_classes: int | None, params: Any) -> Metric:

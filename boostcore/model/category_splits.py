@@ -9,7 +9,7 @@ import numpy as np
 
 from boostcore.model.predict.block_compiler import group_by_feature
 from boostcore.model.trees import GROUP_SET_BYTES, LEAF, NO_GROUPING, NO_SET, Trees, set_bytes
-from boostcore.schema import MISSING_CODE, Feature, Schema
+from boostcore.schema import MISSING_CODE, Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +56,3 @@ def category_splits(trees: Trees, schema: Schema) -> Iterator[CategorySplits]:
             n_bytes = set_bytes(n_categories) if grouping is None else GROUP_SET_BYTES
             sets = np.lib.stride_tricks.sliding_window_view(trees.category_sets, n_bytes)[trees.category_set[nodes]]
             yield CategorySplits(feature, nodes, grouping, sets)
-
-
-def codes_in(own: Feature, other: Feature) -> np.ndarray:
-    """Return the code that `own` gives to each code of `other`. A category that it does not know counts as missing."""
-    return np.array([MISSING_CODE, *map(own.code, other.categories)])

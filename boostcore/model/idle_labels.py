@@ -14,14 +14,13 @@ from boostcore.model.additive import Additive
 from boostcore.model.category_splits import category_splits
 from boostcore.model.joining import join
 from boostcore.model.predict.predictor import TreePredictor
-from boostcore.model.trees import Trees
 from boostcore.schema import Category, Feature, Kind, Schema, category_order, folded
 
 
 def drop_idle_labels(body: TreePredictor | Additive, schema: Schema) -> tuple[TreePredictor | Additive, Schema]:
     if schema.dialect is not None:  # Another library knows a label by its place in the whole list.
         return body, schema
-    needed = _needed_by_terms(body) if isinstance(body, Additive) else _needed_by_splits(body.trees, schema)
+    needed = _needed_by_terms(body) if isinstance(body, Additive) else _needed_by_trees(body, schema)
     features = {position: _keeping(schema.non_numbers[position], is_needed) for position, is_needed in needed.items()}
     changed = {position: each for position, each in features.items() if each != schema.non_numbers[position]}
     if not changed:
@@ -30,13 +29,16 @@ def drop_idle_labels(body: TreePredictor | Additive, schema: Schema) -> tuple[Tr
     if isinstance(body, Additive):
         return _with_fewer_indicators(body, lean, changed), lean
     is_split = np.isin(body.trees.feature, list(changed)).any()
-    return TreePredictor(join([(body.trees, schema)], lean) if is_split else body.trees, lean, body.fingerprint), lean
+    trees = join([(body.trees, schema)], lean) if is_split else body.trees
+    return TreePredictor(trees, lean, body.fingerprint, body.derivation.under(lean).features), lean
 
 
-def _needed_by_splits(trees: Trees, schema: Schema) -> dict[int, np.ndarray]:
+def _needed_by_trees(body: TreePredictor, schema: Schema) -> dict[int, np.ndarray]:
     """A split of a few categories keeps them all, so that a reader is told what lies on each side."""
     needed = {position: np.zeros(n_labels, bool) for position, n_labels in _label_counts(schema).items()}
-    for splits in category_splits(trees, schema):
+    for feature, is_told_apart in body.derivation.needed_labels():
+        needed[feature] |= is_told_apart | (len(is_told_apart) <= FEW_CATEGORIES)
+    for splits in category_splits(body.trees, schema):
         is_needed, is_parted = needed[splits.feature], splits.parted_from_missing()
         if splits.grouping is not None:
             is_needed |= is_parted[splits.grouping[1:]]

@@ -7,9 +7,9 @@ import numpy as np
 
 from boostcore.checks.messages import listed
 from boostcore.limits import MAX_CATEGORIES
-from boostcore.model.category_splits import category_splits, codes_in
+from boostcore.model.category_splits import category_splits
 from boostcore.model.trees import Trees, store_once
-from boostcore.schema import Feature, Schema, category_order
+from boostcore.schema import Feature, Schema, category_order, codes_in
 
 
 def joint_schema(earlier: Schema, later: Schema) -> Schema:
@@ -39,6 +39,13 @@ def _joint_feature(old: Feature, new: Feature) -> Feature:
     if len(categories) > MAX_CATEGORIES:
         raise ValueError(f"Column {old.name!r} would have more than {MAX_CATEGORIES} categories in all.")
     return dataclasses.replace(old, categories=tuple(categories))
+
+
+def shift_features(trees: Trees, first: int, shift: int) -> Trees:
+    """Renumber the features from `first` on, to make or to take back room for other derived ones."""
+    if not shift:
+        return trees
+    return dataclasses.replace(trees, feature=np.where(trees.feature >= first, trees.feature + shift, trees.feature))
 
 
 def join(parts: list[tuple[Trees, Schema]], schema: Schema) -> Trees:

@@ -15,7 +15,7 @@ import numpy as np
 from boostcore.checks.messages import attribute_hints, counted
 from boostcore.checks.validators import one_of, whole_number
 from boostcore.data.tables.containers import read_table
-from boostcore.data.tables.encoding import encode_column, encode_row
+from boostcore.data.tables.encoding import encode_column, encode_row, row_values
 from boostcore.data.tables.offsets import offsets_to_predict_with
 from boostcore.data.tables.row_order import require_same_order
 from boostcore.data.tables.schema_inference import find_columns
@@ -155,7 +155,10 @@ class Model:
             As for `predict`.
         """
         parts = self._parts
-        scores, source = parts.body.row_scores(encode_row(x, parts.schema)), parts.schema.offset
+        row = encode_row(x, parts.schema)
+        if parts.derived:
+            row = parts.predictor.derivation.extend_row(row, row_values(x, parts.schema))
+        scores, source = parts.body.row_scores(row), parts.schema.offset
         if offset is not None or source is not False:
             given = x[source] if offset is None and hasattr(x, "keys") and source in x else offset
             one_row = read_table(np.empty((1, 0)))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.derived.feature import DerivedFeature
 from boostcore.losses.links import Link
 from boostcore.model.additive import Additive
 from boostcore.model.idle_labels import drop_idle_labels
@@ -39,6 +40,10 @@ class ModelParts:
     @property
     def trees(self) -> Trees:
         return self.predictor.trees
+
+    @property
+    def derived(self) -> tuple[DerivedFeature, ...]:
+        return self.body.derivation.features if isinstance(self.body, TreePredictor) else ()
 
     @property
     def quantile_levels(self) -> list[float] | None:

@@ -22,6 +22,7 @@ cpdef enum Purpose:
     SPLIT_NOISE = 12
     CLASS_MIX = 13
     COPIES = 14
+    DERIVED = 15
 
 
 cdef inline uint64_t draw(uint64_t key, uint64_t number) noexcept nogil:

@@ -17,6 +17,7 @@ class Purpose(IntEnum):
     SPLIT_NOISE = 12
     CLASS_MIX = 13
     COPIES = 14
+    DERIVED = 15
 
 def stream_key(seed: int, purpose: Purpose, number: int) -> int: ...
 def uniforms(key: int, count: int) -> np.ndarray: ...

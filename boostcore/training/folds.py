@@ -74,10 +74,7 @@ class Units:
         return self._for_own_rows(self._shard.are_drawn(stream_key(seed, Purpose.CROSS_VALIDATION, 0), 1 / n_folds))
 
     def _for_own_rows(self, by_unit: np.ndarray) -> np.ndarray:
-        if self._unit_of_row is None:
-            return by_unit
-        own = self._row_shard.global_rows
-        return by_unit[self._unit_of_row if own is None else self._unit_of_row[own]]
+        return by_unit if self._unit_of_row is None else by_unit[self._row_shard.own(self._unit_of_row)]
 
 
 def copies_among(rows: Rows, n_threads: int = 1) -> np.ndarray | None:

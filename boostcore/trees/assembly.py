@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.model.category_splits import CategorySplits, category_splits, codes_in
+from boostcore.model.category_splits import CategorySplits, category_splits
 from boostcore.model.predict.block_compiler import group_by_feature
 from boostcore.model.predict.routing import BINNED_NODE
 from boostcore.model.trees import GROUP_SET_BYTES, LEAF, Trees, set_bytes, store_once
-from boostcore.schema import MISSING_CODE, Schema
+from boostcore.schema import MISSING_CODE, Schema, codes_in
 from boostcore.trees.core.feature_plan import FeaturePlan
 from boostcore.trees.core.tree import BinnedTree
 

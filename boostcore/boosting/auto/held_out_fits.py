@@ -9,7 +9,6 @@ from collections.abc import Callable
 from boostcore.boosting.booster import TreeBooster
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
-from boostcore.data.rows.rows import Rows
 from boostcore.metrics.metrics import Metric
 from boostcore.runtime.pool import parallel_map
 from boostcore.runtime.threads import count_threads
@@ -17,12 +16,12 @@ from boostcore.training.folds import Fold
 
 _ROUNDS_AT_ONCE = 10
 
-# The rows to train on, and those to score.
-HoldOut = tuple[Rows, Rows]
+# A problem of some of the training rows, whose validation rows are others of them.
+HoldOut = BoostingProblem
 
 
-def hold_outs_of(rows: Rows, folds: list[Fold]) -> list[HoldOut]:
-    return [(rows.take(rest), rows.take(held)) for rest, held in folds]
+def hold_outs_of(problem: BoostingProblem, folds: list[Fold]) -> list[HoldOut]:
+    return [problem.holding_out(*map(problem.training.take, fold)) for fold in folds]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,10 +63,7 @@ class HeldOutFits:
         has_functions = any(map(callable, [params.loss, *params.metrics]))
         self._n_concurrent = 1 if has_functions else min(rows.comm.max_concurrent_tasks(n_threads), len(hold_outs))
         params = dataclasses.replace(params, init=start, n_jobs=n_threads // self._n_concurrent)
-        self._fits = [
-            TreeBooster(dataclasses.replace(problem, training=rest, validation=held, metrics=[]), params)
-            for rest, held in hold_outs
-        ]
+        self._fits = [TreeBooster(hold_out, params) for hold_out in hold_outs]
         self._metrics, self._n_earlier = metrics, problem.n_earlier_rounds
         self.curves, self.seconds = Curves([], metrics[0].higher_is_better), 0.0
 

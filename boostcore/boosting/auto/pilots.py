@@ -45,7 +45,11 @@ class Pace:
 _USUAL_PACE = Pace(0.25, 150, 10, 0)
 # Large trees on a large table are dear, and their held-out loss is steady enough to be read from fewer rounds.
 # Symmetric ones gain less a round, for longer.
-_PACE_OF_LARGE_TREES = {"best_first": Pace(0.35, 56, 4, 0.002), "symmetric": Pace(0.35, 80, 8, 0.0005)}
+_PACE_OF_LARGE_TREES = {
+    "best_first": Pace(0.35, 56, 4, 0.002),
+    "symmetric": Pace(0.35, 80, 8, 0.0005),
+    "mixed": Pace(0.35, 160, 16, 0.0005),
+}
 
 
 def pilot_hold_outs(problem: BoostingProblem, seed: int) -> list[HoldOut]:
@@ -56,9 +60,9 @@ def pilot_hold_outs(problem: BoostingProblem, seed: int) -> list[HoldOut]:
     units = Units(rows.target, rows.shard, groups, copies, by_class=problem.task.classes is not None)
     if groups is None and copies is None and problem.n_rows >= MANY_ROWS:
         is_held = units.rough_fold(N_FOLDS, seed)
-        return [(rows.where(~is_held, problem.n_threads), rows.where(is_held, problem.n_threads))]
+        return [problem.holding_out(rows.where(~is_held, problem.n_threads), rows.where(is_held, problem.n_threads))]
     n_pilots = 4 if problem.n_rows < 2500 else 2 if problem.n_rows < MANY_ROWS else 1
-    return hold_outs_of(rows, units.folds(N_FOLDS, seed)[:n_pilots]) if len(units) >= N_FOLDS else []
+    return hold_outs_of(problem, units.folds(N_FOLDS, seed)[:n_pilots]) if len(units) >= N_FOLDS else []
 
 
 class Pilot:

@@ -125,7 +125,7 @@ def _unhurried_rate(problem: BoostingProblem, params: TrainingParameters, total_
     """A hard table gets both more and longer steps. On a large one each step is less noisy, and may be longer."""
     if not has_large_trees(params, problem):
         return math.sqrt(total_shrinkage) / 110
-    if params.growth == "symmetric":
+    if params.growth != "best_first":
         return math.sqrt(total_shrinkage) / (100 if problem.loss.link.couples_outputs else 50)
     return min(max(total_shrinkage / 250, PLAIN_RATE), 0.3)
 

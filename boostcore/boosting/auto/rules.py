@@ -43,17 +43,21 @@ def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> Trainin
     if params.growth == "auto":
         symmetric = wants_noise or (tuned and _suits_symmetric_trees(params, problem))
         params.growth = "symmetric" if symmetric else "best_first"
-    elif wants_noise and params.growth != "symmetric":
+    elif params.growth == "mixed" and problem.loss.link.couples_outputs:
+        raise ValueError(
+            'growth="mixed" needs two classes: with more, the two growths have different numbers of trees.'
+        )
+    elif wants_noise and params.growth == "best_first":
         raise ValueError(f'split_noise={given.split_noise} needs growth="symmetric". Set it to 0 for other trees.')
 
-    if params.growth == "symmetric":
-        _choose_for_symmetric_trees(params, problem)
-    else:
+    if params.growth == "best_first":
         _choose_for_best_first_trees(params, problem)
-    if tuned or params.growth == "symmetric":
+    else:  # a mixture has the parameters of its symmetric member
+        _choose_for_symmetric_trees(params, problem)
+    if tuned or params.growth != "best_first":
         _choose(params, max_features=_column_fraction(problem, 0.7))
         if params.l2_regularization == "auto":
-            params.l2_regularization = _ridge(problem) * _times_repeated(problem)
+            params.l2_regularization = _ridge(problem) * times_repeated(problem)
     _choose(params, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
     _choose(params, l2_regularization=0.0, max_features=1.0)
     if params.category_penalty == "auto":
@@ -81,7 +85,7 @@ def _most_leaves(params: TrainingParameters, problem: BoostingProblem) -> int:
 def _is_large(problem: BoostingProblem) -> bool:
     """Copies add nothing to a table's size, and neither do the rows that a rare class or some outliers outweigh."""
     return problem.n_rows >= MANY_ROWS and (
-        problem.first_derivatives().effective_rows / _times_repeated(problem) >= MANY_ROWS / 2
+        problem.first_derivatives().effective_rows / times_repeated(problem) >= MANY_ROWS / 2
     )
 
 
@@ -89,7 +93,7 @@ def guard_against_noise(
     params: TrainingParameters, given: TrainingParameters, problem: BoostingProblem
 ) -> TrainingParameters:
     """Adjust large best-first trees for a table on which noise, and not the number of rounds, limits the fit."""
-    if params.growth == "symmetric" or not has_large_trees(params, problem):
+    if params.growth != "best_first" or not has_large_trees(params, problem):
         return params
     params = copy.copy(params)
     if given.split_subsample == "auto":
@@ -101,10 +105,10 @@ def guard_against_noise(
 
 
 def full_category_penalty(problem: BoostingProblem) -> float:
-    return _times_repeated(problem) if problem.most_categories > 2 else 1.0
+    return times_repeated(problem) if problem.most_categories > 2 else 1.0
 
 
-def _times_repeated(problem: BoostingProblem) -> float:
+def times_repeated(problem: BoostingProblem) -> float:
     """The rows for each different row. Chance gains that many times more than it would without copies."""
     copies = problem.copies()
     return 1.0 if copies is None else problem.n_rows / (int(copies.max()) + 1)
@@ -149,10 +153,10 @@ def _suits_symmetric_trees(params: TrainingParameters, problem: BoostingProblem)
         return False
     if problem.n_rows > MAX_LISTED_ROWS or _takes_few_long_steps(params):
         return False
-    return params.leaf_update == "newton" and not _is_sparse(problem)
+    return params.leaf_update == "newton" and not is_sparse(problem)
 
 
-def _is_sparse(problem: BoostingProblem) -> bool:
+def is_sparse(problem: BoostingProblem) -> bool:
     columns = problem.training.columns
     return columns.n_columns >= _MIN_SPARSE_COLUMNS and columns.density(problem.training.comm) < _MAX_SPARSE_FRACTION
 
@@ -164,7 +168,7 @@ def _takes_few_long_steps(params: TrainingParameters) -> bool:
 
 
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingProblem) -> None:
-    n_rows, loss = int(problem.n_rows / _times_repeated(problem)), problem.loss
+    n_rows, loss = int(problem.n_rows / times_repeated(problem)), problem.loss
     depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link.couples_outputs else 4), 8)
     # A leaf that no penalty shrinks, as none does an exact one, needs rows of its own.
     is_shrunk = params.l2_regularization != 0 and loss.exact_leaves() is None
@@ -172,7 +176,7 @@ def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingPro
         params,
         max_leaf_nodes=2 ** (params.max_depth or depth),
         min_samples_leaf=1 if is_shrunk else min(max(n_rows // 50, 1), 20),
-        split_noise=_times_repeated(problem),
+        split_noise=times_repeated(problem),
     )
 
 
@@ -183,7 +187,7 @@ def _choose_for_best_first_trees(params: TrainingParameters, problem: BoostingPr
         _choose(params, max_leaf_nodes=None)
     if params.max_leaf_nodes == "auto":
         # Each leaf of a sparse table keeps a vast histogram.
-        wants_many = takes_newton_steps and _is_large(problem) and not _is_sparse(problem)
+        wants_many = takes_newton_steps and _is_large(problem) and not is_sparse(problem)
         params.max_leaf_nodes = _LARGE_TREE_LEAVES if wants_many else 31
     if (
         takes_newton_steps
@@ -193,7 +197,7 @@ def _choose_for_best_first_trees(params: TrainingParameters, problem: BoostingPr
         # A custom loss has no best constant, and its hessians at a score of 0 may be nothing like those of the fit.
         mean_hessian = 0 if problem.loss.is_custom else problem.first_derivatives().mean_hessian
         ridge = max(_LARGE_TREE_RIDGE_ROWS * mean_hessian, _ridge(problem))
-        _choose(params, l2_regularization=ridge * _times_repeated(problem), max_features=_column_fraction(problem, 0.5))
+        _choose(params, l2_regularization=ridge * times_repeated(problem), max_features=_column_fraction(problem, 0.5))
 
 
 def _column_fraction(problem: BoostingProblem, usual: float) -> float:
@@ -213,7 +217,7 @@ def _hessian_unit(problem: BoostingProblem) -> float:
 
 def _split_subsample(params: TrainingParameters, problem: BoostingProblem) -> float:
     n_rows = problem.n_rows
-    if params.growth == "symmetric":
+    if params.growth != "best_first":
         if n_rows <= MANY_ROWS:
             return 0.5 if n_rows >= MIN_TUNED_ROWS else 1.0
         return _thin_sample(params, problem, _SYMMETRIC_SAMPLE_SCALE)

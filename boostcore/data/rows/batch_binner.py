@@ -15,6 +15,7 @@ from boostcore.data.binning.bin_mapper import Binning
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import empty_bins
 from boostcore.data.rows.batches import Batch, Batches
+from boostcore.data.rows.details import Details, DetailsWriter
 from boostcore.data.rows.first_pass import Survey
 from boostcore.data.rows.rows import Rows
 from boostcore.data.tables.columns import factorize
@@ -78,25 +79,27 @@ class BatchBinner:
                         whole[..., own] = _sharing_equal_objects(part) if whole.dtype == object else part
                 yield given.table
 
-        columns = bin_tables(binning, tables(), n_rows, n_threads)
+        columns, details = bin_tables(binning, tables(), n_rows, n_threads)
         queries = None if query_ids is None else group_numbers(query_ids, "query_id")
-        return Rows(columns, target, weights, offsets, queries, shard=self._shard), kept
+        return Rows(columns, target, weights, offsets, queries, shard=self._shard, details=details), kept
 
 
-def bin_tables(binning: Binning, tables: Iterable[Table], n_rows: int, n_threads: int) -> BinTable:
-    """Return the bins of tables that have `n_rows` in all."""
+def bin_tables(binning: Binning, tables: Iterable[Table], n_rows: int, n_threads: int) -> tuple[BinTable, Details]:
+    """Return the bins and details of tables that have `n_rows` in all."""
     bins, start = iter(empty_bins(len(binning.thresholds), n_rows)), 0
+    details = DetailsWriter(binning.schema, n_rows)
     columns = [
         next(bins) if position in binning.thresholds else np.empty(n_rows, np.uint16)
         for position in range(len(binning.schema.names))
     ]
     with allocate_on_disk(None):
         for table in tables:
-            binned = binning.apply(table, n_threads)
+            binned, own = binning.apply(table, n_threads), slice(start, start + table.n_rows)
             for position, column in enumerate(columns):
-                column[start : start + table.n_rows] = binned.column(position)
-            start += table.n_rows
-    return BinTable.of(columns)
+                column[own] = binned.column(position)
+            details.write(table, own)
+            start = own.stop
+    return BinTable.of(columns), details.finish()
 
 
 def _common_type(by_process: list[set[np.dtype]]) -> np.dtype:

@@ -10,6 +10,7 @@ import numpy as np
 from boostcore.collective.communicator import Communicator
 from boostcore.collective.row_shard import RowShard
 from boostcore.data.binning.bin_table import BinTable
+from boostcore.data.rows.details import NO_DETAILS, Details
 from boostcore.data.tables.containers import SomeColumns, SparseTable, Table, read_table
 from boostcore.data.tables.indexing import take
 from boostcore.data.tables.offsets import read_offsets, require_finite
@@ -20,6 +21,7 @@ from boostcore.limits import check_dense_cells
 from boostcore.schema import Schema
 
 _UNSHARED = RowShard(-1)
+_VECTORS, _MATRICES = ("target", "weights", "queries", "lots"), ("offsets", "earlier_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,8 @@ class Rows:
     """Binned rows with their targets and weights, none of which is zero.
 
     `queries` are numbers. `offsets`, and the raw scores of a model that training goes on from, have a column a row.
-    The length counts this process's rows, and `shard.n_rows` those of all processes.
+    The length counts this process's rows, and `shard.n_rows` those of all processes. `details` and `lots` are for
+    derived features: see `boosting/derive/lots.py`.
     """
 
     columns: BinTable
@@ -37,6 +40,8 @@ class Rows:
     queries: np.ndarray | None = None
     earlier_scores: np.ndarray | None = None
     shard: RowShard = _UNSHARED
+    details: Details = NO_DETAILS
+    lots: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.shard is _UNSHARED:
@@ -56,15 +61,24 @@ class Rows:
     def where(self, mask: np.ndarray, n_threads: int = 1) -> Rows:
         return self._at(*self.shard.where(mask), n_threads)
 
+    def gathered(self) -> Rows:
+        """Return to the root the rows of all processes, in their order. The others keep their own."""
+        if not self.comm.is_distributed:
+            return self
+        shard = self.shard
+        columns = BinTable.of(shard.gather(self.columns.column(each)) for each in range(self.columns.n_columns))
+        per_row = {name: getattr(self, name) for name in (*_VECTORS, *_MATRICES)}
+        whole: dict[str, Any] = {name: shard.gather(each) for name, each in per_row.items() if each is not None}
+        return Rows(columns, **(per_row | whole), details=self.details.gathered(shard))
+
     def _at(self, own: np.ndarray, shard: RowShard, n_threads: int) -> Rows:
-        columns, target = self.columns.take(own, n_threads), take(self.target, own, n_threads)
-        weights, queries = (
-            None if each is None else take(each, own, n_threads) for each in (self.weights, self.queries)
+        per_row: dict[str, Any] = {name: getattr(self, name) for name in (*_VECTORS, *_MATRICES)}
+        for name, each in per_row.items():
+            if each is not None:
+                per_row[name] = take(each, own, n_threads) if name in _VECTORS else each.take(own, axis=1)
+        return Rows(
+            self.columns.take(own, n_threads), **per_row, shard=shard, details=self.details.take(own, n_threads)
         )
-        offsets, scores = (
-            None if each is None else each.take(own, axis=1) for each in (self.offsets, self.earlier_scores)
-        )
-        return Rows(columns, target, weights, offsets, queries, scores, shard)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,5 +126,5 @@ class RawRows:
         categorical = find_columns(self.table.all_names(), categorical_features, "categorical_features")
         return infer_schema(self.table, categorical, max_categories, self.offset_source, ordinal)
 
-    def with_columns(self, columns: BinTable) -> Rows:
-        return Rows(columns, self.target, self.weights, self.offsets, self.queries)
+    def with_columns(self, columns: BinTable, details: Details = NO_DETAILS) -> Rows:
+        return Rows(columns, self.target, self.weights, self.offsets, self.queries, details=details)

@@ -137,7 +137,7 @@ def encode_row(row: Any, schema: Schema) -> np.ndarray:
     """Return one row's features as float64, from an array, a sequence, or a mapping of names to values."""
     given = row
     if type(row) is not np.ndarray or row.ndim != 1:
-        row = _row_values(row, schema)
+        row = row_values(row, schema)
     if len(row) != len(schema.names):
         raise _wrong_shape(schema, (len(row),))
     if schema.dialect is not None:
@@ -156,7 +156,8 @@ def _encode_in_dialect(row: Any, schema: Schema, named: bool) -> np.ndarray:
     return np.concatenate([part.ravel() for part in encode_table(table, schema)], dtype=np.float64)
 
 
-def _row_values(row: Any, schema: Schema) -> list[Any]:
+def row_values(row: Any, schema: Schema) -> list[Any]:
+    """Return one row's cells in the order of the features."""
     if isinstance(row, np.void) and row.dtype.names and schema.named:
         row = {name: row[name] for name in row.dtype.names}
     if not isinstance(row, np.void) and (np.isscalar(row) or len(getattr(row, "shape", (1,))) != 1):

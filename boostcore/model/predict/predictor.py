@@ -2,15 +2,17 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from boostcore.checks.validators import require
 from boostcore.data.tables.containers import Table
-from boostcore.data.tables.encoding import encode_table
 from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.derived.derivation import Derivation
+from boostcore.derived.feature import DerivedFeature
+from boostcore.derived.stored import restore_derivation, store_derivation
 from boostcore.model.predict.block_compiler import compile_block_predictor
 from boostcore.model.predict.block_predictor import BlockPredictor
 from boostcore.model.predict.masked_trees import MAX_MASKED_LEAVES
@@ -34,33 +36,44 @@ FIRST_FORMAT_MARK = "v1_"
 
 
 class TreePredictor:
-    """The body of a tree model. `fingerprint` tells whether further training is on the same data."""
+    """The body of a tree model. `fingerprint` tells whether further training is on the same data.
+
+    The trees split on the features of `extended_schema`: the inputs of `schema`, and then the `derived` ones.
+    """
 
     KIND = "trees"
 
-    def __init__(self, trees: Trees, schema: Schema, fingerprint: str | None = None) -> None:
-        self.fingerprint = fingerprint
-        self.trees, self._schema = trees, schema
+    def __init__(
+        self, trees: Trees, schema: Schema, fingerprint: str | None = None, derived: Sequence[DerivedFeature] = ()
+    ) -> None:
+        self.trees, self.fingerprint, self.derivation = trees, fingerprint, Derivation(schema, tuple(derived))
+        self.extended_schema = self.derivation.extended_schema(len(trees.start))
         self._splits_per_tree = len(trees.feature) // 2 // max(trees.n_trees, 1)
         self.n_outputs, self.n_rounds = len(trees.start), trees.n_trees // trees.trees_per_round
         self._is_forest = trees.pooling == "mean" and trees.trees_per_round == 1 and not trees.start.any()
         self.min_rounds = 0 if trees.pooling == "sum" else 1
 
     def first_rounds(self, n_rounds: int) -> "TreePredictor":
-        return TreePredictor(self.trees.first_rounds(n_rounds), self._schema, self.fingerprint)
+        derivation = self.derivation
+        return TreePredictor(
+            self.trees.first_rounds(n_rounds), derivation.schema, self.fingerprint, derivation.features
+        )
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return {"pooling": self.trees.pooling, "fingerprint": self.fingerprint}, store_trees(self.trees)
+        settings, arrays = store_derivation(self.derivation)
+        settings = {"pooling": self.trees.pooling, "fingerprint": self.fingerprint} | settings
+        return settings, store_trees(self.trees) | arrays
 
     @classmethod
     def restore(cls, archive: Archive, schema: Schema) -> "TreePredictor":
         trees = restore_trees(archive)
-        trees.validate(schema)
+        derivation = restore_derivation(archive, schema, trees.start.size)
+        trees.validate(derivation.extended_schema(trees.start.size))
         fingerprint = archive.header["fingerprint"]
         require(fingerprint is None or re.fullmatch(r"\w+(@[0-9]{1,10})?", fingerprint) is not None, "its fingerprint")
         if fingerprint is not None and archive.version == 1:
             fingerprint = FIRST_FORMAT_MARK + fingerprint
-        return cls(trees, schema, fingerprint)
+        return cls(trees, schema, fingerprint, derivation.features)
 
     @functools.cached_property
     def walker(self) -> Walker:
@@ -68,13 +81,13 @@ class TreePredictor:
 
     @functools.cached_property
     def _blocks(self) -> BlockPredictor:
-        return compile_block_predictor(self.trees, self._schema)
+        return compile_block_predictor(self.trees, self.extended_schema)
 
     def scores(self, table: Table, n_rounds: int, n_threads: int) -> np.ndarray:
         """Return the raw scores of the first rounds, shaped (outputs, rows)."""
         if self.trees.pooling == "median":
             return self._medians(table, n_rounds, n_threads)
-        reader, trees = self._reader(table), range(n_rounds * self.trees.trees_per_round)
+        reader, trees = self.reader(table, n_threads), range(n_rounds * self.trees.trees_per_round)
         if self._is_forest and not self._by_blocks(reader, trees):
             # The classes' probabilities are added row by row, which is also how they are returned.
             sums = self.walker.sum_by_row(reader, trees, n_threads)
@@ -87,7 +100,7 @@ class TreePredictor:
         return sums
 
     def row_scores(self, row: np.ndarray) -> np.ndarray:
-        """The same for one encoded row."""
+        """The same for one encoded row, with its derived features."""
         if self.trees.pooling == "median":
             return self._batch_medians(NumericReader([row[None]]), self.trees.n_trees, 1)[None]
         sums = self.trees.start.copy()
@@ -97,7 +110,7 @@ class TreePredictor:
     def stages(self, table: Table, n_threads: int) -> Iterator[np.ndarray]:
         """Yield the raw scores after each round."""
         sums, step = np.repeat(self.trees.start[:, None], table.n_rows, axis=1), self.trees.trees_per_round
-        reader = self._reader(table)
+        reader = self.reader(table, n_threads)
         for n_rounds in range(1, self.trees.n_trees // step + 1):
             if self.trees.pooling == "median":
                 yield self._medians(table, n_rounds, n_threads)
@@ -108,11 +121,12 @@ class TreePredictor:
     def leaves(self, table: Table, trees: range, n_threads: int) -> np.ndarray:
         """Return the node that each row ends in, shaped (rows, trees)."""
         leaves = np.empty((table.n_rows, len(trees)), np.int32)
-        self.walker.find_leaves(self._reader(table), trees, leaves, n_threads)
+        self.walker.find_leaves(self.reader(table, n_threads), trees, leaves, n_threads)
         return leaves
 
-    def _reader(self, table: Table) -> NumericReader:
-        return NumericReader(encode_table(table, self._schema))
+    def reader(self, table: Table, n_threads: int) -> NumericReader:
+        """Return all that the trees split on."""
+        return NumericReader(self.derivation.encode(table, n_threads))
 
     def _by_blocks(self, reader: NumericReader, trees: range) -> bool:
         min_rows = max(_MIN_BLOCK_ROWS, self._splits_per_tree // _MAX_SPLITS_PER_ROW)
@@ -132,7 +146,7 @@ class TreePredictor:
 
     def _medians(self, table: Table, n_trees: int, n_threads: int) -> np.ndarray:
         medians, step = np.empty((1, table.n_rows)), max(_MEDIAN_BATCH_CELLS // n_trees, 1)
-        parts = encode_table(table, self._schema)
+        parts = self.derivation.encode(table, n_threads)
         for start in range(0, table.n_rows, step):
             reader = NumericReader([part[start : start + step] for part in parts])
             medians[0, start : start + step] = self._batch_medians(reader, n_trees, n_threads)

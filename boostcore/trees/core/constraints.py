@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,19 @@ class Constraints:
             return None
         names = set(schema.names)
         return [[schema.names[each] if str(each) in names else each for each in group] for group in self.groups]
+
+    def permits(self, inputs: Collection[int]) -> bool:
+        """Whether a feature may be derived from these. It could not be trusted to keep an input's direction."""
+        is_free = self.directions is None or not any(self.directions[each] for each in inputs)
+        return is_free and (self.groups is None or any(set(inputs).issubset(group) for group in self.groups))
+
+    def extended(self, n_inputs: int, derived_from: Sequence[Collection[int]]) -> "Constraints":
+        """Return the constraints with some derived features, each of which joins the groups that have all its inputs."""
+        derived = list(enumerate(map(set, derived_from), start=n_inputs))
+        return Constraints(
+            self.directions and self.directions + [0] * len(derived),
+            self.groups and [group + [at for at, inputs in derived if inputs.issubset(group)] for group in self.groups],
+        )
 
     def direction_array(self, n_features: int) -> np.ndarray:
         return np.array(self.directions or [0] * n_features, np.int8)

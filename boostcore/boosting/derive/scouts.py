@@ -1,0 +1,112 @@
+"""*Scouts* are small quick fits that each hold out some lots of a sample. A *trial* runs them with some recipes."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from boostcore.boosting.auto.effort import Effort
+from boostcore.boosting.auto.rules import resolve_auto
+from boostcore.boosting.booster import TreeBooster
+from boostcore.boosting.derive.lots import N_LOTS
+from boostcore.boosting.derive.source import values_on
+from boostcore.boosting.parameters import TrainingParameters
+from boostcore.boosting.problem import BoostingProblem
+from boostcore.boosting.scored_rows import TrainingRows
+from boostcore.derived.recipes import Recipe
+from boostcore.metrics.metrics import Metric
+from boostcore.runtime.pool import parallel_map
+
+_MAX_LEAVES = 64
+_ROUNDS_AT_ONCE, _PATIENCE = 3, 2
+# In time order there is one scout, which trains on the first so many lots.
+_EARLIER_LOTS = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The held-out rows' mean `loss`, their `scores` and derivatives by output, and the `gains` of each input's splits."""
+
+    loss: float
+    scores: np.ndarray
+    gradients: np.ndarray
+    hessians: np.ndarray
+    gains: np.ndarray
+
+
+class Scouts:
+    """`held` has every row that some scout holds out, and `held_rows` their numbers in the sample, scout by scout.
+
+    Their settings depend on few of the fit's own, so that `params_` finds the same features again.
+    """
+
+    def __init__(self, sample: BoostingProblem, params: TrainingParameters, metric: Metric, effort: Effort) -> None:
+        assert sample.learner is not None and sample.training.lots is not None
+        self._sample, self._metric, self._start = sample, metric, sample.learner.setting.start
+        masks = held_out_masks(sample.training.lots, sample.learner.setting.in_time_order, effort.n_scouts)
+        self._problems = [sample.holding_out(*map(sample.training.where, (~mask, mask))) for mask in masks]
+        self.held_rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
+        self.held = sample.training.take(self.held_rows)
+        self._n_concurrent = min(sample.n_threads, len(masks))
+        given = TrainingParameters(
+            n_estimators=effort.scout_rounds,
+            learning_rate=effort.scout_rate,
+            growth="symmetric",
+            early_stopping=False,
+            init=self._start,
+            monotonic_cst=params.monotonic_cst,
+            interaction_cst=params.interaction_cst,
+            random_state=params.random_state,
+            n_jobs=sample.n_threads // self._n_concurrent,
+        )
+        self._params = resolve_auto(given, sample)
+        self._params.max_leaf_nodes = min(self._params.max_leaf_nodes, _MAX_LEAVES)
+
+    def constant(self) -> Trial:
+        """Return the trial of no trees at all."""
+        rows = TrainingRows(self.held, self._sample.loss, self._start, self._sample.n_threads)
+        loss = self._metric.as_loss(self._metric.of(rows))
+        return Trial(loss, rows.scores, rows.gradients, rows.hessians, np.zeros(self.held.columns.n_columns))
+
+    def run(self, recipes: Sequence[Recipe]) -> Trial:
+        problems = [dataclasses.replace(problem, recipes=tuple(recipes)) for problem in self._problems]
+        scores, gains = zip(*parallel_map(self._fit, problems, self._n_concurrent), strict=True)
+        rows = TrainingRows(self.held, self._sample.loss, self._start, self._sample.n_threads)
+        rows.scores[:] = np.hstack(scores)
+        rows.take_derivatives(rows.scores)
+        loss = self._metric.as_loss(self._metric.of(rows))
+        return Trial(loss, rows.scores, rows.gradients, rows.hessians, np.sum(gains, axis=0))
+
+    def held_out_values(self, recipe: Recipe) -> np.ndarray:
+        """Return a feature for the `held` rows, as each scout learns it from its own training rows."""
+
+        def values_of(problem: BoostingProblem) -> np.ndarray:
+            assert problem.learner is not None and problem.validation is not None
+            (feature,) = problem.learner.extend([recipe], self._params.n_jobs).features
+            return values_on(feature, problem.validation)
+
+        return np.concatenate(parallel_map(values_of, self._problems, self._n_concurrent))
+
+    def _fit(self, problem: BoostingProblem) -> tuple[np.ndarray, np.ndarray]:
+        """Return the held-out scores at about the best round, and the inputs' gains."""
+        booster = TreeBooster(problem, self._params)
+        held = booster.validation
+        assert held is not None
+        best_loss, best_scores, n_worse = math.inf, held.scores.copy(), 0
+        for number in range(self._params.n_estimators):
+            booster.add_round(number)
+            if (self._params.n_estimators - 1 - number) % _ROUNDS_AT_ONCE:
+                continue
+            if (loss := self._metric.as_loss(self._metric.of(held))) < best_loss:
+                best_loss, best_scores, n_worse = loss, held.scores.copy(), 0
+            elif (n_worse := n_worse + 1) == _PATIENCE:
+                break
+        return best_scores, booster.gains_by_input()
+
+
+def held_out_masks(lots: np.ndarray, in_time_order: bool, n_scouts: int) -> list[np.ndarray]:
+    """Return the rows that each scout holds out, leaving out any scout that would have too few on either side."""
+    masks = [lots >= _EARLIER_LOTS] if in_time_order else [lots % n_scouts == each for each in range(n_scouts)]
+    return [mask for mask in masks if 0.5 < mask.mean() * N_LOTS < N_LOTS - 2]

@@ -1,0 +1,37 @@
+"""Mixed growth: the mean of two fits, one of symmetric trees and one of best-first trees, which err in different ways.
+
+Each *member* boosts on scores of its own. They take the rounds in turn, and the model holds their trees at half their values.
+"""
+
+import dataclasses
+from typing import TypeVar
+
+from boostcore.boosting.parameters import BoostingParameters
+
+_Parameters = TypeVar("_Parameters", bound=BoostingParameters)
+
+# A best-first tree of as many leaves fits far more closely, so it takes shorter steps and is held back more.
+BEST_FIRST_RATE = 0.45
+_PENALTY_FACTOR, _FEATURE_FACTOR, _MIN_LEAF_ROWS = 7, 0.6, 10
+
+
+def member_parameters(params: _Parameters) -> list[_Parameters]:
+    """Return the resolved parameters of each member. Any other growth has one."""
+    if params.growth != "mixed":
+        return [params]
+    symmetric = dataclasses.replace(params, growth="symmetric")
+    best_first = as_best_first(symmetric)
+    return [symmetric, dataclasses.replace(best_first, learning_rate=BEST_FIRST_RATE * params.learning_rate)]
+
+
+def as_best_first(symmetric: _Parameters) -> _Parameters:
+    """Return the parameters of best-first trees that overfit about as little."""
+    max_features = symmetric.max_features
+    return dataclasses.replace(
+        symmetric,
+        growth="best_first",
+        split_noise=0.0,
+        min_samples_leaf=max(symmetric.min_samples_leaf, _MIN_LEAF_ROWS),
+        l2_regularization=_PENALTY_FACTOR * symmetric.l2_regularization,
+        max_features=_FEATURE_FACTOR * max_features if isinstance(max_features, float) else max_features,
+    )

@@ -1,0 +1,6 @@
+import numpy as np
+
+from boostcore.data.text.words import Bags
+
+def score_cells(bags: Bags, weights: np.ndarray) -> np.ndarray: ...
+def credit_words(bags: Bags, amounts: np.ndarray, n_words: int) -> np.ndarray: ...
