@@ -6,29 +6,82 @@ from boostcore.derived.recipes import FAMILIES
 
 
 @dataclass(frozen=True)
-class Effort:
+class Pace:
+    """A pilot boosts at `rate` until it is half as far again as its best round, and `patience` rounds more.
+
+    A loss within the fraction `tolerance` of the lowest counts as the best.
     """
+
+    rate: float
+    max_rounds: int
+    patience: int
+    tolerance: float = 0
+
+
+@dataclass(frozen=True)
+class Search:
+    """How hard derived features are looked for.
+
     Attributes
     ----------
-    families : those of derived features that "auto" tries.
-    searched_rows : the most rows on which it tries them.
+    families : those that "auto" tries.
+    n_rows : the most rows on which it tries them.
     n_scouts, scout_rate, scout_rounds : how many fits make a trial, and at what rate for how many rounds at most.
-    n_searched_inputs : how many of the most useful inputs are combined with one another.
+    n_inputs : how many of the most useful inputs are combined with one another.
     n_picks, n_passes : the most features that a family adds at once, and how often it may do so.
     """
 
     families: tuple[str, ...]
-    searched_rows: int
+    n_rows: int
     n_scouts: int
     scout_rate: float
     scout_rounds: int
-    n_searched_inputs: int
+    n_inputs: int
     n_picks: int
     n_passes: int
 
 
+@dataclass(frozen=True)
+class Effort:
+    """One value of `effort`.
+
+    Attributes
+    ----------
+    pace : that of the pilots, but on a large table.
+    n_pilots : how many folds are held out in turn, by the rows that a table has fewer of. Any larger one has one.
+    challengers : the other settings that get pilots of their own, in turn. `challengers.py` has them.
+    rate_factor : multiplies the learning rate, and so divides the rounds.
+    """
+
+    search: Search
+    pace: Pace
+    n_pilots: dict[int, int]
+    challengers: tuple[str, ...]
+    rate_factor: float
+
+
 EFFORTS = {
-    "quick": Effort(("calendar", "words"), 2**14, 2, 0.4, 20, 8, 4, 1),
-    "standard": Effort(FAMILIES, 2**16, 2, 0.3, 35, 12, 10, 1),
-    "thorough": Effort(FAMILIES, 2**18, 5, 0.2, 100, 20, 10, 2),
+    "quick": Effort(
+        Search(
+            ("calendar", "words"), 2**13, n_scouts=2, scout_rate=0.4, scout_rounds=15, n_inputs=8, n_picks=4, n_passes=1
+        ),
+        Pace(0.4, 30, 4),
+        n_pilots={},
+        challengers=(),
+        rate_factor=3.0,
+    ),
+    "standard": Effort(
+        Search(FAMILIES, 2**16, n_scouts=2, scout_rate=0.3, scout_rounds=35, n_inputs=12, n_picks=10, n_passes=1),
+        Pace(0.25, 150, 10),
+        n_pilots={2500: 4, 30_000: 2},
+        challengers=("light_penalty",),
+        rate_factor=1.0,
+    ),
+    "thorough": Effort(
+        Search(FAMILIES, 2**17, n_scouts=5, scout_rate=0.25, scout_rounds=60, n_inputs=20, n_picks=10, n_passes=2),
+        Pace(0.2, 250, 15),
+        n_pilots={10_000: 4, 100_000: 2},
+        challengers=("light_penalty", "deeper", "mixed"),
+        rate_factor=0.6,
+    ),
 }

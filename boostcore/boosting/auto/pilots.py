@@ -7,6 +7,7 @@ the held-out loss stops falling. On a large table they also race the two growths
 import dataclasses
 import math
 
+from boostcore.boosting.auto.effort import EFFORTS, Pace
 from boostcore.boosting.auto.held_out_fits import Curves, HeldOutFits, HoldOut, hold_outs_of
 from boostcore.boosting.auto.rules import (
     MANY_ROWS,
@@ -27,41 +28,21 @@ _RACED_ROUNDS, _MAX_HEAD_START = 10, 10
 _RACE_TOLERANCE = 0.002
 # Where the signal is weak, a fraction of the loss could be all of it. So no tolerance exceeds this part of the gain.
 _MOST_OF_THE_GAIN = 0.05
-
-
-@dataclasses.dataclass(frozen=True)
-class Pace:
-    """A pilot boosts at `rate` until it is half as far again as its best round, and `patience` rounds more.
-
-    A loss within the fraction `tolerance` of the lowest counts as the best.
-    """
-
-    rate: float
-    max_rounds: int
-    patience: int
-    tolerance: float
-
-
-_USUAL_PACE = Pace(0.25, 150, 10, 0)
 # Large trees on a large table are dear, and their held-out loss is steady enough to be read from fewer rounds.
 # Symmetric ones gain less a round, for longer.
-_PACE_OF_LARGE_TREES = {
-    "best_first": Pace(0.35, 56, 4, 0.002),
-    "symmetric": Pace(0.35, 80, 8, 0.0005),
-    "mixed": Pace(0.35, 160, 16, 0.0005),
-}
+_PACE_OF_LARGE_TREES = {"best_first": Pace(0.35, 56, 4, 0.002), "symmetric": Pace(0.35, 80, 8, 0.0005)}
 
 
-def pilot_hold_outs(problem: BoostingProblem, seed: int) -> list[HoldOut]:
+def pilot_hold_outs(problem: BoostingProblem, params: TrainingParameters) -> list[HoldOut]:
     """Return more of them for fewer rows, and none where there are too few groups to divide."""
-    rows = problem.training
+    rows, seed = problem.training, params.random_state
     groups = None if problem.groups is None else group_numbers(problem.groups, "groups")
     copies = problem.copies() if groups is None else None
     units = Units(rows.target, rows.shard, groups, copies, by_class=problem.task.classes is not None)
     if groups is None and copies is None and problem.n_rows >= MANY_ROWS:
         is_held = units.rough_fold(N_FOLDS, seed)
         return [problem.holding_out(rows.where(~is_held, problem.n_threads), rows.where(is_held, problem.n_threads))]
-    n_pilots = 4 if problem.n_rows < 2500 else 2 if problem.n_rows < MANY_ROWS else 1
+    n_pilots = max((n for n_rows, n in EFFORTS[params.effort].n_pilots.items() if problem.n_rows < n_rows), default=1)
     return hold_outs_of(problem, units.folds(N_FOLDS, seed)[:n_pilots]) if len(units) >= N_FOLDS else []
 
 
@@ -70,7 +51,8 @@ class Pilot:
 
     def __init__(self, problem: BoostingProblem, params: TrainingParameters, hold_outs: list[HoldOut]) -> None:
         self.params, self._problem = params, problem
-        self.pace = _PACE_OF_LARGE_TREES[params.growth] if has_large_trees(params, problem) else _USUAL_PACE
+        self._is_large = has_large_trees(params, problem)
+        self.pace = _pace(params, self._is_large)
         self.rate = max(self.pace.rate, 0 if params.learning_rate == "auto" else params.learning_rate)
         self.category_penalty = params.category_penalty
         if self.category_penalty == "auto":
@@ -107,12 +89,13 @@ class Pilot:
         fall = _recent_fall(curves)
         # More rows and shorter steps both go further before they overfit, and too far costs classes the most.
         total_shrinkage = self.rate * (best_round * (2.0 if self._problem.task.classes is None else 1.1) + 5)
-        if pace is not _USUAL_PACE:  # such a pilot is short, and may end far from the turn
+        if self._is_large:  # such a pilot is short, and may end far from the turn
             total_shrinkage *= min(1 + 8 * fall, 3.0)
         elif not has_turned:
             total_shrinkage *= 1.5
         seconds_per_round = max(self._fits.seconds, 1e-9) / len(curves.means)
         return Finding(
+            self.params,
             self.rate,
             self.category_penalty,
             curves.lowest,
@@ -131,6 +114,7 @@ class Finding:
     `fall` is the fraction of the loss that its later half took off. `total_shrinkage` is the real fit's.
     """
 
+    params: TrainingParameters
     rate: float
     category_penalty: float
     loss: float
@@ -139,6 +123,14 @@ class Finding:
     fall: float
     total_shrinkage: float
     seconds_per_round: float
+
+
+def _pace(params: TrainingParameters, is_large: bool) -> Pace:
+    growth = "symmetric" if params.growth == "mixed" else params.growth
+    pace = _PACE_OF_LARGE_TREES[growth] if is_large else EFFORTS[params.effort].pace
+    if params.growth == "mixed":  # whose members have every other round
+        return dataclasses.replace(pace, max_rounds=2 * pace.max_rounds, patience=2 * pace.patience)
+    return pace
 
 
 def _recent_fall(curves: Curves) -> float:

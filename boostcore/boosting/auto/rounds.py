@@ -8,6 +8,8 @@ import dataclasses
 import math
 import time
 
+from boostcore.boosting.auto.challengers import challenge
+from boostcore.boosting.auto.effort import EFFORTS
 from boostcore.boosting.auto.held_out_fits import HeldOutFits, HoldOut
 from boostcore.boosting.auto.pilots import Finding, Pilot, pilot_hold_outs, race_growths
 from boostcore.boosting.auto.rules import (
@@ -25,11 +27,9 @@ from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.training.rounds import History
 
-LIGHT_CATEGORY_PENALTY = 0.25
 # Where a pilot's loss has all but stopped falling, it is noise that limits the fit.
 _MAX_NOISY_FALL = 0.03
-# With fewer categories, or more rows for each, the penalty makes too little difference to try two.
-_MIN_PENALISED_CATEGORIES, _MAX_PENALISED_ROWS = 8, 200
+_LONGEST_RATE = 0.35
 
 
 def settle_by_pilots(
@@ -46,7 +46,7 @@ def settle_by_pilots(
     needs_rounds, rival = "auto" in (params.n_estimators, params.learning_rate), _rival(problem, params, given)
     if not (needs_rounds or rival):
         return params
-    if not (hold_outs := hold_outs or pilot_hold_outs(problem, params.random_state)):
+    if not (hold_outs := hold_outs or pilot_hold_outs(problem, params)):
         return _without_pilots(problem, params)
 
     now = time.monotonic()
@@ -58,7 +58,8 @@ def settle_by_pilots(
         pilot = Pilot(problem, guard_against_noise(params, given, problem), hold_outs)
     if not needs_rounds:
         return params
-    found = _ask_pilots(problem, pilot, hold_outs, pilots_deadline)
+    found, changes = challenge(pilot.finish(pilots_deadline), given, problem, hold_outs, pilots_deadline)
+    params = dataclasses.replace(params, **changes)
     if params.category_penalty == "auto":
         params = dataclasses.replace(params, category_penalty=found.category_penalty)
     if found.fall < _MAX_NOISY_FALL:
@@ -89,19 +90,6 @@ def _without_pilots(problem: BoostingProblem, params: TrainingParameters) -> Tra
     return dataclasses.replace(params, **{name: plain[name] for name in plain if getattr(params, name) == "auto"})
 
 
-def _ask_pilots(problem: BoostingProblem, pilot: Pilot, hold_outs: list[HoldOut], deadline: float) -> Finding:
-    """Finish the pilot, and where it is worth it try one with a light `category_penalty` too.
-
-    The full penalty takes all that is left of the target for noise. In a panel, much of that is still signal.
-    """
-    findings, n_categories = [pilot.finish(deadline)], problem.most_categories
-    matters = n_categories > _MIN_PENALISED_CATEGORIES and problem.n_rows < _MAX_PENALISED_ROWS * n_categories
-    if pilot.params.category_penalty == "auto" and matters:
-        lighter = dataclasses.replace(pilot.params, category_penalty=pilot.category_penalty * LIGHT_CATEGORY_PENALTY)
-        findings.append(Pilot(problem, lighter, hold_outs).finish(deadline))
-    return min(findings, key=lambda finding: finding.loss)
-
-
 def _choose_rounds(
     problem: BoostingProblem, params: TrainingParameters, found: Finding, deadline: float
 ) -> TrainingParameters:
@@ -116,15 +104,18 @@ def _choose_rounds(
             # If time is short, longer steps cost less accuracy than stopping short of the total would.
             affordable_rounds = max((deadline - time.monotonic()) / found.seconds_per_round, 1)
             hurried_rate = problem.training.comm.broadcast(min(total / affordable_rounds, found.rate))
-            rate = max(_unhurried_rate(problem, params, total), hurried_rate)
+            unhurried_rate = EFFORTS[params.effort].rate_factor * _standard_rate(problem, params, total)
+            rate = max(min(unhurried_rate, _LONGEST_RATE), hurried_rate)
         n_rounds = min(math.ceil(total / rate), MAX_ROUNDS)
     return dataclasses.replace(params, n_estimators=n_rounds, learning_rate=rate)
 
 
-def _unhurried_rate(problem: BoostingProblem, params: TrainingParameters, total_shrinkage: float) -> float:
+def _standard_rate(problem: BoostingProblem, params: TrainingParameters, total_shrinkage: float) -> float:
     """A hard table gets both more and longer steps. On a large one each step is less noisy, and may be longer."""
     if not has_large_trees(params, problem):
-        return math.sqrt(total_shrinkage) / 110
+        # Where noise ends a fit early, many rows gain nothing from shorter steps than these.
+        short_enough = min(problem.n_rows / 500_000, 0.08, total_shrinkage / 100)
+        return max(math.sqrt(total_shrinkage) / 110, short_enough)
     if params.growth != "best_first":
         return math.sqrt(total_shrinkage) / (100 if problem.loss.link.couples_outputs else 50)
     return min(max(total_shrinkage / 250, PLAIN_RATE), 0.3)

@@ -58,7 +58,7 @@ def _families(problem: BoostingProblem, params: TrainingParameters) -> Sequence[
         return params.derived_features or ()
     # Line search is the textbook's method, and stumps are asked for as a model with no interactions.
     is_plain = params.leaf_update == "line_search" or params.max_depth == 1 or params.max_leaf_nodes == 2
-    return () if is_plain or problem.loss.is_custom else EFFORTS[params.effort].families
+    return () if is_plain or problem.loss.is_custom else EFFORTS[params.effort].search.families
 
 
 def _is_worth_searching(problem: BoostingProblem, families: Sequence[str]) -> bool:

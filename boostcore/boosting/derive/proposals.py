@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore.boosting.auto.effort import Effort
+from boostcore.boosting.auto.effort import Search
 from boostcore.boosting.derive.learner import LEARNERS
 from boostcore.boosting.derive.picking import BinScreen, CellScreen, Screen, evidence_beyond_scores, pick
 from boostcore.boosting.derive.scouts import Scouts, Trial
@@ -48,7 +48,7 @@ class Proposals:
     trial: Trial
     constraints: Constraints
     free_text: Collection[int]
-    effort: Effort
+    search: Search
     caution: float
     least_evidence: float
     n_threads: int
@@ -71,14 +71,12 @@ class Proposals:
         return found
 
     def counts(self) -> list[Recipe]:
-        many = self._inputs(lambda at: self._n_categories(at) > FEW_CATEGORIES)
+        many = self._inputs(self._is_id)
         return self._pick_by_bins(Recipe("count", (Key(at),)) for at in many)
 
     def projections(self) -> list[Recipe]:
         inputs: list[int] = []
-        for at in self._inputs(
-            lambda at: at not in self.source.rows.details.seconds, 2 * self.effort.n_searched_inputs
-        ):
+        for at in self._inputs(lambda at: at not in self.source.rows.details.seconds, 2 * self.search.n_inputs):
             inputs += [at] * self.constraints.permits([*inputs, at])
         numbers = [at for at in inputs if not self._n_categories(at)]
         recipes = self._new(
@@ -94,7 +92,7 @@ class Proposals:
         return self._pick_by_bins(Recipe(method, pair) for pair in pairs for method in _ARITHMETIC)
 
     def group_means(self) -> list[Recipe]:
-        groups = self._inputs(lambda at: self._n_categories(at) >= _MIN_GROUPS, self.effort.n_searched_inputs // 2)
+        groups = self._inputs(lambda at: self._n_categories(at) >= _MIN_GROUPS, self.search.n_inputs // 2)
         pairs = itertools.product(map(Key, self._numbers()), map(Key, groups))
         return self._pick_by_bins(Recipe("deviation", pair) for pair in pairs)
 
@@ -109,7 +107,7 @@ class Proposals:
                 leaders = sorted(evidence, key=evidence.__getitem__, reverse=True)[:_N_EXTENDED]
                 longer = self._crosses([(*leader.keys, key) for leader in leaders for key in groups], output)
                 evidence |= self._screen(screen, [recipe for recipe in longer if recipe not in evidence])
-            found += self._pick(screen, evidence, -(-self.effort.n_picks // len(outputs)))
+            found += self._pick(screen, evidence, -(-self.search.n_picks // len(outputs)))
         return found
 
     def _crosses(self, combinations: Iterable[tuple[Key, ...]], output: int) -> list[Recipe]:
@@ -119,16 +117,31 @@ class Proposals:
             for keys in combinations
             if len({(key.feature, key.part) for key in keys}) == len(keys)
             and sum(map(self.source.is_categorical, keys)) <= _MAX_CATEGORY_KEYS
+            and (not any(map(self._is_period, keys)) or any(self._is_id(key.feature) for key in keys))
         )
 
+    def _is_period(self, key: Key) -> bool:
+        """A period is crossed only with an id. Trees can follow a few groups through time, and forecast better for it."""
+        return key.part == Part.PLACE and key.feature in self.source.rows.details.seconds
+
+    def _is_id(self, feature: int) -> bool:
+        return self._n_categories(feature) > FEW_CATEGORIES
+
     def _cross_keys(self) -> list[Key]:
-        """Numbers come at several resolutions. In time order a date is no key, since its later cells are all empty."""
-        keys = [recipe.keys[0] for recipe in self.kept if recipe.method == "date_part"]
-        dates = self.source.rows.details.seconds if self.source.setting.in_time_order else ()
-        for at in self._inputs(lambda at: at not in dates, self.effort.n_searched_inputs):
+        """Numbers come at several resolutions. A day and a month together would only name a date, so they are no keys."""
+        parts = (recipe.keys[0] for recipe in self.kept if recipe.method == "date_part")
+        keys = [key for key in parts if key.part in (Part.HOUR, Part.WEEKDAY)]
+        for at in self._inputs(lambda at: not self._is_forecast_by(at)):
             n_bins = len(self.source.thresholds(Key(at)))
             keys += [Key(at, run=run) for run in (1, 4, 16) if run == 1 or n_bins >= 7 * run]
         return keys
+
+    def _is_forecast_by(self, feature: int) -> bool:
+        """Whether the rows are a history by this date. Its periods' statistics would then be of no use to later rows."""
+        if (seconds := self.source.rows.details.seconds.get(feature)) is None:
+            return False
+        rises, falls = np.count_nonzero(seconds[1:] > seconds[:-1]), np.count_nonzero(seconds[1:] < seconds[:-1])
+        return self.source.setting.in_time_order or max(rises, falls) > 4 * min(rises, falls)
 
     def _groups_of_rows(self, key: Key) -> np.ndarray:
         if key.part == Part.PLACE:
@@ -150,7 +163,7 @@ class Proposals:
         """Return the inputs whose splits gained most, among those that features may be derived from."""
         ranked = np.argsort(-self.trial.gains, kind="stable").tolist()
         usable = (at for at in ranked if at not in self.free_text and is_wanted(at) and self.constraints.permits([at]))
-        return list(itertools.islice(usable, most or self.effort.n_searched_inputs))
+        return list(itertools.islice(usable, most or self.search.n_inputs))
 
     def _numbers(self) -> list[int]:
         source = self.source
@@ -192,7 +205,7 @@ class Proposals:
         candidates, outputs, found = self._new(recipes), self._outputs(_MAX_SCREENED_OUTPUTS), list[Recipe]()
         for output in outputs:
             screen = BinScreen(self._values, *self._residuals(output))
-            found += self._pick(screen, self._screen(screen, candidates), -(-self.effort.n_picks // len(outputs)))
+            found += self._pick(screen, self._screen(screen, candidates), -(-self.search.n_picks // len(outputs)))
         return list(dict.fromkeys(found))
 
     def _screen(self, screen: Screen, recipes: list[Recipe]) -> dict[Recipe, float]:

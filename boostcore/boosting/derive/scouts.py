@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostcore.boosting.auto.effort import Effort
+from boostcore.boosting.auto.effort import Search
 from boostcore.boosting.auto.rules import resolve_auto
 from boostcore.boosting.booster import TreeBooster
 from boostcore.boosting.derive.lots import N_LOTS
@@ -42,17 +42,17 @@ class Scouts:
     Their settings depend on few of the fit's own, so that `params_` finds the same features again.
     """
 
-    def __init__(self, sample: BoostingProblem, params: TrainingParameters, metric: Metric, effort: Effort) -> None:
+    def __init__(self, sample: BoostingProblem, params: TrainingParameters, metric: Metric, search: Search) -> None:
         assert sample.learner is not None and sample.training.lots is not None
         self._sample, self._metric, self._start = sample, metric, sample.learner.setting.start
-        masks = held_out_masks(sample.training.lots, sample.learner.setting.in_time_order, effort.n_scouts)
+        masks = held_out_masks(sample.training.lots, sample.learner.setting.in_time_order, search.n_scouts)
         self._problems = [sample.holding_out(*map(sample.training.where, (~mask, mask))) for mask in masks]
         self.held_rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
         self.held = sample.training.take(self.held_rows)
         self._n_concurrent = min(sample.n_threads, len(masks))
         given = TrainingParameters(
-            n_estimators=effort.scout_rounds,
-            learning_rate=effort.scout_rate,
+            n_estimators=search.scout_rounds,
+            learning_rate=search.scout_rate,
             growth="symmetric",
             early_stopping=False,
             init=self._start,

@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from boostcore.boosting.auto.effort import EFFORTS, Effort
+from boostcore.boosting.auto.effort import EFFORTS, Search
 from boostcore.boosting.derive.proposals import Proposals
 from boostcore.boosting.derive.scouts import Scouts, Trial, held_out_masks
 from boostcore.boosting.derive.source import Source
@@ -26,7 +26,7 @@ from boostcore.schema import MISSING_CODE
 from boostcore.trees.core.constraints import Constraints
 
 # The fraction of the loss that a family must take off, and by how many standard errors.
-_MIN_GAIN, _MIN_CERTAINTY = 0.002, 1.0
+_MIN_GAIN, _MIN_CERTAINTY = 0.002, 2.0
 # The scouts of a table this sure to hold a signal need not fear finding one in pure noise.
 _CERTAIN_SIGNAL = 3.0
 # These tell the trees something new. The others only spare them work, which more rows than the sample's may do as well.
@@ -45,16 +45,16 @@ def search_recipes(
     deadline: float,
 ) -> tuple[Recipe, ...]:
     """The problem must have its `learner`. No family begins after the deadline."""
-    effort, rows, comm = EFFORTS[params.effort], problem.training, problem.training.comm
+    search, rows, comm = EFFORTS[params.effort].search, problem.training, problem.training.comm
     units = problem.copies() if problem.groups is None else problem.groups
-    if problem.n_rows > effort.searched_rows:
-        is_sampled = _draw_sample(problem, effort.searched_rows / problem.n_rows, params.random_state)
+    if problem.n_rows > search.n_rows:
+        is_sampled = _draw_sample(problem, search.n_rows / problem.n_rows, params.random_state)
         units = None if units is None else units[rows.shard.allgather(is_sampled)]
         rows = rows.where(is_sampled, problem.n_threads)
     sample = problem.holding_out(rows.gathered(), None)
     found = None
     if comm.is_root:
-        found = _search(sample, units, problem.n_rows, params, families, free_text, effort, deadline)
+        found = _search(sample, units, problem.n_rows, params, families, free_text, search, deadline)
     return comm.broadcast(found or ())
 
 
@@ -65,16 +65,16 @@ def _search(
     params: TrainingParameters,
     families: Sequence[str],
     free_text: Collection[int],
-    effort: Effort,
+    search: Search,
     deadline: float,
 ) -> tuple[Recipe, ...]:
     assert sample.learner is not None and sample.training.lots is not None
     setting, classes = sample.learner.setting, sample.task.classes
-    if not held_out_masks(sample.training.lots, setting.in_time_order, effort.n_scouts):
+    if not held_out_masks(sample.training.lots, setting.in_time_order, search.n_scouts):
         return ()
     params = dataclasses.replace(params, **sample.loss_parameters)
     metric = make_metric(params.loss, sample.loss, None if classes is None else len(classes), params)
-    scouts = Scouts(sample, params, metric, effort)
+    scouts = Scouts(sample, params, metric, search)
     source, units = (
         Source(scouts.held, setting, 1, with_target=False),
         None if units is None else units[scouts.held_rows],
@@ -84,13 +84,13 @@ def _search(
     for family in families:
         scale = 1 if family in _INFORMING_FAMILIES else n_rows / sample.n_rows
         min_gain = min(_MIN_GAIN * scale, _MAX_ASKED_GAIN)
-        for _ in range(effort.n_passes):
+        for _ in range(search.n_passes):
             if time.monotonic() > deadline or not 0 < best.loss < math.inf:
                 return tuple(kept)
             has_signal = _certainty(constant, best, units) >= _CERTAIN_SIGNAL
             caution, least_evidence = 1 if has_signal else 2.5, min_gain / 4 * len(scouts.held)
             proposals = Proposals(
-                source, scouts, kept, best, constraints, free_text, effort, caution, least_evidence, sample.n_threads
+                source, scouts, kept, best, constraints, free_text, search, caution, least_evidence, sample.n_threads
             )
             t0 = time.time()
             proposed = getattr(proposals, family)()
