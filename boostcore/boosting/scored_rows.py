@@ -11,7 +11,7 @@ from boostcore.numerics.elementary import portable_exp, portable_log
 from boostcore.numerics.exact_sums import summarise
 from boostcore.numerics.minimise import weighted_mean
 from boostcore.numerics.random import Purpose, stream_key
-from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.memory import aligned_empty
 from boostcore.runtime.stages import Stage, run_stages
 from boostcore.trees.leaves.row_leaves import RowLeaves, ScoreUpdate
 
@@ -25,7 +25,7 @@ class ScoredRows:
         self.shard, self.n_threads, self._rows = rows.shard, n_threads, rows
         loss.check_rows(self.targets, rows.offsets)
         self.start = loss.starting_scores(init, self.targets, self.weights, rows.offsets, rows.comm)
-        self._scores = aligned_zeros((loss.n_outputs, len(rows)), np.float64)
+        self._scores = aligned_empty((loss.n_outputs, len(rows)), np.float64)
         self._set_scores(self.start[:, None])
 
     @property
@@ -55,7 +55,7 @@ class TrainingRows(ScoredRows):
         super().__init__(rows, loss, init, n_threads)
         self.subsample, self._seed = subsample, seed
         self._target_and_weight: tuple[float, float] | None = None  # the mean of one, and the total of the other
-        self._gradients, self._hessians = aligned_zeros((2, *self._scores.shape), np.float64)
+        self._gradients, self._hessians = aligned_empty((2, *self._scores.shape), np.float64)
         self.take_derivatives(self._scores)
         self.has_constant_hessians = loss.has_unit_hessian and loss.n_outputs == 1
         hessians = None if self.has_constant_hessians else self._hessians

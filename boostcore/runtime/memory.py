@@ -1,6 +1,7 @@
 """Buffers for vector loops."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,11 +13,20 @@ _MIN_ALIGNED_BYTES = 2048
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Return zeros that start on a cache line, since a vector that straddles two lines costs two loads."""
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """The same with any contents, for a buffer that threads will fill. One thread alone would have to clear it."""
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(allocate: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     if n_bytes < _MIN_ALIGNED_BYTES:
-        return np.zeros(shape, dtype)
+        return allocate(shape, dtype)
     # NumPy asks the kernel for huge pages on large buffers.
-    buffer = np.zeros(n_bytes + CACHE_LINE, np.uint8)
+    buffer = allocate(n_bytes + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, buffer, offset=-buffer.ctypes.data % CACHE_LINE)
 
 

@@ -29,10 +29,12 @@ def assemble(
     """The nodes have `width` values. The trees are numbered from `first`, and take the outputs' groupings in turn."""
 
     def joined(name: str) -> np.ndarray:
-        return np.concatenate([np.empty(0), *(getattr(tree, name).ravel() for tree in trees)])
+        return np.concatenate([np.empty(0), *(getattr(tree, name) for tree in trees)])
 
     sizes = [len(tree.nodes) for tree in trees]
-    nodes = np.frombuffer(b"".join(tree.nodes.data for tree in trees), BINNED_NODE)
+    nodes = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), BINNED_NODE)
+    values = np.empty((len(nodes), width))
+    np.concatenate([values[:0], *(tree.values.reshape(-1, width) for tree in trees)], out=values)
     tree_of_node = np.repeat(first + np.arange(len(trees)), sizes)
     threshold, missing_left = np.zeros(len(nodes)), nodes["missing_left"].copy()
     sets: dict[int, bytes] = {}
@@ -69,7 +71,7 @@ def assemble(
         missing_left=missing_left,
         category_set=category_set,
         grouping=grouping,
-        value=joined("values").reshape(len(nodes), width),
+        value=values,
         gain=joined("gains"),
         n_rows=joined("n_rows"),
         weight=joined("weights"),

@@ -20,9 +20,10 @@ cdef class Router:
     """Takes a well-formed tree. `leaf_nodes` gives the node of each leaf.
 
     Leaves are numbered as the tree grew: a left child takes over its parent's number, and a right child the next one.
+    Planning the masks takes a while, so a caller that will route few rows or none does without `in_masks`.
     """
 
-    def __init__(self, const BinnedNode[::1] nodes):
+    def __init__(self, const BinnedNode[::1] nodes, bint in_masks=True):
         self.nodes, self.leaf_nodes = nodes, np.empty((nodes.shape[0] + 1) // 2, np.intp)
         self.leaf_of_node = leaf_of_node = np.zeros(nodes.shape[0], np.int32)
         cdef Py_ssize_t[::1] leaf_nodes = self.leaf_nodes
@@ -33,7 +34,7 @@ cdef class Router:
             else:
                 left = nodes[node].left
                 self.leaf_of_node[left], self.leaf_of_node[left + 1] = self.leaf_of_node[node], left // 2 + 1
-        if leaf_nodes.shape[0] > MAX_LEAVES:
+        if not in_masks or leaf_nodes.shape[0] > MAX_LEAVES:
             return
         cdef Py_ssize_t[2] bounds = [0, nodes.shape[0]]
         self.masked = mask_trees(&nodes[0], bounds, 1, MAX_SHARED)

@@ -4,6 +4,8 @@ from boostcore.data.binning.bin_table import BinTable
 
 BINNED_NODE: np.dtype
 
+def copy_nodes(nodes: np.ndarray) -> np.ndarray: ...
+
 class BinColumns:
     n_rows: int
     n_columns: int

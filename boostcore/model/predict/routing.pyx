@@ -11,6 +11,11 @@ cdef BinnedNode example_node
 BINNED_NODE = np.asarray(<BinnedNode[:1]>&example_node).dtype
 
 
+def copy_nodes(nodes):
+    """Return a copy of an array of `BINNED_NODE`, which NumPy's own `copy` would make field by field."""
+    return np.frombuffer(bytearray(nodes.tobytes()), BINNED_NODE)
+
+
 cdef class BinColumns:
     """A `BinTable` of bytes, as compiled loops read it."""
 

@@ -7,7 +7,7 @@ A guess enters the tree only in its turn, so a wrong one wastes some work and ch
 
 import numpy as np
 
-from boostcore.model.predict.routing import BINNED_NODE
+from boostcore.model.predict.routing import BINNED_NODE, copy_nodes
 from boostcore.runtime.pool import check_interrupt
 
 from libc.math cimport INFINITY
@@ -103,7 +103,7 @@ cdef class Grower:
                     with gil:
                         check_interrupt()
         self.weakest_gain = weakest / gain_unit if self.n_leaves == self.max_leaves else 0
-        return self.node_array[:2 * self.n_leaves - 1].copy(), self.gains.base[:2 * self.n_leaves - 1].copy()
+        return copy_nodes(self.node_array[:2 * self.n_leaves - 1]), self.gains.base[:2 * self.n_leaves - 1].copy()
 
     cdef int split_leaf(self, Splitter splitter, Leaf* parent, double likely_gain) except -1 nogil:
         """Enter a leaf's split in the tree, and its children in the queue."""

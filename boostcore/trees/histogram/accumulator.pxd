@@ -45,7 +45,8 @@ cdef class RowAdder:
     cdef Accumulator start(self, Tile tile, double* sums, int slot) noexcept nogil
     cdef void add_rows(self, node_t leaf, row_t first, row_t stop, Accumulator* partial) noexcept nogil
     cdef void finish(self, Accumulator* partial) noexcept nogil
-    # These three count feature groups from the tile's first.
+    # These four count feature groups from the tile's first.
+    cdef void fetch_group(self, const Accumulator* partial, Py_ssize_t group) noexcept nogil
     cdef void finish_group(self, Accumulator* partial, Py_ssize_t group, ColumnSums sums) noexcept nogil
     cdef void drain_group(self, const Accumulator* partial, Py_ssize_t group, ColumnSums total) noexcept nogil
     cdef void discard_group(self, Accumulator* partial, Py_ssize_t group) noexcept nogil

@@ -13,7 +13,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from boostcore.numerics.elementary cimport exact_double
-from boostcore.runtime.machine cimport prefetch, prefetch_far
+from boostcore.runtime.machine cimport CACHE_LINE, prefetch, prefetch_far
 from boostcore.runtime.vectors cimport add_pair, drain_pairs, running_words
 from boostcore.runtime.widths cimport BIN_LIMIT, TILE_GROUPS, divide_up
 from boostcore.trees.histogram.column_sums cimport make_cumulative
@@ -129,6 +129,14 @@ cdef class RowAdder:
         cdef Py_ssize_t group
         for group in range(partial.tile.width):
             self.finish_group(partial, group, self.sums_of(partial, group))
+
+    cdef void fetch_group(self, const Accumulator* partial, Py_ssize_t group) noexcept nogil:
+        """Ask for a group's cells, which another core may have used last."""
+        cdef Py_ssize_t line, cell_words = 1 if self.partition.sample.is_64_bit else 2
+        cdef Py_ssize_t n_words = cell_words * group_length(self.bins, partial.tile.first_group + group)
+        cdef const char* cells = <const char*>(partial.cells + cell_words * group * GROUP_CELLS)
+        for line in range(divide_up(n_words * sizeof(packed_t), CACHE_LINE)):
+            prefetch(cells + line * CACHE_LINE)
 
     cdef void finish_group(self, Accumulator* partial, Py_ssize_t group, ColumnSums sums) noexcept nogil:
         """Empty a group's cells, and leave `sums` cumulative. They must be the accumulator's own, if it has any."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from boostcore.data.binning.bin_table import BinTable
 from boostcore.data.binning.binner import empty_bins
-from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.memory import aligned_empty
 from boostcore.trees.histogram.column_layout import lay_out
 
 from libc.string cimport memcpy
@@ -53,7 +53,7 @@ cdef class BinnedMatrix(BinColumns):
         """Make the copy by row, if there is none yet. Symmetric growth never asks for it."""
         if self.by_row is None:
             n_bytes = self.n_tiles * max(self.n_rows, 1) * row_stride(self.n_groups, self.n_tiles)
-            self.by_row = aligned_zeros((n_bytes,), np.uint8)
+            self.by_row = aligned_empty((n_bytes,), np.uint8)
             dense = [self.whole[column] for column in self.dense_columns]
             self.transpose([*dense, *map(self.sparse_groups.entries.merge, self.bundles)], 0, self.n_rows, n_threads)
         return 0

@@ -7,7 +7,7 @@ that has finished its own can help with the others: cores seldom run equally fas
 
 import numpy as np
 
-from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.memory import aligned_empty
 
 from libc.string cimport memcpy, memset
 
@@ -43,7 +43,7 @@ cdef class HistogramBuilder(Job):
         self.requests, self.ranges = <Request*><char*>self.request_storage, <RowRange*><char*>self.range_storage
         self.first_ranges = np.zeros(self.max_tasks + 1, np.intp)
         lengths = [length_of(self.bins, self.bins.tile(number, 0, 1)) for number in range(self.bins.n_tiles)]
-        self.spare_sums = aligned_zeros((self.max_tasks - 1, max(lengths, default=0)), np.float64)
+        self.spare_sums = aligned_empty((self.max_tasks - 1, max(lengths, default=0)), np.float64)
         self.merger = RangeMerger()
         self.merger.adder, self.merger.ranges = self.adder, self.ranges
         self.merger.first_ranges = np.zeros(self.max_tasks, np.intp)
@@ -117,7 +117,7 @@ cdef class HistogramBuilder(Job):
         cdef Accumulator partial
         cdef RowRange* rows
         cdef double* sums
-        cdef Py_ssize_t number, last = self.first_ranges[task + 1] - 1
+        cdef Py_ssize_t number, group, last = self.first_ranges[task + 1] - 1
         for number in range(self.first_ranges[task], last + 1):
             rows = &self.ranges[number]
             if rows.start:
@@ -125,6 +125,8 @@ cdef class HistogramBuilder(Job):
             else:
                 sums = group_sums(self.bins, rows.histogram, rows.tile.first_group).gradients
             partial = self.adder.start(rows.tile, sums, thread if rows.slot == WHOLE else rows.slot)
+            for group in range(rows.tile.width):
+                self.adder.fetch_group(&partial, group)
             self.add_chunks(rows, &partial)
             if number == last:
                 self.help_neighbours(number, 1, &partial)
@@ -172,6 +174,8 @@ cdef class RangeMerger(Job):
         cdef ColumnSums total = sums_at(room, sums.length)
         memset(room, 0, 3 * sums.length * sizeof(double))
         while number < self.n_ranges and share_sums(&self.ranges[number], first):
+            if number + 1 < self.n_ranges and share_sums(&self.ranges[number + 1], first):
+                self.adder.fetch_group(&self.ranges[number + 1].unfinished, group)
             self.adder.drain_group(&self.ranges[number].unfinished, group, total)
             number += 1
         make_cumulative(total)

@@ -57,13 +57,19 @@ def _sparse_looking(table: BinTable, n_bins: np.ndarray, kept_dense: set[int]) -
     for position, column in table.dense.items():
         if position in kept_dense:
             continue
-        surveyed = column[:: max(table.n_rows // _SURVEYED_ROWS, 1)]
-        counts = np.bincount(surveyed)
-        commonest = int(counts.argmax())
+        commonest, share = commonest_bin(column)
         max_density = _MAX_BUNDLED_FRACTION if n_bins[position] <= _MAX_BUNDLED_BINS else _MAX_CSR_FRACTION
-        if counts[commonest] >= (1 - max_density) * len(surveyed):
+        if share >= 1 - max_density:
             zero_bins[position] = commonest
     return zero_bins
+
+
+def commonest_bin(column: np.ndarray) -> tuple[int, float]:
+    """Return it and its share of the rows, both judged by a few of them."""
+    surveyed = column[:: max(len(column) // _SURVEYED_ROWS, 1)]
+    counts = np.bincount(surveyed, minlength=1)
+    commonest = int(counts.argmax())
+    return commonest, int(counts[commonest]) / max(len(surveyed), 1)
 
 
 def _cut_into_runs(columns: np.ndarray, counts: np.ndarray, n_threads: int) -> list[np.ndarray]:

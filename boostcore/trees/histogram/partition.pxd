@@ -31,6 +31,7 @@ cdef class Partition(Job):
     cdef bytearray storage
     cdef Division* divisions                 # all of this tree's, in order
     cdef Py_ssize_t n_done, n_requested
+    cdef Py_ssize_t n_parts                  # runs of the requested divisions, each of which is a task for every page
     cdef row_t requested_rows
 
     cdef void reset(self) noexcept nogil

@@ -5,7 +5,7 @@ The rows' packed gradients move with them, so that a histogram reads those in or
 
 import numpy as np
 
-from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.memory import aligned_empty
 
 from libc.string cimport memcpy, memset
 
@@ -13,12 +13,14 @@ from boostcore.model.predict.routing cimport bins_from
 from boostcore.runtime.machine cimport prefetch
 from boostcore.runtime.pool cimport parallel_for, threads_worth_using
 from boostcore.runtime.vectors cimport separate_both, separate_words, test_bits
-from boostcore.runtime.widths cimport BLOCK_ROWS, MISSING_BIN
+from boostcore.runtime.widths cimport BLOCK_ROWS, MISSING_BIN, divide_up
 from boostcore.trees.histogram.binned_matrix cimport gather
 from boostcore.trees.histogram.split_sample cimport sum_squares
 
 cdef enum:
     WORDS_PER_LINE = 8
+    # So that a thread that is held up leaves some for the others.
+    TASKS_PER_THREAD = 4
 
 
 cdef class Partition(Job):
@@ -26,10 +28,10 @@ cdef class Partition(Job):
         self.sample, self.n_threads = sample, min(n_threads, sample.bins.n_pages)
         self.spans = np.empty((max_leaves, sample.bins.n_pages), [("start", np.int32), ("stop", np.int32)])
         self.squares = np.zeros((max_leaves, sample.bins.n_pages), np.int64)
-        self.spare_bins = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint8)
-        self.spare_rows = aligned_zeros((self.n_threads, sample.bins.page_rows), np.uint16)
+        self.spare_bins = aligned_empty((self.n_threads, sample.bins.page_rows), np.uint8)
+        self.spare_rows = aligned_empty((self.n_threads, sample.bins.page_rows), np.uint16)
         # The low plane is often never touched, and then takes no memory.
-        self.spare_planes = aligned_zeros((2, self.n_threads, sample.bins.page_rows), np.uint64)
+        self.spare_planes = aligned_empty((2, self.n_threads, sample.bins.page_rows), np.uint64)
         self.storage = bytearray(max_leaves * sizeof(Division))
         self.divisions = <Division*><char*>self.storage
 
@@ -62,8 +64,11 @@ cdef class Partition(Job):
         self.requested_rows += n_rows
 
     cdef void split_requested(self) noexcept nogil:
+        cdef Py_ssize_t n_pages = self.spans.shape[1]
+        cdef int n_threads = threads_worth_using(2.0 * self.requested_rows, self.n_threads)
         if self.n_requested > self.n_done:
-            parallel_for(self, self.spans.shape[1], threads_worth_using(2.0 * self.requested_rows, self.n_threads))
+            self.n_parts = min(self.n_requested - self.n_done, divide_up(TASKS_PER_THREAD * n_threads, n_pages))
+            parallel_for(self, n_pages * self.n_parts, n_threads)
         self.n_done, self.requested_rows = self.n_requested, 0
 
     cdef int keep_only(self, const node_t[::1] leaves) except -1:
@@ -82,10 +87,10 @@ cdef class Partition(Job):
         words[:leaves.shape[0]] = words.take(leaves, axis=0)
         return 0
 
-    cdef void run(self, Py_ssize_t page, int thread) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(self.n_done, self.n_requested):
-            self.divide(&self.divisions[i], page, thread)
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t i, part = task % self.n_parts, n_divisions = self.n_requested - self.n_done
+        for i in range(n_divisions * part // self.n_parts, n_divisions * (part + 1) // self.n_parts):
+            self.divide(&self.divisions[self.n_done + i], task // self.n_parts, thread)
 
     cdef void divide(self, const Division* division, Py_ssize_t page, int thread) noexcept nogil:
         cdef Span span = self.spans[division.leaf, page]

@@ -7,7 +7,7 @@ sums all three. That takes 64 bits, in the high *plane* alone, or else 128 bits,
 
 import numpy as np
 
-from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.memory import aligned_empty, aligned_zeros
 
 from libc.math cimport fabs
 from libc.stdint cimport uint8_t
@@ -41,7 +41,7 @@ cdef class Sample(Job):
         self.bins, self.measures_chance_gain = bins, measures_chance_gain
         self.page_sums = np.zeros((bins.n_pages, 2), np.int64)
         self.rows = aligned_zeros((bins.n_rows + LOOK_AHEAD,), np.uint16)
-        self.packed_gradients = aligned_zeros((2, bins.n_pages * bins.page_rows), np.uint64)
+        self.packed_gradients = aligned_empty((2, bins.n_pages * bins.page_rows), np.uint64)
         self.page_sizes = np.zeros(bins.n_pages, np.int32)
 
     def draw(self, Gradients source, double rate, uint64_t key, int n_threads):

@@ -6,7 +6,7 @@ to sum both of its children from their rows is quicker than to write a histogram
 
 import numpy as np
 
-from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.memory import aligned_empty
 
 from libc.stdint cimport uint64_t
 
@@ -49,7 +49,7 @@ cdef class GradientSplitter(Splitter):
         self.min_stored_rows = 0 if sample.bins.sparse_groups.n_groups else min(self.min_kept_rows, <row_t>FLUSH_ROWS)
         n_wanted = min(grower.max_leaves, sample.bins.n_rows // max(self.min_kept_rows, 1)) + grower.max_batch - 1
         n_histograms = WORKING_HISTOGRAMS + min(n_wanted, HISTOGRAM_BYTES // (length * sizeof(double)))
-        self.histograms = aligned_zeros((n_histograms, length), np.float64)
+        self.histograms = aligned_empty((n_histograms, length), np.float64)
         self.free_histograms = np.empty(n_histograms, np.uintp)
 
     def grow(self, grower, uint64_t feature_key):

@@ -39,7 +39,7 @@ cdef class LeafAssignment(Stage):
 
     def add_tree(self, nodes, values, scores):
         """Route the rows, and add to their scores the values of their nodes, as a `ScoreUpdate` does."""
-        self.start_tree(nodes)
+        self.start_tree(Router(nodes))
         run_stages([self, ScoreUpdate(self.leaves, values, scores)], self.leaves.n_threads)
 
     def assign_and_sum(self, nodes, Gradients source, partition=None, differs=None):
@@ -48,7 +48,7 @@ cdef class LeafAssignment(Stage):
         A `Partition` of all the rows into the tree's leaves saves the routing. `differs` comes with it, and marks the
         columns in which it has other bins than ours.
         """
-        self.start_tree(nodes)
+        self.start_tree(Router(nodes, in_masks=partition is None))
         self.sums.start(self.router.nodes, source)
         if partition is not None:
             if self.rerouter is None or partition is not self.rerouter.partition:
@@ -71,9 +71,9 @@ cdef class LeafAssignment(Stage):
         run_stages([moves], self.sums.n_threads)
         return self.sums.finish(self.sums.whole_sums[old_nodes])
 
-    cdef int start_tree(self, nodes) except -1:
-        self.router = Router(nodes)
-        self.leaves.start_tree(self.router.leaf_nodes, len(nodes))
+    cdef int start_tree(self, Router router) except -1:
+        self.router = router
+        self.leaves.start_tree(router.leaf_nodes, router.nodes.shape[0])
         return 0
 
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from boostcore.model.predict.routing cimport BinnedNode
+from boostcore.runtime.pool cimport Job
 from boostcore.runtime.stages cimport Stage
 from boostcore.runtime.widths cimport node_t, row_t
 from boostcore.trees.histogram.gradients cimport Gradients
@@ -10,10 +11,12 @@ cdef enum:
     GRADIENT, HESSIAN, COUNT, N_SUMS
 
 
-cdef class Cells:
+cdef class Cells(Job):
     cdef int64_t[:, :, ::1] cells       # by part and leaf
-    cdef Py_ssize_t n_leaves
+    cdef Py_ssize_t n_leaves, n_parts, n_tasks
     cdef int reserve(self, Py_ssize_t n_parts, Py_ssize_t n_leaves) except -1
+    cdef void merge(self, Py_ssize_t first, Py_ssize_t n_parts, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+    cdef void merge_all(self, int n_threads) noexcept
     cdef void drain(self, Py_ssize_t first, Py_ssize_t n_parts, RowLeaves leaves, double* sums) noexcept nogil
 
 

@@ -27,6 +27,7 @@ cdef enum:
     SPARE_CELLS = 3
     # With fewer rows in a part for each leaf, its cells would take longer to add up than to fill.
     MIN_ROWS_PER_CELL = 8
+    MERGE_NANOSECONDS = 3       # for a cell that another core wrote
     TASKS_PER_THREAD = 4
     LINE_ROWS = 8       # the doubles in a cache line
 
@@ -37,33 +38,52 @@ cdef struct BlockDerivatives:
     double gradient_scale, hessian_scale
 
 
-cdef class Cells:
+cdef class Cells(Job):
     """The leaves' sums in each part of the rows. Draining leaves them at zero, ready for the next tree."""
 
     def __init__(self):
         self.cells = np.zeros((0, 0, CELL_LENGTH), np.int64)
 
     cdef int reserve(self, Py_ssize_t n_parts, Py_ssize_t n_leaves) except -1:
-        self.n_leaves = n_leaves
+        self.n_parts, self.n_leaves = n_parts, n_leaves
         if n_parts > self.cells.shape[0] or n_leaves + SPARE_CELLS > self.cells.shape[1]:
             shape = max(n_parts, self.cells.shape[0]), max(n_leaves + SPARE_CELLS, self.cells.shape[1]), CELL_LENGTH
             self.cells = aligned_zeros(shape, np.int64)
         return 0
 
-    cdef void drain(self, Py_ssize_t first, Py_ssize_t n_parts, RowLeaves leaves, double* sums) noexcept nogil:
-        """Set the leaves' `sums`, which are by node, to what some successive parts come to."""
-        cdef Py_ssize_t i, part, leaf, field, length = (self.n_leaves + 1) * CELL_LENGTH
-        cdef int64_t* total = &self.cells[first, 0, 0]
+    cdef void merge(self, Py_ssize_t first, Py_ssize_t n_parts, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Move the cells from `start` to `stop` of some successive parts into the first of them."""
+        cdef int64_t* total = &self.cells[first, start, 0]
         cdef int64_t* cells
+        cdef Py_ssize_t i, part
         for part in range(first + 1, first + n_parts):
-            cells = &self.cells[part, 0, 0]
-            for i in range(length):
+            cells = &self.cells[part, start, 0]
+            for i in range((stop - start) * CELL_LENGTH):
                 total[i] += cells[i]
                 cells[i] = 0
+
+    cdef void merge_all(self, int n_threads) noexcept:
+        """Move every part into part 0. The threads divide the leaves."""
+        self.n_tasks = threads_worth_using(MERGE_NANOSECONDS * (self.n_parts - 1) * self.n_leaves, n_threads)
+        if self.n_tasks == 1:
+            self.run(0, 0)
+        else:
+            with nogil:
+                parallel_for(self, self.n_tasks, self.n_tasks)
+
+    cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t n_cells = self.n_leaves + 1
+        self.merge(0, self.n_parts, n_cells * task // self.n_tasks, n_cells * (task + 1) // self.n_tasks)
+
+    cdef void drain(self, Py_ssize_t first, Py_ssize_t n_parts, RowLeaves leaves, double* sums) noexcept nogil:
+        """Set the leaves' `sums`, which are by node, to what some successive parts come to."""
+        cdef int64_t* total = &self.cells[first, 0, 0]
+        cdef Py_ssize_t leaf, field
+        self.merge(first, n_parts, 0, self.n_leaves + 1)
         for leaf in range(self.n_leaves):
             for field in range(N_SUMS):
                 sums[leaves.leaf_nodes[leaf] * N_SUMS + field] = total[leaf * CELL_LENGTH + field]
-        memset(total, 0, length * sizeof(int64_t))
+        memset(total, 0, (self.n_leaves + 1) * CELL_LENGTH * sizeof(int64_t))
 
 
 cdef class LeafSums(Stage):
@@ -94,7 +114,8 @@ cdef class LeafSums(Stage):
     cdef finish(self, earlier_sums):
         """Return every node's sums. The leaves start from `earlier_sums`, which are whole, unless that is None."""
         cdef double[:, ::1] sums = np.zeros((self.nodes.shape[0], N_SUMS))
-        self.cells.drain(0, self.n_threads, self.leaves, &sums[0, 0])
+        self.cells.merge_all(self.n_threads)
+        self.cells.drain(0, 1, self.leaves, &sums[0, 0])
         self.whole_sums = self.source.comm.allreduce_sum(sums.base)
         if earlier_sums is not None:
             self.whole_sums = self.whole_sums + earlier_sums

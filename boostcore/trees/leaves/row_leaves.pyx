@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boostcore.runtime.memory import aligned_zeros
+from boostcore.runtime.memory import aligned_empty
 from boostcore.runtime.stages import run_stages
 
 from libc.string cimport memcpy
@@ -20,7 +20,7 @@ cdef class RowLeaves:
 
     def __init__(self, row_t n_rows, int n_threads):
         self.n_rows, self.n_threads = n_rows, n_threads
-        self.wide = buffer = aligned_zeros((n_rows,), np.int32)
+        self.wide = buffer = aligned_empty((n_rows,), np.int32)
         self.narrow = buffer.view(np.uint8)[:n_rows]
 
     @staticmethod

@@ -6,9 +6,9 @@ that the limits keep from taking a level's split stays whole, and may take a lat
 
 import numpy as np
 
-from boostcore.model.predict.routing import BINNED_NODE
+from boostcore.model.predict.routing import BINNED_NODE, copy_nodes
 
-from libc.stdint cimport uint16_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memset
 
 from boostcore.model.predict.routing cimport LEAF, BinnedNode
@@ -69,7 +69,7 @@ cdef class SymmetricGrower:
                     self.divide(split, depth + 1 < self.depth)
                     self.features.follow_split(split.rule.column, 0, 0)
         n_nodes = 2 * self.level.n_leaves - 1
-        return self.node_array[:n_nodes].copy(), np.array(self.gains[:n_nodes])
+        return copy_nodes(self.node_array[:n_nodes]), self.gains.base[:n_nodes].copy()
 
     cdef void open_root(self) noexcept nogil:
         self.drawn.take()
@@ -83,17 +83,16 @@ cdef class SymmetricGrower:
 
     cdef void divide(self, const LevelSplit* split, bint move_rows) noexcept nogil:
         """A left child takes over its parent's number, and a right child takes the next free one."""
-        cdef uint16_t child_of[1 << MAX_LEVELS]
+        cdef uint8_t divides[1 << MAX_LEVELS]
         cdef int direction = self.search.directions[split.rule.column]
-        cdef node_t leaf, node, new_leaf
+        cdef node_t leaf, node, new_leaf, n_parents = self.level.n_leaves
         cdef Sums whole, left
         cdef double score
-        for leaf in range(self.level.n_leaves):
+        for leaf in range(n_parents):
             whole, left, node = self.level.totals[leaf], split.left[leaf], self.node_of_leaf[leaf]
             score = cut_score(left, whole, self.level.penalties.min_rows, direction, &self.level.penalties)
-            new_leaf = self.level.n_leaves if score else leaf
-            child_of[2 * leaf], child_of[2 * leaf + 1] = leaf, new_leaf
-            if not score:
+            divides[leaf], new_leaf = score != 0, self.level.n_leaves
+            if not divides[leaf]:
                 continue
             self.nodes[node] = split.rule
             self.nodes[node].left = 2 * new_leaf - 1
@@ -106,4 +105,4 @@ cdef class SymmetricGrower:
             )
             self.level.n_leaves += 1
         if move_rows:
-            self.drawn.move(&split.rule, child_of)
+            self.drawn.move(&split.rule, divides, n_parents)

@@ -17,8 +17,8 @@ cdef class LevelSearch(Job):
     cdef bytearray storage
     cdef LevelSplit* found                 # by thread
 
-    cdef int32_t[::1] dense, sparse        # the level's columns
-    cdef Py_ssize_t n_dense, n_sparse, n_slices, n_ranges
+    cdef int32_t[::1] dense, listed        # the level's columns
+    cdef Py_ssize_t n_dense, n_listed, n_slices, n_ranges, n_tasks
     cdef bint is_summed
 
     cdef LevelSplit* search(self, const int32_t* columns, Py_ssize_t n_columns, uint64_t key) noexcept nogil
@@ -27,5 +27,5 @@ cdef class LevelSearch(Job):
     cdef Py_ssize_t lay_out(self, Py_ssize_t number, packed_t* cells, CoarseColumn* coarse) noexcept nogil
     cdef void sum_rows(self, const CoarseColumn* coarse, Py_ssize_t width, Py_ssize_t row_range) noexcept nogil
     cdef void search_summed(self, Py_ssize_t position, LevelSplit* best) noexcept nogil
-    cdef void search_sparse(self, int column, int thread) noexcept nogil
+    cdef void search_listed(self, int column, packed_t* cells, LevelSplit* best) noexcept nogil
     cdef void scan_and_clear(self, const CoarseColumn* coarse, LevelSplit* best) noexcept nogil

@@ -5,6 +5,7 @@ runs start at a random offset, so over many trees every threshold has its turn.
 
 Threads divide the dense columns into *slices*. Where there are more threads than slices they also divide the rows into
 *ranges*, and a second job adds up the ranges' cells and scans them.
+Each task of the first job also takes its share of the listed columns.
 """
 
 import numpy as np
@@ -27,7 +28,7 @@ from boostcore.trees.symmetric.level_scan cimport beats, cells_of, scan
 cdef enum:
     MAX_SLICE = 4
     # Updates of one cell wait for each other, so a pass over the rows serves a whole slice, whose other columns fill
-    # the gaps. With many leaves few updates meet, and a pass serves only two, whose cells stay in the nearest cache.
+    # the gaps. With many leaves few updates meet, and half of a full slice stays better in the nearest cache.
     MANY_LEAVES = 8
     ROWS_PER_CELL = 4
     MIN_CELLS = 8
@@ -35,7 +36,7 @@ cdef enum:
     MAX_CELLS = 2048
     # What a second job costs, in updates of a cell.
     BARRIER_UPDATES = 5000
-    SPARSE_COLUMNS_PER_TASK = 16
+    LISTED_COLUMNS_PER_TASK = 16
 
 MAX_SYMMETRIC_DEPTH = MAX_LEVELS
 
@@ -44,7 +45,7 @@ MAX_SYMMETRIC_DEPTH = MAX_LEVELS
 cdef class LevelSearch(Job):
     def __init__(self, DrawnRows drawn, int depth, directions, int n_threads):
         self.drawn, self.bins, self.directions, self.n_threads = drawn, drawn.sample.bins, directions, n_threads
-        self.dense, self.sparse = np.empty((2, self.bins.n_columns), np.int32)
+        self.dense, self.listed = np.empty((2, self.bins.n_columns), np.int32)
         most_categories = np.max(self.bins.n_bins, where=np.array(self.bins.is_categorical, bool), initial=0)
 
         def words_of_slice(n_leaves):
@@ -70,7 +71,7 @@ cdef class LevelSearch(Job):
         for thread in range(n_threads):
             self.found[thread].noisy_gain = -INFINITY
         self.is_summed = False
-        parallel_for(self, self.n_slices * self.n_ranges + divide_up(self.n_sparse, SPARSE_COLUMNS_PER_TASK), n_threads)
+        parallel_for(self, self.n_tasks, n_threads)
         if self.n_ranges > 1:
             self.is_summed = True
             parallel_for(self, self.n_dense, n_threads)
@@ -83,46 +84,47 @@ cdef class LevelSearch(Job):
 
     cdef int divide_work(self, const int32_t* columns, Py_ssize_t n_columns) noexcept nogil:
         """Choose the slices and ranges that promise to end soonest, and return the number of threads to use."""
-        cdef row_t n_stored = 0, n_rows = self.level.n_rows
+        cdef row_t n_listed_rows = 0, n_rows = self.level.n_rows
         cdef Py_ssize_t i, width, n_slices, n_ranges
-        self.n_dense = self.n_sparse = 0
+        self.n_dense = self.n_listed = 0
         for i in range(n_columns):
-            if self.bins.columns[columns[i]].is_sparse:
-                self.sparse[self.n_sparse] = columns[i]
-                self.n_sparse += 1
-                n_stored += self.drawn.columns[columns[i]].n_stored
+            if self.drawn.columns[columns[i]].is_listed:
+                self.listed[self.n_listed] = columns[i]
+                self.n_listed += 1
+                n_listed_rows += self.drawn.columns[columns[i]].n_listed
             else:
                 self.dense[self.n_dense] = columns[i]
                 self.n_dense += 1
         cdef double scan_nanoseconds = 100 + 30 * self.level.n_leaves
-        cdef double nanoseconds = 0.7 * n_rows * self.n_dense + 2.0 * n_stored + scan_nanoseconds * n_columns
+        cdef double nanoseconds = 0.7 * n_rows * self.n_dense + 2.0 * n_listed_rows + scan_nanoseconds * n_columns
         cdef int n_threads = threads_worth_using(nanoseconds, self.n_threads)
 
+        self.n_tasks = max(divide_up(self.n_listed, LISTED_COLUMNS_PER_TASK), min(self.n_listed, n_threads))
         self.n_slices, self.n_ranges = min(self.n_dense, n_threads * divide_up(self.n_dense, n_threads * MAX_SLICE)), 1
         cdef double updates, fewest_updates = divide_up(self.n_dense, n_threads) * n_rows
-        for width in range(1, MAX_SLICE + 1 if self.n_dense and not self.n_sparse else 0):
+        # With ranges each task needs cells of its own, and there are only as many sets of them as threads.
+        for width in range(1, MAX_SLICE + 1 if self.n_dense and self.n_tasks <= n_threads else 0):
             n_slices = divide_up(self.n_dense, width)
             n_ranges = n_threads // n_slices
             updates = width * n_rows // max(n_ranges, 1) + BARRIER_UPDATES + n_ranges * MAX_CELLS
             if n_ranges > 1 and updates < fewest_updates:
                 self.n_slices, self.n_ranges, fewest_updates = n_slices, n_ranges, updates
+        self.n_tasks = max(self.n_tasks, self.n_slices * self.n_ranges)
         return n_threads
 
     cdef void run(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef CoarseColumn coarse[MAX_SLICE]
-        cdef Py_ssize_t i, width, first_sparse = (task - self.n_slices * self.n_ranges) * SPARSE_COLUMNS_PER_TASK
+        cdef Py_ssize_t i, width
         if self.is_summed:
             self.search_summed(task, &self.found[thread])
-        elif first_sparse >= 0:
-            for i in range(first_sparse, min(first_sparse + SPARSE_COLUMNS_PER_TASK, self.n_sparse)):
-                self.search_sparse(self.sparse[i], thread)
-        elif self.n_ranges > 1:
-            width = self.lay_out(task // self.n_ranges, &self.cells[task, 0], coarse)
+            return
+        cdef packed_t* cells = &self.cells[task if self.n_ranges > 1 else thread, 0]
+        for i in range(self.n_listed * task // self.n_tasks, self.n_listed * (task + 1) // self.n_tasks):
+            self.search_listed(self.listed[i], cells, &self.found[thread])
+        if task < self.n_slices * self.n_ranges:
+            width = self.lay_out(task // self.n_ranges, cells, coarse)
             self.sum_rows(coarse, width, task % self.n_ranges)
-        else:
-            width = self.lay_out(task, &self.cells[thread, 0], coarse)
-            self.sum_rows(coarse, width, 0)
-            for i in range(width):
+            for i in range(width if self.n_ranges == 1 else 0):
                 self.scan_and_clear(&coarse[i], &self.found[thread])
 
     cdef CoarseColumn coarsen(self, int column, packed_t* cells) noexcept nogil:
@@ -146,9 +148,9 @@ cdef class LevelSearch(Job):
         return width
 
     cdef void sum_rows(self, const CoarseColumn* coarse, Py_ssize_t width, Py_ssize_t row_range) noexcept nogil:
-        if width > 2 and self.level.n_leaves >= MANY_LEAVES:
-            self.sum_rows(coarse + 2, width - 2, row_range)
-            width = 2
+        if width == MAX_SLICE and self.level.n_leaves >= MANY_LEAVES:
+            width //= 2
+            self.sum_rows(coarse + width, width, row_range)
         cdef uint32_t words[MAX_SLICE][BLOCK_ROWS]
         cdef row_t count, start = self.level.n_rows * row_range // self.n_ranges
         cdef row_t stop = self.level.n_rows * (row_range + 1) // self.n_ranges
@@ -179,27 +181,29 @@ cdef class LevelSearch(Job):
                 part[i] = 0
         self.scan_and_clear(coarse, best)
 
-    cdef void search_sparse(self, int column, int thread) noexcept nogil:
-        """Every row starts in the cell of the zero bin, and those that have a stored bin move from there."""
-        cdef CoarseColumn coarse = self.coarsen(column, &self.cells[thread, 0])
-        cdef DrawnColumn stored = self.drawn.columns[column]
-        cdef Py_ssize_t zero_word = 2 * cell_of(self.bins.columns[column].zero_bin, coarse.shift, coarse.offset)
+    cdef void search_listed(self, int column, packed_t* cells, LevelSplit* best) noexcept nogil:
+        """Every row starts in the cell of the zero bin, and those that are listed move from there."""
+        cdef CoarseColumn coarse = self.coarsen(column, cells)
+        cdef DrawnColumn drawn = self.drawn.columns[column]
+        cdef Py_ssize_t zero_word = 2 * cell_of(drawn.zero_bin, coarse.shift, coarse.offset)
+        cdef const uint16_t* leaves = &self.drawn.leaves[0]
+        cdef const packed_t* pairs = &self.drawn.pairs[0, 0]
         cdef uint8_t varies[1 << MAX_LEVELS]
-        cdef const packed_t* pair
-        cdef packed_t* cells
-        cdef row_t i, leaf
-        if not stored.n_stored:
+        cdef packed_t first, second
+        cdef row_t i, place, leaf
+        if not drawn.n_listed:
             return
         for leaf in range(self.level.n_leaves):
             set_pair(cells_of(&coarse, leaf) + zero_word, self.level.totals[leaf], self.level.hessian_unit)
             varies[leaf] = False
-        for i in range(stored.n_stored):
-            leaf, pair = self.drawn.leaves[stored.places[i]], &self.drawn.pairs[stored.places[i], 0]
+        for i in range(drawn.n_listed):
+            place = drawn.listed_places[i]
+            leaf, first, second = leaves[place], pairs[2 * place], pairs[2 * place + 1]
             cells, varies[leaf] = cells_of(&coarse, leaf), True
-            add_pair(cells + 2 * cell_of(stored.bins[i], coarse.shift, coarse.offset), pair[0], pair[1])
-            add_pair(cells + zero_word, -pair[0], -pair[1])
+            add_pair(cells + 2 * cell_of(drawn.listed_bins[i], coarse.shift, coarse.offset), first, second)
+            add_pair(cells + zero_word, -first, -second)
         coarse.varies = varies
-        self.scan_and_clear(&coarse, &self.found[thread])
+        self.scan_and_clear(&coarse, best)
 
     cdef void scan_and_clear(self, const CoarseColumn* coarse, LevelSplit* best) noexcept nogil:
         scan(&self.level, coarse, best)
