@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -165,10 +166,15 @@ def set_bytes(n_categories: Any) -> Any:
 
 def store_once(sets: dict[int, bytes], n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each node's offset, and the distinct sets or groupings in the order of their first use."""
-    offsets, offset_of, stored = np.full(n_nodes, NO_SET), dict[bytes, int](), bytearray()
-    for node in sorted(sets):
-        if sets[node] not in offset_of:
-            offset_of[sets[node]] = len(stored)
-            stored += sets[node]
-        offsets[node] = offset_of[sets[node]]
-    return offsets, np.frombuffer(stored, np.uint8)
+    nodes = sorted(sets)
+    used = [sets[node] for node in nodes]
+    distinct = dict.fromkeys(used)
+    offset_of = dict(zip(distinct, itertools.accumulate(map(len, distinct), initial=0), strict=False))
+    offsets = np.full(n_nodes, NO_SET)
+    offsets[nodes] = [offset_of[each] for each in used]
+    return offsets, np.frombuffer(b"".join(distinct), np.uint8)
+
+
+def rows_as_bytes(sets: np.ndarray) -> list[bytes]:
+    """Return each row of a matrix of bytes, in the form that `store_once` takes."""
+    return np.ascontiguousarray(sets).view(f"V{sets.shape[1]}").ravel().tolist()

@@ -9,7 +9,7 @@ import numpy as np
 from boostcore.model.category_splits import CategorySplits, category_splits, codes_in
 from boostcore.model.predict.block_compiler import group_by_feature
 from boostcore.model.predict.routing import BINNED_NODE
-from boostcore.model.trees import GROUP_SET_BYTES, LEAF, Trees, set_bytes, store_once
+from boostcore.model.trees import GROUP_SET_BYTES, LEAF, Trees, rows_as_bytes, set_bytes, store_once
 from boostcore.schema import MISSING_CODE, Schema
 from boostcore.trees.core.feature_plan import FeaturePlan
 from boostcore.trees.core.tree import BinnedTree
@@ -35,11 +35,11 @@ def assemble(
     nodes = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), BINNED_NODE)
     values = np.empty((len(nodes), width))
     np.concatenate([values[:0], *(tree.values.reshape(-1, width) for tree in trees)], out=values)
-    tree_of_node = np.repeat(first + np.arange(len(trees)), sizes)
+    tree_of_node, columns = np.repeat(first + np.arange(len(trees)), sizes), nodes["column"].copy()
     threshold, missing_left = np.zeros(len(nodes)), nodes["missing_left"].copy()
     sets: dict[int, bytes] = {}
     groupings: dict[int, bytes] = {}
-    for position, users in group_by_feature(nodes["column"]):
+    for position, users in group_by_feature(columns):
         if position not in plan.category_columns:
             edges = np.append(plan.binning.thresholds[plan.feature_of[position]], np.inf)
             threshold[users] = edges[nodes["bin"][users] - 1]
@@ -54,10 +54,10 @@ def assemble(
         else:
             tables = [grouping.tobytes() for grouping in column.groupings]
             groupings.update(zip(users.tolist(), (tables[output] for output in outputs.tolist()), strict=True))
-        sets.update(zip(users.tolist(), map(bytes, going_left), strict=True))
+        sets.update(zip(users.tolist(), rows_as_bytes(going_left), strict=True))
     if trees and trees[0].thresholds is not None:
         exact = joined("thresholds")
-        threshold = np.where(np.isnan(exact) | (nodes["column"] == LEAF), threshold, exact)
+        threshold = np.where(np.isnan(exact) | (columns == LEAF), threshold, exact)
     category_set, category_sets = store_once(sets, len(nodes))
     grouping, stored_groupings = store_once(groupings, len(nodes))
     return Trees(
@@ -65,7 +65,7 @@ def assemble(
         tree_starts=np.cumsum([0, *sizes]),
         category_sets=category_sets,
         groupings=stored_groupings,
-        feature=np.append(plan.feature_of, LEAF)[nodes["column"]],
+        feature=np.append(plan.feature_of, LEAF).take(columns),
         left=nodes["left"],
         threshold=threshold,
         missing_left=missing_left,

@@ -43,9 +43,12 @@ def restate_over_bytes(trees: Trees, schema: Schema) -> tuple[np.ndarray, list[i
 def group_by_feature(features: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Return each feature that some node splits on, with the numbers of those nodes."""
     splits = np.flatnonzero(features != LEAF)
-    splits = splits[np.argsort(features[splits], kind="stable")]
-    used, firsts = np.unique(features[splits], return_index=True)
-    return list(zip(used.tolist(), np.split(splits, firsts)[1:], strict=True))
+    # NumPy sorts narrow integers by radix, which is several times faster.
+    split_on = features[splits].astype(np.min_scalar_type(features.max(initial=0)))
+    counts = np.bincount(split_on)
+    used = np.flatnonzero(counts)
+    groups = np.split(splits[np.argsort(split_on, kind="stable")], np.cumsum(counts[used]))[:-1]
+    return list(zip(used.tolist(), groups, strict=True))
 
 
 def _restate_thresholds(trees: Trees, nodes: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -5,13 +5,14 @@ Gumbel noise.
 """
 
 from libc.math cimport sqrt
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from boostcore.numerics.elementary cimport log
 from boostcore.numerics.random cimport draw, uniform
-from boostcore.runtime.machine cimport bits_of
+from boostcore.runtime.machine cimport bits_of, double_of
 from boostcore.runtime.vectors cimport running_pairs
-from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, set_bit
+from boostcore.runtime.widths cimport BIN_LIMIT, MISSING_BIN, VECTOR_BINS, divide_up, set_bit
 from boostcore.trees.histogram.gain cimport category_key, cut_part, cut_score, set_price, sort_places
 from boostcore.trees.symmetric.drawn_rows cimport sums_of
 
@@ -71,28 +72,40 @@ cdef inline bint may_gain(const Level* level, const CoarseColumn* coarse, int le
 cdef inline Cut best_cut(const Level* level, const CoarseColumn* coarse, bint has_missing) noexcept nogil:
     """This leaves the cells cumulative in each leaf that may gain."""
     cdef double gains[2][BIN_LIMIT]    # with the first cell on the right, and on the left
-    cdef int leaf, cell, side, first_side = coarse.is_set, stop_side = 2 if coarse.is_set or has_missing else 1
+    cdef int leaf, side, first_side = coarse.is_set, stop_side = 2 if coarse.is_set or has_missing else 1
+    # The cuts worth trying. One after the last cell can only part missing values from real ones.
+    cdef Py_ssize_t cell, start = not coarse.is_set, stop = coarse.n_cells - (coarse.is_set or not has_missing)
+    # Whole vectors that cover those, within the column's own cells.
+    cdef Py_ssize_t n_scored = VECTOR_BINS * divide_up(stop - start, VECTOR_BINS)
+    cdef Py_ssize_t first_scored = min(start, coarse.length - n_scored)
     for side in range(first_side, stop_side):
         memset(gains[side], 0, coarse.length * sizeof(double))
     for leaf in range(level.n_leaves):
         if may_gain(level, coarse, leaf):
             running_pairs(cells_of(coarse, leaf), coarse.length)
+    # Only now, since a vector that is loaded straight after its parts were stored must wait for them.
+    for leaf in range(level.n_leaves):
+        if may_gain(level, coarse, leaf):
             for side in range(first_side, stop_side):
-                add_gains(level, coarse, leaf, not side, gains[side])
+                add_gains(level, coarse, leaf, not side, first_scored, n_scored, gains[side])
 
-    cdef Cut cut = Cut(0, 0, False)
-    cdef double to_beat = level.least_gain
-    for cell in range(not coarse.is_set, coarse.n_cells):
+    # Positive floats are in the order of their bits, whose maximum can be vectorised.
+    cdef int64_t highest = 0
+    for side in range(first_side, stop_side):
+        for cell in range(start, stop):
+            highest = max(highest, bits_of(gains[side][cell]))
+    for cell in range(start, stop if double_of(highest) > level.least_gain else 0):
         for side in range(first_side, stop_side):
-            if gains[side][cell] > to_beat:
-                cut, to_beat = Cut(gains[side][cell], cell, side), gains[side][cell]
-    return cut
+            if bits_of(gains[side][cell]) == highest:
+                return Cut(gains[side][cell], cell, side)
+    return Cut(0, 0, False)
 
 
 cdef inline void add_gains(
-    const Level* level, const CoarseColumn* coarse, int leaf, bint skip_first, double* gains
+    const Level* level, const CoarseColumn* coarse, int leaf, bint skip_first, Py_ssize_t start, Py_ssize_t n_cuts,
+    double* gains,
 ) noexcept nogil:
-    """Add what one leaf gains from the cut after each cell."""
+    """Add what one leaf gains from the cut after each of `n_cuts` cells, from `start` on."""
     cdef const packed_t* cumulative = cells_of(coarse, leaf)
     cdef packed_t skipped_high = cumulative[0] if skip_first else 0, skipped_low = cumulative[1] if skip_first else 0
     cdef Sums whole = level.totals[leaf]
@@ -100,7 +113,8 @@ cdef inline void add_gains(
     cdef double score, own_score = level.scores[leaf], hessian_unit = level.hessian_unit, direction = coarse.direction
     cdef packed_t pair[2]
     cdef Py_ssize_t cell
-    for cell in range(coarse.length):
+    cumulative, gains = cumulative + 2 * start, gains + start
+    for cell in range(n_cuts):
         pair[0], pair[1] = cumulative[2 * cell] - skipped_high, cumulative[2 * cell + 1] - skipped_low
         score = cut_score(sums_of(pair, hessian_unit), whole, penalties.min_rows, direction, &penalties)
         gains[cell] += score - own_score if score else 0.0
