@@ -105,6 +105,12 @@ def test_fits_in_packed_words_equal_the_reference_tree_for_tree(n_classes, split
     )
 
 
+def test_symmetric_trees_of_ten_levels_equal_the_reference():
+    X, y = make_table(3000, 0, seed=2)
+    settings = {"max_leaf_nodes": 1024, "min_samples_leaf": 1, "max_bins": 16, "split_subsample": 1.0}
+    assert_same_trees(X, y, np.ones(len(y)), growth="symmetric", n_estimators=1, **settings)
+
+
 def test_trees_of_more_than_256_leaves_equal_the_reference():
     X, y = make_table(1500, 0, seed=2)
     assert_same_trees(X, y, np.ones(len(y)), n_estimators=2, max_leaf_nodes=300, min_samples_leaf=3, max_bins=32)

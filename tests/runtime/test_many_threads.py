@@ -15,6 +15,7 @@ _rng = np.random.default_rng(0)
 # Some jobs have a task for each column, and others for each run of rows.
 WIDE, LONG = _rng.integers(0, 300, (2000, 32)) / 8, _rng.integers(0, 300, (66_000, 2)) / 8
 SPARSE = scipy.sparse.csr_array(np.where(_rng.random((3000, 200)) < 0.03, _rng.random((3000, 200)), 0))
+SKEWED = np.where(_rng.random((20_000, 8)) < [1, 1, 1, 1, 0.05, 0.05, 0.05, 0.05], _rng.random((20_000, 8)), 0)
 SHORT = {"n_estimators": 2, "max_leaf_nodes": 4}
 FITS = {
     **{
@@ -26,6 +27,7 @@ FITS = {
             ("sparse", bc.GradientBoostingRegressor, SPARSE, {"monotonic_cst": {0: 1}}),
         ]
     },
+    "listed": (bc.GradientBoostingRegressor(growth="symmetric", n_estimators=2, max_leaf_nodes=256), SKEWED),
     "guesses": (bc.GradientBoostingRegressor(growth="best_first", n_estimators=2, max_leaf_nodes=24), LONG),
     "tree": (bc.DecisionTreeClassifier(max_depth=3), WIDE),
     "forest": (bc.RandomForestRegressor(n_estimators=N_THREADS, max_depth=2, max_features=4), WIDE),

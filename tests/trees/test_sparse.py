@@ -1,4 +1,4 @@
-"""Bundled, CSR and bounded columns give the trees that dense columns give."""
+"""Bundled, CSR, bounded and listed columns give the trees that dense columns give."""
 
 import tracemalloc
 
@@ -15,6 +15,7 @@ from boostcore.reference import binning, boosting
 from boostcore.trees.histogram import column_layout as layout
 from boostcore.trees.histogram.sparse_groups import SparseEntries
 from boostcore.trees.leafwise import splitter as gradient_splitter
+from boostcore.trees.symmetric import drawn_rows
 
 seeds = st.integers(0, 10**6)
 
@@ -39,6 +40,7 @@ def nodes_of(X, y, **params):
 def nodes_from_dense_columns(X, y, **params):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(layout, "_MIN_SPARSE_COLUMNS", np.inf)
+        patch.setattr(drawn_rows, "commonest_bin", lambda column: (0, 0.0))
         return nodes_of(X, y, **params)
 
 
@@ -86,6 +88,41 @@ def test_constraints_act_alike_on_sparse_columns(params):
     X, y = mixed_table(3000, 1)
     params = params | {"loss": "squared_error", "n_estimators": 10, "min_samples_leaf": 3}
     np.testing.assert_equal(nodes_of(scipy.sparse.csr_array(X), y, **params), nodes_from_dense_columns(X, y, **params))
+
+
+def skewed_table(n_rows, seed):
+    """Columns of which one value fills from half of the rows to nearly all. It is missing in the last."""
+    rng = np.random.default_rng(seed)
+    is_uncommon = rng.random((n_rows, 8)) < [0.5, 0.26, 0.24, 0.2, 0.1, 0.01, 0.1, 0.1]
+    X = np.where(is_uncommon, rng.integers(250, size=(n_rows, 8)), rng.integers(250, size=8)).astype(float)
+    y = np.sin(X).sum(axis=1) + rng.normal(size=n_rows)
+    X[~is_uncommon[:, -1], -1] = np.nan
+    return X, y
+
+
+@given(
+    seed=seeds,
+    n_rows=st.sampled_from([300, 12_000]),
+    max_leaf_nodes=st.sampled_from([8, 1024]),
+    split_subsample=st.sampled_from([1.0, 0.5]),
+    n_jobs=st.sampled_from([1, 2, 16]),
+)
+def test_listing_the_uncommon_bins_of_dense_columns_changes_no_symmetric_tree(seed, n_rows, **params):
+    X, y = skewed_table(n_rows, seed)
+    data = boostcore.Dataset(X, y, categorical_features=[3, 6])
+    params |= {"loss": "squared_error", "growth": "symmetric", "n_estimators": 3, "learning_rate": 0.5, "min_samples_leaf": 1}
+    listed = boostcore.train(data, **params).predict(X)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawn_rows, "commonest_bin", lambda column: (0, 0.0))
+        np.testing.assert_array_equal(listed, boostcore.train(data, **params).predict(X))
+
+
+def test_a_column_that_only_looks_skewed_is_read_whole(monkeypatch):
+    X, y = skewed_table(5000, 0)
+    params = {"loss": "squared_error", "growth": "symmetric", "n_estimators": 3, "learning_rate": 0.5}
+    expected = nodes_from_dense_columns(X, y, **params)
+    monkeypatch.setattr(drawn_rows, "commonest_bin", lambda column: (1, 1.0))
+    np.testing.assert_equal(nodes_of(X, y, **params), expected)
 
 
 def test_csr_columns_alone_and_without_spare_histograms(monkeypatch):

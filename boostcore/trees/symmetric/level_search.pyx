@@ -38,6 +38,11 @@ cdef enum:
     BARRIER_UPDATES = 5000
     LISTED_COLUMNS_PER_TASK = 16
 
+# The number of a word among a slice's cells. Narrow ones nearly always suffice, and twice as many fit in a vector.
+ctypedef fused word_t:
+    uint16_t
+    uint32_t
+
 MAX_SYMMETRIC_DEPTH = MAX_LEVELS
 
 
@@ -151,19 +156,12 @@ cdef class LevelSearch(Job):
         if width == MAX_SLICE and self.level.n_leaves >= MANY_LEAVES:
             width //= 2
             self.sum_rows(coarse + width, width, row_range)
-        cdef uint32_t words[MAX_SLICE][BLOCK_ROWS]
-        cdef row_t count, start = self.level.n_rows * row_range // self.n_ranges
+        cdef row_t start = self.level.n_rows * row_range // self.n_ranges
         cdef row_t stop = self.level.n_rows * (row_range + 1) // self.n_ranges
-        cdef Py_ssize_t i
-        while start < stop:
-            count = min(<row_t>BLOCK_ROWS, stop - start)
-            for i in range(width):
-                find_words(
-                    coarse[i], coarse[0].cells, self.drawn.columns[coarse[i].column].bins + start,
-                    &self.drawn.leaves[start], count, words[i],
-                )
-            add_rows(&self.drawn.pairs[start, 0], count, words, width, coarse[0].cells)
-            start += count
+        if cells_of(&coarse[width - 1], self.level.n_leaves) - coarse.cells <= 1 << 16:
+            sum_places(<uint16_t>0, self.drawn, coarse, width, start, stop)
+        else:
+            sum_places(<uint32_t>0, self.drawn, coarse, width, start, stop)
 
     cdef void search_summed(self, Py_ssize_t position, LevelSplit* best) noexcept nogil:
         """Move the cells of one dense column from the other row ranges into the first's, and scan those."""
@@ -214,19 +212,37 @@ cdef inline uint16_t cell_of(bin_t bin, uint16_t shift, uint16_t offset) noexcep
     return 0 if bin == MISSING_BIN else 1 + (<uint16_t>(bin - 1 + offset) >> (shift & 7))
 
 
+cdef void sum_places(
+    word_t word, DrawnRows drawn, const CoarseColumn* coarse, Py_ssize_t width, row_t start, row_t stop
+) noexcept nogil:
+    """Add the places from `start` to `stop` to the cells of `width` columns. `word` only names the type."""
+    cdef word_t words[MAX_SLICE * BLOCK_ROWS]
+    cdef Py_ssize_t i
+    cdef row_t count
+    while start < stop:
+        count = min(<row_t>BLOCK_ROWS, stop - start)
+        for i in range(width):
+            find_words(
+                coarse[i], coarse.cells, drawn.columns[coarse[i].column].bins + start, &drawn.leaves[start], count,
+                &words[i * BLOCK_ROWS],
+            )
+        add_rows(&drawn.pairs[start, 0], count, &words[0], width, coarse.cells)
+        start += count
+
+
 cdef inline void find_words(
-    CoarseColumn coarse, const packed_t* cells, const bin_t* bins, const uint16_t* leaves, row_t n_rows, uint32_t* words
+    CoarseColumn coarse, const packed_t* cells, const bin_t* bins, const uint16_t* leaves, row_t n_rows, word_t* words
 ) noexcept nogil:
     """Where in `cells` each row's pair belongs, by its leaf and its bin."""
-    cdef uint32_t first = coarse.cells - cells
+    cdef word_t first = coarse.cells - cells
     cdef uint16_t leaf_words = 2 * coarse.length
     cdef row_t row
     for row in range(n_rows):
-        words[row] = first + <uint32_t>leaves[row] * leaf_words + 2 * cell_of(bins[row], coarse.shift, coarse.offset)
+        words[row] = first + <word_t>leaves[row] * leaf_words + 2 * cell_of(bins[row], coarse.shift, coarse.offset)
 
 
 cdef inline void add_rows(
-    const packed_t* pairs, row_t n_rows, const uint32_t (*words)[BLOCK_ROWS], Py_ssize_t width, packed_t* cells
+    const packed_t* pairs, row_t n_rows, const word_t* words, Py_ssize_t width, packed_t* cells
 ) noexcept nogil:
     cdef Py_ssize_t row, column
     cdef packed_t first, second
@@ -235,4 +251,4 @@ cdef inline void add_rows(
         for column in range(MAX_SLICE):
             if column == width:
                 break
-            add_pair(cells + words[column][row], first, second)
+            add_pair(cells + words[column * BLOCK_ROWS + row], first, second)
