@@ -110,7 +110,13 @@ def skewed_table(n_rows, seed):
 def test_listing_the_uncommon_bins_of_dense_columns_changes_no_symmetric_tree(seed, n_rows, **params):
     X, y = skewed_table(n_rows, seed)
     data = boostcore.Dataset(X, y, categorical_features=[3, 6])
-    params |= {"loss": "squared_error", "growth": "symmetric", "n_estimators": 3, "learning_rate": 0.5, "min_samples_leaf": 1}
+    params |= {
+        "loss": "squared_error",
+        "growth": "symmetric",
+        "n_estimators": 3,
+        "learning_rate": 0.5,
+        "min_samples_leaf": 1,
+    }
     listed = boostcore.train(data, **params).predict(X)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(drawn_rows, "commonest_bin", lambda column: (0, 0.0))

@@ -7,12 +7,14 @@ from boostcore.runtime.stages import run_stages
 
 from libc.string cimport memcpy
 
+from boostcore.runtime.machine cimport prefetch_far
 from boostcore.runtime.stages cimport Stage
 from boostcore.runtime.vectors cimport add_looked_up
 from boostcore.runtime.widths cimport BLOCK_ROWS
 
 cdef enum:
     NARROW_LEAVES = 256
+    LINE_ROWS = 8       # the doubles in a cache line
 
 
 cdef class RowLeaves:
@@ -111,6 +113,9 @@ cdef class ScoreUpdate(Stage):
     cdef void run_block(self, row_t start, row_t n_rows, int thread) noexcept nogil:
         cdef node_t room[BLOCK_ROWS]
         cdef const node_t* leaves = self.leaves.read(start, n_rows, room)
-        cdef Py_ssize_t output
-        for output in range(self.table.shape[0]):
+        cdef Py_ssize_t line, output, n_outputs = self.table.shape[0]
+        for output in range(n_outputs):
+            # The outputs' scores lie far apart, so the processor cannot guess that the next one's come next.
+            for line in range(n_rows // LINE_ROWS if output + 1 < n_outputs else 0):
+                prefetch_far(&self.scores[output + 1, start + line * LINE_ROWS])
             add_looked_up(&self.table[output, 0], self.table.shape[1], leaves, n_rows, &self.scores[output, start])

@@ -2,8 +2,8 @@
 
 A drawn row's *place* is its number among the drawn ones. Nothing is partitioned: a place keeps its leaf's number.
 
-A column is *listed* if one bin holds most of its rows, and a level then reads only the places outside that bin. A sparse
-column always is, and a dense one whenever few enough of those are drawn. That changes the time, never a tree.
+A column is *listed* if one bin holds most of its rows, and a level then reads only the places outside that bin. A
+sparse column always is, and a dense one whenever few enough of those are drawn. That changes the time, never a tree.
 """
 
 import numpy as np
@@ -213,9 +213,10 @@ cdef class DrawnRows(Job):
         column.is_listed, column.n_listed = True, n_listed
 
     cdef void move_part(self, Py_ssize_t part) noexcept nogil:
-        cdef row_t start = self.n_rows * part // self.n_parts, stop = self.n_rows * (part + 1) // self.n_parts
+        cdef row_t count, start = self.n_rows * part // self.n_parts, stop = self.n_rows * (part + 1) // self.n_parts
         while start < stop:
-            move_block(&self.pending, self.split_bins + start, min(<row_t>BLOCK_ROWS, stop - start), &self.leaves[start])
+            count = min(<row_t>BLOCK_ROWS, stop - start)
+            move_block(&self.pending, self.split_bins + start, count, &self.leaves[start])
             start += BLOCK_ROWS
 
 
