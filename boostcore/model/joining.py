@@ -8,7 +8,7 @@ import numpy as np
 from boostcore.checks.messages import listed
 from boostcore.limits import MAX_CATEGORIES
 from boostcore.model.category_splits import category_splits
-from boostcore.model.trees import Trees, store_once
+from boostcore.model.trees import Trees, rows_as_bytes, store_once
 from boostcore.schema import Feature, Schema, category_order, codes_in
 
 
@@ -62,7 +62,7 @@ def join(parts: list[tuple[Trees, Schema]], schema: Schema) -> Trees:
                 bits = np.packbits(goes_left, axis=1, bitorder="little")
             else:
                 groupings |= dict.fromkeys(nodes, splits.grouping[own_codes].tobytes())
-            sets.update(zip(nodes, map(bytes, bits), strict=True))
+            sets.update(zip(nodes, rows_as_bytes(bits), strict=True))
         tree_starts += (tree_starts[-1] + trees.tree_starts[1:]).tolist()
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(trees, name) for trees, _ in parts]) for name in Trees.NODE_TYPES
