@@ -15,6 +15,7 @@ from bench.workloads import Workload, categorical_columns
 
 ROUNDS, LEARNING_RATE, MIN_ROWS, BINS = 100, 0.1, 20, 255
 PINNED: dict[str, Any] = {
+    "derived_features": False,
     "n_estimators": ROUNDS,
     "learning_rate": LEARNING_RATE,
     "max_leaf_nodes": 31,

@@ -36,9 +36,9 @@ def under_its_loss(name: str, work: Workload, setting: Setting) -> Contender:
     return contender
 
 
-def workload(source: str) -> Workload:
-    work = load_splits(source)[0]
-    return Rates.of(work, exposure="x0") if source == "fremtpl2" else work
+def workload(source: str, as_it_is: bool = False) -> Workload:
+    work = load_splits(source, as_it_is=as_it_is)[0]
+    return Rates.of(work, exposure=work.X_train.columns[0]) if source == "fremtpl2" else work
 
 
 def main() -> None:
@@ -53,7 +53,10 @@ def main() -> None:
     }
     caps, rows = Caps(options.max_seconds, options.max_gigabytes), []
     for source in options.tables:
-        entrants = race(enter(field, [workload(source)], Setting()), options.turns, caps, lambda _: ["catboost"])
+        entrants = enter(field, [workload(source)], Setting())
+        if not source[0].isdecimal():  # a real table, whose dates and text only boostcore reads
+            entrants["boostcore"].splits = [workload(source, as_it_is=True)]
+        race(entrants, options.turns, caps, lambda _: ["catboost"])
         for name, entrant in entrants.items():
             if entrant.failure and not entrant.results:
                 rows.append([source, name, entrant.failure.reason])

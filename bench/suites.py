@@ -15,10 +15,10 @@ STANDARD = ["flights", "adult", "california", "diamonds", "ames", "letter", "hig
 TEST_ROWS = 20_000
 
 
-def standard_workloads(names: Iterable[str] = STANDARD) -> Iterator[Workload]:
+def standard_workloads(names: Iterable[str] = STANDARD, as_it_is: bool = False) -> Iterator[Workload]:
     """Split as for `peer_defaults.json`. A table under 10,000 rows yields three splits, under one name."""
     for name in names:
-        table = named_table(name)
+        table = named_table(name, as_it_is)
         for seed in range(3 if len(table.y) < 10_000 else 1):
             yield table.split(seed, max_rows=100_000)
 

@@ -125,8 +125,8 @@ class Table:
         return Workload(self.name, X.iloc[training], y[training], X.iloc[test], y[test], self.classify)
 
 
-def parquet_table(path: Path, target: str, classify: bool | None = None) -> Table:
-    """Every library gets the same plain frame."""
+def parquet_table(path: Path, target: str, classify: bool | None = None, as_it_is: bool = False) -> Table:
+    """Unless `as_it_is`, the frame is made plain enough for every library."""
     X = pd.read_parquet(path)
     if target not in X:
         raise ValueError(f"{path} has no column {target!r}. Name one of {list(X)} with --target.")
@@ -136,6 +136,8 @@ def parquet_table(path: Path, target: str, classify: bool | None = None) -> Tabl
     if classify is None:
         classify = not pd.api.types.is_numeric_dtype(y) or y.nunique() == 2
     y = pd.factorize(y, sort=True)[0] if classify else y.to_numpy(np.float64)
+    if as_it_is:
+        return Table(path.stem, X, y, classify)
     # What some peers refuse: dates, text, nullable types, and punctuation in names.
     X = pd.DataFrame({f"x{position}": _plain_column(X[name]) for position, name in enumerate(X)})
     return Table(path.stem, X, y, classify)
@@ -155,14 +157,14 @@ def data_file(name: str) -> Path:
     return Path(os.environ["BOOSTCORE_DATA"], "data", name)
 
 
-def named_table(source: str) -> Table:
+def named_table(source: str, as_it_is: bool = False) -> Table:
     """One of the real tables under BOOSTCORE_DATA. `NAME:6` is its class 6 against the rest."""
     name, _, chosen = source.partition(":")
     path = data_file(f"{name}.parquet")
     tasks = {table["name"]: table["task"] for table in json.loads(data_file("manifest.json").read_text())["datasets"]}
     if name not in tasks:
         raise ValueError(f"{name!r} is not [sparse]ROWSxCOLUMNS, a Parquet file, or one of {', '.join(tasks)}.")
-    table = parquet_table(path, "target", tasks[name] in ("binary", "multiclass"))
+    table = parquet_table(path, "target", tasks[name] in ("binary", "multiclass"), as_it_is)
     if not chosen:
         return table
     if not chosen.isdecimal() or int(chosen) not in table.y:
@@ -170,11 +172,17 @@ def named_table(source: str) -> Table:
     return Table(source, table.X, (table.y == int(chosen)).astype(int), True)
 
 
-def load_splits(source: str, n_turns: int = 1, target: str = "target", classify: bool | None = None) -> list[Workload]:
+def load_splits(
+    source: str, n_turns: int = 1, target: str = "target", classify: bool | None = None, as_it_is: bool = False
+) -> list[Workload]:
     """One split of a large table, or one for each turn of a small table."""
     if shape := re.fullmatch(r"(sparse)?([1-9]\d*)x([1-9]\d*)", source):
         n_rows = int(shape[2])
         return generated_splits(n_rows, int(shape[3]), n_turns if n_rows < FEW_ROWS else 1, sparse=bool(shape[1]))
     path = Path(source)
-    table = parquet_table(path, target, classify) if path.suffix or path.is_file() else named_table(source)
+    table = (
+        parquet_table(path, target, classify, as_it_is)
+        if path.suffix or path.is_file()
+        else named_table(source, as_it_is)
+    )
     return [table.split(seed) for seed in range(n_turns if len(table.y) * 3 // 4 < FEW_ROWS else 1)]

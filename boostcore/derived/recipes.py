@@ -8,7 +8,7 @@ from boostcore.derived.formulas import Operator, Part
 from boostcore.schema import Kind, Schema
 
 # In the order in which a fit tries them.
-FAMILIES = ("calendar", "words", "counts", "projections", "crosses", "arithmetic", "group_means")
+FAMILIES = ("calendar", "words", "counts", "projections", "arithmetic", "group_means", "crosses")
 
 
 class Method(NamedTuple):

@@ -29,6 +29,7 @@ class Search:
     n_scouts, scout_rate, scout_rounds : how many fits make a trial, and at what rate for how many rounds at most.
     n_inputs : how many of the most useful inputs are combined with one another.
     n_picks, n_passes : the most features that a family adds at once, and how often it may do so.
+    min_gain : the fraction of the held-out loss that they must take off.
     """
 
     families: tuple[str, ...]
@@ -39,6 +40,7 @@ class Search:
     n_inputs: int
     n_picks: int
     n_passes: int
+    min_gain: float
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Effort:
     pace : that of the pilots, but on a large table.
     n_pilots : how many folds are held out in turn, by the rows that a table has fewer of. Any larger one has one.
     challengers : the other settings that get pilots of their own, in turn. `challengers.py` has them.
+    max_depth : the most levels of a symmetric tree whose size is not given.
     rate_factor : multiplies the learning rate, and so divides the rounds.
     """
 
@@ -57,31 +60,63 @@ class Effort:
     pace: Pace
     n_pilots: dict[int, int]
     challengers: tuple[str, ...]
+    max_depth: int
     rate_factor: float
 
 
 EFFORTS = {
     "quick": Effort(
         Search(
-            ("calendar", "words"), 2**13, n_scouts=2, scout_rate=0.4, scout_rounds=15, n_inputs=8, n_picks=4, n_passes=1
+            ("calendar", "words", "projections", "arithmetic"),
+            2**13,
+            n_scouts=2,
+            scout_rate=0.4,
+            scout_rounds=18,
+            n_inputs=8,
+            n_picks=5,
+            n_passes=1,
+            min_gain=0.03,
         ),
         Pace(0.4, 30, 4),
         n_pilots={},
         challengers=(),
+        max_depth=6,
         rate_factor=3.0,
     ),
     "standard": Effort(
-        Search(FAMILIES, 2**16, n_scouts=2, scout_rate=0.3, scout_rounds=35, n_inputs=12, n_picks=10, n_passes=1),
+        Search(
+            FAMILIES,
+            2**16,
+            n_scouts=2,
+            scout_rate=0.3,
+            scout_rounds=35,
+            n_inputs=12,
+            n_picks=10,
+            n_passes=1,
+            min_gain=0.002,
+        ),
         Pace(0.25, 150, 10),
         n_pilots={2500: 4, 30_000: 2},
-        challengers=("light_penalty",),
+        challengers=("light_penalty", "deeper"),
+        max_depth=8,
         rate_factor=1.0,
     ),
     "thorough": Effort(
-        Search(FAMILIES, 2**17, n_scouts=5, scout_rate=0.25, scout_rounds=60, n_inputs=20, n_picks=10, n_passes=2),
+        Search(
+            FAMILIES,
+            2**17,
+            n_scouts=5,
+            scout_rate=0.25,
+            scout_rounds=60,
+            n_inputs=20,
+            n_picks=10,
+            n_passes=2,
+            min_gain=0.001,
+        ),
         Pace(0.2, 250, 15),
         n_pilots={10_000: 4, 100_000: 2},
         challengers=("light_penalty", "deeper", "mixed"),
+        max_depth=10,
         rate_factor=0.6,
     ),
 }

@@ -75,9 +75,10 @@ def _rival(
 ) -> TrainingParameters | None:
     """Return the parameters of best-first trees, if those are worth a race against the symmetric ones of `params`."""
     is_open = given.growth == "auto" and params.growth == "symmetric" and given.split_noise in ("auto", 0)
-    if not (is_open and can_be_scored(params, problem) and has_large_trees(params, problem)):
+    if not (is_open and can_be_scored(params, problem)):
         return None
-    return resolve_auto(dataclasses.replace(given, growth="best_first"), problem)
+    rival = resolve_auto(dataclasses.replace(given, growth="best_first"), problem)
+    return rival if has_large_trees(rival, problem) else None
 
 
 def _without_pilots(problem: BoostingProblem, params: TrainingParameters) -> TrainingParameters:

@@ -4,6 +4,7 @@ import copy
 import math
 from typing import Any
 
+from boostcore.boosting.auto.effort import EFFORTS
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.limits import FEW_CATEGORIES, MAX_LISTED_ROWS
@@ -15,6 +16,8 @@ MAX_ROUNDS = 10_000
 MIN_TUNED_ROWS = 50
 # From this many rows on, rounds are dear enough that the defaults take fewer and longer steps.
 MANY_ROWS = 100_000
+# Best-first trees of many leaves pay off sooner.
+_MANY_ROWS_BEST_FIRST = 50_000
 
 _MIN_HESSIAN = 1e-3
 _SAMPLED_ROWS_PER_LEAF = 5000
@@ -75,18 +78,17 @@ def can_be_scored(params: TrainingParameters, problem: BoostingProblem) -> bool:
 
 def has_large_trees(params: TrainingParameters, problem: BoostingProblem) -> bool:
     """Whether both the table and its trees are large. Such a fit takes fewer and longer steps."""
-    return _most_leaves(params, problem) >= _LARGE_TREE_LEAVES and _is_large(problem)
+    return _most_leaves(params, problem) >= _LARGE_TREE_LEAVES and _is_large(problem, params.growth)
 
 
 def _most_leaves(params: TrainingParameters, problem: BoostingProblem) -> int:
     return min(params.max_leaf_nodes or problem.n_rows, 2 ** min(params.max_depth or 62, 62))
 
 
-def _is_large(problem: BoostingProblem) -> bool:
+def _is_large(problem: BoostingProblem, growth: str) -> bool:
     """Copies add nothing to a table's size, and neither do the rows that a rare class or some outliers outweigh."""
-    return problem.n_rows >= MANY_ROWS and (
-        problem.first_derivatives().effective_rows / times_repeated(problem) >= MANY_ROWS / 2
-    )
+    many = _MANY_ROWS_BEST_FIRST if growth == "best_first" else MANY_ROWS
+    return problem.n_rows >= many and problem.first_derivatives().effective_rows / times_repeated(problem) >= many / 2
 
 
 def guard_against_noise(
@@ -170,6 +172,7 @@ def _takes_few_long_steps(params: TrainingParameters) -> bool:
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingProblem) -> None:
     n_rows, loss = int(problem.n_rows / times_repeated(problem)), problem.loss
     depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link.couples_outputs else 4), 8)
+    depth = depth if _is_large(problem, params.growth) else min(depth, EFFORTS[params.effort].max_depth)
     # A leaf that no penalty shrinks, as none does an exact one, needs rows of its own.
     is_shrunk = params.l2_regularization != 0 and loss.exact_leaves() is None
     _choose(
@@ -187,7 +190,7 @@ def _choose_for_best_first_trees(params: TrainingParameters, problem: BoostingPr
         _choose(params, max_leaf_nodes=None)
     if params.max_leaf_nodes == "auto":
         # Each leaf of a sparse table keeps a vast histogram.
-        wants_many = takes_newton_steps and _is_large(problem) and not is_sparse(problem)
+        wants_many = takes_newton_steps and _is_large(problem, params.growth) and not is_sparse(problem)
         params.max_leaf_nodes = _LARGE_TREE_LEAVES if wants_many else 31
     if (
         takes_newton_steps

@@ -25,8 +25,8 @@ from boostcore.numerics.random import Purpose, are_drawn, stream_key
 from boostcore.schema import MISSING_CODE
 from boostcore.trees.core.constraints import Constraints
 
-# The fraction of the loss that a family must take off, and by how many standard errors.
-_MIN_GAIN, _MIN_CERTAINTY = 0.002, 2.0
+# By how many standard errors a family must lower the loss.
+_MIN_CERTAINTY = 2.0
 # The scouts of a table this sure to hold a signal need not fear finding one in pure noise.
 _CERTAIN_SIGNAL = 3.0
 # These tell the trees something new. The others only spare them work, which more rows than the sample's may do as well.
@@ -83,7 +83,7 @@ def _search(
     constant, kept, best = scouts.constant(), list[Recipe](), scouts.run([])
     for family in families:
         scale = 1 if family in _INFORMING_FAMILIES else n_rows / sample.n_rows
-        min_gain = min(_MIN_GAIN * scale, _MAX_ASKED_GAIN)
+        min_gain = min(search.min_gain * scale, _MAX_ASKED_GAIN)
         for _ in range(search.n_passes):
             if time.monotonic() > deadline or not 0 < best.loss < math.inf:
                 return tuple(kept)
