@@ -43,6 +43,17 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     train.add_argument(
         "--loss", choices=ALL_LOSSES, metavar="LOSS", help=f"{', '.join(ALL_LOSSES)}; inferred by default"
     )
+    train.add_argument(
+        "--effort",
+        choices=["quick", "standard", "thorough"],
+        help="how much time to spend on accuracy; standard by default",
+    )
+    train.add_argument(
+        "--derived-features",
+        type=_families,
+        metavar="FAMILIES",
+        help="the features to try deriving: auto, false, or families such as calendar,words",
+    )
     train.add_argument("--ignore", **_COLUMNS, help="columns to leave out, with commas between them")
     train.add_argument("--categorical", **_COLUMNS, help="columns to treat as categories, besides those of text")
     train.add_argument("--validation", action="append", metavar="DATA", help="rows to stop early on, and report on")
@@ -84,7 +95,14 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = map(str.strip, text.partition("="))
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form name=value")
-    return name.replace("-", "_"), _value(value)
+    name = name.replace("-", "_")
+    return name, _families(value) if name == "derived_features" else _value(value)
+
+
+def _families(text: str) -> Any:
+    """One family is a list of one. "none" is False, since None would be taken for a flag that was left out."""
+    value = _value(text)
+    return [value.strip("[]")] if isinstance(value, str) and value != "auto" else value or False
 
 
 def _value(text: str) -> Any:

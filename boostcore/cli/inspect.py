@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from boostcore.cli.reports import describe_type, gain_percentages, print_table
+from boostcore.cli.reports import describe_type, gain_percentages, print_derived, print_table
 from boostcore.losses.registry import recorded_loss
 from boostcore.model.model import load, parts_of
 
@@ -18,6 +18,9 @@ def run(arguments: Namespace) -> None:
         facts["offset"] = offset if isinstance(offset, str) else "needed, from no column in particular"
     print_table("Model", facts.items())
     print_table("Parameters", ((name, str(value)) for name, value in sorted(model.params.items())))
-    features, gains = {feature.name: feature for feature in schema.features}, gain_percentages(model)
+    types, gains = {feature.name: describe_type(feature) for feature in schema.features}, gain_percentages(model)
+    recipes = [feature.recipe for feature in parts_of(model).derived]
+    types |= {schema.names[recipe.inputs[0]]: "free text" for recipe in recipes if recipe.method == "free_text"}
     title = "Features, by share of the gain" if any(gains.values()) else "Features"
-    print_table(title, ((name, describe_type(features[name]), gain) for name, gain in gains.items()))
+    print_table(title, ((name, types[name], gain) for name, gain in gains.items()))
+    print_derived(model)

@@ -49,3 +49,15 @@ def gain_percentages(model: Model) -> dict[str, str]:
     gains = model.importances()
     fractions = gains / (gains.sum() or 1)
     return {model.feature_names[place]: f"{fractions[place]:6.1%}" for place in np.argsort(-gains, kind="stable")}
+
+
+def print_derived(model: Model, most: int | None = None) -> None:
+    """List the derived features, if there are any, with the largest gain first."""
+    derived = model.derived_features()
+    if len(derived["name"]) == 0:
+        return
+    fractions, order = derived["gain"] / (model.importances().sum() or 1), np.argsort(-derived["gain"], kind="stable")
+    rows = [(derived["name"][at], derived["family"][at], f"{fractions[at]:6.1%}") for at in order[:most]]
+    print_table("Derived features, whose gain is counted above for their inputs", rows)
+    if len(rows) < len(order):
+        print(f"  and {len(order) - len(rows)} more, which `boostcore inspect` lists")

@@ -20,7 +20,7 @@ from boostcore.cli.labels import as_classes
 from boostcore.cli.measures import measure
 from boostcore.cli.model_inputs import SchemaReader, wanted_features
 from boostcore.cli.outputs import check_output
-from boostcore.cli.reports import gain_percentages, print_metrics, print_table, tell, tell_types
+from boostcore.cli.reports import gain_percentages, print_derived, print_metrics, print_table, tell, tell_types
 from boostcore.cli.task import find_task
 from boostcore.cli.trial import split_sample
 from boostcore.data.dataset import Dataset, dataset_of, state_of
@@ -33,7 +33,8 @@ from boostcore.schema import Feature
 
 N_TOP_FEATURES = 10
 _BINNING = ("max_bins", "max_categories", "n_jobs")
-_FLAGS = {"loss": "--loss", "checkpoint_path": "--checkpoint"}
+# The parameters that have a flag of their own.
+_FLAGS = {"loss": "loss", "checkpoint_path": "checkpoint", "effort": "effort", "derived_features": "derived-features"}
 
 Tables = Callable[[], Iterable[pa.Table]]
 
@@ -59,6 +60,7 @@ def run(arguments: Namespace) -> None:
         chose = ", which also chose the number of rounds" * model.params["early_stopping"]
         print_metrics(f"Held-out metrics, on {counted(n_rows, 'validation row')}{chose}", metrics)
     print_table("Top features, by share of the gain", list(gain_percentages(model).items())[:N_TOP_FEATURES])
+    print_derived(model, N_TOP_FEATURES)
 
 
 class TrainingJob:
@@ -169,9 +171,10 @@ def _parameters(arguments: Namespace) -> dict[str, Any]:
     params = {"verbose": sys.stderr.isatty()} | dict(arguments.set)
     if refused := [name for name in ("validation", "callbacks", "data") if name in params]:
         raise ValueError(f"{refused[0]} cannot be given by --set. See `boostcore train --help`.")
-    for name, value in {"loss": arguments.loss, "checkpoint_path": arguments.checkpoint}.items():
+    for name, flag in _FLAGS.items():
+        value = getattr(arguments, flag.replace("-", "_"))
         if value is not None and params.setdefault(name, value) != value:
-            raise ValueError(f"{_FLAGS[name]} and --set {name} disagree. Give one of them.")
+            raise ValueError(f"--{flag} and --set {name} disagree. Give one of them.")
     for name in {"init_model", "groups"} & params.keys():
         params[name] = str(params[name])
     if (listed_too := params.pop("categorical_features", None)) is not None:

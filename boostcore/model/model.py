@@ -25,10 +25,10 @@ from boostcore.model.additive import Additive
 from boostcore.model.attributes import parts_from_attributes
 from boostcore.model.explain.description import node_table, tree_text
 from boostcore.model.explain.explainer import TreeExplainer
+from boostcore.model.explain.importances import derived_table, input_importances
 from boostcore.model.parts import ModelParts
 from boostcore.model.predict.outputs import finish
 from boostcore.model.storage import FORMAT, decode_model, encode_model
-from boostcore.model.trees import LEAF
 from boostcore.runtime.memory import read_only
 from boostcore.runtime.threads import count_threads
 from boostcore.schema import Category, Kind
@@ -212,10 +212,11 @@ class Model:
         return [set(self.classes[row].tolist()) for row in chosen]
 
     def shap_values(self, X: Any, *, n_jobs: int | None = None) -> np.ndarray:
-        """Return what each feature adds to each row's raw score, as exact Shapley values.
+        """Return what each feature adds to each row's raw score, as Shapley values.
 
         A row's values and `expected_value` sum to its "raw" prediction, less any offset. Trees are explained by
         path-dependent TreeSHAP, and a linear or spline model by each term's distance from its mean in training.
+        Both are exact. The value of a derived feature is then shared among its inputs, by their effects in that row.
 
         Parameters
         ----------
@@ -245,11 +246,33 @@ class Model:
         return float(scores[0]) if len(scores) == 1 else scores.copy()
 
     def importances(self, kind: str = "gain") -> np.ndarray:
-        """Return, for each feature, the total "gain" of its splits or their "count"."""
-        trees = self._parts.trees
-        splits = trees.feature != LEAF
-        gains = trees.gain[splits] if one_of("gain", "count")("kind", kind) == "gain" else None
-        return np.bincount(trees.feature[splits], gains, len(self.feature_names)).astype(np.float64)
+        """Return, for each feature, the total "gain" of its splits or their "count".
+
+        Those of a derived feature are shared among its inputs, so a count may have a fraction.
+        """
+        return input_importances(self._parts.predictor, one_of("gain", "count")("kind", kind))
+
+    def derived_features(self) -> dict[str, np.ndarray]:
+        """Return the features that the fit derived, as a table with a row for each, ready for `pandas.DataFrame`.
+
+        Returns
+        -------
+        dict of arrays
+            `feature` is the number that it has in `nodes`, after those of `feature_names`. `name` spells its formula,
+            `family` is as in the parameter `derived_features`, and `inputs` is a tuple of the columns that it reads.
+            `gain` and `count` are those of its splits, which `importances` shares among the inputs.
+
+        Examples
+        --------
+        >>> import boostcore, numpy as np
+        >>> days = np.arange("2025-01-01", "2025-12-01", dtype="datetime64[D]")
+        >>> data = boostcore.Dataset({"day": days}, np.where(np.is_busday(days), 100, 20))
+        >>> derived = boostcore.train(data, loss="squared_error", derived_features=["calendar"]).derived_features()
+        >>> best = derived["gain"].argmax()
+        >>> derived["name"][best], derived["family"][best], derived["inputs"][best]
+        ('weekday(day)', 'calendar', ('day',))
+        """
+        return derived_table(self._parts)
 
     def partial_effect(self, feature: str | int, values: Any) -> np.ndarray:
         """Return what one feature of a linear or spline model adds to the raw score at each of some values.
@@ -285,13 +308,14 @@ class Model:
             and `weight` describe the training rows; in gradient boosting the weight is their hessian.
 
             `categories` are tuples. For a feature of more than 255 they are sequences that are worked out when read.
+            A `feature` beyond the last of `feature_names` is one of `derived_features`.
         """
-        return node_table(self._parts.trees, self._parts.schema)
+        return node_table(self._parts.trees, self._parts.predictor.extended_schema)
 
     def to_text(self, tree: int = 0) -> str:
         """Return one tree as indented conditions, with each leaf's value and training rows."""
-        trees = self._parts.trees
-        return tree_text(trees, self._parts.schema, whole_number(0, trees.n_trees - 1)("tree", tree))
+        trees, schema = self._parts.trees, self._parts.predictor.extended_schema
+        return tree_text(trees, schema, whole_number(0, trees.n_trees - 1)("tree", tree))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `boostcore.load` reads. A failed save leaves an existing file whole."""
@@ -305,7 +329,9 @@ class Model:
         vars(self).update(vars(model))
 
     def __repr__(self) -> str:
-        return f"<Model of {counted(self.n_rounds, 'round')} on {counted(len(self.feature_names), 'feature')}>"
+        features = counted(len(self.feature_names), "feature")
+        derived = f", with {len(self._parts.derived)} more derived" if self._parts.derived else ""
+        return f"<Model of {counted(self.n_rounds, 'round')} on {features}{derived}>"
 
     def _check_rounds(self, n_rounds: int | None) -> int:
         least = self._parts.body.min_rounds
@@ -313,8 +339,8 @@ class Model:
 
     @functools.cached_property
     def _explainer(self) -> TreeExplainer | Additive:
-        parts = self._parts
-        return parts.body if isinstance(parts.body, Additive) else TreeExplainer(parts.trees, parts.schema)
+        body = self._parts.body
+        return body if isinstance(body, Additive) else TreeExplainer(body)
 
 
 def parts_of(model: Model) -> ModelParts:

@@ -49,11 +49,11 @@ def tree(source: Any, tree: int = 0, *, max_depth: int | None = 3, ax: Axes | No
     or missing
     """
     model = model_of(source)
-    trees = parts_of(model).trees
+    trees, schema = parts_of(model).trees, parts_of(model).predictor.extended_schema
     if trees.n_trees == 0:
         raise ValueError("The model has no rounds, and so no tree to draw.")
     tree = whole_number(0, trees.n_trees - 1)("tree", tree)
-    table = node_table(trees.first_rounds(tree // trees.trees_per_round + 1), parts_of(model).schema)
+    table = node_table(trees.first_rounds(tree // trees.trees_per_round + 1), schema)
     table["place_in_model"] = np.arange(len(table["tree"]))
     nodes = {name: column[table["tree"] == tree] for name, column in table.items()}
     places = _lay_out(nodes, whole_number(1, also=(None,))("max_depth", max_depth))
@@ -95,7 +95,7 @@ def _lay_out(nodes: Nodes, max_depth: int | None) -> dict[int, tuple[float, floa
 def _box(model: Model, nodes: Nodes, node: int, is_open: bool) -> tuple[str, str]:
     n_rows = counted(int(nodes["n_rows"][node]), "row")
     if is_open:
-        feature = parts_of(model).schema.features[nodes["feature"][node]]
+        feature = parts_of(model).predictor.extended_schema.features[nodes["feature"][node]]
         lines = [feature.name, _test(model, feature, nodes, node), "or missing" * int(nodes["missing_left"][node])]
         colour = _SPLIT_COLOUR
     elif nodes["feature"][node] == LEAF:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boostcore.checks.messages import printable
+from boostcore.checks.messages import listed, printable
 from boostcore.interop.exporters.exportable import require_exportable
 from boostcore.interop.exporters.scalar_trees import ScalarTree, scalar_trees
 from boostcore.losses.links import Link
@@ -47,8 +47,8 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     ValueError
-        For what LightGBM cannot express: a linear or spline model, AdaBoost.R2, several quantiles, an offset, a name
-        with a space, double quote or backslash, or a split between numbers under 1e-35 in size.
+        For what LightGBM cannot express: a linear or spline model, AdaBoost.R2, several quantiles, an offset, a derived
+        feature, a name with a space, double quote or backslash, or a split between numbers under 1e-35 in size.
 
     Examples
     --------
@@ -65,14 +65,14 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
     parts = parts_of(model).without_idle_labels()
     schema, trees = parts.schema, parts.trees
     objective, scale = _objective(parts.link, len(trees.start))
-    listed = {
+    by_code = {
         position: _categories_by_code(feature, schema)
         for position, feature in enumerate(schema.features)
         if feature.kind is Kind.CATEGORY
     }
     our_codes = {
         position: np.array([schema.features[position].codes.get(each, MISSING_CODE) for each in categories], np.intp)
-        for position, categories in listed.items()
+        for position, categories in by_code.items()
     }
     start, scalars = scalar_trees(trees)
     # LightGBM has no starting score: the first round's leaves include it.
@@ -89,13 +89,13 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
         "max_feature_idx": len(schema.names) - 1,
         **({"objective": objective} if objective else {}),
         "feature_names": schema.names,
-        "feature_infos": [_feature_info(listed.get(position)) for position in range(len(schema.names))],
+        "feature_infos": [_feature_info(by_code.get(position)) for position in range(len(schema.names))],
         "tree_sizes": [len(block) for block in blocks],
     }
     text = f"tree\n{_lines(header)}\n{''.join(blocks)}end of trees\n\n"
     # LightGBM replaces an ordered category by its place in the list too, and then splits that as a number.
     lists = [
-        listed.get(position, feature.order)
+        by_code.get(position, feature.order)
         for position, feature in enumerate(schema.features)
         if feature.kind in (Kind.CATEGORY, Kind.ORDINAL)
     ]
@@ -105,6 +105,13 @@ def to_lightgbm(model: Model, path: str | os.PathLike[str]) -> None:
 def _require_expressible(parts: ModelParts) -> None:
     if not isinstance(parts.body, TreePredictor):
         raise ValueError("LightGBM's file holds trees, and this model is linear or made of splines. Use to_onnx.")
+    if parts.derived:
+        names = parts.predictor.extended_schema.names[len(parts.schema.names) :]
+        advice = "" if any(feature.reads_text for feature in parts.derived) else ", or use to_onnx"
+        raise ValueError(
+            f"LightGBM's file cannot work out derived features, and this model has {listed(names, 3)}. Refit with "
+            f"derived_features=False{advice}."
+        )
     if parts.schema.offset is not False:
         raise ValueError("The model was trained with an offset, which LightGBM's predict would leave out. Use to_onnx.")
     for name in (each for each in parts.schema.names if _UNWRITABLE_NAME.search(each) or printable(each) != each):

@@ -52,6 +52,11 @@ class Graph:
     def cast(self, value: str, dtype: type) -> str:
         return self.apply("Cast", value, to=self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def constant(self, array: Any) -> str:
+        name = self.unused_name(f"constant_{len(self._taken)}")
+        self._graph.initializer.append(self._onnx.numpy_helper.from_array(np.asarray(array), name))
+        return name
+
     def serialize(self, metadata: dict[str, str]) -> bytes:
         helper = self._onnx.helper
         opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
@@ -60,11 +65,7 @@ class Graph:
         return model.SerializeToString()
 
     def _value(self, operand: Any) -> str:
-        if isinstance(operand, str):
-            return operand
-        name = self.unused_name(f"constant_{len(self._taken)}")
-        self._graph.initializer.append(self._onnx.numpy_helper.from_array(np.asarray(operand), name))
-        return name
+        return operand if isinstance(operand, str) else self.constant(operand)
 
     def _described(self, name: str, dtype: type, shape: Sequence[int | str]) -> Any:
         helper = self._onnx.helper

@@ -2,11 +2,16 @@
 
 import json
 import os
+from collections.abc import Sequence
 
 import numpy as np
 
+from boostcore.checks.messages import listed
+from boostcore.derived.feature import DerivedFeature
+from boostcore.derived.recipes import FAMILIES
 from boostcore.interop.exporters.exportable import require_exportable
 from boostcore.interop.exporters.onnx_additive import additive_scores
+from boostcore.interop.exporters.onnx_derived import extended_matrix
 from boostcore.interop.exporters.onnx_graph import Graph
 from boostcore.interop.exporters.onnx_trees import tree_scores
 from boostcore.losses.links import Link
@@ -25,7 +30,8 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     A model whose features are all numbers has one float64 input, `X`, of (rows, features). Any other has an input of
     (rows, 1) for each feature, under its name: text for categories that are text, and float64 for the rest, with dates
     and durations in seconds. An offset is one more input, and so is `<name>_missing` for a feature with a category
-    "None", "nan" or "<NA>". The outputs are `response` and `raw`, as from `Model.predict`.
+    "None", "nan" or "<NA>". The outputs are `response` and `raw`, as from `Model.predict`. The file works out any
+    derived features itself.
 
     Parameters
     ----------
@@ -37,8 +43,8 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     Raises
     ------
     ValueError
-        For what ONNX cannot express: AdaBoost.R2, a column whose categories mix text and numbers, an input without a
-        name, or a file of over 2 GiB.
+        For what ONNX cannot express: AdaBoost.R2, a feature derived from words, a column whose categories mix text and
+        numbers, an input without a name, or a file of over 2 GiB.
 
     Examples
     --------
@@ -53,6 +59,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     require_exportable(model)
     parts = parts_of(model).without_idle_labels()
     schema, body = parts.schema, parts.body
+    _require_no_words(parts.derived, schema)
     input_names = [] if schema.all_numbers else list(schema.names)
     input_names += [schema.offset] if isinstance(schema.offset, str) else []
     if "" in input_names:
@@ -62,7 +69,7 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     if isinstance(body, Additive):
         raw = additive_scores(graph, matrix, body)
     else:
-        raw = tree_scores(graph, matrix, body.trees, schema)
+        raw = tree_scores(graph, extended_matrix(graph, matrix, body.derivation), body.trees, body.extended_schema)
     if schema.offset is not False:
         name = schema.offset if isinstance(schema.offset, str) else graph.unused_name("offset")
         width = 1 if body.n_outputs == 1 else "one_or_outputs"
@@ -73,6 +80,16 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     if model.classes is not None:
         metadata["classes"] = json.dumps(model.classes.tolist(), default=str)
     write_atomically(path, graph.serialize(metadata))
+
+
+def _require_no_words(derived: Sequence[DerivedFeature], schema: Schema) -> None:
+    """ONNX's operators on text neither find words nor fold their case by Python's rules."""
+    if texts := list(dict.fromkeys(schema.names[each.recipe.inputs[0]] for each in derived if each.reads_text)):
+        others = {each.recipe.family for each in derived if not each.reads_text}
+        raise ValueError(
+            f"The model reads the words of {listed(texts)}, which ONNX cannot express. Refit with "
+            f"derived_features={[family for family in FAMILIES if family in others] or False}."
+        )
 
 
 def _feature_matrix(graph: Graph, schema: Schema) -> str:

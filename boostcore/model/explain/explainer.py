@@ -5,35 +5,37 @@ import math
 import numpy as np
 
 from boostcore.data.tables.containers import Table
-from boostcore.data.tables.encoding import encode_table
 from boostcore.data.tables.numeric_reader import NumericReader
+from boostcore.model.explain.sharing import Sharing
 from boostcore.model.explain.tree_shap import TreeShap
+from boostcore.model.predict.predictor import TreePredictor
 from boostcore.model.trees import LEAF, Trees
-from boostcore.schema import Schema
 
 
 class TreeExplainer:
     """`expected_scores` has the mean raw score of each output."""
 
-    def __init__(self, trees: Trees, schema: Schema) -> None:
+    def __init__(self, predictor: TreePredictor) -> None:
+        trees = predictor.trees
         if trees.pooling == "median":
             raise ValueError(
                 "AdaBoost.R2 predicts a weighted median of its trees, which is not a sum and so has no TreeSHAP "
                 "values. Use scikit-learn's permutation_importance, or gradient boosting."
             )
-        self._schema, self._shap = schema, TreeShap(trees, branch_fractions(trees))
+        self._predictor, self._shap = predictor, TreeShap(trees, branch_fractions(trees))
+        self._sharing = Sharing(predictor) if predictor.derivation.features else None
         means = self._shap.means.reshape(-1, len(trees.start))
         self._divisor = len(means) if trees.pooling == "mean" else 1
         self.expected_scores = (trees.start + [math.fsum(column) for column in means.T]) / self._divisor
 
     def shap_values(self, table: Table, n_threads: int) -> np.ndarray:
-        """Return them shaped (rows, features, outputs)."""
-        cells = NumericReader(encode_table(table, self._schema))
-        values = np.zeros((table.n_rows, len(self._schema.names), len(self.expected_scores)))
-        self._shap.add_values(cells, values, n_threads)
+        """Return them shaped (rows, inputs, outputs)."""
+        encoded = self._predictor.derivation.encode(table, n_threads)
+        values = np.zeros((table.n_rows, len(self._predictor.extended_schema.names), len(self.expected_scores)))
+        self._shap.add_values(NumericReader(encoded), values, n_threads)
         if self._divisor > 1:
             values /= self._divisor
-        return values
+        return values if self._sharing is None else self._sharing.by_input(values, encoded, n_threads)
 
 
 def branch_fractions(trees: Trees) -> np.ndarray:

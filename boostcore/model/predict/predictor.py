@@ -87,12 +87,16 @@ class TreePredictor:
         """Return the raw scores of the first rounds, shaped (outputs, rows)."""
         if self.trees.pooling == "median":
             return self._medians(table, n_rounds, n_threads)
-        reader, trees = self.reader(table, n_threads), range(n_rounds * self.trees.trees_per_round)
+        return self.sums(self.reader(table, n_threads), n_rounds, n_threads)
+
+    def sums(self, reader: NumericReader, n_rounds: int, n_threads: int) -> np.ndarray:
+        """The same from all that the trees split on, where they are pooled by their sum or their mean."""
+        trees = range(n_rounds * self.trees.trees_per_round)
         if self._is_forest and not self._by_blocks(reader, trees):
             # The classes' probabilities are added row by row, which is also how they are returned.
             sums = self.walker.sum_by_row(reader, trees, n_threads)
         else:
-            sums = np.empty((self.n_outputs, table.n_rows))
+            sums = np.empty((self.n_outputs, reader.n_rows))
             sums[:] = self.trees.start[:, None]
             self._add(reader, trees, sums, n_threads)
         if self.trees.pooling == "mean" and n_rounds > 1:
