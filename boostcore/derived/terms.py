@@ -1,4 +1,4 @@
-"""A derived feature taken apart into its terms, one for each key, so that it can be worked out with one of them changed."""
+"""A derived feature taken apart into a term for each key, so that it can be worked out with one of them changed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any

@@ -29,7 +29,7 @@ def fit(X, y, recipes, **params):
 
 
 def orders(n_rows=1500, seed=0):
-    """Return a table with every kind of input and some missing values in each, and a target that depends on them all."""
+    """Return a table with every kind of input, some of it missing, and a target that depends on them all."""
     rng = np.random.default_rng(seed)
     placed = pd.Series(pd.Timestamp("1968-06-01") + pd.to_timedelta(rng.integers(0, 4 * 365 * 86400, n_rows), "s"))
     days, shop, words = rng.integers(0, 30, n_rows), rng.geometric(0.04, n_rows), rng.integers(0, 40, (n_rows, 5))

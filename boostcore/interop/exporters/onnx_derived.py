@@ -1,4 +1,4 @@
-"""Derived features as ONNX operators. Each step rounds as in `derived/formulas.pyx`, so a row takes the same branches."""
+"""Derived features as ONNX operators. Each step rounds as in `derived/formulas.pyx`, so no row changes sides."""
 
 import functools
 from typing import Any
@@ -20,7 +20,7 @@ _NO_CELL = -1
 
 
 def extended_matrix(graph: Graph, matrix: str, derivation: Derivation) -> str:
-    """Return `matrix`, which has a column an input with categories as their codes, and after it the derived features."""
+    """Return `matrix`, which has a column an input with categories as their codes, and then the derived features."""
     if not derivation.features:
         return matrix
     terms, columns = _TermWriter(graph, matrix, derivation.schema), [matrix]

@@ -1,8 +1,8 @@
 """Shares the SHAP value of each derived feature among its inputs, row by row.
 
 A term's *effect* is what the raw score loses when that term alone is replaced by its typical values, in that feature
-alone. Each term gets its effect. What the effects leave of the feature's value goes to the terms in proportion to how far
-each one moves the feature. No value is divided by the feature's own distance from its mean, which may be near 0.
+alone. Each term gets its effect. What the effects leave of the feature's value goes to the terms in proportion to how
+far each moves the feature. No value is divided by the feature's own distance from its mean, which may be near 0.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ class Sharing:
         self._terms = [Terms(each, schema) if has_typical_terms(each) else None for each in self._features]
 
     def by_input(self, values: np.ndarray, encoded: list[Any], n_threads: int) -> np.ndarray:
-        """Take values shaped (rows, inputs and derived features, outputs), and the rows as the derivation encoded them."""
+        """Take values shaped (rows, inputs and derived features, outputs), and what `Derivation.encode` gave."""
         shared = values[:, : self._n_inputs].copy()
         for number, feature in enumerate(self._features):
             value = values[:, self._n_inputs + number]

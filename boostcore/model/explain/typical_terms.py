@@ -1,7 +1,7 @@
 """What the terms of a derived feature were like in training: their typical values, and how much each varied.
 
-A model keeps no rows, so this is an estimate. It starts from equal rows in each bin or category, which is how the bins of
-a continuous input were cut. It is then made to agree with the splits that counted all the training rows on either side.
+A model keeps no rows, so this is an estimate. It starts from equal rows in each bin or category, which is how the
+bins of a continuous input were cut. It is then made to agree with the splits that counted all the training rows.
 """
 
 import math
