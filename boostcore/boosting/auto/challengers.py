@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from boostcore.boosting.auto.effort import EFFORTS
 from boostcore.boosting.auto.held_out_fits import HoldOut
@@ -13,16 +13,12 @@ from boostcore.boosting.problem import BoostingProblem
 LIGHT_CATEGORY_PENALTY = 0.25
 # With fewer categories, or more rows for each, the penalty makes too little difference to try two.
 _MIN_PENALISED_CATEGORIES, _MAX_PENALISED_ROWS = 8, 200
+# On fewer rows, symmetric trees gain so much from the real fit's short steps that no pilot can compare the two.
+_MIN_MIXED_ROWS = 5000
 
 
-class Challenger(NamedTuple):
-    """`changes` takes the best pilot so far, the given parameters and the problem, and may find nothing to change.
-
-    `margin` is the fraction of the loss by which it must win.
-    """
-
-    changes: Callable[[Finding, TrainingParameters, BoostingProblem], dict[str, Any]]
-    margin: float
+# Takes the best pilot so far, the given parameters and the problem, and returns what it would change, if anything.
+Challenger = Callable[[Finding, TrainingParameters, BoostingProblem], dict[str, Any]]
 
 
 def _light_penalty(best: Finding, given: TrainingParameters, problem: BoostingProblem) -> dict[str, Any]:
@@ -41,16 +37,27 @@ def _deeper(best: Finding, given: TrainingParameters, problem: BoostingProblem) 
     return {"max_leaf_nodes": n_leaves} if n_leaves > best.params.max_leaf_nodes else {}
 
 
+def _more_random(best: Finding, given: TrainingParameters, problem: BoostingProblem) -> dict[str, Any]:
+    """Trees that differ more from one another average more noise away."""
+    if given.n_estimators != "auto" or best.params.growth != "symmetric":
+        return {}
+    factors = {"max_features": 0.6, "l2_regularization": 3, "split_noise": 2}
+    return {
+        name: factor * getattr(best.params, name) for name, factor in factors.items() if getattr(given, name) == "auto"
+    }
+
+
 def _mixed(best: Finding, given: TrainingParameters, problem: BoostingProblem) -> dict[str, Any]:
     is_open = given.growth == given.n_estimators == "auto" and not problem.loss.link.couples_outputs
-    return {"growth": "mixed"} if is_open and best.params.growth == "symmetric" else {}
+    has_rows = problem.n_rows >= _MIN_MIXED_ROWS
+    return {"growth": "mixed"} if is_open and has_rows and best.params.growth == "symmetric" else {}
 
 
-# A pilot's long steps are noisy, which flatters a mean of two fits.
-CHALLENGERS = {
-    "light_penalty": Challenger(_light_penalty, 0),
-    "deeper": Challenger(_deeper, 0.01),
-    "mixed": Challenger(_mixed, 0.003),
+CHALLENGERS: dict[str, Challenger] = {
+    "light_penalty": _light_penalty,
+    "deeper": _deeper,
+    "more_random": _more_random,
+    "mixed": _mixed,
 }
 
 
@@ -59,9 +66,9 @@ def challenge(
 ) -> tuple[Finding, dict[str, Any]]:
     """Let each challenger try in turn. Return the last winner's finding, and all that the winners changed."""
     won: dict[str, Any] = {}
-    for name in EFFORTS[given.effort].challengers:
-        if changes := CHALLENGERS[name].changes(best, given, problem):
+    for name, margin in EFFORTS[given.effort].challengers.items():
+        if changes := CHALLENGERS[name](best, given, problem):
             found = Pilot(problem, dataclasses.replace(best.params, **changes), hold_outs).finish(deadline)
-            if found.loss < best.loss - CHALLENGERS[name].margin * abs(best.loss):
+            if found.loss < best.loss - margin * abs(best.loss):
                 best, won = found, won | changes
     return best, won

@@ -51,7 +51,8 @@ class Effort:
     ----------
     pace : that of the pilots, but on a large table.
     n_pilots : how many folds are held out in turn, by the rows that a table has fewer of. Any larger one has one.
-    challengers : the other settings that get pilots of their own, in turn. `challengers.py` has them.
+    challengers : the other settings that get pilots of their own, in turn, and the fraction of the loss by which
+        each must win. `challengers.py` has them.
     max_depth : the most levels of a symmetric tree whose size is not given.
     rate_factor : multiplies the learning rate, and so divides the rounds.
     """
@@ -59,7 +60,7 @@ class Effort:
     search: Search
     pace: Pace
     n_pilots: dict[int, int]
-    challengers: tuple[str, ...]
+    challengers: dict[str, float]
     max_depth: int
     rate_factor: float
 
@@ -79,7 +80,7 @@ EFFORTS = {
         ),
         Pace(0.4, 30, 4),
         n_pilots={},
-        challengers=(),
+        challengers={},
         max_depth=6,
         rate_factor=3.0,
     ),
@@ -97,7 +98,7 @@ EFFORTS = {
         ),
         Pace(0.25, 150, 10),
         n_pilots={2500: 4, 30_000: 2},
-        challengers=("light_penalty", "deeper"),
+        challengers={"light_penalty": 0, "deeper": 0.015, "mixed": 0.02},
         max_depth=8,
         rate_factor=1.0,
     ),
@@ -105,17 +106,17 @@ EFFORTS = {
         Search(
             FAMILIES,
             2**17,
-            n_scouts=5,
-            scout_rate=0.25,
-            scout_rounds=60,
-            n_inputs=20,
+            n_scouts=2,
+            scout_rate=0.3,
+            scout_rounds=35,
+            n_inputs=16,
             n_picks=10,
             n_passes=2,
             min_gain=0.001,
         ),
         Pace(0.2, 250, 15),
         n_pilots={10_000: 4, 100_000: 2},
-        challengers=("light_penalty", "deeper", "mixed"),
+        challengers={"light_penalty": 0, "deeper": 0.01, "more_random": 0.002, "mixed": 0.003},
         max_depth=10,
         rate_factor=0.6,
     ),
