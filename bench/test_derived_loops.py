@@ -48,7 +48,9 @@ def test_cross(measure, rng):
     by_cell, otherwise = dict(zip(cells.tolist(), values.tolist(), strict=False)), float(values[-1])
     measure(
         lambda: evaluate([formula], NumericReader(list(codes))),
-        lambda: [formulas.value_of_cell(formulas.evaluate(formulas.ADD, terms, row), by_cell, otherwise) for row in rows],
+        lambda: [
+            formulas.value_of_cell(formulas.evaluate(formulas.ADD, terms, row), by_cell, otherwise) for row in rows
+        ],
     )
 
 

@@ -105,7 +105,7 @@ class Feature:
 
     def code(self, label: Category) -> int:
         """Return the code of a label, or else of the only one that is the same but for its spelling."""
-        if label in self.codes or not isinstance(label, str):
+        if label in self.codes or not (self.labels and isinstance(label, str)):
             return self.codes.get(label, MISSING_CODE)
         by_tidied, by_folded = self._codes_by_spelling
         key = folded(label)

@@ -84,7 +84,8 @@ class TreeBooster:
 
     def _make_members(self, rows: TrainingRows, params: BoostingParameters) -> list[_Member]:
         inputs = [recipe.inputs for recipe in self._problem.recipes]
-        constraints = Constraints(params.monotonic_cst, params.interaction_cst).extended(self._table.n_inputs, inputs)
+        of_inputs = Constraints.of_stated(params.monotonic_cst, params.interaction_cst, self._problem.binning.schema)
+        constraints = of_inputs.extended(self._table.n_inputs, inputs)
         params = dataclasses.replace(params, monotonic_cst=constraints.directions, interaction_cst=constraints.groups)
         directions = constraints.directions and [
             constraints.directions[each] for each in self._features.plan.feature_of
@@ -144,7 +145,7 @@ class TreeBooster:
             np.hstack([tree.gains for tree in self._trees]),
         )
         features = self._features.plan.feature_of[columns[columns != LEAF]]
-        totals = np.bincount(features, gains[columns != LEAF], self._table.columns.n_columns)
+        totals = np.bincount(features, gains[columns != LEAF], self._table.columns.n_columns).astype(np.float64)
         for position, recipe in enumerate(self._problem.recipes, start=self._table.n_inputs):
             totals[list(recipe.inputs)] += totals[position] / len(recipe.inputs)
         return totals[: self._table.n_inputs]
@@ -177,13 +178,20 @@ class TreeBooster:
         """On the same data, an earlier model's last derived features are this fit's own."""
         return len(parts_of(earlier).derived) - len(self._table.features) * self.on_same_data
 
+    def _has_features_of(self, earlier: Model, first_round: int) -> bool:
+        """Whether its trees from that round on split only on what this fit has. A damaged file's digest may lie."""
+        trees, n_inputs = parts_of(earlier).trees, self._table.n_inputs
+        features = trees.feature[trees.tree_starts[first_round * trees.trees_per_round] :]
+        n_inherited = len(parts_of(earlier).derived) - len(self._table.features)
+        return n_inherited >= 0 and not ((features >= n_inputs) & (features < n_inputs + n_inherited)).any()
+
     def _replay(self, model: Model) -> None:
         """Bring the scores to where an earlier model leaves them."""
         earlier, members = parts_of(model), self._members
         if earlier.trees.trees_per_round != self._per_round:
             raise ValueError("With more than two classes, growth and leaf_update must stay as the model has them.")
         digest, n_other = last_data(model)
-        self.on_same_data = digest == self.digest()
+        self.on_same_data = digest == self.digest() and self._has_features_of(model, n_other)
         if not self.on_same_data or n_other not in (0, self._problem.n_rounds_prescored):
             n_other = model.n_rounds
         self.n_rounds_on_other_data = n_other

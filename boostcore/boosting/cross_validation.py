@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from boostcore.boosting.derive.lots import Timeline
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.recording import BoostingRun
 from boostcore.boosting.resolution import stops_early
@@ -20,7 +21,7 @@ from boostcore.model.model import Model
 from boostcore.model.predict.outputs import finish
 from boostcore.runtime.spill import allocate_on_disk
 from boostcore.storage.pickles import pickle_by_public_name
-from boostcore.training.folds import Fold, check_cv, dataset_folds
+from boostcore.training.folds import Fold, check_cv, dataset_folds, row_groups
 from boostcore.training.rounds import Callback, History, Progress, check_callbacks, run_rounds, time_limit
 from boostcore.training.task import find_task
 from boostcore.training.unused import refuse_unused
@@ -82,9 +83,11 @@ def cross_validate(
         task, cv = find_task(data, given), check_cv("cv", 5 if cv is None else cv)
         groups = None if groups is None else read_vector(groups, "groups", len(data))
         folds = dataset_folds(cv, state, task.encode(state.rows), groups, task.classes is not None, given.random_state)
+        timeline = Timeline.of(state.rows, folds, row_groups(state, groups))
         if state.kept is not None:  # `subset` counts the rows of weight 0 too
             folds = [(state.kept[rest], state.kept[test]) for rest, test in folds]
-        runs = _set_up_runs(data, folds, groups, task.classes, params | {"loss": loss, "early_stopping": stops})
+        shared = FitInputs(groups=groups, classes=task.classes, timeline=timeline)
+        runs = _set_up_runs(data, folds, shared, params | {"loss": loss, "early_stopping": stops})
         # Folds that nothing watches need not be in memory together.
         batches = [list(runs)] if stops or callbacks else ([run] for run in runs)
         results = [result for batch in batches for result in _FoldsInStep(batch).run(callbacks)]
@@ -94,12 +97,11 @@ def cross_validate(
 pickle_by_public_name(CrossValidation, cross_validate)
 
 
-def _set_up_runs(
-    data: Dataset, folds: list[Fold], groups: np.ndarray | None, classes: np.ndarray | None, params: dict[str, Any]
-) -> Iterator[BoostingRun]:
+def _set_up_runs(data: Dataset, folds: list[Fold], shared: FitInputs, params: dict[str, Any]) -> Iterator[BoostingRun]:
     automatic = [name for name, value in (vars(TrainingParameters()) | params).items() if is_auto(value)]
     for rest, test in folds:
-        inputs = FitInputs(data.subset(test), None if groups is None else groups[rest], classes=classes)
+        groups = None if shared.groups is None else shared.groups[rest]
+        inputs = replace(shared, validation=data.subset(test), groups=groups, started=time.monotonic())
         run = set_up(data.subset(rest), params, inputs)
         # What the first fold chose holds for the others, so that their rounds can be compared.
         params |= {name: getattr(run.params, name) for name in automatic}

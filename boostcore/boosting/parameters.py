@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from boostcore.boosting.derive.lots import Timeline
 from boostcore.checks import validators as accept
 from boostcore.checks.parameters import AUTO, checked_where_used, parameter
 from boostcore.data.binning.bin_mapper import check_max_bins
@@ -35,6 +36,8 @@ class FitInputs:
     classify: bool = False
     # Those of a larger table, which the training rows need not all hold.
     classes: np.ndarray | None = None
+    # Where the rows are one fold's of a `cv` that runs forward in time.
+    timeline: Timeline | None = None
     started: float = field(default_factory=time.monotonic)
 
     def deadline(self, max_time: float | None) -> float:

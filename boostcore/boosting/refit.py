@@ -46,7 +46,9 @@ def refit(
 ) -> Model:
     """Return a gradient-boosted model with the same splits, and its start and leaves set from other rows.
 
-    The rounds are replayed in order under the model's own parameters. A leaf that no row reaches gets 0.
+    The rounds are replayed in order under the model's own parameters. A leaf that no row reaches gets 0. Derived
+    features stay as they are. Some have seen the targets of the training rows, so leaves that are set from those rows
+    trust them too much.
 
     Parameters
     ----------

@@ -82,7 +82,7 @@ def set_up(data: Dataset, user_params: Mapping[str, Any], inputs: FitInputs) -> 
     resume = load_resume_state(state_of(data), user_params.get("checkpoint_path"), inputs)
     given = read_parameters(state_of(data), user_params, resume, inputs)
     problem = prepare_problem(data, given.params, inputs, resume.earlier, resume.prescored)
-    problem = plan_features(problem, given.params, inputs.deadline(given.params.max_time))  # any scouts run here
+    problem = plan_features(problem, given.params, inputs)  # any scouts run here
     plan = resolve_parameters(problem, given, resume, inputs)  # any pilots run here
     return build_booster(problem, plan, resume, given.automatic)
 

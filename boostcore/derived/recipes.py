@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from boostcore.derived.formulas import Operator, Part
 from boostcore.schema import Kind, Schema
 
@@ -106,7 +108,9 @@ def table_length(recipe: Recipe, key: Key, schema: Schema, n_thresholds: int) ->
 
 def check_families(name: str, value: Any) -> Any:
     """Return "auto", False, or the families in their usual order."""
-    if value is False or (isinstance(value, str) and value == "auto"):
+    if value is False or value is np.False_:
+        return False
+    if isinstance(value, str) and value == "auto":
         return value
     if not isinstance(value, list | tuple | set) or not all(
         isinstance(each, str) and each in FAMILIES for each in value

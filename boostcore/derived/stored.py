@@ -48,6 +48,7 @@ def restore_derivation(archive: Archive, schema: Schema, n_outputs: int) -> Deri
     for number, entry in enumerate(archive.header.get("derived", [])):
         recipe, prefix = _restore_recipe(entry, schema, n_outputs), f"derived{number}_"
         if recipe.family == "words":
+            require(entry["vocabulary"] in range(len(vocabularies)), "its vocabularies")
             vocabulary, values = vocabularies[entry["vocabulary"]], _vector(archive, f"{prefix}values")
             require(len(values) == len(vocabulary), "the values of its words")
             features.append(DerivedFeature(recipe, vocabulary=vocabulary, values=values))
@@ -61,6 +62,7 @@ def _restore_recipe(entry: dict[str, Any], schema: Schema, n_outputs: int) -> Re
         raise ValueError(f"it derives a feature by {entry['method']}, which needs a newer boostcore")
     are_whole = all(type(number) is int for key in [*entry["keys"], [entry["output"]]] for number in key)
     require(are_whole and 0 <= entry["output"] < n_outputs, "a derived feature")
+    require(all(part in list(Part) for _, part, _ in entry["keys"]), "the part of a date that it derives")
     keys = tuple(Key(feature, Part(part), run) for feature, part, run in entry["keys"])
     require(all(0 <= key.feature < len(schema.names) and 0 < key.run <= MAX_BINS for key in keys), "a derived feature")
     recipe = Recipe(entry["method"], keys, entry["output"])
@@ -73,7 +75,7 @@ def _restore_formula(
 ) -> DerivedFeature:
     require(all(type(each) is int and 0 <= each < MAX_BINS for each in n_thresholds), "a derived feature's thresholds")
     thresholds = _cut(_vector(archive, f"{prefix}thresholds"), n_thresholds)
-    require(all((each[1:] > each[:-1]).all() for each in thresholds), "a derived feature's thresholds")
+    require(all((np.append(each[1:], np.inf) > each).all() for each in thresholds), "a derived feature's thresholds")
     lengths = [table_length(recipe, key, schema, n) for key, n in zip(recipe.keys, n_thresholds, strict=True)]
     tables = _cut(_vector(archive, f"{prefix}tables"), lengths)
     if recipe.method != "cross":

@@ -1,6 +1,7 @@
 """Gradient-boosted trees as scikit-learn estimators."""
 
 import dataclasses
+import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -93,6 +94,8 @@ class _GradientBoosting(ModelEstimator, BoostingParameters):
         # out some of its own rows can be repeated only by stopping early again.
         if X_val is not None or not self.params_["early_stopping"]:
             self.params_ |= {"n_estimators": model.n_rounds, "early_stopping": False}
+        if self.params_["derived_features"] and not isinstance(self.cv, numbers.Integral):
+            self._keep_given("cv")
         if "step_size" in self.history_:
             self.step_sizes_ = np.array(self.history_["step_size"][: model.n_rounds])
         return self
@@ -111,7 +114,7 @@ class GradientBoostingRegressor(_GradientBoosting, StagedRegressor, RegressionLo
     model_ : Model
     params_ : dict
         The parameters that shaped the model, with every "auto" resolved. On the same rows they fit it again, without
-        `cv` or `X_val`.
+        `X_val`. They keep `cv` only if it is a splitter or splits, whose order in time derived features may follow.
     history_ : dict of lists
         Each metric after each round, as "training_<name>" and "validation_<name>".
     n_estimators_ : int

@@ -18,7 +18,7 @@ import boostcore
 import boostcore.dask
 from boostcore import Dataset
 from boostcore.trees import growers
-from tests.dask.clusters import assert_same, start_cluster
+from tests.dask.clusters import assert_same, deal_out, start_cluster
 from tests.mixed_rows import FITS, mixed_table, split_parameters
 
 X, EXTRAS = mixed_table(3000)
@@ -26,14 +26,7 @@ EDGES = [0, 0, 1, 700, 700, 1900, 2990, 3000]
 
 
 def spread(client, frame, n_workers=3, edges=EDGES):
-    """Deal uneven and empty partitions out to the workers in turn."""
-    workers = itertools.cycle(sorted(client.nthreads())[:n_workers])
-    parts = [
-        client.scatter(frame[start:stop], workers=[next(workers)], hash=False)
-        for start, stop in itertools.pairwise(edges)
-    ]
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dask.dataframe.from_delayed(parts, meta=frame[:0], verify_meta=False)
+    return deal_out(client, frame, edges, n_workers)
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,8 @@ def test_on_noise_the_screens_have_the_means_of_their_chi_squared_laws():
     of_bins, of_cells = [], []
     for residuals in rng.normal(size=(400, 1000)):
         of_bins.append(evidence_of_bins(coarse_bins(rng.random(1000)), residuals))
-        of_cells.append(evidence_of_cells([rng.integers(0, 200, 1000, np.uint16)], np.float32(residuals), ones, starts, 5))
+        of_cells.append(
+            evidence_of_cells([rng.integers(0, 200, 1000, np.uint16)], np.float32(residuals), ones, starts, 5)
+        )
     assert abs(np.mean(of_bins)) < 4 * np.sqrt(2 * 16 / 400)
     assert abs(np.mean(of_cells) - 0.5) < 4 * np.sqrt(1.25 / 400)

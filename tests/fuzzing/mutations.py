@@ -96,8 +96,8 @@ def spoil_array(array, rng):
 # Our own files. Each comes out with the right checksum.
 
 _TYPES = {
-    "i4": "feature left category_set grouping rows child_distance",
-    "i8": "tree_starts n_rows round_starts columns starts queries",
+    "i4": "feature left category_set grouping rows child_distance cell_of_row",
+    "i8": "tree_starts n_rows round_starts columns starts queries derived_cell_steps",
     "u1": "category_sets groupings missing_left n_thresholds bins zero_bins has_weight starts_run",
     "u8": "corrections",
 }
@@ -108,7 +108,7 @@ def open_archive(content):
     with zipfile.ZipFile(io.BytesIO(content)) as zipped:
         header, arrays = json.loads(zipped.read("header.json")), {}
         for name, shape in header.pop("shapes").items():
-            dtype = next((key for key in _TYPES if name in _TYPES[key].split()), "f8")
+            dtype = next((key for key in _TYPES if re.sub(r"\d+", "", name) in _TYPES[key].split()), "f8")
             if f"{name}.bin" in zipped.namelist():
                 raw = zipped.read(f"{name}.bin")
             else:

@@ -49,12 +49,43 @@ def random_lots(rows: Rows, units: np.ndarray | None, seed: int) -> np.ndarray:
     return rows.shard.own(lot_of_unit.astype(np.uint8)[unit_of_row])
 
 
-def lots_in_time(rows: Rows, folds: list[Fold]) -> np.ndarray | None:
-    """Return consecutive periods if every fold tests on later rows than it trains on, by a date or by their order."""
-    if not folds:
+@dataclass(frozen=True)
+class Timeline:
+    """What the folds of `cv` run forward by: the feature `date`, or if that is None the order of the rows.
+
+    Folds of a panel cut through its groups, and then so may the lots. Otherwise it `keeps_groups` whole.
+    """
+
+    date: int | None
+    keeps_groups: bool
+
+    @classmethod
+    def of(cls, rows: Rows, folds: list[Fold], groups: np.ndarray | None) -> Self | None:
+        """Return one if every fold tests on later rows than it trains on."""
+        for date in [*rows.details.seconds, None] if folds else []:
+            if _run_forward(folds, _times(rows, date)):
+                is_cut = groups is None or any(np.isin(groups[test], groups[rest]).any() for rest, test in folds)
+                return cls(date, keeps_groups=not is_cut)
         return None
-    for times in [*map(rows.shard.allgather, rows.details.seconds.values()), np.arange(rows.shard.n_rows)]:
-        if times.min() < times.max() and all(times[rest].max() <= times[test].min() for rest, test in folds):
-            ends = np.sort(times)[np.arange(1, N_LOTS) * len(times) // N_LOTS]
-            return rows.shard.own(np.searchsorted(ends, times, side="right").astype(np.uint8))
-    return None
+
+    def lots(self, rows: Rows, units: np.ndarray | None) -> np.ndarray:
+        """Return consecutive periods. A unit goes where its first row does, and a row without a date in the last."""
+        times = _times(rows, self.date)
+        if units is not None:
+            np.fmin.at(starts := np.full(units.max() + 1, np.inf), units, times)
+            times = starts[units]
+        known = np.sort(times[np.isfinite(times)])
+        ends = known[np.arange(1, N_LOTS) * len(known) // N_LOTS] if len(known) else known
+        return rows.shard.own(np.searchsorted(ends, times, side="right").astype(np.uint8))
+
+
+def _times(rows: Rows, date: int | None) -> np.ndarray:
+    """They cover the rows of all processes."""
+    return np.arange(float(rows.shard.n_rows)) if date is None else rows.shard.allgather(rows.details.seconds[date])
+
+
+def _run_forward(folds: list[Fold], times: np.ndarray) -> bool:
+    """Missing times are passed over. But if most were missing, the few others could be in order by chance."""
+    first, last = np.fmin.reduce, np.fmax.reduce
+    is_timeline = np.isnan(times).mean() < 0.5 and first(times) < last(times)
+    return bool(is_timeline) and all(last(times[rest]) <= first(times[test]) for rest, test in folds)

@@ -66,7 +66,7 @@ class CellScreen:
         cells = np.unique(numbers, return_inverse=True)[1]
         residuals, weights = (np.bincount(cells, each)[cells] - each for each in (self._residuals, self._weights))
         of_other_rows = residuals / (weights + _PRIOR_ROWS)
-        slope = (of_other_rows * self._residuals).sum() / (of_other_rows**2 * self._weights).sum()
+        slope = (of_other_rows * self._residuals).sum() / ((of_other_rows**2 * self._weights).sum() or math.inf)
         self._residuals -= (slope * of_other_rows * self._weights).astype(np.float32)
 
 

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from boostcore.boosting.auto.effort import EFFORTS
-from boostcore.boosting.auto.rules import is_sparse, times_repeated
+from boostcore.boosting.auto.rules import is_sparse
 from boostcore.boosting.derive.learner import FeatureLearner
-from boostcore.boosting.derive.lots import N_FOLDS, lots_in_time, random_lots
+from boostcore.boosting.derive.lots import N_FOLDS, Timeline, random_lots
 from boostcore.boosting.derive.search import search_recipes
 from boostcore.boosting.derive.source import Setting, Source, has_details_for
-from boostcore.boosting.parameters import TrainingParameters
+from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.data.rows.details import Texts
 from boostcore.data.rows.rows import Rows
@@ -27,21 +27,19 @@ MIN_SEARCHED_ROWS = 200
 _VOCABULARY_ROWS = 2**16
 
 
-def plan_features(problem: BoostingProblem, params: TrainingParameters, deadline: float) -> BoostingProblem:
+def plan_features(problem: BoostingProblem, params: TrainingParameters, inputs: FitInputs) -> BoostingProblem:
     """Return the problem with its recipes. A fit that goes on from a model has that model's, learnt again."""
     families = _families(problem, params)
     if problem.earlier is not None:
         inherited = [each for each in parts_of(problem.earlier).predictor.derivation.recipes if each.family in families]
         if not inherited:
             return problem
-        problem = _prepared(problem, params, families)
-        schema, rows = problem.binning.schema, problem.training
-        usable = (each for each in inherited if each.suits(schema) and has_details_for(each, rows))
-        return dataclasses.replace(problem, recipes=tuple(usable))
+        problem = _prepared(problem, params, families, inputs.timeline)
+        return dataclasses.replace(problem, recipes=tuple(each for each in inherited if _can_learn(each, problem)))
     if not families or not _is_worth_searching(problem, families):
         return problem
-    prepared = _prepared(problem, params, families)
-    now = time.monotonic()
+    prepared = _prepared(problem, params, families, inputs.timeline)
+    now, deadline = time.monotonic(), inputs.deadline(params.max_time)
     recipes = search_recipes(prepared, params, families, _free_text(problem, prepared), now + (deadline - now) / 4)
     return dataclasses.replace(prepared, recipes=recipes) if recipes else problem
 
@@ -52,6 +50,8 @@ def families_of(recipes: Sequence[Recipe]) -> list[str] | bool:
 
 
 def _families(problem: BoostingProblem, params: TrainingParameters) -> Sequence[str]:
+    if problem.earlier is not None and problem.loss.is_custom:  # the list is then the earlier model's
+        return ()
     if params.derived_features != "auto":
         if params.derived_features and problem.loss.is_custom:
             raise ValueError("derived_features needs a built-in loss, by which to judge them. Leave it out.")
@@ -59,6 +59,13 @@ def _families(problem: BoostingProblem, params: TrainingParameters) -> Sequence[
     # Line search is the textbook's method, and stumps are asked for as a model with no interactions.
     is_plain = params.leaf_update == "line_search" or params.max_depth == 1 or params.max_leaf_nodes == 2
     return () if is_plain or problem.loss.is_custom else EFFORTS[params.effort].families
+
+
+def _can_learn(recipe: Recipe, problem: BoostingProblem) -> bool:
+    """An empty column's kind is only a guess, and the model will read it as the earlier rows had it."""
+    schema = problem.binning.schema
+    is_filled = not any(schema.features[at].was_empty for at in recipe.inputs)
+    return is_filled and recipe.suits(schema) and has_details_for(recipe, problem.training)
 
 
 def _is_worth_searching(problem: BoostingProblem, families: Sequence[str]) -> bool:
@@ -69,26 +76,36 @@ def _is_worth_searching(problem: BoostingProblem, families: Sequence[str]) -> bo
     return not is_sparse(problem) and (problem.groups is None or len(np.unique(problem.groups)) >= N_FOLDS)
 
 
-def _prepared(problem: BoostingProblem, params: TrainingParameters, families: Sequence[str]) -> BoostingProblem:
+def _prepared(
+    problem: BoostingProblem, params: TrainingParameters, families: Sequence[str], timeline: Timeline | None
+) -> BoostingProblem:
     """Deal the rows into lots, and find the words of their texts."""
-    rows, validation = problem.training, problem.validation
-    lots = periods = lots_in_time(rows, problem.folds)
-    if lots is None:
-        lots = random_lots(rows, problem.copies() if problem.groups is None else problem.groups, params.random_state)
+    rows, validation, groups, copies = problem.training, problem.validation, problem.groups, problem.copies()
+    if timeline := timeline or Timeline.of(rows, problem.folds, groups):
+        lots = timeline.lots(rows, groups if timeline.keeps_groups else copies)
+    else:
+        lots = random_lots(rows, copies if groups is None else groups, params.random_state)
+    rows = dataclasses.replace(
+        rows, lots=lots, is_original=None if copies is None else rows.shard.own(_are_first(copies))
+    )
     found = {at: _vocabulary(texts, rows) for at, texts in rows.details.texts.items() if "words" in families}
     vocabularies = {at: vocabulary for at, vocabulary in found.items() if vocabulary}
-    rows = dataclasses.replace(rows, lots=lots, details=rows.details.read_by(vocabularies))
+    rows = dataclasses.replace(rows, details=rows.details.read_by(vocabularies))
     if validation is not None:
         validation = dataclasses.replace(validation, details=validation.details.read_by(vocabularies))
-    setting = Setting(
-        problem.binning, problem.loss, problem.best_constant(), periods is not None, times_repeated(problem)
-    )
+    setting = Setting(problem.binning, problem.loss, problem.best_constant(), timeline is not None)
     return dataclasses.replace(problem, training=rows, validation=validation, learner=FeatureLearner(rows, setting))
+
+
+def _are_first(copies: np.ndarray) -> np.ndarray:
+    is_first = np.zeros(len(copies), bool)
+    is_first[np.unique(copies, return_index=True)[1]] = True
+    return is_first
 
 
 def _vocabulary(texts: Texts, rows: Rows) -> Vocabulary:
     is_drawn = rows.shard.are_drawn(stream_key(0, Purpose.DERIVED, 3), min(_VOCABULARY_ROWS / rows.shard.n_rows, 1.0))
-    own = Counter(Texts(texts.corpus, texts.cell_of_row[is_drawn]).rows_of_cell())
+    own = Counter(Texts(texts.corpus, rows.of_originals(texts.cell_of_row)[rows.of_originals(is_drawn)]).rows_of_cell())
     return rows.comm.allreduce(lambda parts: shared_words(sum(parts[1:], parts[0])), own)
 
 
@@ -98,6 +115,6 @@ def _free_text(problem: BoostingProblem, prepared: BoostingProblem) -> list[int]
     source, found = Source(prepared.training, prepared.learner.setting, 1, with_target=False), []
     for at, texts in problem.training.details.texts.items():
         is_filled = np.array([bool(cell.strip()) for cell in texts.corpus.cells], bool)
-        n_filled = source.comm.allreduce_sum(np.count_nonzero(is_filled[texts.cell_of_row]))
+        n_filled = source.comm.allreduce_sum(np.count_nonzero(is_filled[source.rows.of_originals(texts.cell_of_row)]))
         found += [at] * bool(2 * source.category_rows(Key(at)).sum() < n_filled)
     return found

@@ -150,7 +150,9 @@ class Proposals:
         """Return the inputs whose splits gained most, among those that features may be derived from."""
         ranked = np.argsort(-self.trial.gains, kind="stable").tolist()
         usable = (at for at in ranked if at not in self.free_text and is_wanted(at) and self.constraints.permits([at]))
-        return list(itertools.islice(usable, most or self.effort.n_searched_inputs))
+        return list(
+            itertools.islice(itertools.filterfalse(self.source.is_blank, usable), most or self.effort.n_searched_inputs)
+        )
 
     def _numbers(self) -> list[int]:
         source = self.source

@@ -79,7 +79,7 @@ def _search(
         Source(scouts.held, setting, 1, with_target=False),
         None if units is None else units[scouts.held_rows],
     )
-    constraints = Constraints(params.monotonic_cst, params.interaction_cst)
+    constraints = Constraints.of_stated(params.monotonic_cst, params.interaction_cst, sample.binning.schema)
     constant, kept, best = scouts.constant(), list[Recipe](), scouts.run([])
     for family in families:
         scale = 1 if family in _INFORMING_FAMILIES else n_rows / sample.n_rows

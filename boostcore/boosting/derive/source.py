@@ -29,13 +29,12 @@ _NO_THRESHOLDS = np.empty(0)
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What all the hold-outs of a fit have in common. `times_repeated` is the rows for each different row."""
+    """What all the hold-outs of a fit have in common."""
 
     binning: Binning
     loss: Loss
     start: np.ndarray
     in_time_order: bool
-    times_repeated: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +75,19 @@ class Source:
         return np.append(np.nan, (edges[1:] + edges[:-1]) / 2)
 
     def category_rows(self, key: Key) -> np.ndarray:
-        """Return the rows that have each code. It is 0 for missing values, and for categories too rare to be named."""
+        """Return the different rows that have each code: 0 for missing values, and categories too rare to be named."""
         n_categories = len(self.setting.binning.schema.non_numbers[key.feature].categories)
-        counts = self.comm.allreduce_sum(count(self.rows.columns.column(key.feature), n_categories + 1))
+        codes = self.rows.of_originals(self.rows.columns.column(key.feature))
+        counts = self.comm.allreduce_sum(count(codes, n_categories + 1))
         counts[MISSING_CODE] = 0
         if n_categories > FEW_CATEGORIES:
-            counts[counts < MIN_CATEGORY_ROWS * self.setting.times_repeated] = 0
+            counts[counts < MIN_CATEGORY_ROWS] = 0
         return counts
+
+    def is_blank(self, feature: int) -> bool:
+        """Whether an input is empty, or like a unique id has no category with a name."""
+        was_empty = self.setting.binning.schema.features[feature].was_empty
+        return was_empty or (self.is_categorical(key := Key(feature)) and not self.category_rows(key).any())
 
     def groups(self, key: Key) -> np.ndarray:
         """Return a number from 0 for each place of a key, which is the same for those that it does not tell apart."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from boostcore.collective.row_shard import RowShard
-from boostcore.data.tables.columns import Column, as_levels
+from boostcore.data.tables.columns import Column, as_levels, plain_value
 from boostcore.data.tables.containers import Table
 from boostcore.data.tables.encoding import encode_column, match_columns
 from boostcore.data.tables.indexing import count, take
@@ -26,7 +26,7 @@ class Texts:
     @classmethod
     def of(cls, column: Column) -> Texts:
         levels = as_levels(column)
-        cells = [*(str.__str__(level) if isinstance(level, str) else "" for level in levels.levels), ""]
+        cells = [*map(_as_text, levels.levels), ""]
         return cls(Corpus(cells), levels.spread(range(len(cells) - 1), len(cells) - 1, np.int32))
 
     def read_by(self, vocabulary: Vocabulary) -> Texts:
@@ -115,6 +115,10 @@ class DetailsWriter:
     def finish(self) -> Details:
         texts = {at: Texts(Corpus(list(self._place_of[at])), rows) for at, rows in self._cell_of_row.items()}
         return Details(self._seconds, texts)
+
+
+def _as_text(level: object) -> str:
+    return str(plain_value(level)[1]) if isinstance(level, str | bytes) else ""
 
 
 def _number_in(place_of: dict[str, int], cells: Iterable[str]) -> np.ndarray:

@@ -21,7 +21,7 @@ from boostcore.limits import check_dense_cells
 from boostcore.schema import Schema
 
 _UNSHARED = RowShard(-1)
-_VECTORS, _MATRICES = ("target", "weights", "queries", "lots"), ("offsets", "earlier_scores")
+_VECTORS, _MATRICES = ("target", "weights", "queries", "lots", "is_original"), ("offsets", "earlier_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,8 @@ class Rows:
     """Binned rows with their targets and weights, none of which is zero.
 
     `queries` are numbers. `offsets`, and the raw scores of a model that training goes on from, have a column a row.
-    The length counts this process's rows, and `shard.n_rows` those of all processes. `details` and `lots` are for
-    derived features: see `boosting/derive/lots.py`.
+    The length counts this process's rows, and `shard.n_rows` those of all processes. The last three are for
+    derived features. `boosting/derive/lots.py` explains `lots`, and `is_original` marks the first of each row's copies.
     """
 
     columns: BinTable
@@ -42,6 +42,7 @@ class Rows:
     shard: RowShard = _UNSHARED
     details: Details = NO_DETAILS
     lots: np.ndarray | None = None
+    is_original: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.shard is _UNSHARED:
@@ -60,6 +61,10 @@ class Rows:
 
     def where(self, mask: np.ndarray, n_threads: int = 1) -> Rows:
         return self._at(*self.shard.where(mask), n_threads)
+
+    def of_originals(self, per_row: np.ndarray) -> np.ndarray:
+        """Leave out the entries of copies, which must not make a rare word or label look common."""
+        return per_row if self.is_original is None else per_row[self.is_original]
 
     def gathered(self) -> Rows:
         """Return to the root the rows of all processes, in their order. The others keep their own."""

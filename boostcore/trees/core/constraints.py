@@ -33,6 +33,16 @@ class Constraints:
         names = set(schema.names)
         return [[schema.names[each] if str(each) in names else each for each in group] for group in self.groups]
 
+    @classmethod
+    def of_stated(
+        cls, directions: list[int] | None, groups: list[list[int | str]] | None, schema: Schema
+    ) -> "Constraints":
+        """Undo `stated_groups`."""
+        if groups is None:
+            return cls(directions)
+        position_of = {name: position for position, name in enumerate(schema.names)}
+        return cls(directions, [[position_of[at] if isinstance(at, str) else at for at in group] for group in groups])
+
     def permits(self, inputs: Collection[int]) -> bool:
         """Whether a feature may be derived from these. It could not be trusted to keep an input's direction."""
         is_free = self.directions is None or not any(self.directions[each] for each in inputs)

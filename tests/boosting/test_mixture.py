@@ -1,0 +1,81 @@
+"""Mixed growth is the mean of a symmetric fit and a best-first one."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from boostcore import Dataset, refit, train
+from boostcore.boosting.mixture import member_parameters
+from boostcore.boosting.parameters import TrainingParameters
+
+rng, N = np.random.default_rng(0), 900
+X = {"a": rng.integers(0, 6, N), "b": rng.integers(0, 6, N), "town": rng.choice(["Ely", "Rye", "Wem"], N)}
+Y = X["a"] * (X["b"] > 2) / 3 + (X["town"] == "Rye") + rng.normal(size=N)
+# Random draws are keyed by the round, which a member numbers otherwise than a fit of its own. These settings need none.
+UNDRAWN = {"max_features": 3, "split_noise": 0.0, "split_subsample": 1.0, "max_leaf_nodes": 4, "learning_rate": 0.4}
+PARAMS = UNDRAWN | {"min_samples_leaf": 5, "l2_regularization": 1.0, "derived_features": False}
+FITS = {
+    "weights": (Y, {"sample_weight": rng.uniform(0.5, 2, N)}, {"loss": "squared_error"}),
+    "monotone": (Y, {}, {"loss": "squared_error", "monotonic_cst": {"b": -1}}),
+    "classes": (Y > 1, {}, {"loss": "log_loss"}),
+    "offset": (np.abs(Y).round(), {"offset": rng.normal(0, 0.2, N)}, {"loss": "poisson"}),
+    "gamma": (np.exp(Y / 2), {}, {"loss": "gamma"}),
+    "huber": (Y, {}, {"loss": "huber"}),
+    "line search": (Y > 1, {}, {"loss": "log_loss", "leaf_update": "line_search"}),
+    "custom": (Y, {}, {"loss": lambda y, raw: (np.tanh(raw - y), np.ones(len(y)))}),
+}
+
+
+def raw(model, **options):
+    return model.predict(X, output="raw", offset=0, **options)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_it_is_the_mean_of_two_fits_that_know_nothing_of_each_other(name):
+    y, extras, params = FITS[name]
+    data, params = Dataset(X, y, **extras), PARAMS | params
+    mixed = train(data, growth="mixed", n_estimators=7, **params)
+    members = [dataclasses.asdict(each) for each in member_parameters(TrainingParameters(growth="mixed", **params))]
+    symmetric, best_first = (
+        train(data, n_estimators=n_rounds, **{key: member[key] for key in [*params, "growth"]})
+        for member, n_rounds in zip(members, [4, 3], strict=True)
+    )
+    assert [each.params["growth"] for each in (symmetric, best_first)] == ["symmetric", "best_first"]
+    assert_allclose(raw(mixed), (raw(symmetric) + raw(best_first)) / 2, atol=1e-12)
+    assert_allclose(raw(mixed, n_rounds=4), (raw(symmetric, n_rounds=2) + raw(best_first, n_rounds=2)) / 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_it_goes_on_from_an_odd_round_as_if_never_stopped(name):
+    y, extras, params = FITS[name]
+    data, params = Dataset(X, y, **extras), {"growth": "mixed", "learning_rate": 0.4, "subsample": 0.8} | params
+    resumed = train(data, init_model=train(data, n_estimators=3, **params), n_estimators=4, **params)
+    assert raw(resumed).tobytes() == raw(train(data, n_estimators=7, **params)).tobytes()
+
+
+@pytest.mark.parametrize("name", list(FITS)[:6])
+def test_refitting_on_the_training_rows_reproduces_it(name):
+    y, extras, params = FITS[name]
+    model = train(Dataset(X, y, **extras), growth="mixed", n_estimators=7, **PARAMS | params)
+    assert_allclose(raw(refit(model, X, y, **extras)), raw(model), atol=2e-3)
+
+
+def test_its_history_is_that_of_the_mean():
+    model = train(
+        Dataset(X, Y), loss="squared_error", growth="mixed", n_estimators=5, metrics="squared_error", **PARAMS
+    )
+    errors = [np.mean((raw(model, n_rounds=n_rounds) - Y) ** 2) for n_rounds in range(1, 6)]
+    assert_allclose(model.history["training_squared_error"], errors)
+
+
+@pytest.mark.parametrize("params", [{}, {"loss": "quantile", "quantile": [0.2, 0.8]}, {"max_features": "sqrt"}])
+def test_its_other_parameters_can_be_left_to_it(params):
+    model = train(Dataset(X, Y), growth="mixed", **{"loss": "squared_error", "n_estimators": 40} | params)
+    assert np.corrcoef(raw(model).reshape(N, -1)[:, 0], Y)[0, 1] > 0.6
+
+
+def test_more_than_two_classes_are_refused():
+    with pytest.raises(ValueError, match='growth="mixed" needs two classes'):
+        train(Dataset(X, X["town"]), loss="log_loss", growth="mixed")

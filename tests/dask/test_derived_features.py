@@ -1,0 +1,62 @@
+"""On a cluster, derived features and mixed growth give the model of one process."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import TimeSeriesSplit
+
+import boostcore.dask
+from boostcore import Dataset
+from boostcore.boosting.auto.effort import EFFORTS
+from tests.dask.clusters import deal_out
+from tests.derived.orders import assert_same_bytes, deriving, fit, orders
+
+X, Y = orders(1000)
+Y = pd.Series(Y)
+# Of three workers, the second has only empty partitions.
+EDGES = [0, 1, 1, 300, 990, 990, 1000]
+SHORT = {"loss": "squared_error", "n_estimators": 2, "learning_rate": 0.5, "max_leaf_nodes": 8}
+REPEATED = np.arange(1000) % 400
+
+
+def on_cluster(client, X, y, **params):
+    return boostcore.dask.train(client, *(deal_out(client, each, EDGES) for each in (X, y)), **SHORT | params)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "params"),
+    [
+        (X, Y, {"growth": "mixed", "validation": orders(100, seed=1)}),
+        (X, (Y // 2).clip(-1, 1), {"loss": "log_loss", "groups": np.arange(1000) % 70}),
+        (X, Y, {"cv": TimeSeriesSplit(2)}),
+        (X.iloc[REPEATED].reset_index(drop=True), Y[REPEATED].reset_index(drop=True), {"early_stopping": True}),
+    ],
+    ids=["mixed", "groups", "forward folds", "copies"],
+)
+def test_every_method_is_learnt_as_in_one_process(client, X, y, params):
+    with deriving():
+        assert_same_bytes(on_cluster(client, X, y, **params), fit(Dataset(X, y), **SHORT | params))
+
+
+def test_so_is_every_method_from_samples_of_the_rows_and_on_disk(client, monkeypatch, tmp_path):
+    for name in ["projections._SAMPLED_ROWS", "word_scores._SAMPLED_ROWS", "planning._VOCABULARY_ROWS"]:
+        monkeypatch.setattr(f"boostcore.boosting.derive.{name}", 600)
+    with deriving():
+        assert_same_bytes(on_cluster(client, X, Y, cache_dir=tmp_path), fit(Dataset(X, Y), **SHORT))
+
+
+@pytest.mark.parametrize("searched_rows", [700, 1000])
+def test_the_search_finds_what_it_does_in_one_process(client, searched_rows, monkeypatch):
+    monkeypatch.setitem(EFFORTS, "standard", dataclasses.replace(EFFORTS["standard"], searched_rows=searched_rows))
+    assert_same_bytes(on_cluster(client, X, Y), fit(Dataset(X, Y), **SHORT))
+
+
+def test_a_model_goes_on_with_new_rows_and_predicts_as_in_one_process(client):
+    with deriving():
+        first = fit(Dataset(*orders(500, seed=1, first_shop=30)), **SHORT)
+    model = on_cluster(client, X, Y, init_model=first)
+    assert_same_bytes(model, fit(Dataset(X, Y), init_model=first, **SHORT))
+    predictions = boostcore.dask.predict(client, model, deal_out(client, X, EDGES))
+    np.testing.assert_array_equal(client.compute(predictions).result(), model.predict(X))
