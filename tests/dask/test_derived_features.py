@@ -1,7 +1,5 @@
 """On a cluster, derived features and mixed growth give the model of one process."""
 
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,16 +7,15 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import boostcore.dask
 from boostcore import Dataset
-from boostcore.boosting.auto.effort import EFFORTS
 from tests.dask.clusters import deal_out
-from tests.derived.orders import assert_same_bytes, deriving, fit, orders
+from tests.derived.orders import assert_same_bytes, deriving, fit, orders, searching_a_sample
 
-X, Y = orders(1000)
+X, Y = orders(1100)
 Y = pd.Series(Y)
 # Of three workers, the second has only empty partitions.
-EDGES = [0, 1, 1, 300, 990, 990, 1000]
+EDGES = [0, 1, 1, 300, 990, 990, 1100]
 SHORT = {"loss": "squared_error", "n_estimators": 2, "learning_rate": 0.5, "max_leaf_nodes": 8}
-REPEATED = np.arange(1000) % 400
+REPEATED = np.arange(1100) % 400
 
 
 def on_cluster(client, X, y, **params):
@@ -29,7 +26,7 @@ def on_cluster(client, X, y, **params):
     ("X", "y", "params"),
     [
         (X, Y, {"growth": "mixed", "validation": orders(100, seed=1)}),
-        (X, (Y // 2).clip(-1, 1), {"loss": "log_loss", "groups": np.arange(1000) % 70}),
+        (X, (Y // 2).clip(-1, 1), {"loss": "log_loss", "groups": np.arange(1100) % 70}),
         (X, Y, {"cv": TimeSeriesSplit(2)}),
         (X.iloc[REPEATED].reset_index(drop=True), Y[REPEATED].reset_index(drop=True), {"early_stopping": True}),
     ],
@@ -47,10 +44,10 @@ def test_so_is_every_method_from_samples_of_the_rows_and_on_disk(client, monkeyp
         assert_same_bytes(on_cluster(client, X, Y, cache_dir=tmp_path), fit(Dataset(X, Y), **SHORT))
 
 
-@pytest.mark.parametrize("searched_rows", [700, 1000])
-def test_the_search_finds_what_it_does_in_one_process(client, searched_rows, monkeypatch):
-    monkeypatch.setitem(EFFORTS, "standard", dataclasses.replace(EFFORTS["standard"], searched_rows=searched_rows))
-    assert_same_bytes(on_cluster(client, X, Y), fit(Dataset(X, Y), **SHORT))
+@pytest.mark.parametrize("searched_rows", [700, 1100])
+def test_the_search_finds_what_it_does_in_one_process(client, searched_rows):
+    with searching_a_sample(searched_rows):
+        assert_same_bytes(on_cluster(client, X, Y), fit(Dataset(X, Y), **SHORT))
 
 
 def test_a_model_goes_on_with_new_rows_and_predicts_as_in_one_process(client):

@@ -1,12 +1,14 @@
 """A table of orders with something for every family of derived features to find, and a recipe of every method."""
 
 import pickle
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import boostcore
+from boostcore.boosting.auto.effort import EFFORTS
 from boostcore.derived.formulas import Part
 from boostcore.derived.recipes import Key, Recipe
 from boostcore.model.model import parts_of
@@ -68,6 +70,11 @@ def orders(n_rows=1500, seed=0, first_shop=0):
 def deriving(recipes=RECIPES):
     """A context in which every search finds these, so that a test does not hang on what the search prefers."""
     return mock.patch("boostcore.boosting.derive.planning.search_recipes", return_value=tuple(recipes))
+
+
+def searching_a_sample(n_rows):
+    standard = EFFORTS["standard"]
+    return mock.patch.dict(EFFORTS, standard=replace(standard, search=replace(standard.search, n_rows=n_rows)))
 
 
 def fit(data, **params):

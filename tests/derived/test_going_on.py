@@ -47,7 +47,6 @@ def break_off(n_rounds, data, **params):
 @pytest.mark.parametrize(
     ("data", "params"),
     [
-        (DATA, {"learning_rate": "auto"}),
         (DATA, {"growth": "mixed", "early_stopping": True}),
         (DATA, {"cv": TimeSeriesSplit(2)}),
         (DATA, {"groups": np.arange(800) % 90, "validation": SECOND}),
@@ -58,6 +57,12 @@ def break_off(n_rounds, data, **params):
 def test_a_checkpoint_resumes_to_the_bytes_of_the_unbroken_fit(data, params, tmp_path):
     break_off(3, data, checkpoint_path=tmp_path / "fit", **params)
     assert_same_bytes(fit(data, checkpoint_path=tmp_path / "fit", **params), fit(data, **params))
+
+
+def test_so_does_one_that_chose_everything_for_itself(tmp_path):
+    params = {"n_estimators": "auto", "learning_rate": "auto", "effort": "quick"}
+    break_off(3, DATA, checkpoint_path=tmp_path / "fit", **params)
+    assert_same_bytes(fit(DATA, checkpoint_path=tmp_path / "fit", **params), fit(DATA, **params))
 
 
 @pytest.mark.usefixtures("every_method")

@@ -36,9 +36,10 @@ def moods(rng):
 
 
 def busy_ids(rng):
-    """A class of regulars, and one of ids that come once or twice."""
-    ids = np.where(is_regular := rng.random(N) < 0.5, rng.integers(0, N // 24, N), N + rng.integers(0, 9 * N, N))
-    return {"id": labels(ids)}, 2.0 * is_regular
+    """One id in five has four times the rows of the others, and the opposite slope."""
+    sizes = rng.choice([8, 8, 8, 8, 32], N)
+    ids, x = rng.permutation(np.repeat(np.arange(N), sizes)[:N]), rng.normal(size=N)
+    return {"id": labels(ids), "x": x}, np.where(sizes[ids] > 8, 1, -1) * (1 + 3 * x)
 
 
 def slope_in_ten_numbers(rng):

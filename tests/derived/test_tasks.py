@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
+from sklearn.model_selection import TimeSeriesSplit
 
 import boostcore
 from boostcore import Dataset
-from tests.derived.orders import FEW_ROUNDS, families_of, fit, orders, recipes_of
+from tests.derived.orders import FEW_ROUNDS, families_of, fit, orders, recipes_of, searching_a_sample
 
 X, Y = orders(2000)
 TRAINING, TEST = slice(1200), slice(1200, None)
@@ -66,6 +67,13 @@ def test_dates_and_words_help_in_every_task(task):
     assert "words" in families_of(derived)
     losses = [loss_of(y[TEST], each.predict(X[TEST], offset=offset)) for each in (derived, plain)]
     assert losses[0] < 0.98 * losses[1]
+
+
+@pytest.mark.parametrize("params", [{"loss": "lambdarank"}, {"cv": TimeSeriesSplit(2)}], ids=["queries", "in time"])
+def test_a_sample_of_the_rows_is_enough_to_find_them(params):
+    with searching_a_sample(1500):
+        model = fit(Dataset(X, GRADES, query_id=None if "cv" in params else QUERIES), n_estimators=1, **params)
+    assert families_of(model) >= {"calendar", "words"}
 
 
 @pytest.mark.usefixtures("either_way")
