@@ -32,7 +32,7 @@ from boostcore.trees.leaves.leaf_assignment import LeafAssignment
 
 
 class _Member(NamedTuple):
-    """One run of boosting on the training rows. A fit has one, or under mixed growth two that take the rounds in turn."""
+    """One run of boosting on the training rows. Mixed growth has two, which take the rounds in turn."""
 
     rows: TrainingRows
     new_trees: NewTrees
@@ -195,8 +195,9 @@ class TreeBooster:
         if not self.on_same_data or n_other not in (0, self._problem.n_rounds_prescored):
             n_other = model.n_rounds
         self.n_rounds_on_other_data = n_other
-        for each in [*members, *self._followers] if n_other else ():
-            each.rows.restart_from_earlier_scores()
+        if n_other:
+            for rows in [*(each.rows for each in members), *(each.rows for each in self._followers)]:
+                rows.restart_from_earlier_scores()
         if n_other < model.n_rounds:
             # Through the bins, since a Dataset may no longer have its values.
             first, n_inputs = n_other * self._per_round, self._table.n_inputs

@@ -184,7 +184,7 @@ class Dataset:
         return dataset_of(state)
 
     def save(self, path: _Path) -> None:
-        """Write the bins, dates and text to one file, without the other values. A failed save leaves an old file whole."""
+        """Write the bins, dates and text to one file, but no other values. A failed save leaves an old file whole."""
         with atomic_writer(path) as file, allocate_on_disk(self._state.cache_dir):
             write_dataset(file, self._state, on_disk=self._state.cache_dir is not None)
 

@@ -17,8 +17,8 @@ from boostcore.derived.word_sums import score_cells
 class DerivedFeature:
     """Each key of the recipe has its `thresholds`, which are empty unless it reads bins, and its table of terms.
 
-    A cross has the ascending numbers of its `cells`, and `values` for them and last for any other cell. A score of words
-    has no tables, but `values` for the words of its `vocabulary`.
+    A cross has the ascending numbers of its `cells`, and `values` for them and last for any other cell. A score of
+    words has no tables, but `values` for the words of its `vocabulary`.
     """
 
     recipe: Recipe

@@ -18,7 +18,7 @@ class Method(NamedTuple):
 
     Attributes
     ----------
-    takes : a regular expression for its keys, each a letter: n for bins, c for codes, d for a date and p for a part of one.
+    takes : a regular expression of a letter a key: n for bins, c for codes, d for a date and p for a part of one.
     pattern : spells the feature's name from those of the keys.
     reads_target : whether training rows must get it out of fold.
     """

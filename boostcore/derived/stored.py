@@ -22,7 +22,7 @@ from boostcore.storage.archive import Archive
 
 def store_derivation(derivation: Derivation) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Return the entries of the header, and the arrays."""
-    listed, arrays, vocabularies = [], {}, dict[tuple[str, ...], int]()
+    listed, arrays, vocabularies = [], dict[str, np.ndarray](), dict[tuple[str, ...], int]()
     for number, feature in enumerate(derivation.features):
         recipe = feature.recipe
         entry = {"method": recipe.method, "keys": [list(map(int, key)) for key in recipe.keys], "output": recipe.output}

@@ -52,7 +52,7 @@ def break_off(n_rounds, data, **params):
         (DATA, {"groups": np.arange(800) % 90, "validation": SECOND}),
         (DATA.with_target(np.digitize(Y, [0, 2])), {"loss": "log_loss"}),
     ],
-    ids=["pilots", "mixed", "forward folds", "groups", "classes"],
+    ids=["mixed", "forward folds", "groups", "classes"],
 )
 def test_a_checkpoint_resumes_to_the_bytes_of_the_unbroken_fit(data, params, tmp_path):
     break_off(3, data, checkpoint_path=tmp_path / "fit", **params)

@@ -137,7 +137,7 @@ def test_the_screen_of_cells_equals_its_twin(seed, n_rows, n_keys, n_groups):
 
 
 def test_on_noise_the_screens_have_the_means_of_their_chi_squared_laws():
-    """The 16 bins' statistics have 1 taken off each. That of cells has one degree of freedom, and is 0 half the time."""
+    """Each of 16 bins has its mean of 1 taken off. Cells have one degree of freedom, and give 0 half the time."""
     rng, ones, starts = np.random.default_rng(0), np.ones(1000, np.float32), np.arange(0, 1001, 200)
     of_bins, of_cells = [], []
     for residuals in rng.normal(size=(400, 1000)):

@@ -1,8 +1,8 @@
 """Keeps a row's own target out of the statistics that it is trained on.
 
-Each training row is dealt into one of ten *lots*, with the rest of its group or its copies. The lots make five folds, and a
-row gets a statistic from the other four. Where `cv` runs forward in time the lots are consecutive periods instead, and a row
-gets it from the earlier ones.
+Each training row is dealt into one of ten *lots*, with the rest of its group or its copies. The lots make five folds,
+and a row gets a statistic from the other four. Where `cv` runs forward in time the lots are consecutive periods
+instead, and a row gets it from the earlier ones.
 """
 
 from dataclasses import dataclass

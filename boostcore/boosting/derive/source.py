@@ -48,7 +48,7 @@ class Learnt:
 class Source:
     """By output, `residuals` are the negative gradients at the starting scores, and `weights` their hessians.
 
-    Both are in units that keep their squares in range. A step of `residuals / weights` is `step_units` of the raw score.
+    Both are in units that keep their squares in range. A step of 1 in their ratio is `step_units` of raw score.
     """
 
     def __init__(self, rows: Rows, setting: Setting, n_threads: int, with_target: bool = True) -> None:

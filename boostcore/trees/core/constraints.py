@@ -49,7 +49,7 @@ class Constraints:
         return is_free and (self.groups is None or any(set(inputs).issubset(group) for group in self.groups))
 
     def extended(self, n_inputs: int, derived_from: Sequence[Collection[int]]) -> "Constraints":
-        """Return the constraints with some derived features, each of which joins the groups that have all its inputs."""
+        """Return the constraints with some derived features. Each joins the groups that have all its inputs."""
         derived = list(enumerate(map(set, derived_from), start=n_inputs))
         return Constraints(
             self.directions and self.directions + [0] * len(derived),
