@@ -103,8 +103,9 @@ def _set_up_runs(data: Dataset, folds: list[Fold], shared: FitInputs, params: di
         groups = None if shared.groups is None else shared.groups[rest]
         inputs = replace(shared, validation=data.subset(test), groups=groups, started=time.monotonic())
         run = set_up(data.subset(rest), params, inputs)
-        # What the first fold chose holds for the others, so that their rounds can be compared.
-        params |= {name: getattr(run.params, name) for name in automatic}
+        # What the first fold chose holds for the others, so that their rounds can be compared. But each chooses
+        # its own derived features, since the first has judged those by the others' test rows.
+        params |= {name: getattr(run.params, name) for name in automatic if name != "derived_features"}
         yield run
 
 

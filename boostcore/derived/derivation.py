@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -115,9 +116,10 @@ class Derivation:
                 features = tuple(feature.recoded(position, own_codes) for feature in features)
         return Derivation(schema, features)
 
-    def needed_labels(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield a categorical input, and which of its labels some term tells from a missing value."""
-        for feature in self.features:
+    def needed_labels(self, split_features: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield a categorical input, and which labels a term of a feature that is split on tells from missing."""
+        is_split = np.isin(len(self.schema.names) + np.arange(len(self)), split_features)
+        for feature in itertools.compress(self.features, is_split):
             for key, table in zip(feature.recipe.keys, feature.tables, strict=False):
                 if self.schema.features[key.feature].kind is Kind.CATEGORY:
                     yield key.feature, table[1:] != table[MISSING_CODE]

@@ -36,7 +36,7 @@ def drop_idle_labels(body: TreePredictor | Additive, schema: Schema) -> tuple[Tr
 def _needed_by_trees(body: TreePredictor, schema: Schema) -> dict[int, np.ndarray]:
     """A split of a few categories keeps them all, so that a reader is told what lies on each side."""
     needed = {position: np.zeros(n_labels, bool) for position, n_labels in _label_counts(schema).items()}
-    for feature, is_told_apart in body.derivation.needed_labels():
+    for feature, is_told_apart in body.derivation.needed_labels(body.trees.feature):
         needed[feature] |= is_told_apart | (len(is_told_apart) <= FEW_CATEGORIES)
     for splits in category_splits(body.trees, schema):
         is_needed, is_parted = needed[splits.feature], splits.parted_from_missing()

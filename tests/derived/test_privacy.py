@@ -42,3 +42,7 @@ def test_no_whole_cell_rare_word_or_rare_label_is_saved(rows, tmp_path):
 def test_nor_after_going_on_with_other_rows(tmp_path):
     model = fit(Dataset(X, Y), init_model=fit(Dataset(*orders(600, seed=1))))
     assert re.findall(r"ref\d+|quenneville|pemberley", header_of(model, tmp_path / "model")) == []
+
+
+def test_labels_go_with_the_last_tree_that_reads_them():
+    assert fit(Dataset(X, Y)).truncate(0).categories == {"note": (), "shop": (), "item": ()}
