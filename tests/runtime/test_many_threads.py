@@ -8,7 +8,9 @@ import scipy.sparse
 from sklearn.base import clone
 
 import boostcore as bc
+from boostcore.derived.recipes import Key, Recipe
 from boostcore.runtime.pool import parallel_map
+from tests.derived.orders import deriving
 
 N_THREADS = 16
 _rng = np.random.default_rng(0)
@@ -55,6 +57,13 @@ def test_sixteen_threads_give_the_bits_of_one(name):
         return model.predict(X, n_jobs=n_jobs).tobytes()
 
     assert bits(N_THREADS) == bits(1)
+
+
+def test_sixteen_threads_derive_features_as_one_does():
+    recipes, y = [Recipe(method, (Key(0), Key(1))) for method in ("ratio", "linear", "cross")], LONG.prod(axis=1)
+    with deriving(recipes):
+        one, many = (bc.GradientBoostingRegressor(n_jobs=n, **SHORT).fit(LONG, y) for n in (1, N_THREADS))
+    assert many.predict(LONG).tobytes() == one.predict(LONG).tobytes()
 
 
 def test_sixteen_threads_rank_as_one_does():
