@@ -1,6 +1,7 @@
 """Mixed growth: the mean of two fits, one of symmetric trees and one of best-first trees, which err in different ways.
 
-Each *member* boosts on scores of its own. They take the rounds in turn, and the model holds their trees at half their values.
+Each *member* boosts on scores of its own. They take the rounds in turn, and the model holds their trees at half of
+their values.
 """
 
 import dataclasses

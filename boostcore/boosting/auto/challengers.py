@@ -1,6 +1,7 @@
 """*Challengers* are settings other than the rules' own. Each gets a pilot, and wins if that ends clearly lower."""
 
 import dataclasses
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -69,6 +70,12 @@ def challenge(
     for name, margin in EFFORTS[given.effort].challengers.items():
         if changes := CHALLENGERS[name](best, given, problem):
             found = Pilot(problem, dataclasses.replace(best.params, **changes), hold_outs).finish(deadline)
-            if found.loss < best.loss - margin * abs(best.loss):
+            if _wins(found, best, margin):
                 best, won = found, won | changes
     return best, won
+
+
+def _wins(challenger: Finding, holder: Finding, margin: float) -> bool:
+    """A few outliers can decide the mean, so one that has a margin to make must also win on every hold-out."""
+    wins_on_each = all(map(operator.lt, challenger.loss_by_hold_out, holder.loss_by_hold_out))
+    return challenger.loss < holder.loss - margin * abs(holder.loss) and (wins_on_each or not margin)

@@ -26,7 +26,7 @@ class Search:
     ----------
     families : those that "auto" tries.
     n_rows : the most rows on which it tries them.
-    n_scouts, scout_rate, scout_rounds : how many fits make a trial, and at what rate for how many rounds at most.
+    scout_rate, scout_rounds : the rate of the fits that judge them, and their most rounds.
     n_inputs : how many of the most useful inputs are combined with one another.
     n_picks, n_passes : the most features that a family adds at once, and how often it may do so.
     min_gain : the fraction of the held-out loss that they must take off.
@@ -34,7 +34,6 @@ class Search:
 
     families: tuple[str, ...]
     n_rows: int
-    n_scouts: int
     scout_rate: float
     scout_rounds: int
     n_inputs: int
@@ -70,7 +69,6 @@ EFFORTS = {
         Search(
             ("calendar", "words", "projections", "arithmetic"),
             2**13,
-            n_scouts=2,
             scout_rate=0.4,
             scout_rounds=18,
             n_inputs=8,
@@ -88,7 +86,6 @@ EFFORTS = {
         Search(
             FAMILIES,
             2**16,
-            n_scouts=2,
             scout_rate=0.3,
             scout_rounds=35,
             n_inputs=12,
@@ -106,7 +103,6 @@ EFFORTS = {
         Search(
             FAMILIES,
             2**17,
-            n_scouts=2,
             scout_rate=0.3,
             scout_rounds=35,
             n_inputs=16,
@@ -118,6 +114,6 @@ EFFORTS = {
         n_pilots={10_000: 4, 100_000: 2},
         challengers={"light_penalty": 0, "deeper": 0.01, "more_random": 0.002, "mixed": 0.003},
         max_depth=10,
-        rate_factor=0.6,
+        rate_factor=0.35,
     ),
 }

@@ -29,15 +29,11 @@ class Curves:
     """By round and metric, the mean over the hold-outs. The first metric gives the loss."""
 
     means: list[list[float]]
-    higher_is_better: bool = False
+    loss_of: Callable[[float], float]
 
     @property
     def losses(self) -> list[float]:
         return [self.loss_of(first) for first, *_ in self.means]
-
-    def loss_of(self, value: float) -> float:
-        """A metric that rises, such as NDCG or AUC, has a loss of what it lacks of 1."""
-        return math.inf if math.isnan(value) else 1 - value if self.higher_is_better else value
 
     @property
     def lowest(self) -> float:
@@ -65,7 +61,8 @@ class HeldOutFits:
         params = dataclasses.replace(params, init=start, n_jobs=n_threads // self._n_concurrent)
         self._fits = [TreeBooster(hold_out, params) for hold_out in hold_outs]
         self._metrics, self._n_earlier = metrics, problem.n_earlier_rounds
-        self.curves, self.seconds = Curves([], metrics[0].higher_is_better), 0.0
+        self.lowest_by_fit = [math.inf] * len(hold_outs)
+        self.curves, self.seconds = Curves([], metrics[0].as_loss), 0.0
 
     def run(self, wanted_rounds: Callable[[Curves], float], deadline: float) -> Curves:
         """Go on until there are as many rounds as are wanted, given those so far, or until the deadline."""
@@ -75,6 +72,8 @@ class HeldOutFits:
             advance = functools.partial(self._advance, numbers=numbers, deadline=deadline)
             for by_fit in zip(*parallel_map(advance, self._fits, self._n_concurrent), strict=False):
                 curves.means.append([sum(values) / len(values) for values in zip(*by_fit, strict=True)])
+                losses = [curves.loss_of(first) for first, *_ in by_fit]
+                self.lowest_by_fit = list(map(min, self.lowest_by_fit, losses))
             if len(curves.means) < numbers.stop:  # the deadline has passed
                 break
         self.seconds += time.monotonic() - started

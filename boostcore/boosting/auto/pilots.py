@@ -99,6 +99,7 @@ class Pilot:
             self.rate,
             self.category_penalty,
             curves.lowest,
+            self._fits.lowest_by_fit,
             best_round,
             has_turned,
             fall,
@@ -118,6 +119,7 @@ class Finding:
     rate: float
     category_penalty: float
     loss: float
+    loss_by_hold_out: list[float]
     best_round: int
     has_turned: bool
     fall: float

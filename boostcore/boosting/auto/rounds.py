@@ -117,7 +117,7 @@ def _standard_rate(problem: BoostingProblem, params: TrainingParameters, total_s
         # Where noise ends a fit early, many rows gain nothing from shorter steps than these.
         short_enough = min(problem.n_rows / 500_000, 0.08, total_shrinkage / 100)
         # The mean of two fits has less noise, so each of them may take longer steps.
-        return max(math.sqrt(total_shrinkage) / (85 if params.growth == "mixed" else 110), short_enough)
+        return max(math.sqrt(total_shrinkage) / (65 if params.growth == "mixed" else 110), short_enough)
     if params.growth != "best_first":
         return math.sqrt(total_shrinkage) / (100 if problem.loss.link.couples_outputs else 50)
     return min(max(total_shrinkage / 250, PLAIN_RATE), 0.3)

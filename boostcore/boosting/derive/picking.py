@@ -71,7 +71,7 @@ class CellScreen:
 
 
 def evidence_beyond_scores(values: np.ndarray, scores: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> float:
-    """For a rival model's `values`: whether the residuals rise with what the trial's `scores` do not tell of them."""
+    """For a rival model's `values`: whether the residuals rise with what the `scores` do not tell of them."""
 
     def centred(vector: np.ndarray) -> np.ndarray:
         deviations = vector - (weights * vector).sum() / weights.sum()
@@ -84,7 +84,7 @@ def evidence_beyond_scores(values: np.ndarray, scores: np.ndarray, residuals: np
 
 
 def pick(screen: Screen, evidence: Mapping[Recipe, float], least: float, n_picks: int) -> Sequence[Recipe]:
-    """`evidence` is each candidate's before any is picked. It seldom grows, so only the leaders' need be taken again."""
+    """`evidence` is each candidate's before any is picked. It seldom grows, so only the leaders' is taken again."""
     queue = [(-amount, recipe) for recipe, amount in evidence.items() if amount >= least]
     queue, picked = heapq.nsmallest(5 * n_picks, queue), list[Recipe]()
     while queue and len(picked) < n_picks:

@@ -15,46 +15,46 @@ from boostcore.derived.formulas import Part
 from boostcore.derived.recipes import METHODS, Key, Recipe
 from boostcore.limits import FEW_CATEGORIES
 from boostcore.runtime.pool import parallel_map
-from boostcore.trees.core.constraints import Constraints
 
 _DAY = 86_400
-# A part of a date is offered once the rows span one and a half of its cycles. Before that it only restates the date, and
-# would send a later row back to the start.
+# A part of a date is offered once the rows span one and a half of its cycles. Before that it only restates the date,
+# and would send a later row back to the start.
 _CYCLE_SECONDS = {Part.HOUR: _DAY, Part.WEEKDAY: 7 * _DAY, Part.DAY: 31 * _DAY, Part.MONTH: 365 * _DAY}
 _MIN_CYCLES = 1.5
 _ARITHMETIC = [name for name, method in METHODS.items() if method.family == "arithmetic"]
 _MIN_ARITHMETIC_BINS, _MIN_GROUPS = 5, 5
 # Of many classes, the commonest are screened for.
 _MAX_SCREENED_OUTPUTS, _MAX_WORD_OUTPUTS = 3, 16
+_CHEAP_TRIAL_ROWS = 2**15
 _MAX_KEYS, _MAX_CATEGORY_KEYS, _N_EXTENDED = 4, 3, 3
 
 
 @dataclass(frozen=True, eq=False)
 class Proposals:
-    """Each public method is named after a family, and returns the recipes of it that are worth a trial.
+    """Each plain method is named after a family, and returns the recipes of it that are worth a trial.
 
     Attributes
     ----------
-    source : the scouts' held-out rows.
     kept : the recipes that have earned their place, and `trial` what the scouts made of them.
     free_text : the features whose cells seldom repeat, and which are read only for their words.
     caution : multiplies the evidence that chance is allowed.
     least_evidence : what the best candidate needs for a trial to be worth its time.
     """
 
-    source: Source
     scouts: Scouts
     kept: Sequence[Recipe]
     trial: Trial
-    constraints: Constraints
     free_text: Collection[int]
     search: Search
     caution: float
     least_evidence: float
-    n_threads: int
+
+    @property
+    def source(self) -> Source:
+        return self.scouts.source
 
     def calendar(self) -> list[Recipe]:
-        """A part may matter only beside another, as the weekday does beside the hour, so a date's parts come together."""
+        """A part may matter only beside another, as the weekday does beside the hour, so all come together."""
         dates, found = self._inputs(self.source.rows.details.seconds.__contains__), []
         for date in dates:
             parts = self._new(Recipe("date_part", (key,)) for key in self._parts_of(date))
@@ -71,13 +71,14 @@ class Proposals:
         return found
 
     def counts(self) -> list[Recipe]:
-        many = self._inputs(self._is_id)
-        return self._pick_by_bins(Recipe("count", (Key(at),)) for at in many)
+        """They mostly tell in interactions, which no screen sees, so they go straight to a trial if that is cheap."""
+        recipes = self._new(Recipe("count", (Key(at),)) for at in self._inputs(self._is_id))
+        return recipes if len(self.source.rows) <= _CHEAP_TRIAL_ROWS else self._pick_by_bins(recipes)
 
     def projections(self) -> list[Recipe]:
         inputs: list[int] = []
         for at in self._inputs(lambda at: at not in self.source.rows.details.seconds, 2 * self.search.n_inputs):
-            inputs += [at] * self.constraints.permits([*inputs, at])
+            inputs += [at] * self.scouts.constraints.permits([*inputs, at])
         numbers = [at for at in inputs if not self._n_categories(at)]
         recipes = self._new(
             Recipe(method, tuple(map(Key, chosen)), output)
@@ -97,7 +98,7 @@ class Proposals:
         return self._pick_by_bins(Recipe("deviation", pair) for pair in pairs)
 
     def crosses(self) -> list[Recipe]:
-        source, outputs, found = self.source, self._outputs(_MAX_SCREENED_OUTPUTS), []
+        source, outputs, found = self.source, self._outputs(_MAX_SCREENED_OUTPUTS), list[Recipe]()
         groups = {key: self._groups_of_rows(key) for key in self._cross_keys()}
         for output in outputs:
             screen = CellScreen(groups, source.folds.of_row, *self._residuals(output))
@@ -121,14 +122,14 @@ class Proposals:
         )
 
     def _is_period(self, key: Key) -> bool:
-        """A period is crossed only with an id. Trees can follow a few groups through time, and forecast better for it."""
+        """A period is crossed only with an id. Trees can follow a few groups through time, and forecast better."""
         return key.part == Part.PLACE and key.feature in self.source.rows.details.seconds
 
     def _is_id(self, feature: int) -> bool:
         return self._n_categories(feature) > FEW_CATEGORIES
 
     def _cross_keys(self) -> list[Key]:
-        """Numbers come at several resolutions. A day and a month together would only name a date, so they are no keys."""
+        """Numbers come at several resolutions. Days and months are no keys: together they only name a date."""
         parts = (recipe.keys[0] for recipe in self.kept if recipe.method == "date_part")
         keys = [key for key in parts if key.part in (Part.HOUR, Part.WEEKDAY)]
         for at in self._inputs(lambda at: not self._is_forecast_by(at)):
@@ -137,11 +138,11 @@ class Proposals:
         return keys
 
     def _is_forecast_by(self, feature: int) -> bool:
-        """Whether the rows are a history by this date. Its periods' statistics would then be of no use to later rows."""
+        """Whether the rows are a history by this date. Its periods' statistics would then mislead later rows."""
         if (seconds := self.source.rows.details.seconds.get(feature)) is None:
             return False
         rises, falls = np.count_nonzero(seconds[1:] > seconds[:-1]), np.count_nonzero(seconds[1:] < seconds[:-1])
-        return self.source.setting.in_time_order or max(rises, falls) > 4 * min(rises, falls)
+        return self.source.setting.in_time_order or bool(max(rises, falls) > 4 * min(rises, falls))
 
     def _groups_of_rows(self, key: Key) -> np.ndarray:
         if key.part == Part.PLACE:
@@ -162,7 +163,9 @@ class Proposals:
     def _inputs(self, is_wanted: Callable[[int], bool], most: int | None = None) -> list[int]:
         """Return the inputs whose splits gained most, among those that features may be derived from."""
         ranked = np.argsort(-self.trial.gains, kind="stable").tolist()
-        usable = (at for at in ranked if at not in self.free_text and is_wanted(at) and self.constraints.permits([at]))
+        usable = (
+            at for at in ranked if at not in self.free_text and is_wanted(at) and self.scouts.constraints.permits([at])
+        )
         return list(itertools.islice(itertools.filterfalse(self.source.is_blank, usable), most or self.search.n_inputs))
 
     def _numbers(self) -> list[int]:
@@ -190,7 +193,9 @@ class Proposals:
 
     def _new(self, recipes: Iterable[Recipe]) -> list[Recipe]:
         return [
-            each for each in dict.fromkeys(recipes) if each not in self.kept and self.constraints.permits(each.inputs)
+            each
+            for each in dict.fromkeys(recipes)
+            if each not in self.kept and self.scouts.constraints.permits(each.inputs)
         ]
 
     def _values(self, recipe: Recipe) -> np.ndarray:
@@ -209,7 +214,7 @@ class Proposals:
         return list(dict.fromkeys(found))
 
     def _screen(self, screen: Screen, recipes: list[Recipe]) -> dict[Recipe, float]:
-        return dict(zip(recipes, parallel_map(screen.evidence, recipes, self.n_threads), strict=True))
+        return dict(zip(recipes, parallel_map(screen.evidence, recipes, self.scouts.n_threads), strict=True))
 
     def _pick(self, screen: Screen, evidence: dict[Recipe, float], n_picks: int) -> Sequence[Recipe]:
         if max(evidence.values(), default=0) < self.least_evidence:

@@ -1,4 +1,4 @@
-"""*Scouts* are small quick fits that each hold out some lots of a sample. A *trial* runs them with some recipes."""
+"""*Scouts* are small quick fits that each hold out half of a sample. A *trial* runs them with some recipes."""
 
 import dataclasses
 import math
@@ -11,13 +11,14 @@ from boostcore.boosting.auto.effort import Search
 from boostcore.boosting.auto.rules import resolve_auto
 from boostcore.boosting.booster import TreeBooster
 from boostcore.boosting.derive.lots import N_LOTS
-from boostcore.boosting.derive.source import values_on
+from boostcore.boosting.derive.source import Source, values_on
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.boosting.scored_rows import TrainingRows
 from boostcore.derived.recipes import Recipe
-from boostcore.metrics.metrics import Metric
+from boostcore.metrics.metrics import make_metric
 from boostcore.runtime.pool import parallel_map
+from boostcore.trees.core.constraints import Constraints
 
 _MAX_LEAVES = 64
 _ROUNDS_AT_ONCE, _PATIENCE = 3, 2
@@ -27,7 +28,7 @@ _EARLIER_LOTS = 7
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The held-out rows' mean `loss`, their `scores` and derivatives by output, and the `gains` of each input's splits."""
+    """The held-out rows' mean `loss`, their `scores` and derivatives, and the `gains` of each input's splits."""
 
     loss: float
     scores: np.ndarray
@@ -37,18 +38,26 @@ class Trial:
 
 
 class Scouts:
-    """`held` has every row that some scout holds out, and `held_rows` their numbers in the sample, scout by scout.
+    """One for each mask of rows to hold out. They take few of the fit's settings, so `params_` finds the same recipes.
 
-    Their settings depend on few of the fit's own, so that `params_` finds the same features again.
+    Attributes
+    ----------
+    held : the rows that they hold out, scout by scout. `held_rows` are their numbers, and `source` reads them.
+    constraints : those of the fit.
     """
 
-    def __init__(self, sample: BoostingProblem, params: TrainingParameters, metric: Metric, search: Search) -> None:
-        assert sample.learner is not None and sample.training.lots is not None
-        self._sample, self._metric, self._start = sample, metric, sample.learner.setting.start
-        masks = held_out_masks(sample.training.lots, sample.learner.setting.in_time_order, search.n_scouts)
+    def __init__(
+        self, sample: BoostingProblem, params: TrainingParameters, masks: list[np.ndarray], search: Search
+    ) -> None:
+        assert sample.learner is not None
+        setting, classes, self.n_threads = sample.learner.setting, sample.task.classes, sample.n_threads
+        self._sample, self._start, params = sample, setting.start, dataclasses.replace(params, **sample.loss_parameters)
+        self._metric = make_metric(params.loss, sample.loss, None if classes is None else len(classes), params)
+        self.constraints = Constraints.of_stated(params.monotonic_cst, params.interaction_cst, sample.binning.schema)
         self._problems = [sample.holding_out(*map(sample.training.where, (~mask, mask))) for mask in masks]
         self.held_rows = np.concatenate([np.flatnonzero(mask) for mask in masks])
         self.held = sample.training.take(self.held_rows)
+        self.source = Source(self.held, setting, 1, with_target=False)
         self._n_concurrent = min(sample.n_threads, len(masks))
         given = TrainingParameters(
             n_estimators=search.scout_rounds,
@@ -83,7 +92,8 @@ class Scouts:
         """Return a feature for the `held` rows, as each scout learns it from its own training rows."""
 
         def values_of(problem: BoostingProblem) -> np.ndarray:
-            assert problem.learner is not None and problem.validation is not None
+            assert problem.learner is not None
+            assert problem.validation is not None
             (feature,) = problem.learner.extend([recipe], self._params.n_jobs).features
             return values_on(feature, problem.validation)
 
@@ -106,7 +116,10 @@ class Scouts:
         return best_scores, booster.gains_by_input()
 
 
-def held_out_masks(lots: np.ndarray, in_time_order: bool, n_scouts: int) -> list[np.ndarray]:
+def held_out_masks(sample: BoostingProblem) -> list[np.ndarray]:
     """Return the rows that each scout holds out, leaving out any scout that would have too few on either side."""
-    masks = [lots >= _EARLIER_LOTS] if in_time_order else [lots % n_scouts == each for each in range(n_scouts)]
+    assert sample.learner is not None
+    assert sample.training.lots is not None
+    lots, in_time_order = sample.training.lots, sample.learner.setting.in_time_order
+    masks = [lots >= _EARLIER_LOTS] if in_time_order else [lots % 2 == 0, lots % 2 == 1]
     return [mask for mask in masks if 0.5 < mask.mean() * N_LOTS < N_LOTS - 2]
