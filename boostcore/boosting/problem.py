@@ -104,6 +104,10 @@ class BoostingProblem:
             self._found_copies.append(copies_among(self.training, self.n_threads))
         return self._found_copies[0]
 
+    def units(self) -> np.ndarray | None:
+        """Return a number for each training row, the same for those that must be held out together."""
+        return self.copies() if self.groups is None else self.groups
+
     def best_constant(self) -> np.ndarray:
         """Return the score of each output that suits the training rows best."""
         if not self._found_constant:

@@ -1,7 +1,9 @@
 """*Challengers* are settings other than the rules' own. Each gets a pilot, and wins if that ends clearly lower."""
 
 import dataclasses
+import math
 import operator
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -49,7 +51,9 @@ def _more_random(best: Finding, given: TrainingParameters, problem: BoostingProb
 
 
 def _mixed(best: Finding, given: TrainingParameters, problem: BoostingProblem) -> dict[str, Any]:
-    is_open = given.growth == given.n_estimators == "auto" and not problem.loss.link.couples_outputs
+    """Its best-first member has other values of some parameters, so those must not be given."""
+    names = ["growth", "n_estimators", "l2_regularization", "max_features", "min_samples_leaf", "split_noise"]
+    is_open = all(getattr(given, name) == "auto" for name in names) and not problem.loss.link.couples_outputs
     has_rows = problem.n_rows >= _MIN_MIXED_ROWS
     return {"growth": "mixed"} if is_open and has_rows and best.params.growth == "symmetric" else {}
 
@@ -68,6 +72,8 @@ def challenge(
     """Let each challenger try in turn. Return the last winner's finding, and all that the winners changed."""
     won: dict[str, Any] = {}
     for name, margin in EFFORTS[given.effort].challengers.items():
+        if math.isfinite(deadline) and problem.training.comm.broadcast(time.monotonic() > deadline):
+            break
         if changes := CHALLENGERS[name](best, given, problem):
             found = Pilot(problem, dataclasses.replace(best.params, **changes), hold_outs).finish(deadline)
             if _wins(found, best, margin):

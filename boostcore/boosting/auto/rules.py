@@ -60,7 +60,7 @@ def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> Trainin
     if tuned or params.growth != "best_first":
         _choose(params, max_features=_column_fraction(problem, 0.7))
         if params.l2_regularization == "auto":
-            params.l2_regularization = _ridge(problem) * times_repeated(problem)
+            params.l2_regularization = _ridge(problem) * _times_repeated(problem)
     _choose(params, min_samples_leaf=min(max(n_rows // 20, 1), 20), split_noise=0.0)
     _choose(params, l2_regularization=0.0, max_features=1.0)
     if params.category_penalty == "auto":
@@ -88,7 +88,7 @@ def _most_leaves(params: TrainingParameters, problem: BoostingProblem) -> int:
 def _is_large(problem: BoostingProblem, growth: str) -> bool:
     """Copies add nothing to a table's size, and neither do the rows that a rare class or some outliers outweigh."""
     many = _MANY_ROWS_BEST_FIRST if growth == "best_first" else MANY_ROWS
-    return problem.n_rows >= many and problem.first_derivatives().effective_rows / times_repeated(problem) >= many / 2
+    return problem.n_rows >= many and problem.first_derivatives().effective_rows / _times_repeated(problem) >= many / 2
 
 
 def guard_against_noise(
@@ -107,10 +107,10 @@ def guard_against_noise(
 
 
 def full_category_penalty(problem: BoostingProblem) -> float:
-    return times_repeated(problem) if problem.most_categories > 2 else 1.0
+    return _times_repeated(problem) if problem.most_categories > 2 else 1.0
 
 
-def times_repeated(problem: BoostingProblem) -> float:
+def _times_repeated(problem: BoostingProblem) -> float:
     """The rows for each different row. Chance gains that many times more than it would without copies."""
     copies = problem.copies()
     return 1.0 if copies is None else problem.n_rows / (int(copies.max()) + 1)
@@ -170,7 +170,7 @@ def _takes_few_long_steps(params: TrainingParameters) -> bool:
 
 
 def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingProblem) -> None:
-    n_rows, loss = int(problem.n_rows / times_repeated(problem)), problem.loss
+    n_rows, loss = int(problem.n_rows / _times_repeated(problem)), problem.loss
     depth = min(max((n_rows // 56).bit_length() - 1, 6 if loss.link.couples_outputs else 4), 8)
     depth = depth if _is_large(problem, params.growth) else min(depth, EFFORTS[params.effort].max_depth)
     # A leaf that no penalty shrinks, as none does an exact one, needs rows of its own.
@@ -179,7 +179,7 @@ def _choose_for_symmetric_trees(params: TrainingParameters, problem: BoostingPro
         params,
         max_leaf_nodes=2 ** (params.max_depth or depth),
         min_samples_leaf=1 if is_shrunk else min(max(n_rows // 50, 1), 20),
-        split_noise=times_repeated(problem),
+        split_noise=_times_repeated(problem),
     )
 
 
@@ -200,7 +200,7 @@ def _choose_for_best_first_trees(params: TrainingParameters, problem: BoostingPr
         # A custom loss has no best constant, and its hessians at a score of 0 may be nothing like those of the fit.
         mean_hessian = 0 if problem.loss.is_custom else problem.first_derivatives().mean_hessian
         ridge = max(_LARGE_TREE_RIDGE_ROWS * mean_hessian, _ridge(problem))
-        _choose(params, l2_regularization=ridge * times_repeated(problem), max_features=_column_fraction(problem, 0.5))
+        _choose(params, l2_regularization=ridge * _times_repeated(problem), max_features=_column_fraction(problem, 0.5))
 
 
 def _column_fraction(problem: BoostingProblem, usual: float) -> float:

@@ -11,6 +11,7 @@ from boostcore.boosting.auto.effort import EFFORTS
 from boostcore.boosting.auto.rules import is_sparse
 from boostcore.boosting.derive.learner import FeatureLearner
 from boostcore.boosting.derive.lots import N_FOLDS, Timeline, random_lots
+from boostcore.boosting.derive.roles import InputRoles
 from boostcore.boosting.derive.search import search_recipes
 from boostcore.boosting.derive.source import Setting, Source, has_details_for
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
@@ -18,7 +19,7 @@ from boostcore.boosting.problem import BoostingProblem
 from boostcore.data.rows.details import Texts
 from boostcore.data.rows.rows import Rows
 from boostcore.data.text.words import Vocabulary, shared_words
-from boostcore.derived.recipes import FAMILIES, Key, Recipe
+from boostcore.derived.recipes import FAMILIES, Recipe
 from boostcore.model.model import parts_of
 from boostcore.numerics.random import Purpose, stream_key
 
@@ -40,7 +41,11 @@ def plan_features(problem: BoostingProblem, params: TrainingParameters, inputs: 
         return problem
     prepared = _prepared(problem, params, families, inputs.timeline)
     now, deadline = time.monotonic(), inputs.deadline(params.max_time)
-    recipes = search_recipes(prepared, params, families, _free_text(problem, prepared), now + (deadline - now) / 4)
+    assert prepared.learner is not None
+    roles = InputRoles.of(
+        Source(prepared.training, prepared.learner.setting, 1, with_target=False), problem.training.details
+    )
+    recipes = search_recipes(prepared, params, families, roles, now + (deadline - now) / 4)
     return dataclasses.replace(prepared, recipes=recipes) if recipes else problem
 
 
@@ -84,7 +89,7 @@ def _prepared(
     if timeline := timeline or Timeline.of(rows, problem.folds, groups):
         lots = timeline.lots(rows, groups if timeline.keeps_groups else copies)
     else:
-        lots = random_lots(rows, copies if groups is None else groups, params.random_state)
+        lots = random_lots(rows, problem.units(), params.random_state)
     rows = dataclasses.replace(
         rows, lots=lots, is_original=None if copies is None else rows.shard.own(_are_first(copies))
     )
@@ -107,14 +112,3 @@ def _vocabulary(texts: Texts, rows: Rows) -> Vocabulary:
     is_drawn = rows.shard.are_drawn(stream_key(0, Purpose.DERIVED, 3), min(_VOCABULARY_ROWS / rows.shard.n_rows, 1.0))
     own = Counter(Texts(texts.corpus, rows.of_originals(texts.cell_of_row)[rows.of_originals(is_drawn)]).rows_of_cell())
     return rows.comm.allreduce(lambda parts: shared_words(sum(parts[1:], parts[0])), own)
-
-
-def _free_text(problem: BoostingProblem, prepared: BoostingProblem) -> list[int]:
-    """Return the features in which most of the filled cells are too rare to be categories."""
-    assert prepared.learner is not None
-    source, found = Source(prepared.training, prepared.learner.setting, 1, with_target=False), []
-    for at, texts in problem.training.details.texts.items():
-        is_filled = np.array([bool(cell.strip()) for cell in texts.corpus.cells], bool)
-        n_filled = source.comm.allreduce_sum(np.count_nonzero(is_filled[source.rows.of_originals(texts.cell_of_row)]))
-        found += [at] * bool(2 * source.category_rows(Key(at)).sum() < n_filled)
-    return found

@@ -1,7 +1,7 @@
 """What each family of derived features proposes, given what the last trial left unexplained."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from boostcore.boosting.auto.effort import Search
 from boostcore.boosting.derive.learner import LEARNERS
 from boostcore.boosting.derive.picking import BinScreen, CellScreen, Screen, evidence_beyond_scores, pick
+from boostcore.boosting.derive.roles import InputRoles
 from boostcore.boosting.derive.scouts import Scouts, Trial
 from boostcore.boosting.derive.source import Source, reading
 from boostcore.derived.formulas import Part
@@ -31,12 +32,11 @@ _MAX_KEYS, _MAX_CATEGORY_KEYS, _N_EXTENDED = 4, 3, 3
 
 @dataclass(frozen=True, eq=False)
 class Proposals:
-    """Each plain method is named after a family, and returns the recipes of it that are worth a trial.
+    """`of` calls the method that is named after a family.
 
     Attributes
     ----------
     kept : the recipes that have earned their place, and `trial` what the scouts made of them.
-    free_text : the features whose cells seldom repeat, and which are read only for their words.
     caution : multiplies the evidence that chance is allowed.
     least_evidence : what the best candidate needs for a trial to be worth its time.
     """
@@ -44,7 +44,7 @@ class Proposals:
     scouts: Scouts
     kept: Sequence[Recipe]
     trial: Trial
-    free_text: Collection[int]
+    roles: InputRoles
     search: Search
     caution: float
     least_evidence: float
@@ -52,6 +52,10 @@ class Proposals:
     @property
     def source(self) -> Source:
         return self.scouts.source
+
+    def of(self, family: str) -> list[Recipe]:
+        """Return the family's recipes that are worth a trial."""
+        return getattr(self, family)()
 
     def calendar(self) -> list[Recipe]:
         """A part may matter only beside another, as the weekday does beside the hour, so all come together."""
@@ -65,7 +69,7 @@ class Proposals:
     def words(self) -> list[Recipe]:
         found = []
         for text in self.source.rows.details.texts:
-            method, outputs = "free_text" if text in self.free_text else "words", self._outputs(_MAX_WORD_OUTPUTS)
+            method, outputs = "free_text" if text in self.roles.free_text else "words", self._outputs(_MAX_WORD_OUTPUTS)
             recipes = self._new(Recipe(method, (Key(text),), output) for output in outputs)
             found += recipes if any(map(self._rivals_the_trial, recipes[:_MAX_SCREENED_OUTPUTS])) else []
         return found
@@ -112,7 +116,7 @@ class Proposals:
         return found
 
     def _crosses(self, combinations: Iterable[tuple[Key, ...]], output: int) -> list[Recipe]:
-        """A cell's number must fit in 63 bits, and an input has one resolution in it."""
+        """More categories would make a cell's number overflow. An input has one resolution in a cross."""
         return self._new(
             Recipe("cross", tuple(sorted(keys)), output)
             for keys in combinations
@@ -132,17 +136,10 @@ class Proposals:
         """Numbers come at several resolutions. Days and months are no keys: together they only name a date."""
         parts = (recipe.keys[0] for recipe in self.kept if recipe.method == "date_part")
         keys = [key for key in parts if key.part in (Part.HOUR, Part.WEEKDAY)]
-        for at in self._inputs(lambda at: not self._is_forecast_by(at)):
+        for at in self._inputs(lambda at: at not in self.roles.clocks):
             n_bins = len(self.source.thresholds(Key(at)))
             keys += [Key(at, run=run) for run in (1, 4, 16) if run == 1 or n_bins >= 7 * run]
         return keys
-
-    def _is_forecast_by(self, feature: int) -> bool:
-        """Whether the rows are a history by this date. Its periods' statistics would then mislead later rows."""
-        if (seconds := self.source.rows.details.seconds.get(feature)) is None:
-            return False
-        rises, falls = np.count_nonzero(seconds[1:] > seconds[:-1]), np.count_nonzero(seconds[1:] < seconds[:-1])
-        return self.source.setting.in_time_order or bool(max(rises, falls) > 4 * min(rises, falls))
 
     def _groups_of_rows(self, key: Key) -> np.ndarray:
         if key.part == Part.PLACE:
@@ -152,7 +149,10 @@ class Proposals:
     def _parts_of(self, date: int) -> list[Key]:
         seconds = self.source.rows.details.seconds[date]
         days = np.unique(seconds[np.isfinite(seconds)] // _DAY)
-        n_days = days[-1] - days[0] + 1 if len(days) else 0
+        if len(days) < 2:
+            return []
+        # By the middle of the different days, so that a few placeholders such as 1970 stretch nothing.
+        n_days = min(days[-1] - days[0], 2 * (days[len(days) * 3 // 4] - days[len(days) // 4])) + 1
         parts = [part for part, cycle in _CYCLE_SECONDS.items() if n_days * _DAY >= _MIN_CYCLES * cycle]
         # The weekday of a monthly figure is an accident.
         if Part.WEEKDAY in parts and np.median(np.diff(days)) > 7:
@@ -164,7 +164,9 @@ class Proposals:
         """Return the inputs whose splits gained most, among those that features may be derived from."""
         ranked = np.argsort(-self.trial.gains, kind="stable").tolist()
         usable = (
-            at for at in ranked if at not in self.free_text and is_wanted(at) and self.scouts.constraints.permits([at])
+            at
+            for at in ranked
+            if at not in self.roles.free_text and is_wanted(at) and self.scouts.constraints.permits([at])
         )
         return list(itertools.islice(itertools.filterfalse(self.source.is_blank, usable), most or self.search.n_inputs))
 

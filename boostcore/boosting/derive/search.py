@@ -5,14 +5,16 @@ them only if a trial with them has a clearly lower held-out loss. A family that 
 only those that were kept finds the same recipes. All of this runs in one process, on a sample of the rows.
 """
 
+import dataclasses
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from boostcore.boosting.auto.effort import EFFORTS, Search
 from boostcore.boosting.derive.proposals import Proposals
+from boostcore.boosting.derive.roles import InputRoles
 from boostcore.boosting.derive.scouts import Scouts, Trial, held_out_masks
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
@@ -38,19 +40,20 @@ def search_recipes(
     problem: BoostingProblem,
     params: TrainingParameters,
     families: Sequence[str],
-    free_text: Collection[int],
+    roles: InputRoles,
     deadline: float,
 ) -> tuple[Recipe, ...]:
     """The problem must have its `learner`. No family begins after the deadline."""
     search, rows, comm = EFFORTS[params.effort].search, problem.training, problem.training.comm
-    units = problem.copies() if problem.groups is None else problem.groups
+    units = problem.units()
     if problem.n_rows > search.n_rows:
         is_sampled = _draw_sample(problem, search.n_rows / problem.n_rows, params.random_state)
         units = None if units is None else units[rows.shard.allgather(is_sampled)]
         rows = rows.where(is_sampled, problem.n_threads)
+        rows = dataclasses.replace(rows, details=rows.details.compact())
     sample, kept = problem.holding_out(rows.gathered(), None), list[Recipe]()
     if comm.is_root and (masks := held_out_masks(sample)):
-        judge = _Judge(Scouts(sample, params, masks, search), units, free_text, search)
+        judge = _Judge(Scouts(sample, params, masks, search), units, roles, search)
         for family in families:
             scale = 1 if family in _INFORMING_FAMILIES else problem.n_rows / sample.n_rows
             for _ in range(search.n_passes):
@@ -63,8 +66,8 @@ def search_recipes(
 class _Judge:
     """Holds the recipes that are `kept` so far, and their trial. `units` numbers the sample's groups or copies."""
 
-    def __init__(self, scouts: Scouts, units: np.ndarray | None, free_text: Collection[int], search: Search) -> None:
-        self._scouts, self._free_text, self._search = scouts, free_text, search
+    def __init__(self, scouts: Scouts, units: np.ndarray | None, roles: InputRoles, search: Search) -> None:
+        self._scouts, self._roles, self._search = scouts, roles, search
         self._units = None if units is None else units[scouts.held_rows]
         self._constant, self._best, self.kept = scouts.constant(), scouts.run([]), list[Recipe]()
 
@@ -78,13 +81,13 @@ class _Judge:
             scouts,
             self.kept,
             best,
-            self._free_text,
+            self._roles,
             self._search,
             caution=1 if has_signal else _CAUTION_WITHOUT_SIGNAL,
             # One candidate's screen shows only a part of what several will give the trees.
             least_evidence=min_gain / 4 * len(scouts.held),
         )
-        if not (proposed := getattr(proposals, family)()):
+        if not (proposed := proposals.of(family)):
             return False
         trial = scouts.run([*self.kept, *proposed])
         is_certain = _certainty(best, trial, self._units) >= (_MIN_CERTAINTY if has_signal else _CERTAIN_SIGNAL)

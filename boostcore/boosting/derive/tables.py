@@ -12,7 +12,7 @@ from boostcore.numerics.exact_sums import sum_by_group
 
 # A group's mean is shrunk as if it had so many more rows of the whole table's.
 _PRIOR_ROWS = 2
-# The statistic of a cell with one row would be that row's target.
+# The statistic of a cell with one row, or its copies, would be that row's target.
 _MIN_CELL_ROWS = 2
 # The cells of a cross are those of so many rows at most, which bounds the size of a model.
 _MAX_LISTED_ROWS = 2**21
@@ -59,7 +59,9 @@ def learn_cross(recipe: Recipe, source: Source) -> Learnt:
         tables, stride = [groups * stride, *tables], stride * (int(groups.max()) + 1)
     numbering = source.feature(recipe, tables)
     numbers, folds, comm = values_on(numbering, source.rows, source.n_threads), source.folds, source.comm
-    cells = comm.allreduce(_repeated_cells, take(numbers, source.sample(_MAX_LISTED_ROWS)[0]))
+    is_listed, of_originals = np.zeros(len(numbers), bool), source.rows.of_originals
+    is_listed[source.sample(_MAX_LISTED_ROWS)[0]] = True
+    cells = comm.allreduce(_repeated_cells, of_originals(numbers)[of_originals(is_listed)])
 
     # The last place is for the rows of all other cells.
     n_places = len(cells) + 1
@@ -69,15 +71,12 @@ def learn_cross(recipe: Recipe, source: Source) -> Learnt:
         for by_slot in (
             sum_by_group(source.residuals[recipe.output], slots, n_slots, comm),
             sum_by_group(source.weights[recipe.output], slots, n_slots, comm),
-            comm.allreduce_sum(count(slots, n_slots)),
+            comm.allreduce_sum(count(of_originals(slots), n_slots)),
         )
     )
     steps = residuals / (weights + _PRIOR_ROWS) * source.step_units[recipe.output]
-    steps[n_rows < _MIN_CELL_ROWS] = steps[:, -1] = UNSEEN
+    steps[n_rows < _MIN_CELL_ROWS] = steps[:, -1] = 0
     return Learnt(dataclasses.replace(numbering, cells=cells, values=_rounded(steps[-1])), take(steps.ravel(), slots))
-
-
-UNSEEN = 0.0
 
 
 def _repeated_cells(parts: list[np.ndarray]) -> np.ndarray:

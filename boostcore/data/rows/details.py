@@ -79,6 +79,10 @@ class Details:
             {at: Texts(each.corpus, take(each.cell_of_row, rows, n_threads)) for at, each in self.texts.items()},
         )
 
+    def compact(self) -> Details:
+        """Return the details without the cells of other rows, whose words need then not be read."""
+        return Details(self.seconds, {at: texts.compact() for at, texts in self.texts.items()})
+
     def gathered(self, shard: RowShard) -> Details:
         """As `RowShard.gather`."""
         return Details(

@@ -69,11 +69,16 @@ def words_of(text: str) -> list[str]:
 
 
 def has_words(feature: Feature) -> bool:
-    """Whether a feature has many labels, of which a good part are several words long."""
+    """Whether a feature has many labels, of which a good part are several words long.
+
+    Only words of letters count here, since the parts of a code such as a UUID are none.
+    """
     if len(feature.categories) <= FEW_CATEGORIES:
         return False
     labels = feature.categories[:: len(feature.categories) // _SURVEYED_LABELS + 1]
-    return 4 * sum(isinstance(label, str) and len(_LETTERS.findall(label)) > 1 for label in labels) > len(labels)
+    return 4 * sum(
+        isinstance(label, str) and sum(map(str.isalpha, _LETTERS.findall(label))) > 1 for label in labels
+    ) > len(labels)
 
 
 def shared_words(rows_of_cell: Mapping[str, int]) -> Vocabulary:
