@@ -57,7 +57,9 @@ def _noise(*shape: int) -> np.ndarray:
 
 
 def checkpointed_rounds(n_rounds: int, folder: Path) -> Callable[[], Any]:
-    estimator = _regressor(n_estimators=n_rounds, learning_rate=0.01, checkpoint_path=folder / "checkpoint")
+    estimator = _regressor(
+        n_estimators=n_rounds, learning_rate=0.01, derived_features=False, checkpoint_path=folder / "checkpoint"
+    )
     return functools.partial(estimator.fit, _noise(2000, 10), _noise(2000))
 
 

@@ -163,7 +163,9 @@ def test_refit_leaves(measure, engine, twin):
 @pytest.fixture(scope="module")
 def fitted(engine, twin):
     settings = boosting.Settings("log_loss", n_estimators=30, max_bins=32)
-    model = boostcore.train(boostcore.Dataset(engine.X[:1000], engine.y[:1000], max_bins=32), **vars(settings))
+    model = boostcore.train(
+        boostcore.Dataset(engine.X[:1000], engine.y[:1000], max_bins=32), **vars(settings), derived_features=False
+    )
     return model, boosting.fit(twin.X[:1000], twin.y[:1000], settings)
 
 
@@ -177,7 +179,9 @@ def test_predict_by_blocks(measure, engine, twin, fitted):
 def test_whole_boosting_fit(measure, engine, twin):
     settings = boosting.Settings("log_loss", n_estimators=2)
     measure(
-        lambda: boostcore.train(boostcore.Dataset(engine.X, engine.y, n_jobs=1), n_jobs=1, **vars(settings)),
+        lambda: boostcore.train(
+            boostcore.Dataset(engine.X, engine.y, n_jobs=1), n_jobs=1, **vars(settings), derived_features=False
+        ),
         lambda: boosting.fit(twin.X, twin.y, settings),
     )
 
@@ -198,7 +202,7 @@ def test_whole_sparse_fit(measure):
     y, settings = X @ np.arange(100.0), boosting.Settings(n_estimators=2)
     rows, targets = X.toarray().tolist(), y.tolist()
     measure(
-        lambda: boostcore.train(boostcore.Dataset(X, y, n_jobs=1), n_jobs=1, **vars(settings)),
+        lambda: boostcore.train(boostcore.Dataset(X, y, n_jobs=1), n_jobs=1, **vars(settings), derived_features=False),
         lambda: boosting.fit(rows, targets, settings),
     )
 
@@ -209,7 +213,7 @@ def test_whole_symmetric_fit(measure, engine, n_classes):
     rows, targets = X.tolist(), y.tolist()
     settings = boosting.Settings("log_loss", n_estimators=3, growth="symmetric", split_noise=1.0, max_leaf_nodes=64)
     measure(
-        lambda: boostcore.train(boostcore.Dataset(X, y, n_jobs=1), n_jobs=1, **vars(settings)),
+        lambda: boostcore.train(boostcore.Dataset(X, y, n_jobs=1), n_jobs=1, **vars(settings), derived_features=False),
         lambda: boosting.fit(rows, targets, settings),
         f"{n_classes} classes",
     )
@@ -256,7 +260,7 @@ def test_whole_fit_with_many_categories(measure, growth):
     settings, lists = boosting.Settings(n_estimators=3, growth=growth), (X.tolist(), y.tolist())
     data = boostcore.Dataset(X, y, categorical_features=[0])
     measure(
-        lambda: boostcore.train(data, n_jobs=1, **vars(settings)),
+        lambda: boostcore.train(data, n_jobs=1, **vars(settings), derived_features=False),
         lambda: boosting.fit(*lists, settings, n_categories={0: 600}),
         growth,
     )

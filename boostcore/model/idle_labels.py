@@ -1,6 +1,6 @@
 """Drops the labels that a model has no use for, since they are the user's data, and may be names or addresses.
 
-A label is *idle* if the model treats it exactly as one that it has never seen. Dropping it changes no result.
+A label is *idle* if the model treats it exactly as one that it has never seen. Dropping it changes no prediction.
 """
 
 import dataclasses

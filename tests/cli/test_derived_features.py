@@ -63,7 +63,7 @@ def test_train_lists_the_best_derived_features_and_inspect_lists_all(command):
         ("--derived-features calendar", ["calendar"]),
         ("--derived-features words,calendar", ["calendar", "words"]),
         ("--set derived_features=counts", ["counts"]),
-        ("--effort quick --derived-features auto", ["calendar", "words"]),
+        ("--effort quick --derived-features auto", ["calendar", "words", "projections", "arithmetic"]),
         ("--derived-features false", None),
         ("--derived-features none", None),
     ],

@@ -94,18 +94,19 @@ TARGETS = {
     "dozen": lambda signal: np.digitize(signal, np.linspace(-2, 3, 11)),
 }
 FEW = {"n_estimators": 6, "n_jobs": 1}
-SMALL_LEAVES = FEW | {"min_samples_leaf": 3, "learning_rate": 0.5}
+FEW_PLAIN = FEW | {"derived_features": False}
+SMALL_LEAVES = FEW_PLAIN | {"min_samples_leaf": 3, "learning_rate": 0.5}
 TREE_MODELS = [
     *[
         (bc.GradientBoostingRegressor(loss=loss, **SMALL_LEAVES), "number")
         for loss in ("squared_error", "absolute_error", "huber", "quantile")
     ],
-    *[(bc.GradientBoostingRegressor(loss=loss, **FEW), "positive") for loss in ("poisson", "gamma", "tweedie")],
-    (bc.GradientBoostingRegressor(loss=lambda y, raw: (raw - y, np.ones(len(y))), **FEW), "number"),
-    (bc.GradientBoostingRegressor(growth="symmetric", **FEW), "number"),
-    *[(bc.GradientBoostingClassifier(loss=loss, **FEW), "two") for loss in ("log_loss", "exponential", "hinge")],
-    *[(bc.GradientBoostingClassifier(loss=loss, **FEW), "many") for loss in ("log_loss", "hinge")],
-    (bc.GradientBoostingClassifier(growth="symmetric", **FEW), "dozen"),
+    *[(bc.GradientBoostingRegressor(loss=loss, **FEW_PLAIN), "positive") for loss in ("poisson", "gamma", "tweedie")],
+    (bc.GradientBoostingRegressor(loss=lambda y, raw: (raw - y, np.ones(len(y))), **FEW_PLAIN), "number"),
+    (bc.GradientBoostingRegressor(growth="symmetric", **FEW_PLAIN), "number"),
+    *[(bc.GradientBoostingClassifier(loss=loss, **FEW_PLAIN), "two") for loss in ("log_loss", "exponential", "hinge")],
+    *[(bc.GradientBoostingClassifier(loss=loss, **FEW_PLAIN), "many") for loss in ("log_loss", "hinge")],
+    (bc.GradientBoostingClassifier(growth="symmetric", **FEW_PLAIN), "dozen"),
     (bc.DecisionTreeRegressor(), "number"),
     (bc.RandomForestRegressor(**FEW), "number"),
     *[(bc.DecisionTreeClassifier(), target) for target in ("two", "many")],
@@ -154,7 +155,7 @@ def test_a_column_far_from_zero_keeps_its_digits_and_a_constant_one_is_harmless(
 
 
 def test_the_standards_own_evaluator_agrees(tmp_path):
-    model, (X, _) = fitted(bc.GradientBoostingClassifier(**FEW), "many"), mixed_table(7, 40)
+    model, (X, _) = fitted(bc.GradientBoostingClassifier(**FEW_PLAIN), "many"), mixed_table(7, 40)
     inputs = feed(onnx_session(model, tmp_path), X)
     assert_same(ReferenceEvaluator(str(tmp_path / "model.onnx")).run(None, inputs)[0], model.predict(X))
 
@@ -162,7 +163,7 @@ def test_the_standards_own_evaluator_agrees(tmp_path):
 @either
 def test_a_ranker_agrees(run, tmp_path):
     X, signal = mixed_table(0)
-    model = bc.GradientBoostingRanker(**FEW).fit(X, TARGETS["many"](signal), query_id=np.arange(600) // 20).model_
+    model = bc.GradientBoostingRanker(**FEW_PLAIN).fit(X, TARGETS["many"](signal), query_id=np.arange(600) // 20).model_
     assert_same(run(model, X, tmp_path), model.predict(X))
 
 
@@ -185,8 +186,8 @@ def test_no_rounds_and_single_leaves_give_the_class_shares(run, target, tmp_path
     shares = np.unique(TARGETS[target](signal), return_counts=True)[1] / 600
     expected = np.full(600, shares[1]) if target == "two" else np.tile(shares, (600, 1))
     for model in (
-        fitted(bc.GradientBoostingClassifier(**FEW), target).truncate(0),
-        fitted(bc.GradientBoostingClassifier(min_samples_leaf=600, **FEW), target),
+        fitted(bc.GradientBoostingClassifier(**FEW_PLAIN), target).truncate(0),
+        fitted(bc.GradientBoostingClassifier(min_samples_leaf=600, **FEW_PLAIN), target),
         fitted(bc.DecisionTreeClassifier(min_samples_leaf=600), target),
     ):
         assert_allclose(run(model, X, tmp_path), expected, atol=1e-9, strict=True)
@@ -203,7 +204,7 @@ def test_single_leaves_may_stand_among_other_trees(run, tmp_path):
 @either
 @pytest.mark.parametrize("filler", [0, 255])
 def test_a_set_may_hold_no_category_or_all(run, filler, tmp_path):
-    model, (X, _) = fitted(bc.GradientBoostingRegressor(**FEW), "number"), mixed_table(7)
+    model, (X, _) = fitted(bc.GradientBoostingRegressor(**FEW_PLAIN), "number"), mixed_table(7)
     trees = dataclasses.replace(
         parts_of(model).trees, category_sets=np.full_like(parts_of(model).trees.category_sets, filler)
     )
@@ -314,7 +315,7 @@ def test_numbers_are_one_input_and_the_file_names_its_features_and_classes(tmp_p
 def test_any_name_survives_in_onnx_even_one_of_the_graphs_own(tmp_path):
     X, signal = mixed_table(0)
     X.columns = ["response", 'mass "kg" [é]', "raw", "LabelEncoder_4"]
-    model = bc.GradientBoostingRegressor(**FEW).fit(X, signal).model_
+    model = bc.GradientBoostingRegressor(**FEW_PLAIN).fit(X, signal).model_
     assert [each.name for each in onnx_session(model, tmp_path).get_inputs()] == list(X.columns)
     assert_same(run_onnx(model, X, tmp_path), model.predict(X))
 
@@ -342,16 +343,16 @@ def test_other_names_are_refused_by_lightgbm(name, tmp_path):
 def test_onnx_takes_an_offset_as_an_input(tmp_path):
     X, signal = mixed_table(0)
     X["log years"] = np.log(np.arange(1, 601) / 300)
-    model = bc.GradientBoostingRegressor(loss="poisson", **FEW).fit(X, np.exp(signal), offset="log years").model_
+    model = bc.GradientBoostingRegressor(loss="poisson", **FEW_PLAIN).fit(X, np.exp(signal), offset="log years").model_
     assert_same(run_onnx(model, X, tmp_path), model.predict(X))
     numbers, offsets = X[["size"]].to_numpy(), np.random.default_rng(0).normal(size=(600, 4))
-    model = bc.GradientBoostingClassifier(**FEW).fit(numbers, TARGETS["many"](signal), offset=offsets).model_
+    model = bc.GradientBoostingClassifier(**FEW_PLAIN).fit(numbers, TARGETS["many"](signal), offset=offsets).model_
     found = onnx_session(model, tmp_path).run(None, {"X": numbers, "offset": offsets})[0]
     assert_same(found, model.predict(numbers, offset=offsets))
 
 
 def test_onnx_sorts_quantiles_that_would_cross(tmp_path):
-    model = fitted(bc.GradientBoostingRegressor(loss="quantile", quantile=[0.45, 0.5, 0.55], **FEW), "number")
+    model = fitted(bc.GradientBoostingRegressor(loss="quantile", quantile=[0.45, 0.5, 0.55], **FEW_PLAIN), "number")
     X, _ = mixed_table(7)
     assert (np.diff(model.predict(X, output="raw")) < 0).any()
     assert_same(run_onnx(model, X, tmp_path), model.predict(X))
@@ -412,8 +413,14 @@ PAIR = [[1.0], [2.0]]
         (to_onnx, bc.DecisionTreeRegressor(categorical_features=[0]), {"id": ["a", 1]}, {}, "'id' mixes"),
         (to_onnx, bc.DecisionTreeRegressor(categorical_features=[0]), {"id": [2**70, 1]}, {}, "'id'.*int64"),
         (to_lightgbm, bc.ComponentwiseRegressor(), PAIR, {}, "linear"),
-        (to_lightgbm, bc.GradientBoostingRegressor(**FEW), PAIR, {"offset": [0, 1]}, "offset"),
-        (to_lightgbm, bc.GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], **FEW), PAIR, {}, "quantiles"),
+        (to_lightgbm, bc.GradientBoostingRegressor(**FEW_PLAIN), PAIR, {"offset": [0, 1]}, "offset"),
+        (
+            to_lightgbm,
+            bc.GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], **FEW_PLAIN),
+            PAIR,
+            {},
+            "quantiles",
+        ),
         (to_lightgbm, bc.DecisionTreeRegressor(), {"mass": [1e-50, 2e-50]}, {}, "'mass'.*reads as 0"),
         (to_lightgbm, bc.DecisionTreeRegressor(categorical_features=[0]), [[0.5], [1]], {}, "'x0'.*whole numbers"),
     ],
@@ -444,9 +451,10 @@ def test_an_estimator_is_told_to_pass_its_model(write, tmp_path):
     ("name", "loss"), [("adult", "log_loss"), ("flights", "squared_error"), ("letter", "log_loss")]
 )
 @pytest.mark.parametrize("growth", ["best_first", "symmetric"])
-def test_real_tables_agree(name, loss, growth, real_table, tmp_path):
+@pytest.mark.parametrize(("run", "derived_features"), [(run_onnx, "auto"), (run_lightgbm, False)])
+def test_real_tables_agree(name, loss, growth, run, derived_features, real_table, tmp_path):
     X = real_table(name).sample(12_000, random_state=0)
     y = X.pop("target")
-    model = bc.train(bc.Dataset(X[:9000], y[:9000]), loss=loss, n_estimators=15, growth=growth, n_jobs=1)
-    for run in (run_onnx, run_lightgbm):
-        assert_same(run(model, X[9000:], tmp_path), model.predict(X[9000:]))
+    params = {"loss": loss, "n_estimators": 15, "growth": growth, "derived_features": derived_features}
+    model = bc.train(bc.Dataset(X[:9000], y[:9000]), **params, n_jobs=1)
+    assert_same(run(model, X[9000:], tmp_path), model.predict(X[9000:]))

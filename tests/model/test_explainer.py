@@ -106,11 +106,11 @@ def test_the_quadrature_integrates_powers_exactly(n_points):
 @pytest.mark.parametrize(
     ("estimator", "n_classes", "amount"),
     [
-        (boostcore.GradientBoostingRegressor(n_estimators=4, subsample=0.7), 0, "n_rows"),
-        (boostcore.GradientBoostingClassifier(n_estimators=4), 2, "n_rows"),
-        (boostcore.GradientBoostingClassifier(n_estimators=3), 3, "n_rows"),
-        (boostcore.GradientBoostingRegressor(n_estimators=3, growth="symmetric"), 0, "n_rows"),
-        (boostcore.GradientBoostingClassifier(n_estimators=3, growth="symmetric"), 4, "n_rows"),
+        (boostcore.GradientBoostingRegressor(n_estimators=4, subsample=0.7, derived_features=False), 0, "n_rows"),
+        (boostcore.GradientBoostingClassifier(n_estimators=4, derived_features=False), 2, "n_rows"),
+        (boostcore.GradientBoostingClassifier(n_estimators=3, derived_features=False), 3, "n_rows"),
+        (boostcore.GradientBoostingRegressor(n_estimators=3, growth="symmetric", derived_features=False), 0, "n_rows"),
+        (boostcore.GradientBoostingClassifier(n_estimators=3, growth="symmetric", derived_features=False), 4, "n_rows"),
         (boostcore.AdaBoostClassifier(n_estimators=5, max_depth=2), 3, "n_rows"),
         (boostcore.DecisionTreeRegressor(), 0, "weight"),
         (boostcore.RandomForestClassifier(n_estimators=3), 4, "weight"),

@@ -53,7 +53,7 @@ def test_lightgbms_trees_get_its_own_values_on_real_tables(real_table, name):
 def test_lightgbm_gives_our_trees_our_values(table, tmp_path, n_classes, params):
     X, y, _ = table
     data = boostcore.Dataset(X, pd.qcut(y, n_classes, labels=False))
-    model = boostcore.train(data, loss="log_loss", n_estimators=5, **params)
+    model = boostcore.train(data, loss="log_loss", n_estimators=5, derived_features=False, **params)
     to_lightgbm(model, tmp_path / "model.txt")
     theirs = lightgbm.Booster(model_file=tmp_path / "model.txt").predict(X[:200], pred_contrib=True, num_threads=1)
     assert_allclose(as_contributions(model, X[:200]), theirs, rtol=0, atol=1e-11)

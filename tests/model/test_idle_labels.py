@@ -21,9 +21,11 @@ Y = AMOUNT + np.append(RNG.normal(0, 2, 300), np.zeros(900))[CUSTOMER] + RNG.nor
 NAMES = [f"regular{number}" if number < 300 else f"secret{number}" for number in CUSTOMER]
 X = pd.DataFrame({"amount": AMOUNT, "customer": NAMES, "email": [f"secret{row}@x.org" for row in range(len(Y))]})
 
+ROUNDS = {"n_estimators": 12, "learning_rate": 0.3}
+DERIVING = {growth: bc.GradientBoostingRegressor(**ROUNDS, growth=growth) for growth in ("auto", "best_first")}
 TREES = {
-    "symmetric": bc.GradientBoostingRegressor(n_estimators=12, learning_rate=0.3),
-    "best first": bc.GradientBoostingRegressor(n_estimators=12, learning_rate=0.3, growth="best_first"),
+    "symmetric": bc.GradientBoostingRegressor(**ROUNDS, derived_features=False),
+    "best first": bc.GradientBoostingRegressor(**ROUNDS, derived_features=False, growth="best_first"),
     "tree": bc.DecisionTreeRegressor(max_depth=4),
     "forest": bc.RandomForestRegressor(n_estimators=4, max_depth=4),
     "adaboost": bc.AdaBoostRegressor(n_estimators=4),
@@ -60,6 +62,25 @@ def test_dropping_labels_changes_no_prediction_or_explanation(estimator, monkeyp
         assert_array_equal(bc.refit(lean, X, -Y).predict(X), bc.refit(whole, X, -Y).predict(X))
 
 
+@pytest.mark.parametrize("estimator", DERIVING.values(), ids=DERIVING)
+def test_features_derived_from_labels_neither_hold_nor_need_the_idle_ones(estimator, monkeypatch, tmp_path):
+    fitted = clone(estimator).fit(X, Y)
+    lean = fitted.model_
+    assert any("customer" in inputs for inputs in lean.derived_features()["inputs"])
+    for content in [pickle.dumps(fitted), saved(lean, tmp_path), saved(lean, tmp_path, to_onnx)]:
+        assert b"secret" not in content
+        assert b"regular" in content
+
+    monkeypatch.setattr(ModelParts, "without_idle_labels", lambda model: model)
+    whole = clone(estimator).fit(X, Y).model_
+    assert len(whole.categories["customer"]) == 1200
+    assert_array_equal(lean.predict(X), whole.predict(X))
+    assert_array_equal(lean.predict(X, output="leaf"), whole.predict(X, output="leaf"))
+    assert_array_equal(bc.refit(lean, X, -Y).predict(X), bc.refit(whole, X, -Y).predict(X))
+    # How a derived feature's value is shared among its inputs is estimated from the labels that are kept.
+    assert_allclose(lean.shap_values(X).sum(axis=1), whole.shap_values(X).sum(axis=1), rtol=0, atol=1e-12)
+
+
 def test_a_stump_keeps_just_the_labels_that_it_parts_from_unseen_ones():
     stump = bc.DecisionTreeRegressor(max_depth=1).fit(X[["customer"]], Y)
     labels = np.unique(NAMES)
@@ -75,7 +96,7 @@ def test_a_few_labels_all_stay_if_they_are_split_and_all_go_if_not():
 
 
 def test_a_truncated_model_drops_the_labels_of_its_later_rounds():
-    assert clone(TREES["symmetric"]).fit(X, Y).model_.truncate(0).categories == {"customer": (), "email": ()}
+    assert clone(DERIVING["auto"]).fit(X, Y).model_.truncate(0).categories == {"customer": (), "email": ()}
 
 
 @pytest.mark.parametrize(("needed", "idle"), [("Rye", "Rye "), ("RYE", "Rye"), ("00501", "501")])
@@ -110,7 +131,7 @@ def test_training_on_takes_up_labels_that_the_earlier_model_dropped():
 
 
 def test_a_pickled_blend_holds_no_idle_label():
-    assert b"secret" not in pickle.dumps(bc.BlendingRegressor([TREES["symmetric"], TREES["tree"]], cv=2).fit(X, Y))
+    assert b"secret" not in pickle.dumps(bc.BlendingRegressor([DERIVING["auto"], TREES["tree"]], cv=2).fit(X, Y))
 
 
 def test_componentwise_boosting_drops_a_column_that_it_never_chose():

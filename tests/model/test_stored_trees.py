@@ -24,13 +24,14 @@ X = {
 }
 X["size"][::17] = np.nan
 Y = np.nan_to_num(X["size"]) + X["age"] / 20 + X["town"].astype(int) % 3 + RNG.normal(size=3000)
-ROUNDS = {"n_estimators": 12, "learning_rate": 0.1}
+ROUNDS = {"n_estimators": 12, "learning_rate": 0.1, "derived_features": False}
 SYMMETRIC = {"growth": "symmetric", "max_leaf_nodes": 64, **ROUNDS}
 FITS = {
     "symmetric": lambda: boostcore.GradientBoostingClassifier(**SYMMETRIC).fit(X, Y > 2).model_,
     "vector leaves": lambda: boostcore.GradientBoostingClassifier(**SYMMETRIC).fit(X, Y.clip(0, 4) // 1).model_,
     "best first": lambda: boostcore.GradientBoostingRegressor(max_leaf_nodes=40, **ROUNDS).fit(X, Y).model_,
     "exact leaves": lambda: boostcore.GradientBoostingRegressor(loss="absolute_error", **ROUNDS).fit(X, Y).model_,
+    "derived": lambda: boostcore.GradientBoostingClassifier(n_estimators=12).fit(X, Y > 2).model_,
     "forest": lambda: boostcore.RandomForestClassifier(n_estimators=3).fit(X, Y.clip(0, 4) // 1).model_,
     "pruned": lambda: boostcore.DecisionTreeRegressor(ccp_alpha=0.002).fit(X, Y).model_,
     "no splits": lambda: boostcore.GradientBoostingRegressor(**ROUNDS).fit(X, np.ones(3000)).model_,
