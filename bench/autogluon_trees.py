@@ -1,7 +1,7 @@
 """Held-out loss of AutoGluon's bagged boosted trees, on the splits of `bench.efforts`.
 
 AutoGluon pins versions of its own, so install `autogluon.tabular[lightgbm,catboost,xgboost]` in another environment.
-It gets the LightGBM, XGBoost and CatBoost settings of its best portfolio, eight folds each, and blends those that finish.
+It gets the LightGBM, XGBoost and CatBoost settings of its best portfolio, in eight folds, and blends those that end.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """*Scouts* are small quick fits that each hold out half of a sample. A *trial* runs them with some recipes."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,20 +22,25 @@ from boostcore.runtime.pool import parallel_map
 from boostcore.trees.core.constraints import Constraints
 
 _MAX_LEAVES = 64
-_ROUNDS_AT_ONCE, _PATIENCE = 3, 2
+# A scout is scored so many times, and stops when it has not improved for two of them.
+_N_CHECKS, _PATIENCE = 9, 2
 # In time order there is one scout, which trains on the first so many lots.
 _EARLIER_LOTS = 7
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The held-out rows' mean `loss`, their `scores` and derivatives, and the `gains` of each input's splits."""
+    """The held-out rows' mean `loss`, their `scores` and derivatives, and the `gains` of each input's splits.
+
+    It `was_cut_short` if every scout was still improving at its last round.
+    """
 
     loss: float
     scores: np.ndarray
     gradients: np.ndarray
     hessians: np.ndarray
     gains: np.ndarray
+    was_cut_short: bool = False
 
 
 class Scouts:
@@ -79,14 +85,15 @@ class Scouts:
         loss = self._metric.as_loss(self._metric.of(rows))
         return Trial(loss, rows.scores, rows.gradients, rows.hessians, np.zeros(self.held.columns.n_columns))
 
-    def run(self, recipes: Sequence[Recipe]) -> Trial:
+    def run(self, recipes: Sequence[Recipe], times_longer: int = 1) -> Trial:
+        fit = functools.partial(self._fit, n_rounds=times_longer * self._params.n_estimators)
         problems = [dataclasses.replace(problem, recipes=tuple(recipes)) for problem in self._problems]
-        scores, gains = zip(*parallel_map(self._fit, problems, self._n_concurrent), strict=True)
+        scores, gains, were_cut_short = zip(*parallel_map(fit, problems, self._n_concurrent), strict=True)
         rows = TrainingRows(self.held, self._sample.loss, self._start, self._sample.n_threads)
         rows.scores[:] = np.hstack(scores)
         rows.take_derivatives(rows.scores)
         loss = self._metric.as_loss(self._metric.of(rows))
-        return Trial(loss, rows.scores, rows.gradients, rows.hessians, np.sum(gains, axis=0))
+        return Trial(loss, rows.scores, rows.gradients, rows.hessians, np.sum(gains, axis=0), all(were_cut_short))
 
     def held_out_values(self, recipe: Recipe) -> np.ndarray:
         """Return a feature for the `held` rows, as each scout learns it from its own training rows."""
@@ -99,21 +106,21 @@ class Scouts:
 
         return np.concatenate(parallel_map(values_of, self._problems, self._n_concurrent))
 
-    def _fit(self, problem: BoostingProblem) -> tuple[np.ndarray, np.ndarray]:
-        """Return the held-out scores at about the best round, and the inputs' gains."""
+    def _fit(self, problem: BoostingProblem, n_rounds: int) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Return the held-out scores at about the best round, the inputs' gains, and whether it was the last."""
         booster = TreeBooster(problem, self._params)
         held = booster.validation
         assert held is not None
         best_loss, best_scores, n_worse = math.inf, held.scores.copy(), 0
-        for number in range(self._params.n_estimators):
+        for number in range(n_rounds):
             booster.add_round(number)
-            if (self._params.n_estimators - 1 - number) % _ROUNDS_AT_ONCE:
+            if (n_rounds - 1 - number) % (n_rounds // _N_CHECKS):
                 continue
             if (loss := self._metric.as_loss(self._metric.of(held))) < best_loss:
                 best_loss, best_scores, n_worse = loss, held.scores.copy(), 0
             elif (n_worse := n_worse + 1) == _PATIENCE:
                 break
-        return best_scores, booster.gains_by_input()
+        return best_scores, booster.gains_by_input(), n_worse == 0
 
 
 def held_out_masks(sample: BoostingProblem) -> list[np.ndarray]:

@@ -30,6 +30,8 @@ _CERTAIN_SIGNAL, _CAUTION_WITHOUT_SIGNAL = 3.0, 2.5
 # These tell the trees something new. The others only spare them work, which more rows than the sample's may do as well.
 _INFORMING_FAMILIES = ("calendar", "words")
 _MAX_ASKED_GAIN = 0.05
+# A table has little noise if the scouts leave less than this fraction of a constant's loss.
+_LITTLE_NOISE, _TIMES_LONGER = 0.6, 4
 # A column with more categories than this has too few rows of each in a random sample.
 _MANY_IDS = 1000
 # One that would take more of the sample than this is drawn row by row.
@@ -93,8 +95,21 @@ class _Judge:
         is_certain = _certainty(best, trial, self._units) >= (_MIN_CERTAINTY if has_signal else _CERTAIN_SIGNAL)
         if not (is_certain and trial.loss < (1 - min_gain) * best.loss):
             return False
+        if family == "crosses" and not self._lasts(proposed, trial):
+            return False
         self.kept, self._best = [*self.kept, *proposed], trial
         return True
+
+    def _lasts(self, crosses: list[Recipe], trial: Trial) -> bool:
+        """Crosses give trees a head start, but bring noise of their own.
+
+        On a table that has little, trees may catch up and would then be better off without. Longer scouts show that.
+        """
+        best = self._best
+        if not best.was_cut_short or best.loss > _LITTLE_NOISE * self._constant.loss:
+            return True
+        without, with_them = (self._scouts.run(each, _TIMES_LONGER) for each in (self.kept, [*self.kept, *crosses]))
+        return with_them.loss < without.loss * (1 - (1 - trial.loss / best.loss) / _TIMES_LONGER)
 
 
 def _certainty(before: Trial, after: Trial, units: np.ndarray | None) -> float:
