@@ -46,7 +46,8 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     train.add_argument(
         "--effort",
         choices=["quick", "standard", "thorough"],
-        help="how much time to spend on accuracy; standard by default",
+        metavar="EFFORT",
+        help="how much time to spend on accuracy: quick, standard (the default) or thorough",
     )
     train.add_argument(
         "--derived-features",

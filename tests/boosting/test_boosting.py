@@ -33,7 +33,7 @@ def assert_same_trees(X, y, weights, **params):
     data = boostcore.Dataset(
         with_missing_codes(X), y, sample_weight=weights, categorical_features=[4, 5], max_bins=settings.max_bins
     )
-    model = boostcore.train(data, **vars(settings))
+    model = boostcore.train(data, derived_features=False, **vars(settings))
 
     # New rows show where unseen and missing values go too.
     rows = np.vstack([X[:300], make_table(300, 0, seed=99)[0]])
@@ -121,7 +121,7 @@ def test_leaves_read_from_the_partition_hold_the_mean_of_the_rows_that_reach_the
     X, y = make_table(140_000, 0, seed=4)
     model = boostcore.train(
         boostcore.Dataset(X, y), loss="squared_error", n_estimators=1, learning_rate=1, l2_regularization=0, n_jobs=2,
-        growth="best_first", max_features=1.0, subsample=1.0, split_subsample=1.0, **limits,
+        growth="best_first", max_features=1.0, subsample=1.0, split_subsample=1.0, derived_features=False, **limits,
     )  # fmt: skip
     leaves = np.unique(model.predict(X, output="leaf")[:, 0], return_inverse=True)[1]
     assert leaves.max() > 16

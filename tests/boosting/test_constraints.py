@@ -64,7 +64,11 @@ def test_unconstrained_columns_still_rise_and_fall():
 
 
 def features_by_branch(model):
-    nodes = model.nodes()
+    """A split on a derived feature uses all of its inputs."""
+    nodes, derived = model.nodes(), model.derived_features()
+    inputs = {at: {at} for at in range(len(model.feature_names))}
+    for at, names in zip(derived["feature"], derived["inputs"], strict=True):
+        inputs[at] = set(map(model.feature_names.index, names))
 
     def walk(first, node, used):
         row = first + node
@@ -72,7 +76,7 @@ def features_by_branch(model):
             yield used
         else:
             for side in ("left", "right"):
-                yield from walk(first, nodes[side][row], used | {int(nodes["feature"][row])})
+                yield from walk(first, nodes[side][row], used | inputs[nodes["feature"][row]])
 
     return [used for first in np.flatnonzero(nodes["node"] == 0) for used in walk(first, 0, set())]
 

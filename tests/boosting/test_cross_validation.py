@@ -65,6 +65,7 @@ def test_rows_of_no_weight_are_as_if_absent():
 @pytest.mark.parametrize("limit", [{}, {"n_estimators": 100, "early_stopping": True}])
 def test_cv_chooses_the_rounds_of_least_mean_loss_and_the_fit_uses_all_the_rows(cv, groups, limit):
     params = {"learning_rate": 0.3, "max_leaf_nodes": 4, "min_samples_leaf": 10, "init": 0.0, "n_jobs": 1}
+    params["derived_features"] = False
     chosen = GradientBoostingRegressor(cv=cv, n_iter_no_change=3, **params, **limit).fit(X, Y, groups=groups)
     by_fold = []
     for rest, test in cv.split(X, Y, groups):
@@ -78,7 +79,7 @@ def test_cv_chooses_the_rounds_of_least_mean_loss_and_the_fit_uses_all_the_rows(
 
 
 def test_cv_scores_a_given_number_of_rounds_and_keeps_them_all():
-    params = PARAMS | {"init": 0.0}
+    params = PARAMS | {"init": 0.0, "derived_features": False}
     scored = GradientBoostingRegressor(cv=3, **params).fit(X, Y)
     expected = cross_validate(Dataset(X, Y), loss="squared_error", cv=3, **params).scores["squared_error"].mean(axis=0)
     assert_allclose(scored.history_["validation_squared_error"], expected)

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.metrics import hinge_loss, log_loss, mean_squared_error
 
 import boostcore
 from boostcore import Dataset, GradientBoostingClassifier, GradientBoostingRegressor, train
@@ -138,7 +138,7 @@ def test_the_split_sample_grows_with_the_leaves_and_the_rarity_of_a_class(n_rows
     ("classify", "best_round", "total_shrinkage"), [(False, 20, 11.25), (True, 50, 15), (True, 150, 63.75)]
 )
 def test_the_pilots_best_round_sets_the_total_shrinkage(classify, best_round, total_shrinkage, monkeypatch):
-    curves = held_out_fits.Curves([[abs(number - best_round)] for number in range(1, 151)])
+    curves = held_out_fits.Curves([[abs(number - best_round)] for number in range(1, 151)], loss_of=float)
     monkeypatch.setattr(held_out_fits.HeldOutFits, "run", lambda *_: curves)
     X, y = smooth_table(100)
     params = train(Dataset(X, y > 0), loss="log_loss" if classify else "squared_error").params
@@ -201,8 +201,16 @@ def test_the_defaults_beat_scikit_learns_on_a_small_noisy_table():
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_defaults_learn_the_signal_under_every_loss(loss, n_rows):
     X, signal = smooth_table(2000, noise=0, seed=1)
-    scores = train(data_for(loss, n_rows), loss=loss).predict(X, output="raw")
+    # The hinge loss is least at the signal's sign, so a fit that comes nearer to that follows the signal less.
+    params = {"derived_features": False} if loss == "hinge" else {}
+    scores = train(data_for(loss, n_rows), loss=loss, **params).predict(X, output="raw")
     assert np.corrcoef(scores, signal)[0, 1] > {20: 0.2, 60: 0.5, 1000: 0.85}[n_rows]
+
+
+def test_derived_features_lower_the_hinge_loss_of_new_rows():
+    X, y = smooth_table(4000, seed=1)
+    derived, plain = (train(data_for("hinge", 1000), loss="hinge", derived_features=each) for each in ("auto", False))
+    assert hinge_loss(y > 0, derived.predict(X, output="raw")) < hinge_loss(y > 0, plain.predict(X, output="raw"))
 
 
 def test_a_model_of_shared_trees_saves_predicts_by_row_and_refits(tmp_path):

@@ -13,7 +13,7 @@ N_ROWS = 100_000
 
 
 def settled(X, y, loss="squared_error", **params):
-    return set_up(Dataset(X, y), {"loss": loss, **params}, FitInputs()).params
+    return set_up(Dataset(X, y), {"loss": loss, "derived_features": False, **params}, FitInputs()).params
 
 
 def lookup_table(n_rows, seed=0):
@@ -53,11 +53,11 @@ def test_a_weak_signal_is_not_taken_for_a_tie():
 
 
 def test_a_ranking_that_still_improves_goes_further(monkeypatch):
-    curves = held_out_fits.Curves([[0.8]] * 55 + [[0.82]], higher_is_better=True)
+    curves = held_out_fits.Curves([[0.8]] * 55 + [[0.82]], loss_of=lambda ndcg: 1 - ndcg)
     monkeypatch.setattr(held_out_fits.HeldOutFits, "run", lambda *_: curves)
     X, y = noisy_plane(N_ROWS)
     data = Dataset(X, np.digitize(y, [0, 1]), query_id=np.arange(N_ROWS) // 10)
-    params = set_up(data, {"loss": "lambdarank", "growth": "best_first"}, FitInputs()).params
+    params = set_up(data, {"loss": "lambdarank", "growth": "best_first", "derived_features": False}, FitInputs()).params
     # What NDCG lacks of 1 fell by a tenth.
     assert params.n_estimators * params.learning_rate == pytest.approx(0.35 * (2 * 56 + 5) * 1.8, rel=0.01)
 
@@ -120,11 +120,13 @@ def test_a_rare_class_or_copies_make_a_table_small():
 def test_the_pilots_curve_sets_the_rounds_and_the_guards_against_noise(
     losses, n_rounds, rate, split_subsample, category_penalty, monkeypatch
 ):
-    curves = held_out_fits.Curves([[loss] for loss in losses])
+    curves = held_out_fits.Curves([[loss] for loss in losses], loss_of=float)
     monkeypatch.setattr(held_out_fits.HeldOutFits, "run", lambda *_: curves)
     X, y = noisy_plane(N_ROWS)
     data = Dataset(np.column_stack([X, np.arange(N_ROWS) % 50]), y, categorical_features=[4])
-    params = train(data, loss="squared_error", growth="best_first", callbacks=[lambda _: True]).params
+    params = train(
+        data, loss="squared_error", growth="best_first", derived_features=False, callbacks=[lambda _: True]
+    ).params
     assert params["n_estimators"] == pytest.approx(n_rounds, abs=1)
     assert params["learning_rate"] == pytest.approx(rate)
     assert (params["split_subsample"], params["category_penalty"]) == (split_subsample, category_penalty)

@@ -1,5 +1,6 @@
 """Small fits of every learner, loss and growth, and a digest of what each has learnt."""
 
+import contextlib
 import hashlib
 import json
 
@@ -7,6 +8,8 @@ import numpy as np
 import scipy.sparse
 
 import boostcore as bc
+from boostcore.derived.recipes import FAMILIES
+from tests.derived.orders import RECIPES, deriving, orders
 
 N_ROWS = 1500
 _rng = np.random.default_rng(0)
@@ -25,7 +28,7 @@ AMOUNT = (
 )
 TARGETS = {"amount": AMOUNT, "count": AMOUNT // 3, "flag": AMOUNT > 6, "grade": np.digitize(AMOUNT, [4, 6, 9])}
 WEIGHTS, GROUPS = _rng.integers(0, 4, N_ROWS) / 2, np.arange(N_ROWS) // 15
-SHORT = {"n_estimators": 6, "learning_rate": 0.3}
+SHORT = {"n_estimators": 6, "learning_rate": 0.3, "derived_features": False}
 
 
 def halved_squares(y, scores):
@@ -52,6 +55,19 @@ def of_model(make):
     def results():
         model = make(bc.Dataset(MIXED, AMOUNT, sample_weight=WEIGHTS))
         return model.predict(MIXED), model.shap_values(MIXED)[:50], model.history
+
+    return results
+
+
+def of_orders(recipes=None, **params):
+    """A fit that derives features: by these recipes, or else by those that its search finds."""
+
+    def results():
+        X, y = orders()
+        with deriving(recipes) if recipes else contextlib.nullcontext():
+            model = bc.train(bc.Dataset(X, y), loss="squared_error", **params)
+        assert model.derived_features()["count"].sum() > 0
+        return model.predict(X), model.shap_values(X[:50]), model.history
 
     return results
 
@@ -105,11 +121,23 @@ FITS |= {
     "given rounds": boosting("amount", n_estimators=20),
     "line search": boosting("flag", leaf_update="line_search", **SHORT),
     "exponential loss": boosting("flag", loss="exponential", **SHORT),
-    "early stopping": boosting("grade", early_stopping=True, learning_rate=0.5, n_iter_no_change=3),
+    "early stopping": boosting(
+        "grade", early_stopping=True, learning_rate=0.5, n_iter_no_change=3, derived_features=False
+    ),
     "cv": boosting("amount", cv=3, learning_rate=0.5, n_iter_no_change=3),
     "init_model": of_model(lambda data: bc.train(data, loss="squared_error", init_model=first_model(), **SHORT)),
     "refit": of_model(lambda data: bc.refit(first_model(), MIXED, AMOUNT)),
     "cross_validate": of_model(lambda data: bc.cross_validate(data, loss="huber", cv=3, **SHORT).models[1]),
+}
+FITS |= {
+    f"derived {family}": of_orders(
+        [each for each in RECIPES if each.family == family], **SHORT | {"derived_features": [family]}
+    )
+    for family in FAMILIES
+}
+FITS |= {f"{effort} effort": of_orders(effort=effort) for effort in ("quick", "standard", "thorough")}
+FITS |= {
+    f"mixed growth {target}": boosting(target, given=WEIGHTED, growth="mixed", **SHORT) for target in ("amount", "flag")
 }
 for task, target in [("Regressor", "amount"), ("Classifier", "flag"), ("Classifier", "grade")]:
     for kind, X in [("mixed", MIXED), ("sparse", SPARSE)]:

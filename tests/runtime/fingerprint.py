@@ -7,6 +7,9 @@ import numpy as np
 
 import boostcore
 from boostcore.trees.histogram import builder as histogram
+from tests.derived.orders import orders
+
+SHORT = {"n_estimators": 4, "derived_features": False}
 
 
 def make_table(n_rows):
@@ -31,11 +34,13 @@ def fingerprint(n_jobs):
         X, y, weights = make_table(n_rows)
         target, loss = (y.astype(int) % n_classes, "log_loss") if n_classes else (y, "squared_error")
         data = boostcore.Dataset(X, target, sample_weight=weights, categorical_features=[1, 2], n_jobs=n_jobs)
-        model = boostcore.train(data, loss=loss, n_jobs=n_jobs, **{"n_estimators": 4} | params)
+        model = boostcore.train(data, loss=loss, n_jobs=n_jobs, **SHORT | params)
         digest.update(pickle.dumps(model) + model.predict(X, n_jobs=n_jobs).tobytes())
     X, y, _ = make_table(20_000)
     data = boostcore.Dataset(X, y.astype(int) % 5, query_id=np.arange(len(y)) // 45, n_jobs=n_jobs)
-    digest.update(pickle.dumps(boostcore.train(data, loss="lambdarank", n_estimators=4, n_jobs=n_jobs)))
+    digest.update(pickle.dumps(boostcore.train(data, loss="lambdarank", n_jobs=n_jobs, **SHORT)))
+    data = boostcore.Dataset(*orders(), n_jobs=n_jobs)
+    digest.update(pickle.dumps(boostcore.train(data, loss="squared_error", n_estimators=4, n_jobs=n_jobs)))
     return digest.hexdigest()
 
 

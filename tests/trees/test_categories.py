@@ -149,7 +149,11 @@ def test_a_split_costs_the_file_the_same_however_many_categories_there_are():
 
 def test_every_reader_of_a_model_follows_its_groupings():
     X, y = shops(700, 8000)
-    model = GradientBoostingRegressor(n_estimators=5, learning_rate=0.5, max_leaf_nodes=12).fit(X, y).model_
+    model = (
+        GradientBoostingRegressor(n_estimators=5, learning_rate=0.5, max_leaf_nodes=12, derived_features=False)
+        .fit(X, y)
+        .model_
+    )
     rows, nodes = {name: column[:200] for name, column in X.items()}, model.nodes()
     for row, leaf in enumerate(model.predict(rows, output="leaf")[:, 0]):
         node = 0

@@ -21,9 +21,12 @@ def spread(width):
 
 
 WIDE, PLACES = spread(3000)
+# A wide sparse table gets best-first trees and no derived features, so the narrow one must be told the same.
 LEARNERS = {
-    "best first": bc.GradientBoostingRegressor(n_estimators=10, growth="best_first"),
-    "symmetric": bc.GradientBoostingRegressor(n_estimators=10, growth="symmetric", early_stopping=True),
+    "best first": bc.GradientBoostingRegressor(n_estimators=10, growth="best_first", derived_features=False),
+    "symmetric": bc.GradientBoostingRegressor(
+        n_estimators=10, growth="symmetric", early_stopping=True, derived_features=False
+    ),
     "tree": bc.DecisionTreeRegressor(),
     "binned tree": bc.DecisionTreeRegressor(max_bins=4),
     "forest": bc.RandomForestRegressor(n_estimators=20, max_features="sqrt", max_depth=3, oob_score=True),

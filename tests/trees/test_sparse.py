@@ -33,7 +33,7 @@ def mixed_table(n_rows, seed):
 
 
 def nodes_of(X, y, **params):
-    nodes = boostcore.train(boostcore.Dataset(X, y), **params).nodes()
+    nodes = boostcore.train(boostcore.Dataset(X, y), derived_features=False, **params).nodes()
     return {name: nodes[name] for name in ("feature", "threshold", "missing_left", "left", "value", "gain", "n_rows")}
 
 
@@ -116,6 +116,7 @@ def test_listing_the_uncommon_bins_of_dense_columns_changes_no_symmetric_tree(se
         "n_estimators": 3,
         "learning_rate": 0.5,
         "min_samples_leaf": 1,
+        "derived_features": False,
     }
     listed = boostcore.train(data, **params).predict(X)
     with pytest.MonkeyPatch.context() as patch:
@@ -144,7 +145,7 @@ def test_a_sparse_fit_equals_the_reference(seed):
     X, y = mixed_table(700, seed)
     settings = boosting.Settings(n_estimators=3, max_leaf_nodes=12, min_samples_leaf=4)
     twin = boosting.fit(X.tolist(), y.tolist(), settings)
-    model = boostcore.train(boostcore.Dataset(scipy.sparse.csr_array(X), y), **vars(settings))
+    model = boostcore.train(boostcore.Dataset(scipy.sparse.csr_array(X), y), derived_features=False, **vars(settings))
     expected = [twin.predict_raw(row)[0] for row in X.tolist()]
     np.testing.assert_allclose(model.predict(scipy.sparse.csc_array(X)), expected, rtol=1e-7)
 
