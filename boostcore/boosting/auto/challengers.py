@@ -10,6 +10,7 @@ from typing import Any
 from boostcore.boosting.auto.effort import EFFORTS
 from boostcore.boosting.auto.held_out_fits import HoldOut
 from boostcore.boosting.auto.pilots import Finding, Pilot
+from boostcore.boosting.derive.roles import in_order
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 
@@ -54,8 +55,11 @@ def _mixed(best: Finding, given: TrainingParameters, problem: BoostingProblem) -
     """Its best-first member has other values of some parameters, so those must not be given."""
     names = ["growth", "n_estimators", "l2_regularization", "max_features", "min_samples_leaf", "split_noise"]
     is_open = all(getattr(given, name) == "auto" for name in names) and not problem.loss.link.couples_outputs
-    has_rows = problem.n_rows >= _MIN_MIXED_ROWS
-    return {"growth": "mixed"} if is_open and has_rows and best.params.growth == "symmetric" else {}
+    if not (is_open and problem.n_rows >= _MIN_MIXED_ROWS and best.params.growth == "symmetric"):
+        return {}
+    # Best-first trees follow each passing period closely. Random folds reward that, and a forecast suffers by it.
+    is_history = in_order(problem.training, list(problem.training.details.seconds))
+    return {} if is_history else {"growth": "mixed"}
 
 
 CHALLENGERS: dict[str, Challenger] = {

@@ -7,6 +7,7 @@ import numpy as np
 
 from boostcore.boosting.derive.source import Source
 from boostcore.data.rows.details import Details
+from boostcore.data.rows.rows import Rows
 from boostcore.derived.recipes import Key
 
 _SURVEYED_ROWS = 2**13
@@ -33,7 +34,9 @@ class InputRoles:
         """`details` has all of the texts, also those that have no vocabulary."""
         dates = details.seconds if source.setting.in_time_order else ()
         free_text = [at for at in details.texts if _is_free_text(at, source, details)]
-        return cls(frozenset(free_text), frozenset([*dates, *_in_order(source)]))
+        return cls(
+            frozenset(free_text), frozenset([*dates, *in_order(source.rows, list(source.setting.binning.thresholds))])
+        )
 
 
 def _is_free_text(feature: int, source: Source, details: Details) -> bool:
@@ -43,14 +46,13 @@ def _is_free_text(feature: int, source: Source, details: Details) -> bool:
     return bool(2 * source.category_rows(Key(feature)).sum() < n_filled)
 
 
-def _in_order(source: Source) -> list[int]:
-    """Return the inputs whose bins keep rising, or keep falling, through the first rows."""
-    own, shard = source.rows.shard.take(np.arange(min(source.rows.shard.n_rows, _SURVEYED_ROWS)))
-    first_rows, found = source.rows.columns.take(own), []
-    ordered = list(source.setting.binning.thresholds)
-    by_input = shard.allgather(
-        np.array([first_rows.column(at) for at in ordered], np.int16).reshape(len(ordered), len(own))
-    )
+def in_order(rows: Rows, ordered: list[int]) -> list[int]:
+    """Return those of some inputs whose bins keep rising, or keep falling, through the first rows."""
+    if not ordered:
+        return []
+    own, shard = rows.shard.take(np.arange(min(rows.shard.n_rows, _SURVEYED_ROWS)))
+    first_rows, found = rows.columns.take(own), []
+    by_input = shard.allgather(np.array([first_rows.column(at) for at in ordered], np.int16))
     for at, bins in zip(ordered, by_input, strict=True):
         moves = np.diff(bins[bins > 0])
         fewer, more = sorted([np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)])

@@ -69,16 +69,16 @@ def words_of(text: str) -> list[str]:
 
 
 def has_words(feature: Feature) -> bool:
-    """Whether a feature has many labels, of which a good part are several words long.
-
-    Only words of letters count here, since the parts of a code such as a UUID are none.
-    """
+    """Whether a feature has many labels, of which a good part are several words long."""
     if len(feature.categories) <= FEW_CATEGORIES:
         return False
     labels = feature.categories[:: len(feature.categories) // _SURVEYED_LABELS + 1]
-    return 4 * sum(
-        isinstance(label, str) and sum(map(str.isalpha, _LETTERS.findall(label))) > 1 for label in labels
-    ) > len(labels)
+    return 4 * sum(isinstance(label, str) and _is_phrase(label) for label in labels) > len(labels)
+
+
+def _is_phrase(text: str) -> bool:
+    """Without spaces it takes words of letters alone, since a code such as a UUID has parts too."""
+    return len(text.split()) > 1 or sum(map(str.isalpha, _LETTERS.findall(text))) > 1
 
 
 def shared_words(rows_of_cell: Mapping[str, int]) -> Vocabulary:
