@@ -48,13 +48,13 @@ def test_monthly_figures_get_no_weekday():
     [("shuffled", True), ("oldest first", False), ("newest first", False), ("shop by shop", False)],
 )
 def test_a_date_is_crossed_with_an_id_unless_the_rows_are_a_history(order, is_crossed):
-    """Each of 300 shops has a level of its own on each of 8 days."""
+    """Each of 300 shops has a level of its own on each of 8 days, under as much noise."""
     rng = np.random.default_rng(0)
-    shop, day = rng.integers(0, 300, 12_000), rng.integers(0, 8, 12_000)
+    shop, day = rng.integers(0, 300, 30_000), rng.integers(0, 8, 30_000)
     X = pd.DataFrame({"shop": shop.astype(str), "when": START + pd.to_timedelta(day, "D")})
-    y = rng.normal(size=(300, 8))[shop, day] + rng.normal(0, 0.2, 12_000)
+    y = rng.normal(size=(300, 8))[shop, day] + rng.normal(size=30_000)
     rows = {
-        "shuffled": np.arange(12_000),
+        "shuffled": np.arange(30_000),
         "oldest first": np.argsort(day, kind="stable"),
         "newest first": np.argsort(-day, kind="stable"),
         "shop by shop": np.lexsort([day, shop]),

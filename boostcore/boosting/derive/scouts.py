@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,10 @@ _MAX_LEAVES = 64
 _N_CHECKS, _PATIENCE = 9, 2
 # In time order there is one scout, which trains on the first so many lots.
 _EARLIER_LOTS = 7
+
+
+class OutOfTimeError(Exception):
+    """A trial that the deadline cuts off proves nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +58,17 @@ class Scouts:
     """
 
     def __init__(
-        self, sample: BoostingProblem, params: TrainingParameters, masks: list[np.ndarray], search: Search
+        self,
+        sample: BoostingProblem,
+        params: TrainingParameters,
+        masks: list[np.ndarray],
+        search: Search,
+        deadline: float,
     ) -> None:
         assert sample.learner is not None
         setting, classes, self.n_threads = sample.learner.setting, sample.task.classes, sample.n_threads
         self._sample, self._start, params = sample, setting.start, dataclasses.replace(params, **sample.loss_parameters)
+        self._deadline = deadline
         self._metric = make_metric(params.loss, sample.loss, None if classes is None else len(classes), params)
         self.constraints = Constraints.of_stated(params.monotonic_cst, params.interaction_cst, sample.binning.schema)
         self._problems = [sample.holding_out(*map(sample.training.where, (~mask, mask))) for mask in masks]
@@ -113,6 +124,8 @@ class Scouts:
         assert held is not None
         best_loss, best_scores, n_worse = math.inf, held.scores.copy(), 0
         for number in range(n_rounds):
+            if time.monotonic() > self._deadline:
+                raise OutOfTimeError
             booster.add_round(number)
             if (n_rounds - 1 - number) % (n_rounds // _N_CHECKS):
                 continue

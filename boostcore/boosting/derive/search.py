@@ -5,6 +5,7 @@ them only if a trial with them has a clearly lower held-out loss. A family that 
 only those that were kept finds the same recipes. All of this runs in one process, on a sample of the rows.
 """
 
+import contextlib
 import dataclasses
 import math
 import time
@@ -15,7 +16,7 @@ import numpy as np
 from boostcore.boosting.auto.effort import EFFORTS, Search
 from boostcore.boosting.derive.proposals import Proposals
 from boostcore.boosting.derive.roles import InputRoles
-from boostcore.boosting.derive.scouts import Scouts, Trial, held_out_masks
+from boostcore.boosting.derive.scouts import OutOfTimeError, Scouts, Trial, held_out_masks
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.data.tables.indexing import count, take
@@ -45,7 +46,7 @@ def search_recipes(
     roles: InputRoles,
     deadline: float,
 ) -> tuple[Recipe, ...]:
-    """The problem must have its `learner`. No family begins after the deadline."""
+    """The problem must have its `learner`. At the deadline, the search ends with what it has."""
     search, rows, comm = EFFORTS[params.effort].search, problem.training, problem.training.comm
     units = problem.units()
     if problem.n_rows > search.n_rows:
@@ -55,13 +56,14 @@ def search_recipes(
         rows = dataclasses.replace(rows, details=rows.details.compact())
     sample, kept = problem.holding_out(rows.gathered(), None), list[Recipe]()
     if comm.is_root and (masks := held_out_masks(sample)):
-        judge = _Judge(Scouts(sample, params, masks, search), units, roles, search)
-        for family in families:
-            scale = 1 if family in _INFORMING_FAMILIES else problem.n_rows / sample.n_rows
-            for _ in range(search.n_passes):
-                if time.monotonic() > deadline or not judge.try_family(family, search.min_gain * scale):
-                    break
-        kept = judge.kept
+        with contextlib.suppress(OutOfTimeError):
+            judge = _Judge(Scouts(sample, params, masks, search, deadline), units, roles, search)
+            for family in families:
+                scale = 1 if family in _INFORMING_FAMILIES else problem.n_rows / sample.n_rows
+                for _ in range(search.n_passes):
+                    if time.monotonic() > deadline or not judge.try_family(family, search.min_gain * scale):
+                        break
+                    kept = judge.kept
     return comm.broadcast(tuple(kept))
 
 
