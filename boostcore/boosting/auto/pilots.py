@@ -12,6 +12,8 @@ from boostcore.boosting.auto.held_out_fits import Curves, HeldOutFits, HoldOut, 
 from boostcore.boosting.auto.rules import (
     MANY_ROWS,
     MAX_ROUNDS,
+    PLAIN_RATE,
+    PLAIN_ROUNDS,
     full_category_penalty,
     has_large_trees,
     longest_rate,
@@ -93,6 +95,8 @@ class Pilot:
             total_shrinkage *= min(1 + 8 * fall, 3.0)
         elif not has_turned:
             total_shrinkage *= 1.5
+        if not has_turned and len(curves.means) < max_rounds:  # the deadline cut it off, before it could show much
+            total_shrinkage = max(total_shrinkage, PLAIN_ROUNDS * PLAIN_RATE)
         seconds_per_round = max(self._fits.seconds, 1e-9) / len(curves.means)
         return Finding(
             self.params,
