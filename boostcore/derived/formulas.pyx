@@ -1,7 +1,7 @@
 """Works out derived features from the rows' bins, codes and dates.
 
-A *term* reads one column, perhaps takes a part of its date, and perhaps looks the result up in a table. A *formula* joins
-its terms by one operator. That of a cross gives the number of a cell, whose value is then looked up.
+A *term* reads one column, perhaps takes a part of its date, and perhaps looks the result up in a table. A *formula*
+joins its terms by one operator. That of a cross gives the number of a cell, whose value is then looked up.
 """
 
 import numpy as np

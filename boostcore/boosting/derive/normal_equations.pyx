@@ -22,7 +22,7 @@ def sum_equations(
 ):
     """Return by fold the Gram matrix, of which only the upper triangle counts, and the right-hand side.
 
-    A row has the two `loadings` of each of its `places`, in that place's column and the next. A row's columns must ascend.
+    A row has the two `loadings` of each of its `places`, in that place's column and the next. Its columns ascend.
     """
     cdef Py_ssize_t term, other, n_terms = places.shape[1], n_columns = np.max(columns) + 2
     cdef double[:, :, ::1] grams = np.zeros((n_folds, n_columns, n_columns))

@@ -1,7 +1,7 @@
 """Quick tests of whether a candidate explains what a fit has left over.
 
-Each returns its *evidence*, on the scale of a chi-squared statistic. It is about the number of rows times the fraction of
-their residual variance that the candidate explains.
+Each returns its *evidence*, on the scale of a chi-squared statistic. It is about the number of rows times the fraction
+of their residual variance that the candidate explains.
 """
 
 import numpy as np
@@ -65,8 +65,8 @@ def evidence_of_cells(
 ):
     """Test whether the mean residual of a row's cell, in the folds before its own, foretells the row's residual.
 
-    A cell is one number from each vector of `groups`. The rows are in the order of their folds. Cells share the slots of a
-    hash table, which blurs a few of them and is far quicker than to keep them apart.
+    A cell is one number from each vector of `groups`. The rows are in the order of their folds. Cells share the
+    slots of a hash table, which blurs a few of them and is far quicker than to keep them apart.
     """
     cdef row_t row, n_rows = residuals.shape[0]
     cdef int n_bits = min(len(residuals).bit_length() + 1, 31)
