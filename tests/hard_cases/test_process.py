@@ -24,8 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 MANY = np.tile(X, (100, 1)) + np.random.default_rng(0).random((100 * len(X), 3))
 MANY_Y = np.tile(Y, 100)
 FAMILIES = {
-    "boosting": boostcore.GradientBoostingRegressor(n_estimators=3, subsample=0.8),
-    "symmetric": boostcore.GradientBoostingClassifier(n_estimators=3, growth="symmetric"),
+    "boosting": boostcore.GradientBoostingRegressor(n_estimators=3, subsample=0.8, derived_features=False),
+    "symmetric": boostcore.GradientBoostingClassifier(n_estimators=3, growth="symmetric", derived_features=False),
     "forest": boostcore.RandomForestRegressor(n_estimators=3, max_depth=4, max_bins=255),
     "adaboost": boostcore.AdaBoostClassifier(n_estimators=3, learning_rate=0.01, max_bins=255),
     "descent": boostcore.GradientDescentRegressor(max_iter=3, tol=None),
@@ -78,7 +78,9 @@ def test_eight_threads_may_share_a_dataset():
     data = boostcore.Dataset(MANY, MANY_Y)
 
     def bits(seed):
-        model = boostcore.train(data, loss="huber", n_estimators=2, subsample=0.5, random_state=seed, n_jobs=2)
+        model = boostcore.train(
+            data, loss="huber", n_estimators=2, subsample=0.5, random_state=seed, n_jobs=2, derived_features=False
+        )
         return model.predict(X).tobytes()
 
     with ThreadPoolExecutor(8) as callers:

@@ -18,7 +18,7 @@ _rng = np.random.default_rng(0)
 WIDE, LONG = _rng.integers(0, 300, (2000, 32)) / 8, _rng.integers(0, 300, (66_000, 2)) / 8
 SPARSE = scipy.sparse.csr_array(np.where(_rng.random((3000, 200)) < 0.03, _rng.random((3000, 200)), 0))
 SKEWED = np.where(_rng.random((20_000, 8)) < [1, 1, 1, 1, 0.05, 0.05, 0.05, 0.05], _rng.random((20_000, 8)), 0)
-SHORT = {"n_estimators": 2, "max_leaf_nodes": 4}
+SHORT = {"n_estimators": 2, "max_leaf_nodes": 4, "derived_features": False}
 FITS = {
     **{
         f"{growth} {name}": (estimator(growth=growth, **SHORT, **params), X)
@@ -29,8 +29,14 @@ FITS = {
             ("sparse", bc.GradientBoostingRegressor, SPARSE, {"monotonic_cst": {0: 1}}),
         ]
     },
-    "listed": (bc.GradientBoostingRegressor(growth="symmetric", n_estimators=2, max_leaf_nodes=256), SKEWED),
-    "guesses": (bc.GradientBoostingRegressor(growth="best_first", n_estimators=2, max_leaf_nodes=24), LONG),
+    "listed": (
+        bc.GradientBoostingRegressor(growth="symmetric", n_estimators=2, max_leaf_nodes=256, derived_features=False),
+        SKEWED,
+    ),
+    "guesses": (
+        bc.GradientBoostingRegressor(growth="best_first", n_estimators=2, max_leaf_nodes=24, derived_features=False),
+        LONG,
+    ),
     "tree": (bc.DecisionTreeClassifier(max_depth=3), WIDE),
     "forest": (bc.RandomForestRegressor(n_estimators=N_THREADS, max_depth=2, max_features=4), WIDE),
     "adaboost": (bc.AdaBoostClassifier(n_estimators=2, max_bins=32), WIDE),
@@ -62,7 +68,10 @@ def test_sixteen_threads_give_the_bits_of_one(name):
 def test_sixteen_threads_derive_features_as_one_does():
     recipes, y = [Recipe(method, (Key(0), Key(1))) for method in ("ratio", "linear", "cross")], LONG.prod(axis=1)
     with deriving(recipes):
-        one, many = (bc.GradientBoostingRegressor(n_jobs=n, **SHORT).fit(LONG, y) for n in (1, N_THREADS))
+        one, many = (
+            bc.GradientBoostingRegressor(n_jobs=n, **SHORT | {"derived_features": "auto"}).fit(LONG, y)
+            for n in (1, N_THREADS)
+        )
     assert many.predict(LONG).tobytes() == one.predict(LONG).tobytes()
 
 
