@@ -79,6 +79,8 @@ def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeSta
     """Settle every "auto": most by the shape of the data, and the rounds and the rate on held-out rows."""
     asked, earlier, checkpoint = replace(given.params, **problem.loss_parameters), resume.earlier, resume.checkpoint
     deadline = inputs.deadline(asked.max_time)
+    if is_auto(asked.derived_features):
+        asked.derived_features = families_of(problem.recipes)
     adds_rounds = inputs.init_model is not None and not inputs.warm_start
     if earlier is not None and is_auto(asked.n_estimators) and not (adds_rounds or asked.early_stopping):
         params = resolve_auto(replace(asked, n_estimators=planned_rounds(earlier)), problem)
@@ -88,9 +90,6 @@ def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeSta
         params = resolve_auto(asked, problem)
         if resume.n_uncounted_rounds:
             params.n_estimators += resume.n_uncounted_rounds
-
-    if is_auto(params.derived_features):
-        params.derived_features = families_of(problem.recipes)
 
     folds, cv_history = problem.folds, History()
     if folds and checkpoint is not None and checkpoint.has_settled_rounds:

@@ -77,6 +77,7 @@ def test_the_race_is_the_same_on_any_threads_and_its_parameters_reproduce_the_fi
     one, three = (GradientBoostingRegressor(n_estimators=8, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     again = GradientBoostingRegressor(**one.params_).fit(X, y)
     assert one.params_["growth"] == "best_first"
+    assert one.params_["derived_features"] != "auto"
     assert_array_equal(three.predict(X[:500]), one.predict(X[:500]))
     assert_array_equal(again.predict(X[:500]), one.predict(X[:500]))
 

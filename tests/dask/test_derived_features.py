@@ -57,3 +57,8 @@ def test_a_model_goes_on_with_new_rows_and_predicts_as_in_one_process(client):
     assert_same_bytes(model, fit(Dataset(X, Y), init_model=first, **SHORT))
     predictions = boostcore.dask.predict(client, model, deal_out(client, X, EDGES))
     np.testing.assert_array_equal(client.compute(predictions).result(), model.predict(X))
+
+
+def test_pilots_and_challengers_keep_in_step_under_a_deadline_that_only_the_client_knows(client):
+    params = {"n_estimators": 3, "learning_rate": "auto", "derived_features": False, "max_time": 1000}
+    assert_same_bytes(on_cluster(client, X, Y, **params), boostcore.train(Dataset(X, Y), **SHORT | params))

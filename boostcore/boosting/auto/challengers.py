@@ -1,7 +1,6 @@
 """*Challengers* are settings other than the rules' own. Each gets a pilot, and wins if that ends clearly lower."""
 
 import dataclasses
-import math
 import operator
 import time
 from collections.abc import Callable
@@ -76,7 +75,7 @@ def challenge(
     """Let each challenger try in turn. Return the last winner's finding, and all that the winners changed."""
     won: dict[str, Any] = {}
     for name, margin in EFFORTS[given.effort].challengers.items():
-        if math.isfinite(deadline) and problem.training.comm.broadcast(time.monotonic() > deadline):
+        if problem.training.comm.broadcast(time.monotonic() > deadline):
             break
         if changes := CHALLENGERS[name](best, given, problem):
             found = Pilot(problem, dataclasses.replace(best.params, **changes), hold_outs).finish(deadline)

@@ -68,7 +68,7 @@ class HeldOutFits:
         """Go on until there are as many rounds as are wanted, given those so far, or until the deadline."""
         curves, started = self.curves, time.monotonic()
         # A round counts only once every fit has had it, so under a deadline none may run ahead.
-        n_at_once = 1 if math.isfinite(deadline) else _ROUNDS_AT_ONCE
+        n_at_once = 1 if self._comm.broadcast(math.isfinite(deadline)) else _ROUNDS_AT_ONCE
         while (n_done := len(curves.means)) < (n_wanted := math.ceil(wanted_rounds(curves))):
             numbers = range(n_done, min(n_wanted, n_done + n_at_once))
             advance = functools.partial(self._advance, numbers=numbers, deadline=deadline)
