@@ -61,4 +61,5 @@ def test_a_model_goes_on_with_new_rows_and_predicts_as_in_one_process(client):
 
 def test_pilots_and_challengers_keep_in_step_under_a_deadline_that_only_the_client_knows(client):
     params = {"n_estimators": 3, "learning_rate": "auto", "derived_features": False, "max_time": 1000}
-    assert_same_bytes(on_cluster(client, X, Y, **params), boostcore.train(Dataset(X, Y), **SHORT | params))
+    model, expected = on_cluster(client, X, Y, **params), boostcore.train(Dataset(X, Y), **SHORT | params)
+    assert model.predict(X).tobytes() == expected.predict(X).tobytes()
