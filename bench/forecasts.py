@@ -34,7 +34,7 @@ def late_flights() -> pd.DataFrame:
 
 
 def with_calendar(X: pd.DataFrame, date: str) -> pd.DataFrame:
-    parts = {name: getattr(X[date].dt, name) for name in ("hour", "weekday", "day", "month")}
+    parts = {name: getattr(X[date].dt, name) for name in ("hour", "day_of_week", "day", "month")}
     return X.assign(**parts, **{date: X[date].astype("int64")})
 
 

@@ -68,6 +68,7 @@ class BoostingProblem:
     folds : those of `cv`, if it is given.
     earlier : the model that the fit goes on from. The rows' `earlier_scores` are of its first `n_rounds_prescored`.
     recipes : those of the derived features, which `learner` learns from the training rows.
+    last_bins : for a date that is to be forecast from, the bin that is to take in all of its later ones.
     """
 
     task: Task
@@ -85,6 +86,7 @@ class BoostingProblem:
     recipes: tuple[Recipe, ...] = ()
     tree_options: TreeOptions = TreeOptions()
     learner: FeatureLearner | None = None
+    last_bins: dict[int, int] = field(default_factory=dict)
     # Each of these takes passes over the rows, and is kept once it is found. All processes must ask for one together.
     _found_copies: list[np.ndarray | None] = field(default_factory=list)
     _found_constant: list[np.ndarray] = field(default_factory=list)
@@ -103,8 +105,10 @@ class BoostingProblem:
 
     def extended_table(self, n_threads: int) -> ExtendedTable:
         if self.learner is None:
-            return ExtendedTable(self.binning, self.training.columns)
-        return self.learner.extend(self.recipes, n_threads)
+            table = ExtendedTable(self.binning, self.training.columns)
+        else:
+            table = self.learner.extend(self.recipes, n_threads)
+        return table.with_last_bins(self.last_bins)
 
     def copies(self) -> np.ndarray | None:
         """Return a number for each training row, the same for copies."""

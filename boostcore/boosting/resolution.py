@@ -83,7 +83,7 @@ def resolve_parameters(problem: BoostingProblem, given: Given, resume: ResumeSta
     asked, earlier, checkpoint = replace(given.params, **problem.loss_parameters), resume.earlier, resume.checkpoint
     deadline = inputs.deadline(asked.max_time)
     if is_auto(asked.derived_features):
-        asked.derived_features = families_of(problem.recipes)
+        asked.derived_features = families_of(problem)
     curve = None if earlier is None else parts_of(earlier).provenance.pilot
     adds_rounds = inputs.init_model is not None and not inputs.warm_start
     if earlier is not None and is_auto(asked.n_estimators) and not (adds_rounds or asked.early_stopping):

@@ -40,11 +40,17 @@ def ordering_dates(rows: Rows) -> list[int]:
 
 
 def periods_of(rows: Rows, n_threads: int) -> np.ndarray | None:
-    """Return each row's period, if the rows are a time series. A period has whole bins, so copies share theirs."""
+    """Return each row's period, if the rows are a time series."""
     for date in ordering_dates(rows):
-        bins = rows.columns.column(date)
-        rows_in_bin = rows.comm.allreduce_sum(count(bins, _N_BINS, n_threads))
-        period_of_bin = (np.cumsum(rows_in_bin) - rows_in_bin) * _N_PERIODS // rows.shard.n_rows
-        if np.bincount(period_of_bin, rows_in_bin).max() <= _LARGEST_PERIOD * rows.shard.n_rows:
-            return take(period_of_bin, bins, n_threads)
+        if (periods := periods_along(date, rows, n_threads)) is not None:
+            return periods
     return None
+
+
+def periods_along(date: int, rows: Rows, n_threads: int) -> np.ndarray | None:
+    """Return each row's period, if a date can divide them evenly. A period has whole bins, so copies share theirs."""
+    bins = rows.columns.column(date)
+    rows_in_bin = rows.comm.allreduce_sum(count(bins, _N_BINS, n_threads))
+    period_of_bin = (np.cumsum(rows_in_bin) - rows_in_bin) * _N_PERIODS // rows.shard.n_rows
+    is_even = np.bincount(period_of_bin, rows_in_bin).max() <= _LARGEST_PERIOD * rows.shard.n_rows
+    return take(period_of_bin, bins, n_threads) if is_even else None

@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import TimeSeriesSplit
 
-from boostcore import Dataset, GradientBoostingRegressor
+from boostcore import Dataset, GradientBoostingRegressor, train
 from boostcore.data.dataset import state_of
 from boostcore.training.time_series import periods_of
 
@@ -59,3 +60,90 @@ def test_the_chosen_parameters_fit_the_same_time_series_again():
     X, y, _ = stormy_days(0)
     fitted = GradientBoostingRegressor(effort="quick").fit(X, y)
     assert (GradientBoostingRegressor(**fitted.params_).fit(X, y).predict(X) == fitted.predict(X)).all()
+
+
+def with_a_last_storm():
+    """Return 100 days by the hour, in which the calendar tells nothing. The last six hours are 16 above `load`."""
+    rng, time = np.random.default_rng(0), pd.date_range("2024-01-01", periods=2400, freq="h")
+    X = pd.DataFrame({"time": time, "load": rng.normal(size=2400)})
+    return X, X["load"] + 16 * (np.arange(2400) >= 2394) + 0.1 * rng.normal(size=2400)
+
+
+def level_of_forecast(model, X):
+    return np.mean(model.predict(X.assign(time=pd.Timestamp("2024-06-01"))) - X["load"])
+
+
+@pytest.mark.parametrize("order", ["by date", "latest first", "shuffled, with forward folds"])
+def test_a_last_storm_is_spread_over_the_last_days_though_nothing_is_derived(order):
+    X, y = with_a_last_storm()
+    rows, params = np.arange(2400)[:: -1 if order == "latest first" else 1], {}
+    if order.startswith("shuffled"):
+        rows = np.random.default_rng(0).permutation(2400)
+        places = np.argsort(rows)
+        params["cv"] = [(places[rest], places[test]) for rest, test in TimeSeriesSplit(2).split(X)]
+    fitted = GradientBoostingRegressor(n_estimators=100, learning_rate=0.1, early_stopping=False, **params)
+    fitted.fit(X.iloc[rows], y.iloc[rows])
+    assert len(fitted.model_.derived_features()["name"]) == 0
+    # The last fiftieth has 48 rows, and the bin in which it begins up to ten more. Six of them have the storm.
+    assert 16 * 6 / 58 - 0.2 < level_of_forecast(fitted, X) < 16 * 6 / 48 + 0.2
+
+
+@pytest.mark.parametrize("families", [False, ["arithmetic"]])
+def test_without_the_calendar_a_date_is_split_as_a_number_is(families):
+    X, y = with_a_last_storm()
+    as_numbers = X.assign(time=(X["time"] - pd.Timestamp("1970")).dt.total_seconds())
+    plain = GradientBoostingRegressor(n_estimators=20, learning_rate=0.5, derived_features=families)
+    assert plain.fit(X, y).predict(X).tolist() == plain.fit(as_numbers, y).predict(as_numbers).tolist()
+
+
+def test_a_wide_last_bin_outlasts_a_refit_further_rounds_and_a_checkpoint(tmp_path):
+    X, y = with_a_last_storm()
+    whole = GradientBoostingRegressor(n_estimators=12, learning_rate=0.3).fit(X, y)
+    assert whole.params_["derived_features"] == ["calendar"]
+
+    refitted = GradientBoostingRegressor(**whole.params_).fit(X, y)
+    warm = GradientBoostingRegressor(n_estimators=5, learning_rate=0.3, warm_start=True).fit(X, y)
+    warm.set_params(n_estimators=12).fit(X, y)
+    steps = {"loss": "squared_error", "n_estimators": 12, "learning_rate": 0.3, "checkpoint_path": tmp_path / "fit"}
+    assert train(Dataset(X, y), callbacks=[lambda progress: progress.round == 5], **steps).n_rounds == 5
+    for model in (refitted, warm, train(Dataset(X, y), **steps)):
+        assert model.predict(X).tobytes() == whole.predict(X).tobytes()
+
+
+def seasons(step, n_rows, n_trained, spell=1):
+    """Return rows to train on, and later ones with their season, a wave of height 10 that peaks in July.
+
+    The weather lasts for a `spell` of rows.
+    """
+    X = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=n_rows, freq=step)})
+    season = 10 * np.cos(2 * np.pi * (X["day"].dt.day_of_year - 196) / 365)
+    y = season + np.sqrt(2 * spell - 1) * np.random.default_rng(0).normal(size=n_rows)[np.arange(n_rows) // spell]
+    return X[:n_trained], y[:n_trained], X[n_trained:], season[n_trained:]
+
+
+@pytest.mark.parametrize("effort", ["quick", "standard"])
+@pytest.mark.parametrize("order", ["by date", "shuffled", "beside a row number", "beside a sparse row number"])
+def test_a_forecast_has_the_seasons_though_the_date_alone_fits_the_past(order, effort):
+    X, y, later, season = seasons("D", 925, 560, spell=5)
+    if order == "shuffled":
+        X = X.sample(frac=1, random_state=0)
+    elif order != "by date":
+        kind = pd.SparseDtype(float, 0) if "sparse" in order else float
+        X, later = (each.assign(row=each.index.to_series().astype(kind)) for each in (X, later))
+    predicted = GradientBoostingRegressor(effort=effort).fit(X, y[X.index]).predict(later)
+    # To stay at the level of the last July would be off by 12.
+    assert np.sqrt(np.mean((predicted - season) ** 2)) < 5
+
+
+@pytest.mark.parametrize(("step", "n_trained"), [("MS", 67), ("W", 185)])
+def test_so_has_that_of_a_series_with_too_few_rows_for_other_features(step, n_trained):
+    X, y, later, season = seasons(step, n_trained + 48, n_trained)
+    assert np.sqrt(np.mean((GradientBoostingRegressor().fit(X, y).predict(later) - season) ** 2)) < 4
+
+
+@pytest.mark.parametrize(("step", "n_rows"), [("MS", 60), ("D", 150), ("D", 1000), ("h", 3000)])
+def test_a_series_of_noise_gets_no_seasons(step, n_rows):
+    X = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=n_rows, freq=step)})
+    for seed in range(10):
+        data = Dataset(X, np.random.default_rng(seed).normal(size=n_rows))
+        assert len(train(data, loss="squared_error", n_estimators=1).derived_features()["name"]) == 0

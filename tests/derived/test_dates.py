@@ -91,10 +91,18 @@ def test_a_forecast_takes_the_mean_level_of_the_latest_rows(step, n_rows, n_dipp
     assert fewest <= round(n_pooled) <= most
 
 
-def test_shuffled_rows_keep_their_last_days_apart():
+def test_so_does_one_from_shuffled_rows_whose_date_has_parts():
     X, y = with_a_late_dip("D", 1120, 3)
     order = np.random.default_rng(0).permutation(len(y))
     model = fit_by_month(X.iloc[order], y[order], growth="best_first", split_subsample=1.0)
+    assert 14 <= round(10 * 3 / (y[-1] + 10 - model.predict(X.tail(1))[0])) <= 19
+
+
+def test_any_other_date_keeps_its_last_days_apart():
+    X, y = with_a_late_dip("D", 1120, 3)
+    order = np.random.default_rng(0).permutation(len(y))
+    with deriving([]):
+        model = fit(Dataset(X.iloc[order], y[order]), n_estimators=200, growth="best_first", min_samples_leaf=1)
     assert model.predict(X.tail(1))[0] == pytest.approx(y[-1], abs=0.3)
 
 

@@ -201,3 +201,10 @@ def test_the_row_indices_of_csr_columns_do_not_grow_with_the_threads():
             tracemalloc.stop()
 
     assert bytes_kept(64) < 1.5 * bytes_kept(2)
+
+
+def test_a_dense_column_leaves_no_cells_of_the_sparse_one_that_it_replaces():
+    columns = np.array([[1, 2, 1, 1], [1, 1, 3, 4], [5, 1, 1, 1]], np.uint8)
+    table = BinTable.of(columns).with_sparse({0: 1, 1: 1, 2: 1}).with_dense({1: columns[0], 3: columns[2]})
+    assert [table.column(at).tolist() for at in range(4)] == columns[[0, 0, 2, 2]].tolist()
+    assert (table.starts.tolist(), table.rows.tolist(), table.bins.tolist()) == ([0, 1, 1, 2, 2], [1, 0], [2, 5])

@@ -1,12 +1,13 @@
 """Widens the last bin of a date that a fit is to forecast from.
 
 Trees give every later date the level of the last bin. Bins shrink towards a column's ends, so that would be the level
-of the last hours, with their weather or their holiday.
+of the last hours, with their weather or their holiday. The calendar family does this, even where it derives nothing.
 """
 
 import numpy as np
 
-from boostcore.data.binning.bin_mapper import Binning
+from boostcore.boosting.derive.lots import Timeline
+from boostcore.boosting.problem import BoostingProblem
 from boostcore.data.rows.rows import Rows
 from boostcore.data.tables.indexing import count
 from boostcore.training.time_series import ordering_dates
@@ -17,10 +18,17 @@ _LAST_SECONDS = 14 * 86_400
 _MOST_OF_THE_ROWS = 0.02
 
 
-def last_bins(rows: Rows, binning: Binning, in_time_order: bool) -> dict[int, int]:
-    """Return, for each date that the rows are a time series of, the bin that is to take in all the later ones."""
-    dates = list(rows.details.seconds) if in_time_order else ordering_dates(rows)
-    return {at: _last_bin(rows, at, binning.thresholds[at]) for at in dates}
+def last_bins(problem: BoostingProblem, timeline: Timeline | None) -> dict[int, int]:
+    """Return, for each date that tells the time, the bin that is to take in any later ones.
+
+    Those are the dates that the rows or the folds run along, and those whose parts are derived.
+    """
+    rows, thresholds = problem.training, problem.binning.thresholds
+    dates = {*ordering_dates(rows), *(recipe.inputs[0] for recipe in problem.recipes if recipe.method == "date_part")}
+    if timeline is not None and timeline.date is not None:
+        dates.add(timeline.date)
+    found = {at: _last_bin(rows, at, thresholds[at]) for at in sorted(dates)}
+    return {at: last for at, last in found.items() if last <= len(thresholds[at])}
 
 
 def _last_bin(rows: Rows, date: int, thresholds: np.ndarray) -> int:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -72,7 +72,13 @@ class ExtendedTable:
                     "afresh, or set derived_features=False."
                 )
             derived[position] = _bins(values_on(feature, rows, n_threads), self.binning.thresholds[position], n_threads)
-        return _with_derived(rows.columns, self.features, derived, self.last_bins)
+        return _merged(_with_derived(rows.columns, self.features, derived), self.last_bins)
+
+    def with_last_bins(self, last_bins: dict[int, int]) -> Self:
+        thresholds = self.binning.thresholds
+        earlier = {at: thresholds[at][: last - 1] for at, last in last_bins.items()}
+        binning = dataclasses.replace(self.binning, thresholds=thresholds | earlier) if earlier else self.binning
+        return dataclasses.replace(self, binning=binning, columns=_merged(self.columns, last_bins), last_bins=last_bins)
 
 
 class FeatureLearner:
@@ -89,14 +95,10 @@ class FeatureLearner:
         features = tuple(column.feature for column in learnt.values())
         schema = Derivation(binning.schema, features).extended_schema(self.setting.loss.n_outputs)
         thresholds = binning.thresholds | {position: column.thresholds for position, column in learnt.items()}
-        # Only beside its parts, so that a fit which derives nothing stays a plain one.
-        dates = {recipe.inputs[0] for recipe in recipes if recipe.method == "date_part"}
-        last_bins = {at: last for at, last in self.setting.last_bins.items() if at in dates}
-        thresholds |= {at: thresholds[at][: last - 1] for at, last in last_bins.items()}
         derived = {position: column.bins for position, column in learnt.items()}
-        columns = _with_derived(self._rows.columns, features, derived, last_bins)
+        columns = _with_derived(self._rows.columns, features, derived)
         binning = dataclasses.replace(binning, schema=schema, thresholds=thresholds)
-        return ExtendedTable(binning, columns, features, last_bins)
+        return ExtendedTable(binning, columns, features)
 
     def _learn(self, recipes: list[Recipe], n_threads: int) -> None:
         if not recipes:
@@ -122,13 +124,16 @@ def _bins(values: np.ndarray, thresholds: np.ndarray, n_threads: int) -> np.ndar
     return bins[0]
 
 
-def _with_derived(
-    inputs: BinTable, features: Sequence[DerivedFeature], derived: dict[int, np.ndarray], last_bins: dict[int, int]
-) -> BinTable:
+def _with_derived(inputs: BinTable, features: Sequence[DerivedFeature], derived: dict[int, np.ndarray]) -> BinTable:
     """Free text is seen only through its words. No tree then splits on its cells, and so no model keeps one."""
     if not features:
         return inputs
     hidden = [feature.recipe.inputs[0] for feature in features if feature.recipe.method == "free_text"]
     blank = {at: np.full(inputs.n_rows, MISSING_CODE, np.uint16) for at in hidden}
-    merged = {at: np.minimum(inputs.column(at), last) for at, last in last_bins.items()}
-    return inputs.with_dense(blank | merged | derived)
+    return inputs.with_dense(blank | derived)
+
+
+def _merged(columns: BinTable, last_bins: dict[int, int]) -> BinTable:
+    if not last_bins:
+        return columns
+    return columns.with_dense({at: np.minimum(columns.column(at), last) for at, last in last_bins.items()})

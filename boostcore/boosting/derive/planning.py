@@ -26,22 +26,40 @@ from boostcore.training.folds import folds_of
 
 # With fewer rows, held-out ones could not tell a good feature from a lucky one.
 MIN_SEARCHED_ROWS = 200
+# But a date has so few parts that four years of monthly figures can show them.
+_MIN_CALENDAR_ROWS = 48
 _VOCABULARY_ROWS = 2**16
 
 
 def plan_features(problem: BoostingProblem, params: TrainingParameters, inputs: FitInputs) -> BoostingProblem:
-    """Return the problem with its recipes. A fit that goes on from a model has that model's, learnt again."""
-    families = _families(problem, params)
+    """Return the problem with its recipes, and with the last bins of its dates."""
+    if not (families := _families(problem, params)):
+        return problem
+    timeline = inputs.timeline or Timeline.of(problem.training, folds_of(problem.folds), problem.groups)
+    problem = _with_recipes(problem, params, families, timeline, inputs.deadline(params.max_time))
+    return dataclasses.replace(problem, last_bins=last_bins(problem, timeline)) if "calendar" in families else problem
+
+
+def _with_recipes(
+    problem: BoostingProblem,
+    params: TrainingParameters,
+    families: Sequence[str],
+    timeline: Timeline | None,
+    deadline: float,
+) -> BoostingProblem:
+    """A fit that goes on from a model has that model's, learnt again."""
     if problem.earlier is not None:
         inherited = [each for each in parts_of(problem.earlier).predictor.derivation.recipes if each.family in families]
         if not inherited:
             return problem
-        problem = _prepared(problem, params, families, inputs.timeline)
+        problem = _prepared(problem, params, families, timeline)
         return dataclasses.replace(problem, recipes=tuple(each for each in inherited if _can_learn(each, problem)))
-    if not families or not _is_worth_searching(problem, families):
+    if problem.n_rows < MIN_SEARCHED_ROWS:
+        families = [family for family in families if family == "calendar" and problem.n_rows >= _MIN_CALENDAR_ROWS]
+    if not _is_worth_searching(problem, families):
         return problem
-    prepared = _prepared(problem, params, families, inputs.timeline)
-    now, deadline = time.monotonic(), inputs.deadline(params.max_time)
+    prepared = _prepared(problem, params, families, timeline)
+    now = time.monotonic()
     assert prepared.learner is not None
     roles = InputRoles.of(
         Source(prepared.training, prepared.learner.setting, 1, with_target=False), problem.training.details
@@ -50,9 +68,10 @@ def plan_features(problem: BoostingProblem, params: TrainingParameters, inputs: 
     return dataclasses.replace(prepared, recipes=recipes) if recipes else problem
 
 
-def families_of(recipes: Sequence[Recipe]) -> list[str] | bool:
-    """Return what "auto" came to."""
-    return [family for family in FAMILIES if any(recipe.family == family for recipe in recipes)] or False
+def families_of(problem: BoostingProblem) -> list[str] | bool:
+    """Return what "auto" came to: the families with which a fit would plan the same again."""
+    used = {recipe.family for recipe in problem.recipes} | ({"calendar"} if problem.last_bins else set())
+    return [family for family in FAMILIES if family in used] or False
 
 
 def _families(problem: BoostingProblem, params: TrainingParameters) -> Sequence[str]:
@@ -77,7 +96,7 @@ def _can_learn(recipe: Recipe, problem: BoostingProblem) -> bool:
 def _is_worth_searching(problem: BoostingProblem, families: Sequence[str]) -> bool:
     details = problem.training.details
     has_material = {"calendar": bool(details.seconds), "words": bool(details.texts)}
-    if problem.n_rows < MIN_SEARCHED_ROWS or not any(has_material.get(family, True) for family in families):
+    if not any(has_material.get(family, True) for family in families):
         return False
     has_few_groups = problem.groups is not None and count_distinct(problem.groups, problem.training.comm) < N_FOLDS
     return not (has_few_groups or is_sparse(problem))
@@ -88,7 +107,7 @@ def _prepared(
 ) -> BoostingProblem:
     """Deal the rows into lots, and find the words of their texts."""
     rows, groups, copies = problem.training, problem.groups, problem.copies()
-    if timeline := timeline or Timeline.of(rows, folds_of(problem.folds), groups):
+    if timeline:
         lots = timeline.lots(rows, groups if timeline.keeps_groups else copies)
     else:
         lots = random_lots(rows, problem.units(), params.random_state)
@@ -100,11 +119,8 @@ def _prepared(
     validation_sets = tuple(
         dataclasses.replace(each, details=each.details.read_by(vocabularies)) for each in problem.validation_sets
     )
-    in_time_order = timeline is not None
-    latest = last_bins(rows, problem.binning, in_time_order)
-    learner = FeatureLearner(
-        rows, Setting(problem.binning, problem.loss, problem.best_constant(), in_time_order, latest)
-    )
+    setting = Setting(problem.binning, problem.loss, problem.best_constant(), in_time_order=timeline is not None)
+    learner = FeatureLearner(rows, setting)
     return dataclasses.replace(problem, training=rows, validation_sets=validation_sets, learner=learner)
 
 

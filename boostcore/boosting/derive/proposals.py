@@ -28,6 +28,8 @@ _MIN_ARITHMETIC_BINS, _MIN_GROUPS = 5, 5
 # Of many classes, the commonest are screened for.
 _MAX_SCREENED_OUTPUTS, _MAX_WORD_OUTPUTS = 3, 16
 _CHEAP_TRIAL_ROWS = 2**15
+# Evidence grows with the rows. On fewer, even a plain season has too little for a screen, and only a trial shows it.
+_MIN_SCREENED_ROWS = 200
 _MAX_KEYS, _MAX_CATEGORY_KEYS, _N_EXTENDED = 4, 3, 3
 
 
@@ -63,7 +65,7 @@ class Proposals:
         dates, found = self._inputs(self.source.rows.details.seconds.__contains__), []
         for date in dates:
             parts = self._new(Recipe("date_part", (key,)) for key in self._parts_of(date))
-            found += parts if self._pick_by_bins(parts) else []
+            found += parts if len(self.source.rows) < _MIN_SCREENED_ROWS or self._pick_by_bins(parts) else []
         pairs = itertools.combinations([Key(date, Part.DAYS) for date in dates], 2)
         return found + self._pick_by_bins(Recipe("days_between", pair) for pair in pairs)
 

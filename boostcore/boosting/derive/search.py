@@ -14,6 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from boostcore.boosting.auto.effort import EFFORTS, Search
+from boostcore.boosting.derive.lots import random_lots
 from boostcore.boosting.derive.proposals import Proposals
 from boostcore.boosting.derive.roles import InputRoles
 from boostcore.boosting.derive.scouts import OutOfTimeError, Scouts, Trial, held_out_masks
@@ -23,6 +24,7 @@ from boostcore.data.tables.indexing import count, take
 from boostcore.derived.recipes import Recipe
 from boostcore.numerics.random import Purpose, are_drawn, stream_key
 from boostcore.schema import MISSING_CODE
+from boostcore.training.time_series import periods_along
 
 # By how many standard errors a family must lower the loss.
 _MIN_CERTAINTY = 2.0
@@ -66,7 +68,31 @@ def search_recipes(
                     if time.monotonic() > deadline or not judge.try_family(family, search.min_gain * scale):
                         break
                     kept = judge.kept
+                if family == "calendar" and not any(recipe.method == "date_part" for recipe in kept):
+                    judge.keep(_parts_for_a_forecast(sample, params, roles, judge.gains, deadline))
+                    kept = judge.kept
     return comm.broadcast(tuple(kept))
+
+
+def _parts_for_a_forecast(
+    sample: BoostingProblem, params: TrainingParameters, roles: InputRoles, gains: np.ndarray, deadline: float
+) -> list[Recipe]:
+    """Give the parts of dates a second trial, and return those that pass it.
+
+    A held-out row has training rows just before and after it, so the date alone gives away its season, and the month
+    seems to add nothing. In a forecast, January would then get the level of the July in which training ended. So these
+    scouts cannot split on any date or clock, and they hold out whole periods of the date whose `gains` were most.
+    """
+    search, rows = EFFORTS[params.effort].search, sample.training
+    if not (dates := sorted(rows.details.seconds)):
+        return []
+    if (periods := periods_along(max(dates, key=gains.__getitem__), rows, sample.n_threads)) is None:
+        return []
+    is_held = random_lots(rows, periods, params.random_state) % 2 == 0
+    blind = dataclasses.replace(sample, last_bins=dict.fromkeys([*dates, *roles.clocks], 1))
+    judge = _Judge(Scouts(blind, params, [is_held, ~is_held], search, deadline), periods, roles, search)
+    judge.try_family("calendar", search.min_gain)
+    return [recipe for recipe in judge.kept if recipe.method == "date_part"]
 
 
 class _Judge:
@@ -103,6 +129,16 @@ class _Judge:
             return False
         self.kept, self._best = [*self.kept, *proposed], trial
         return True
+
+    def keep(self, recipes: list[Recipe]) -> None:
+        """For any that have earned their place in another trial."""
+        if recipes:
+            self.kept = [*self.kept, *recipes]
+            self._best = self._scouts.run(self.kept)
+
+    @property
+    def gains(self) -> np.ndarray:
+        return self._best.gains
 
     def _lasts(self, crosses: list[Recipe], trial: Trial) -> bool:
         """Crosses give trees a head start, but bring noise of their own.

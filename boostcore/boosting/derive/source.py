@@ -1,6 +1,6 @@
 """The rows that derived features are learnt from, and the ways in which a recipe's keys read them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,13 +30,12 @@ _NO_THRESHOLDS = np.empty(0)
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What all the hold-outs of a fit have in common. `last_bins` are those of `latest_dates.py`."""
+    """What all the hold-outs of a fit have in common."""
 
     binning: Binning
     loss: Loss
     start: np.ndarray
     in_time_order: bool
-    last_bins: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

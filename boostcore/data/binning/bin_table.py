@@ -83,7 +83,12 @@ class BinTable:
         """Return the table with these whole columns in place of its own, or after them."""
         n_added = max(max(columns, default=0) + 1 - self.n_columns, 0)
         starts, zero_bins = np.pad(self.starts, (0, n_added), "edge"), np.pad(self.zero_bins, (0, n_added))
-        return dataclasses.replace(self, dense={**self.dense, **columns}, starts=starts, zero_bins=zero_bins)
+        table = dataclasses.replace(self, dense={**self.dense, **columns}, starts=starts, zero_bins=zero_bins)
+        counts, is_replaced = np.diff(starts), np.isin(np.arange(len(zero_bins)), list(columns))
+        if not counts[is_replaced].any():
+            return table
+        _, rows, bins = table._stored(~is_replaced)
+        return dataclasses.replace(table, starts=np.append(0, np.cumsum(counts * ~is_replaced)), rows=rows, bins=bins)
 
     def with_sparse(self, zero_bins: Mapping[int, int]) -> BinTable:
         """Return the table with some whole columns stored as their cells outside a given bin."""
