@@ -79,8 +79,8 @@ def fit_by_month(X, y, **params):
 
 @pytest.mark.parametrize(
     ("step", "n_rows", "n_dipped", "fewest", "most"),
-    [("D", 1120, 3, 14, 19), ("D", 250, 2, 5, 5), ("MS", 240, 1, 1, 1)],
-    ids=["two weeks", "a fiftieth of the rows", "one month"],
+    [("D", 1120, 3, 14, 19), ("h", 500, 2, 10, 11), ("D", 250, 2, 7, 7), ("D", 24, 1, 3, 3), ("MS", 240, 1, 1, 1)],
+    ids=["two weeks", "a fiftieth of the rows", "seven rows", "an eighth of a tiny table", "one month"],
 )
 def test_a_forecast_takes_the_mean_level_of_the_latest_rows(step, n_rows, n_dipped, fewest, most):
     """The last bin takes in the whole bin in which the limit falls, which among 1,120 rows has up to five."""

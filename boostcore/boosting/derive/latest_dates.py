@@ -14,8 +14,10 @@ from boostcore.training.time_series import ordering_dates
 
 # Two weeks have each weekday twice, and leave a monthly figure its own bin, which follows a trend best.
 _LAST_SECONDS = 14 * 86_400
-# A short series cannot spare two weeks.
-_MOST_OF_THE_ROWS = 0.02
+# A short series cannot spare two weeks, but only this part of its rows.
+_PART_OF_THE_ROWS = 0.02
+# Fewer rows than these would still be luck, unless the series is so tiny that they are more than an eighth of it.
+_FEWEST_ROWS = 7
 
 
 def last_bins(problem: BoostingProblem, timeline: Timeline | None) -> dict[int, int]:
@@ -34,5 +36,7 @@ def last_bins(problem: BoostingProblem, timeline: Timeline | None) -> dict[int, 
 def _last_bin(rows: Rows, date: int, thresholds: np.ndarray) -> int:
     latest = rows.comm.allreduce_max(np.fmax.reduce(rows.details.seconds[date], initial=-np.inf))
     rows_up_to = np.cumsum(rows.comm.allreduce_sum(count(rows.columns.column(date), len(thresholds) + 2))[1:])
-    is_late = (thresholds > latest - _LAST_SECONDS) & (rows_up_to[:-1] > (1 - _MOST_OF_THE_ROWS) * rows_up_to[-1])
+    n_rows = rows_up_to[-1]
+    n_pooled = max(_PART_OF_THE_ROWS * n_rows, min(_FEWEST_ROWS, n_rows // 8))
+    is_late = (thresholds > latest - _LAST_SECONDS) & (n_rows - rows_up_to[:-1] < n_pooled)
     return int(np.count_nonzero(~is_late)) + 1
