@@ -68,7 +68,7 @@ class BoostingProblem:
     folds : those of `cv`, if it is given.
     earlier : the model that the fit goes on from. The rows' `earlier_scores` are of its first `n_rounds_prescored`.
     recipes : those of the derived features, which `learner` learns from the training rows.
-    last_bins : for a date that is to be forecast from, the bin that is to take in all of its later ones.
+    last_bins : for some inputs, such as a date to forecast from, the bin that the trees take all later ones for.
     """
 
     task: Task

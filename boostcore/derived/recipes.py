@@ -117,3 +117,7 @@ def check_families(name: str, value: Any) -> Any:
     ):
         raise ValueError(f"{name} must be 'auto', False or a list from {', '.join(FAMILIES)}, not {value!r}.")
     return [family for family in FAMILIES if family in value] or False
+
+
+def dates_with_parts(recipes: Sequence[Recipe]) -> set[int]:
+    return {recipe.inputs[0] for recipe in recipes if recipe.method == "date_part"}

@@ -88,6 +88,13 @@ def test_a_last_storm_is_spread_over_the_last_days_though_nothing_is_derived(ord
     assert 16 * 6 / 58 - 0.2 < level_of_forecast(fitted, X) < 16 * 6 / 48 + 0.2
 
 
+def test_a_placeholder_for_a_date_is_not_taken_for_the_end_of_the_series():
+    X, y = with_a_last_storm()
+    X.loc[5, "time"] = pd.Timestamp("2199-12-31")
+    fitted = GradientBoostingRegressor(n_estimators=100, learning_rate=0.1).fit(X, y)
+    assert 16 * 6 / 58 - 0.2 < level_of_forecast(fitted, X) < 16 * 6 / 48 + 0.2
+
+
 @pytest.mark.parametrize("families", [False, ["arithmetic"]])
 def test_without_the_calendar_a_date_is_split_as_a_number_is(families):
     X, y = with_a_last_storm()
@@ -133,6 +140,20 @@ def test_a_forecast_has_the_seasons_though_the_date_alone_fits_the_past(order, e
     predicted = GradientBoostingRegressor(effort=effort).fit(X, y[X.index]).predict(later)
     # To stay at the level of the last July would be off by 12.
     assert np.sqrt(np.mean((predicted - season) ** 2)) < 5
+
+
+def test_so_it_has_if_a_fifth_of_the_dates_are_missing():
+    X, y, later, season = seasons("D", 1000, 570, spell=5)
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.2)
+    assert np.sqrt(np.mean((GradientBoostingRegressor().fit(X, y).predict(later) - season) ** 2)) < 5
+
+
+def test_so_it_has_beside_another_date_whose_weekday_matters_more():
+    X, y, later, season = seasons("D", 925, 560, spell=5)
+    booked = pd.Series(DAYS[np.random.default_rng(0).integers(0, 200, 925)])
+    weekend = 30 * (booked.dt.day_of_week >= 5)
+    fitted = GradientBoostingRegressor().fit(X.assign(booked=booked), y + weekend[:560])
+    assert np.sqrt(np.mean((fitted.predict(later.assign(booked=booked)) - season - weekend[560:]) ** 2)) < 5
 
 
 @pytest.mark.parametrize(("step", "n_trained"), [("MS", 67), ("W", 185)])

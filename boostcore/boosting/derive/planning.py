@@ -11,7 +11,7 @@ from boostcore.boosting.derive.latest_dates import last_bins
 from boostcore.boosting.derive.learner import FeatureLearner
 from boostcore.boosting.derive.lots import N_FOLDS, Timeline, random_lots
 from boostcore.boosting.derive.roles import InputRoles
-from boostcore.boosting.derive.search import search_recipes
+from boostcore.boosting.derive.search import MIN_CALENDAR_ROWS, MIN_SEARCHED_ROWS, search_recipes
 from boostcore.boosting.derive.source import Setting, Source, has_details_for
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
@@ -24,10 +24,6 @@ from boostcore.model.model import parts_of
 from boostcore.numerics.random import Purpose, stream_key
 from boostcore.training.folds import folds_of
 
-# With fewer rows, held-out ones could not tell a good feature from a lucky one.
-MIN_SEARCHED_ROWS = 200
-# But a date has so few parts that four years of monthly figures can show them.
-_MIN_CALENDAR_ROWS = 48
 _VOCABULARY_ROWS = 2**16
 
 
@@ -55,7 +51,7 @@ def _with_recipes(
         problem = _prepared(problem, params, families, timeline)
         return dataclasses.replace(problem, recipes=tuple(each for each in inherited if _can_learn(each, problem)))
     if problem.n_rows < MIN_SEARCHED_ROWS:
-        families = [family for family in families if family == "calendar" and problem.n_rows >= _MIN_CALENDAR_ROWS]
+        families = [family for family in families if family == "calendar" and problem.n_rows >= MIN_CALENDAR_ROWS]
     if not _is_worth_searching(problem, families):
         return problem
     prepared = _prepared(problem, params, families, timeline)

@@ -28,7 +28,7 @@ _MIN_ARITHMETIC_BINS, _MIN_GROUPS = 5, 5
 # Of many classes, the commonest are screened for.
 _MAX_SCREENED_OUTPUTS, _MAX_WORD_OUTPUTS = 3, 16
 _CHEAP_TRIAL_ROWS = 2**15
-# Evidence grows with the rows. On fewer, even a plain season has too little for a screen, and only a trial shows it.
+# Evidence grows with the rows. With fewer held out, a plain season has too little for a screen, but passes a trial.
 _MIN_SCREENED_ROWS = 200
 _MAX_KEYS, _MAX_CATEGORY_KEYS, _N_EXTENDED = 4, 3, 3
 

@@ -21,11 +21,14 @@ from boostcore.boosting.derive.scouts import OutOfTimeError, Scouts, Trial, held
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.data.tables.indexing import count, take
-from boostcore.derived.recipes import Recipe
+from boostcore.derived.recipes import Recipe, dates_with_parts
 from boostcore.numerics.random import Purpose, are_drawn, stream_key
 from boostcore.schema import MISSING_CODE
 from boostcore.training.time_series import periods_along
 
+# With fewer rows, held-out ones could not tell a good feature from a lucky one. But a date has so few parts that four
+# years of monthly figures can show them.
+MIN_SEARCHED_ROWS, MIN_CALENDAR_ROWS = 200, 48
 # By how many standard errors a family must lower the loss.
 _MIN_CERTAINTY = 2.0
 # Until the scouts beat a constant by so many, the table may be pure noise, and a candidate needs far more evidence.
@@ -68,40 +71,21 @@ def search_recipes(
                     if time.monotonic() > deadline or not judge.try_family(family, search.min_gain * scale):
                         break
                     kept = judge.kept
-                if family == "calendar" and not any(recipe.method == "date_part" for recipe in kept):
-                    judge.keep(_parts_for_a_forecast(sample, params, roles, judge.gains, deadline))
+                if family == "calendar":
+                    judge.keep(_parts_for_a_forecast(sample, params, roles, judge, deadline))
                     kept = judge.kept
     return comm.broadcast(tuple(kept))
-
-
-def _parts_for_a_forecast(
-    sample: BoostingProblem, params: TrainingParameters, roles: InputRoles, gains: np.ndarray, deadline: float
-) -> list[Recipe]:
-    """Give the parts of dates a second trial, and return those that pass it.
-
-    A held-out row has training rows just before and after it, so the date alone gives away its season, and the month
-    seems to add nothing. In a forecast, January would then get the level of the July in which training ended. So these
-    scouts cannot split on any date or clock, and they hold out whole periods of the date whose `gains` were most.
-    """
-    search, rows = EFFORTS[params.effort].search, sample.training
-    if not (dates := sorted(rows.details.seconds)):
-        return []
-    if (periods := periods_along(max(dates, key=gains.__getitem__), rows, sample.n_threads)) is None:
-        return []
-    is_held = random_lots(rows, periods, params.random_state) % 2 == 0
-    blind = dataclasses.replace(sample, last_bins=dict.fromkeys([*dates, *roles.clocks], 1))
-    judge = _Judge(Scouts(blind, params, [is_held, ~is_held], search, deadline), periods, roles, search)
-    judge.try_family("calendar", search.min_gain)
-    return [recipe for recipe in judge.kept if recipe.method == "date_part"]
 
 
 class _Judge:
     """Holds the recipes that are `kept` so far, and their trial. `units` numbers the sample's groups or copies."""
 
-    def __init__(self, scouts: Scouts, units: np.ndarray | None, roles: InputRoles, search: Search) -> None:
+    def __init__(
+        self, scouts: Scouts, units: np.ndarray | None, roles: InputRoles, search: Search, kept: Sequence[Recipe] = ()
+    ) -> None:
         self._scouts, self._roles, self._search = scouts, roles, search
         self._units = None if units is None else units[scouts.held_rows]
-        self._constant, self._best, self.kept = scouts.constant(), scouts.run([]), list[Recipe]()
+        self._constant, self._best, self.kept = scouts.constant(), scouts.run(kept), list(kept)
 
     def try_family(self, family: str, min_gain: float) -> bool:
         """Keep what a family proposes if that takes this fraction off the loss, and return whether it does."""
@@ -150,6 +134,29 @@ class _Judge:
             return True
         without, with_them = (self._scouts.run(each, _TIMES_LONGER) for each in (self.kept, [*self.kept, *crosses]))
         return with_them.loss < without.loss * (1 - (1 - trial.loss / best.loss) / _TIMES_LONGER)
+
+
+def _parts_for_a_forecast(
+    sample: BoostingProblem, params: TrainingParameters, roles: InputRoles, first: _Judge, deadline: float
+) -> list[Recipe]:
+    """Give the parts of dates that the `first` judge left out a second trial, and return those that pass it.
+
+    A held-out row has training rows just before and after it, so the date alone gives away its season, and the month
+    seems to add nothing. In a forecast, January would then get the level of the July in which training ended. So these
+    scouts see each date and clock as one bin, and hold out whole periods of the date that the trees relied on most.
+    """
+    search, dates = EFFORTS[params.effort].search, sample.training.details.seconds
+    if not (without_parts := sorted(set(dates) - dates_with_parts(first.kept))):
+        return []
+    date = max(without_parts, key=first.gains.__getitem__)
+    rows = sample.training.where(~np.isnan(dates[date]))
+    if len(rows) < MIN_CALENDAR_ROWS or (periods := periods_along(date, rows, sample.n_threads)) is None:
+        return []
+    is_held = random_lots(rows, periods, params.random_state) % 2 == 0
+    blind = dataclasses.replace(sample.holding_out(rows, None), last_bins=dict.fromkeys([*dates, *roles.clocks], 1))
+    second = _Judge(Scouts(blind, params, [is_held, ~is_held], search, deadline), periods, roles, search, first.kept)
+    second.try_family("calendar", search.min_gain)
+    return [recipe for recipe in second.kept if recipe.method == "date_part" and recipe not in first.kept]
 
 
 def _certainty(before: Trial, after: Trial, units: np.ndarray | None) -> float:
