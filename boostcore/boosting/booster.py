@@ -8,7 +8,7 @@ import numpy as np
 from boostcore.boosting.derive.learner import ExtendedTable
 from boostcore.boosting.leaf_models import LeafModel, choose_leaf_model
 from boostcore.boosting.lines.linear_leaves import LinearLeaves, scaled, scores_of
-from boostcore.boosting.mixture import member_parameters
+from boostcore.boosting.mixture import member_of_round, member_parameters
 from boostcore.boosting.new_trees import NewTrees
 from boostcore.boosting.parameters import BoostingParameters
 from boostcore.boosting.problem import BoostingProblem, training_loss
@@ -119,9 +119,11 @@ class TreeBooster:
         self._followers.append(_RoutedRows(scored, LeafAssignment(bins, self._n_threads), columns, line_rows))
         return scored
 
+    def _member_of(self, round_number: int) -> _Member:
+        return self._members[member_of_round(round_number, len(self._members), len(self._start))]
+
     def add_round(self, number: int) -> dict[str, float]:
-        n_members = len(self._members)
-        member = self._members[number % n_members]
+        n_members, member = len(self._members), self._member_of(number)
         trees, figures = member.leaves.fit_round(self._lines.around(member.new_trees.grow), number)
         for tree_number, tree in enumerate(trees, start=number * len(trees)):
             self._trees.append(tree := tree if n_members == 1 else tree.with_values(tree.values / n_members))
@@ -228,7 +230,7 @@ class TreeBooster:
             trees = join([(earlier.trees, earlier.schema)], self._problem.binning.schema)
             trees = shift_features(trees, n_inputs + (n_inherited := self._n_inherited_features(model)), -n_inherited)
             for number, (nodes, values) in enumerate(disassemble(self._features.plan, trees, first), start=first):
-                member = members[number // self._per_round % len(members)]
+                member = self._member_of(number // self._per_round)
                 learner, columns = member.new_trees.learners[0]
                 own = _RoutedRows(member.rows, learner.assignment, columns, self._lines.training)
                 lines = self._lines.of_tree(trees, number)

@@ -5,6 +5,7 @@ their values.
 """
 
 import dataclasses
+import math
 from typing import TypeVar
 
 from boostcore.boosting.parameters import BoostingParameters
@@ -23,6 +24,16 @@ def member_parameters(params: _Parameters) -> list[_Parameters]:
     symmetric = dataclasses.replace(params, growth="symmetric")
     best_first = as_best_first(symmetric)
     return [symmetric, dataclasses.replace(best_first, learning_rate=BEST_FIRST_RATE * params.learning_rate)]
+
+
+def member_of_round(number: int, n_members: int, n_outputs: int) -> int:
+    """Every member has one of each `n_members` rounds.
+
+    Trees with vector leaves take the outputs' target statistics in turn too. Where the two cycles share a factor, the
+    members' order rotates, or each would only ever see some of the outputs' statistics.
+    """
+    rotation = number // math.lcm(n_members, n_outputs) % math.gcd(n_members, n_outputs)
+    return (number + rotation) % n_members
 
 
 def as_best_first(symmetric: _Parameters) -> _Parameters:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boostcore.boosting.leaf_models import GrownTree, SetLeaves, choose_leaf_model
-from boostcore.boosting.mixture import member_parameters
+from boostcore.boosting.mixture import member_of_round, member_parameters
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import make_tree_loss, training_loss
 from boostcore.boosting.resume import require_same_response, stored_parameters
@@ -100,7 +100,8 @@ def refit(
             loss, params.leaf_update, parts.trees.value.shape[1] > 1, any(source.directions or ())
         )
         members.append(partial(leaf_model(rows, own.learning_rate, source.directions).fit_round, source.grow))
-    new = [tree for number in range(model.n_rounds) for tree in members[number % len(members)](number)[0]]
+    turns = (members[member_of_round(number, len(members), loss.n_outputs)] for number in range(model.n_rounds))
+    new = [tree for number, fit_round in enumerate(turns) for tree in fit_round(number)[0]]
 
     def joined(name: str) -> np.ndarray:
         return np.concatenate([np.empty(0), *(getattr(tree, name).ravel() for tree in new)])

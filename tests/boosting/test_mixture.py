@@ -1,13 +1,14 @@
 """Mixed growth is the mean of a symmetric fit and a best-first one."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from boostcore import Dataset, refit, train
-from boostcore.boosting.mixture import member_parameters
+from boostcore.boosting.mixture import member_of_round, member_parameters
 from boostcore.boosting.parameters import TrainingParameters
 
 rng, N = np.random.default_rng(0), 900
@@ -74,6 +75,45 @@ def test_its_history_is_that_of_the_mean():
 def test_its_other_parameters_can_be_left_to_it(params):
     model = train(Dataset(X, Y), growth="mixed", **{"loss": "squared_error", "n_estimators": 40} | params)
     assert np.corrcoef(raw(model).reshape(N, -1)[:, 0], Y)[0, 1] > 0.6
+
+
+@pytest.mark.parametrize(("n_members", "n_outputs"), list(itertools.product([1, 2, 3, 4, 6], [1, 2, 3, 4, 6])))
+def test_the_members_keep_in_step_and_each_has_every_outputs_turn(n_members, n_outputs):
+    members = [member_of_round(number, n_members, n_outputs) for number in range(n_members * n_outputs)]
+    assert (np.sort(np.reshape(members, (-1, n_members))) == np.arange(n_members)).all()
+    assert len({(member, number % n_outputs) for number, member in enumerate(members)}) == len(members)
+
+
+def two_targets_of_an_id():
+    rng = np.random.default_rng(0)
+    ids, effects = rng.integers(0, 3000, 12_000), rng.normal(size=(3000, 2))
+    return {"id": ids.astype(str), "x": rng.normal(size=len(ids))}, effects[ids] + rng.normal(0, 0.5, (len(ids), 2))
+
+
+def test_it_learns_two_targets_of_an_id_as_well_as_either_growth_alone():
+    table, y = two_targets_of_an_id()
+    seen, new = ({name: column[rows] for name, column in table.items()} for rows in (slice(9000), slice(9000, None)))
+    params = {"loss": "squared_error", "derived_features": False, "n_estimators": 200, "learning_rate": 0.2}
+    mixed, *alone = (
+        np.mean((train(Dataset(seen, y[:9000]), growth=growth, **params).predict(new) - y[9000:]) ** 2, axis=0)
+        for growth in ["mixed", "symmetric", "best_first"]
+    )
+    assert (mixed < 1.02 * np.min(alone, axis=0)).all()
+
+
+@pytest.mark.parametrize("leaves", ["constant", "linear"])
+def test_with_two_targets_it_goes_on_as_if_never_stopped(leaves):
+    data = Dataset(*two_targets_of_an_id())
+    params = {"loss": "squared_error", "growth": "mixed", "learning_rate": 0.4, "leaves": leaves}
+    resumed = train(data, init_model=train(data, n_estimators=3, **params), n_estimators=4, **params)
+    table, _ = two_targets_of_an_id()
+    assert resumed.predict(table).tobytes() == train(data, n_estimators=7, **params).predict(table).tobytes()
+
+
+def test_with_two_targets_refitting_on_the_training_rows_reproduces_it():
+    y = np.column_stack([Y, X["a"] - Y])
+    model = train(Dataset(X, y), loss="squared_error", growth="mixed", n_estimators=7, **PARAMS)
+    assert_allclose(raw(refit(model, X, y)), raw(model), atol=2e-3)
 
 
 def test_more_than_two_classes_are_refused():

@@ -12,7 +12,7 @@ from boostcore.boosting.derive.learner import ExtendedTable
 from boostcore.boosting.leaf_models import GrownTree, SetLeaves, TreeSource
 from boostcore.boosting.lines.steps import LineSteps
 from boostcore.boosting.lines.trends import Trends
-from boostcore.boosting.mixture import member_parameters
+from boostcore.boosting.mixture import member_of_round, member_parameters
 from boostcore.boosting.parameters import BoostingParameters
 from boostcore.boosting.problem import BoostingProblem
 from boostcore.boosting.scored_rows import TrainingRows
@@ -107,7 +107,8 @@ class LinearLeaves:
         return changed(lines, node=lines["node"] - root)
 
     def _set_with_lines(self, set_leaves: SetLeaves, grown: GrownTree) -> BinnedTree:
-        tree, member = set_leaves(grown), grown.round_number % len(self._members)
+        tree = set_leaves(grown)
+        member = member_of_round(grown.round_number, len(self._members), self._members[0].loss.n_outputs)
         columns, lines = self._comm.broadcast(self._columns_to_try(tree)), NO_LINES
         if features := self._plan.feature_of[columns].tolist():
             lines = self._steps[member].fit(grown, tree, features, lanes_above(tree.nodes, columns))
