@@ -25,6 +25,8 @@ MAX_WORDS = 2**15
 MAX_COUNT = 2**31 - 1
 # Nothing stops a forest early.
 MAX_FOREST_TREES = 2**20
+# Each seed of gradient boosting has its own scores for every row, and its own search for derived features.
+MAX_SEEDS = 64
 MAX_KNOTS = 1000
 MAX_DEGREE = 10
 

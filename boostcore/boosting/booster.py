@@ -1,6 +1,7 @@
 """Gradient boosting: each round grows trees on the gradient of the loss, and a leaf model steps along them."""
 
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from boostcore.boosting.derive.learner import ExtendedTable
 from boostcore.boosting.leaf_models import LeafModel, choose_leaf_model
 from boostcore.boosting.lines.linear_leaves import LinearLeaves, scaled, scores_of
-from boostcore.boosting.mixture import member_of_round, member_parameters
+from boostcore.boosting.mixture import member_of_round, parameters_of_a_seed
 from boostcore.boosting.new_trees import NewTrees
 from boostcore.boosting.parameters import BoostingParameters
 from boostcore.boosting.problem import BoostingProblem, training_loss
@@ -34,7 +35,7 @@ from boostcore.trees.leaves.leaf_assignment import LeafAssignment
 
 
 class _Member(NamedTuple):
-    """One run of boosting on the training rows. Mixed growth has two, which take the rounds in turn."""
+    """One run of boosting on the training rows. Where a model is the mean of several, they take the rounds in turn."""
 
     rows: TrainingRows
     new_trees: NewTrees
@@ -97,16 +98,17 @@ class TreeBooster:
         directions = constraints.directions and [
             constraints.directions[each] for each in self._features.plan.feature_of
         ]
-        members = list[_Member]()
-        for own in member_parameters(params):
+        members, derived = list[_Member](), list(enumerate(self._problem.recipes, start=self._table.n_inputs))
+        for seed, own in itertools.product(range(params.n_seeds), parameters_of_a_seed(params)):
+            withheld = [position for position, recipe in derived if seed in recipe.withheld_from]
             own_rows = _training_rows(self._problem, params) if members else rows
             leaf_model = choose_leaf_model(rows.loss, own.leaf_update, own.growth == "symmetric", any(directions or ()))
-            new_trees = NewTrees(own_rows, self._features, own, leaf_model, self._problem.tree_options)
+            new_trees = NewTrees(own_rows, self._features, own, leaf_model, self._problem.tree_options, withheld)
             members.append(_Member(own_rows, new_trees, leaf_model(own_rows, own.learning_rate, directions)))
         return members
 
     def set_learning_rate(self, rate: float) -> None:
-        """Use another rate from the next round on, in a fit of one growth with constant leaves and Newton steps."""
+        """Use another rate from the next round on, in a fit of one member with constant leaves and Newton steps."""
         (member,) = self._members
         member.leaves.learning_rate = rate
         member.new_trees.set_learning_rate(rate)

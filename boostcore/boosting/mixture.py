@@ -1,7 +1,8 @@
-"""Mixed growth: the mean of two fits, one of symmetric trees and one of best-first trees, which err in different ways.
+"""A model may be the mean of several fits, its *members*, which err in different ways.
 
-Each *member* boosts on scores of its own. They take the rounds in turn, and the model holds their trees at half of
-their values.
+There is one for each of `n_seeds`. Under mixed growth each seed has two, one of symmetric trees and one of best-first
+trees. A member boosts on scores of its own. They take the rounds in turn, and the model holds their trees with the
+values divided by their number. Random draws are keyed by the round, so no two members share any.
 """
 
 import dataclasses
@@ -18,7 +19,12 @@ _PENALTY_FACTOR, _FEATURE_FACTOR, _MIN_LEAF_ROWS = 7, 0.6, 3
 
 
 def member_parameters(params: _Parameters) -> list[_Parameters]:
-    """Return the resolved parameters of each member. Any other growth has one."""
+    """Return the resolved parameters of each member, seed by seed."""
+    return parameters_of_a_seed(params) * params.n_seeds
+
+
+def parameters_of_a_seed(params: _Parameters) -> list[_Parameters]:
+    """Return the resolved parameters of the members that each seed has."""
     if params.growth != "mixed":
         return [params]
     symmetric = dataclasses.replace(params, growth="symmetric")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,16 +35,19 @@ class NewTrees:
         params: BoostingParameters,
         leaves: type[LeafModel],
         options: TreeOptions,
+        withheld: Sequence[int] = (),
     ) -> None:
+        """No tree splits on the `withheld` features."""
         self._n_outputs, self._loss, self._options = rows.loss.n_outputs, rows.loss, options
         self._gradients = RoundGradients(rows, leaves.mixes_outputs, params.random_state)
         self.per_round = 1 if leaves.has_vector_leaves else rows.loss.n_outputs
         comm, has_few_rows = rows.shard.comm, rows.shard.n_rows < _MIN_ROWS_PER_THREAD * rows.n_threads
         n_learners = min(self.per_round, comm.max_concurrent_tasks(rows.n_threads)) if has_few_rows else 1
         threads_each = rows.n_threads // n_learners
-        n_features = count_features(
-            params.max_features, len(features.plan.binning.schema.names), len(features.plan.searched)
-        )
+        plan = features.plan
+        n_features, n_withheld = len(plan.binning.schema.names), int(np.isin(withheld, plan.searched).sum())
+        n_drawn = count_features(params.max_features, n_features, len(plan.searched) - n_withheld)
+        constraints = Constraints(params.monotonic_cst, params.interaction_cst).without(withheld, n_features)
         settings = TreeSettings(
             max_leaves=params.max_leaf_nodes,
             max_depth=params.max_depth,
@@ -51,19 +55,19 @@ class NewTrees:
             min_hessian=params.min_hessian_leaf,
             l1=params.l1_regularization,
             l2=params.l2_regularization,
-            n_features=features.plan.count_columns(n_features),
+            n_features=plan.count_columns(n_drawn, n_withheld),
             split_subsample=params.split_subsample,
             learning_rate=1.0 if leaves.takes_whole_steps else params.learning_rate,
             max_step=math.inf if leaves.takes_whole_steps else self._max_step(params.learning_rate),
             seed=params.random_state,
-            constraints=features.plan.constraints(Constraints(params.monotonic_cst, params.interaction_cst)),
+            constraints=plan.constraints(constraints),
             symmetric=params.growth == "symmetric",
             split_noise=params.split_noise,
             category_penalty=params.category_penalty,
-            out_of_fold_columns=features.plan.out_of_fold_columns,
+            out_of_fold_columns=plan.out_of_fold_columns,
             min_gain=params.min_split_gain,
             tree_features=options.tree_features,
-            feature_of=features.plan.feature_of,
+            feature_of=plan.feature_of,
         )
         self.learners = [
             (TreeLearner(searched, followed, settings, threads_each, comm), columns)

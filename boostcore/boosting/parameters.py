@@ -15,6 +15,7 @@ from boostcore.checks.parameters import AUTO, checked_where_used, parameter
 from boostcore.data.binning.bin_mapper import check_max_bins
 from boostcore.data.binning.binner import MAX_BINS
 from boostcore.derived.recipes import FAMILIES, check_families
+from boostcore.limits import MAX_SEEDS
 from boostcore.losses.registry import (
     ALL_LOSSES,
     DistributionParameters,
@@ -85,6 +86,14 @@ def tree_loss_parameter(*names: str) -> Any:
     return parameter(names[0], check, doc)
 
 
+def _check_n_seeds(name: str, value: Any) -> Any:
+    """A model's values are divided by it. Only a power of two can be undone exactly, as a fit that resumes must."""
+    n_seeds = accept.whole_number(1, MAX_SEEDS, also=AUTO)(name, value)
+    if n_seeds != "auto" and n_seeds.bit_count() > 1:
+        raise ValueError(f"{name} must be a power of two, such as 2, 4 or 8, not {value!r}.")
+    return n_seeds
+
+
 def _check_class_weight(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {label: accept.positive_number()(f"{name}[{label!r}]", weight) for label, weight in value.items()}
@@ -120,6 +129,13 @@ class BoostingParameters(RoundParameters, CommonParameters):
         "Multiplies what each tree adds. A lower rate needs more rounds, and often predicts a little better. "
         '"auto" is chosen from the same trial fits as `n_estimators`, and suits any number of rounds that you '
         "give. If the fit stops early, it is 0.05, or 0.1 from 100,000 rows.",
+    )
+    n_seeds: Any = parameter(
+        "auto",
+        _check_n_seeds,
+        "The model is the mean of this many fits, each with random draws and a search for derived features of its own: "
+        '1, 2, 4, 8 and so on. They take the rounds in turn, so `n_estimators` counts those of all. "auto" is 1, or '
+        'usually 2 under `effort="thorough"`.',
     )
     leaf_update: Any = parameter(
         "newton",
@@ -266,7 +282,7 @@ class BoostingParameters(RoundParameters, CommonParameters):
         "auto",
         accept.whole_number(1, also=AUTO),
         'Early stopping ends the fit after this many rounds without a new best. "auto" is 50, or 20 on fewer than '
-        "50 rows.",
+        "50 rows, times `n_seeds`.",
     )
     checkpoint_path: Any = parameter(
         None,

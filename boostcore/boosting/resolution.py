@@ -139,7 +139,7 @@ def _rounds_for_new_rows(
 ) -> tuple[int, PilotCurve | None]:
     """The pilots go on from the earlier model, and so measure what it leaves to learn."""
     if problem.n_rows < MIN_TUNED_ROWS or not can_be_scored(params, problem):
-        return PLAIN_ROUNDS, None
+        return PLAIN_ROUNDS * params.n_seeds, None
     params = replace(params, n_estimators="auto")
     params, curve = settle_by_pilots(problem, params, params, [], deadline)
     return int(params.n_estimators), curve

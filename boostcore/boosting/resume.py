@@ -36,7 +36,7 @@ def stored_parameters(model: Model) -> dict[str, Any]:
     """Return a gradient-boosted model's parameters, as `train` takes them."""
     require_boosted(model)
     # Only what a fit records is taken, so that a file cannot set others, such as the path that checkpoints go to.
-    recorded, defaults = model.params, model_shaping(TrainingParameters(derived_features=False))
+    recorded, defaults = model.params, model_shaping(TrainingParameters(derived_features=False, n_seeds=1))
     stored = {name: recorded.get(name, default) for name, default in defaults.items() if name not in _NOT_REUSED}
     if isinstance(stored["class_weight"], list) and model.classes is not None:
         if len(stored["class_weight"]) != len(model.classes):

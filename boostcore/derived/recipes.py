@@ -74,11 +74,15 @@ class Key(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """`output` is the score whose target a statistic follows, where there are several."""
+    """`output` is the score whose target a statistic follows, where there are several.
+
+    Where a model is the mean of several seeds, a feature is `withheld_from` those whose own search did not choose it.
+    """
 
     method: str
     keys: tuple[Key, ...]
     output: int = 0
+    withheld_from: tuple[int, ...] = ()
 
     @property
     def family(self) -> str:

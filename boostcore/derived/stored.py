@@ -26,6 +26,8 @@ def store_derivation(derivation: Derivation) -> tuple[dict[str, Any], dict[str, 
     for number, feature in enumerate(derivation.features):
         recipe = feature.recipe
         entry = {"method": recipe.method, "keys": [list(map(int, key)) for key in recipe.keys], "output": recipe.output}
+        if recipe.withheld_from:
+            entry["withheld_from"] = list(recipe.withheld_from)
         if feature.reads_text:
             entry["vocabulary"] = vocabularies.setdefault(feature.vocabulary.words, len(vocabularies))
             own = {"values": feature.values}
@@ -60,12 +62,13 @@ def restore_derivation(archive: Archive, schema: Schema, n_outputs: int) -> Deri
 def _restore_recipe(entry: dict[str, Any], schema: Schema, n_outputs: int) -> Recipe:
     if entry["method"] not in METHODS:
         raise ValueError(f"it derives a feature by {entry['method']}, which needs a newer boostcore")
-    are_whole = all(type(number) is int for key in [*entry["keys"], [entry["output"]]] for number in key)
+    seeds = tuple(entry.get("withheld_from", ()))
+    are_whole = all(type(number) is int for key in [*entry["keys"], [entry["output"]], seeds] for number in key)
     require(are_whole and 0 <= entry["output"] < n_outputs, "a derived feature")
     require(all(part in list(Part) for _, part, _ in entry["keys"]), "the part of a date that it derives")
     keys = tuple(Key(feature, Part(part), run) for feature, part, run in entry["keys"])
     require(all(0 <= key.feature < len(schema.names) and 0 < key.run <= MAX_BINS for key in keys), "a derived feature")
-    recipe = Recipe(entry["method"], keys, entry["output"])
+    recipe = Recipe(entry["method"], keys, entry["output"], seeds)
     require(recipe.suits(schema), "the inputs of a derived feature")
     return recipe
 

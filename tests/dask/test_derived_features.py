@@ -46,10 +46,10 @@ def test_so_is_every_method_from_samples_of_the_rows_and_on_disk(client, monkeyp
         assert_same_bytes(on_cluster(client, X, Y, cache_dir=tmp_path), fit(Dataset(X, Y), **SHORT))
 
 
-@pytest.mark.parametrize("searched_rows", [700, 1100])
-def test_the_search_finds_what_it_does_in_one_process(client, searched_rows):
+@pytest.mark.parametrize(("searched_rows", "n_seeds"), [(700, 1), (1100, 1), (700, 2)])
+def test_the_search_finds_what_it_does_in_one_process(client, searched_rows, n_seeds):
     with searching_a_sample(searched_rows):
-        assert_same_bytes(on_cluster(client, X, Y), fit(Dataset(X, Y), **SHORT))
+        assert_same_bytes(on_cluster(client, X, Y, n_seeds=n_seeds), fit(Dataset(X, Y), n_seeds=n_seeds, **SHORT))
 
 
 def test_a_model_goes_on_with_new_rows_and_predicts_as_in_one_process(client):

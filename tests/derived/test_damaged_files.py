@@ -58,6 +58,7 @@ def with_one_threshold(value):
         (set_entry(0, keys=[[5, 2, 1]]), "the inputs of a derived feature"),
         (set_entry(0, keys=[]), "the inputs of a derived feature"),
         (set_entry(CROSS, output=1), "a derived feature"),
+        (set_entry(CROSS, withheld_from=[[0]]), "a derived feature"),
         (set_entry(COUNT, keys=[[4, 0, 1]]), "the tables of a derived feature"),
         (set_entry(WORDS, vocabulary=-1), "its vocabularies"),
         (lambda header, arrays: header["vocabularies"][0].append("more"), "the values of its words"),

@@ -55,6 +55,7 @@ class Effort:
     judged_by_mean : the challengers that need not win on every hold-out, since a wrong win costs little but time.
     max_depth : the most levels of a symmetric tree whose size is not given.
     rate_factor : multiplies the learning rate, and so divides the rounds.
+    n_seeds : the fits that are averaged, where that suits. They share those rounds, and so each takes longer steps.
     """
 
     search: Search
@@ -64,6 +65,7 @@ class Effort:
     judged_by_mean: tuple[str, ...]
     max_depth: int
     rate_factor: float
+    n_seeds: int = 1
 
 
 EFFORTS = {
@@ -120,5 +122,6 @@ EFFORTS = {
         judged_by_mean=("light_penalty", "mixed"),
         max_depth=10,
         rate_factor=0.2,
+        n_seeds=2,
     ),
 }

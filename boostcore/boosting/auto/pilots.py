@@ -17,6 +17,7 @@ from boostcore.boosting.auto.rules import (
     full_category_penalty,
     has_large_trees,
     longest_rate,
+    rounds_per_seed,
 )
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
@@ -54,7 +55,10 @@ def pilot_hold_outs(problem: BoostingProblem, params: TrainingParameters) -> lis
 
 
 class Pilot:
-    """A trial of `params`, in which only the rounds, the rate and `category_penalty` may still be "auto"."""
+    """A trial of `params`, in which only the rounds, the rate and `category_penalty` may still be "auto".
+
+    It has only the first of the seeds, which stands for each of them.
+    """
 
     def __init__(self, problem: BoostingProblem, params: TrainingParameters, hold_outs: list[HoldOut]) -> None:
         self.params, self._problem = params, problem
@@ -66,7 +70,9 @@ class Pilot:
             self.category_penalty = full_category_penalty(problem)
         # By the loss itself if possible, so that metrics which are only recorded do not shape the model.
         metric = problem.metrics[0] if problem.loss.is_custom else criterion_of(problem.loss, params)
-        own_params = dataclasses.replace(params, learning_rate=self.rate, category_penalty=self.category_penalty)
+        own_params = dataclasses.replace(
+            params, n_seeds=1, learning_rate=self.rate, category_penalty=self.category_penalty
+        )
         metrics = [metric, NEEDED_SPREAD_FACTOR] if problem.loss.link.gives_distribution else [metric]
         self._fits = HeldOutFits(problem, own_params, hold_outs, metrics)
         self._first_loss = self._fits.present_loss() if self.pace.tolerance else math.inf
@@ -83,7 +89,7 @@ class Pilot:
 
     def finish(self, deadline: float) -> "Finding":
         """Go on until the loss has clearly turned, or as far as the real fit's rounds could reach."""
-        pace, n_rounds = self.pace, MAX_ROUNDS if self.params.n_estimators == "auto" else self.params.n_estimators
+        pace, n_rounds = self.pace, MAX_ROUNDS if self.params.n_estimators == "auto" else rounds_per_seed(self.params)
         max_rounds = min(math.ceil(n_rounds * longest_rate(n_rounds) / self.rate), pace.max_rounds)
 
         def best_of(curves: Curves) -> int:
@@ -130,7 +136,7 @@ class Finding:
     """What a finished pilot ran at and found.
 
     `losses` has the held-out loss after each round, and `fall` is the fraction of it that the later half took off.
-    `total_shrinkage` is the real fit's, and so is the `spread_factor` of a distribution.
+    `total_shrinkage` is that of each seed of the real fit, and so is the `spread_factor` of a distribution.
     """
 
     params: TrainingParameters

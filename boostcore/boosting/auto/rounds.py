@@ -22,6 +22,7 @@ from boostcore.boosting.auto.rules import (
     has_large_trees,
     longest_rate,
     resolve_auto,
+    rounds_per_seed,
 )
 from boostcore.boosting.parameters import TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
@@ -88,7 +89,7 @@ def _rival(
 def _without_pilots(problem: BoostingProblem, params: TrainingParameters) -> TrainingParameters:
     """For a table with too few groups to hold any out."""
     plain = {
-        "n_estimators": PLAIN_ROUNDS,
+        "n_estimators": PLAIN_ROUNDS * params.n_seeds,
         "learning_rate": PLAIN_RATE,
         "category_penalty": full_category_penalty(problem),
     }
@@ -99,20 +100,21 @@ def _choose_rounds(
     problem: BoostingProblem, params: TrainingParameters, found: Finding, deadline: float
 ) -> TrainingParameters:
     """Settle `n_estimators` and `learning_rate`, at most one of which is given, for a fit that ends by the deadline."""
-    n_rounds, rate, total = params.n_estimators, params.learning_rate, found.total_shrinkage
-    if n_rounds != "auto":
-        rate = min(total / n_rounds, longest_rate(n_rounds))
-    elif rate == found.rate and found.has_turned:
-        n_rounds = found.best_round
-    else:
-        if rate == "auto":
-            # If time is short, longer steps cost less accuracy than stopping short of the total would.
-            affordable_rounds = max((deadline - time.monotonic()) / found.seconds_per_round, 1)
-            hurried_rate = problem.training.comm.broadcast(min(total / affordable_rounds, found.rate))
-            unhurried_rate = EFFORTS[params.effort].rate_factor * _standard_rate(problem, params, total)
-            rate = max(min(unhurried_rate, _LONGEST_RATE), hurried_rate)
-        n_rounds = min(math.ceil(total / rate), MAX_ROUNDS)
-    return dataclasses.replace(params, n_estimators=n_rounds, learning_rate=rate)
+    rate, total, n_seeds = params.learning_rate, found.total_shrinkage, params.n_seeds
+    if params.n_estimators != "auto":
+        n_rounds = rounds_per_seed(params)
+        return dataclasses.replace(params, learning_rate=min(total / n_rounds, longest_rate(n_rounds)))
+    if rate == found.rate and found.has_turned:
+        return dataclasses.replace(params, n_estimators=n_seeds * found.best_round)
+    if rate == "auto":
+        # If time is short, longer steps cost less accuracy than stopping short of the total would.
+        affordable_rounds = max((deadline - time.monotonic()) / found.seconds_per_round / n_seeds, 1)
+        hurried_rate = problem.training.comm.broadcast(min(total / affordable_rounds, found.rate))
+        effort = EFFORTS[params.effort]
+        unhurried_rate = effort.rate_factor * min(n_seeds, effort.n_seeds) * _standard_rate(problem, params, total)
+        rate = max(min(unhurried_rate, _LONGEST_RATE), hurried_rate)
+    n_rounds = min(math.ceil(total / rate), MAX_ROUNDS)
+    return dataclasses.replace(params, n_estimators=n_seeds * n_rounds, learning_rate=rate)
 
 
 def _standard_rate(problem: BoostingProblem, params: TrainingParameters, total_shrinkage: float) -> float:

@@ -18,6 +18,8 @@ MIN_TUNED_ROWS = 50
 MANY_ROWS = 100_000
 # Best-first trees of many leaves pay off sooner.
 _MANY_ROWS_BEST_FIRST = 50_000
+# Each seed has its own scores and buffers for every row, which beyond this cost more memory than they are worth.
+_MAX_AVERAGED_ROWS = 1_000_000
 
 _MIN_HESSIAN = 1e-3
 _SAMPLED_ROWS_PER_LEAF = 5000
@@ -36,11 +38,12 @@ def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> Trainin
     if given.n_estimators == "auto" and not can_be_scored(given, problem):
         raise ValueError("A custom loss needs a whole number for n_estimators, or metrics to choose one by.")
     tuned = n_rows >= MIN_TUNED_ROWS or problem.loss.always_needs_pilots
+    params.n_seeds = count_seeds(given, problem)
     if given.early_stopping and given.n_estimators == "auto":
-        _choose(params, n_estimators=MAX_ROUNDS, learning_rate=stopping_rate(problem))
+        _choose(params, n_estimators=MAX_ROUNDS * params.n_seeds, learning_rate=stopping_rate(problem))
     if not (tuned and can_be_scored(given, problem) and problem.earlier is None):
-        _choose(params, n_estimators=PLAIN_ROUNDS, learning_rate=PLAIN_RATE)
-    _choose(params, n_iter_no_change=50 if tuned else 20, subsample=1.0)
+        _choose(params, n_estimators=PLAIN_ROUNDS * params.n_seeds, learning_rate=PLAIN_RATE)
+    _choose(params, n_iter_no_change=(50 if tuned else 20) * params.n_seeds, subsample=1.0)
     _choose(params, min_hessian_leaf=_MIN_HESSIAN * _hessian_unit(problem))
     wants_noise = given.split_noise not in ("auto", 0)
     if params.growth == "auto":
@@ -70,6 +73,20 @@ def resolve_auto(given: TrainingParameters, problem: BoostingProblem) -> Trainin
     if params.split_subsample == "auto":
         params.split_subsample = _split_subsample(params, problem)
     return params
+
+
+def count_seeds(given: TrainingParameters, problem: BoostingProblem) -> int:
+    """Return what `n_seeds` comes to. Where the rounds or the time are limited, one fit gets further than several."""
+    if given.n_seeds != "auto":
+        return int(given.n_seeds)
+    is_open = given.n_estimators == given.learning_rate == "auto" and not given.early_stopping
+    suits = is_open and given.max_time is None and MIN_TUNED_ROWS <= problem.n_rows <= _MAX_AVERAGED_ROWS
+    return EFFORTS[given.effort].n_seeds if suits else 1
+
+
+def rounds_per_seed(params: TrainingParameters) -> int:
+    """`n_estimators` and `n_seeds` must be settled."""
+    return math.ceil(params.n_estimators / params.n_seeds)
 
 
 def can_be_scored(params: TrainingParameters, problem: BoostingProblem) -> bool:
@@ -137,7 +154,7 @@ def suit_to_given_rounds(
     if warm_start:  # the rate must also suit the rounds that are to come
         params.learning_rate = min(params.learning_rate, PLAIN_RATE)
     # Where the rounds end before the table is learnt, each tree must count, and needs less guard against noise.
-    if params.learning_rate == longest_rate(params.n_estimators) and params.growth == "symmetric":
+    if params.learning_rate == longest_rate(rounds_per_seed(params)) and params.growth == "symmetric":
         if given.split_noise == "auto":
             params.split_noise = 0.0
         if given.split_subsample == "auto":

@@ -5,13 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from boostcore.boosting.auto.effort import EFFORTS
-from boostcore.boosting.auto.rules import is_sparse
+from boostcore.boosting.auto.rules import count_seeds, is_sparse
 from boostcore.boosting.derive.latest_dates import last_bins
 from boostcore.boosting.derive.learner import FeatureLearner
 from boostcore.boosting.derive.lots import N_FOLDS, Timeline, random_lots
 from boostcore.boosting.derive.roles import InputRoles
-from boostcore.boosting.derive.search import MIN_CALENDAR_ROWS, MIN_SEARCHED_ROWS, search_recipes
+from boostcore.boosting.derive.search import INFORMING_FAMILIES, MIN_CALENDAR_ROWS, MIN_SEARCHED_ROWS, search_recipes
 from boostcore.boosting.derive.source import Setting, Source, has_details_for
 from boostcore.boosting.parameters import FitInputs, TrainingParameters
 from boostcore.boosting.problem import BoostingProblem
@@ -55,13 +57,36 @@ def _with_recipes(
     if not _is_worth_searching(problem, families):
         return problem
     prepared = _prepared(problem, params, families, timeline)
-    now = time.monotonic()
+    now, n_seeds = time.monotonic(), count_seeds(params, problem)
     assert prepared.learner is not None
     roles = InputRoles.of(
         Source(prepared.training, prepared.learner.setting, 1, with_target=False), problem.training.details
     )
-    recipes = search_recipes(prepared, params, families, roles, now + (deadline - now) / 4)
+
+    def search(seed: int) -> tuple[Recipe, ...]:
+        """Further seeds hold out other rows, and so choose otherwise where the evidence is close."""
+        own_params, rows = dataclasses.replace(params, random_state=params.random_state + seed), prepared.training
+        if seed:
+            rows = dataclasses.replace(rows, lots=_lots(problem, timeline, own_params.random_state))
+        own_deadline = now + (deadline - now) / 4 * (seed + 1) / n_seeds
+        return search_recipes(dataclasses.replace(prepared, training=rows), own_params, families, roles, own_deadline)
+
+    recipes = _pooled([search(seed) for seed in range(n_seeds)])
     return dataclasses.replace(prepared, recipes=recipes) if recipes else problem
+
+
+def _pooled(by_seed: list[tuple[Recipe, ...]]) -> tuple[Recipe, ...]:
+    """Each seed keeps to its own recipes, since fits that differ gain more from being averaged.
+
+    But all get those that tell the trees something new. One without the month would spoil a forecast.
+    """
+
+    def withheld_from(recipe: Recipe) -> tuple[int, ...]:
+        is_for_all = recipe.family in INFORMING_FAMILIES
+        return () if is_for_all else tuple(seed for seed, own in enumerate(by_seed) if recipe not in own)
+
+    found = dict.fromkeys(recipe for own in by_seed for recipe in own)
+    return tuple(recipe._replace(withheld_from=withheld_from(recipe)) for recipe in found)
 
 
 def families_of(problem: BoostingProblem) -> list[str] | bool:
@@ -102,11 +127,7 @@ def _prepared(
     problem: BoostingProblem, params: TrainingParameters, families: Sequence[str], timeline: Timeline | None
 ) -> BoostingProblem:
     """Deal the rows into lots, and find the words of their texts."""
-    rows, groups, copies = problem.training, problem.groups, problem.copies()
-    if timeline:
-        lots = timeline.lots(rows, groups if timeline.keeps_groups else copies)
-    else:
-        lots = random_lots(rows, problem.units(), params.random_state)
+    rows, copies, lots = problem.training, problem.copies(), _lots(problem, timeline, params.random_state)
     is_original = None if copies is None else Distinct(copies, rows.comm).are_first(rows.shard)
     rows = dataclasses.replace(rows, lots=lots, is_original=is_original)
     found = {at: _vocabulary(texts, rows) for at, texts in rows.details.texts.items() if "words" in families}
@@ -118,6 +139,12 @@ def _prepared(
     setting = Setting(problem.binning, problem.loss, problem.best_constant(), in_time_order=timeline is not None)
     learner = FeatureLearner(rows, setting)
     return dataclasses.replace(problem, training=rows, validation_sets=validation_sets, learner=learner)
+
+
+def _lots(problem: BoostingProblem, timeline: Timeline | None, seed: int) -> np.ndarray:
+    if timeline:
+        return timeline.lots(problem.training, problem.groups if timeline.keeps_groups else problem.copies())
+    return random_lots(problem.training, problem.units(), seed)
 
 
 def _vocabulary(texts: Texts, rows: Rows) -> Vocabulary:

@@ -34,7 +34,7 @@ _MIN_CERTAINTY = 2.0
 # Until the scouts beat a constant by so many, the table may be pure noise, and a candidate needs far more evidence.
 _CERTAIN_SIGNAL, _CAUTION_WITHOUT_SIGNAL = 3.0, 2.5
 # These tell the trees something new. The others only spare them work, which more rows than the sample's may do as well.
-_INFORMING_FAMILIES = ("calendar", "words")
+INFORMING_FAMILIES = ("calendar", "words")
 _MAX_ASKED_GAIN = 0.05
 # A table has little noise if the scouts leave less than this fraction of a constant's loss.
 _LITTLE_NOISE, _TIMES_LONGER = 0.6, 4
@@ -66,7 +66,7 @@ def search_recipes(
         with contextlib.suppress(OutOfTimeError):
             judge = _Judge(Scouts(sample, params, masks, search, deadline), units, roles, search)
             for family in families:
-                scale = 1 if family in _INFORMING_FAMILIES else problem.n_rows / sample.n_rows
+                scale = 1 if family in INFORMING_FAMILIES else problem.n_rows / sample.n_rows
                 for _ in range(search.n_passes):
                     if time.monotonic() > deadline or not judge.try_family(family, search.min_gain * scale):
                         break

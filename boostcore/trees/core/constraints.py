@@ -56,6 +56,13 @@ class Constraints:
             self.groups and [group + [at for at, inputs in derived if inputs.issubset(group)] for group in self.groups],
         )
 
+    def without(self, features: Collection[int], n_features: int) -> "Constraints":
+        """Return the constraints under which no tree splits on these features, since they are in no group."""
+        if not features:
+            return self
+        groups = self.groups or [list(range(n_features))]
+        return Constraints(self.directions, [[at for at in group if at not in features] for group in groups])
+
     def direction_array(self, n_features: int) -> np.ndarray:
         return np.array(self.directions or [0] * n_features, np.int8)
 

@@ -116,9 +116,13 @@ class FeaturePlan:
             groups = [np.flatnonzero(np.isin(self.feature_of, group)).tolist() for group in groups]
         return Constraints(directions.tolist(), groups)
 
-    def count_columns(self, n_features: int) -> int:
-        """Return as large a part of the columns as `n_features` is of the searched features."""
-        return min(n_features, len(self.searched)) * len(self.feature_of) // len(self.searched)
+    def count_columns(self, n_features: int, n_withheld: int = 0) -> int:
+        """Return as large a part of the columns as `n_features` is of the searched features.
+
+        `n_withheld` of those, which have a column each, count for neither.
+        """
+        n_searched, n_columns = len(self.searched) - n_withheld, len(self.feature_of) - n_withheld
+        return min(n_features, n_searched) * n_columns // n_searched
 
 
 def _searched_features(binning: Binning, table: BinTable, comm: Communicator) -> np.ndarray:
