@@ -13,7 +13,7 @@ from boostcore.boosting.mixture import member_of_round, parameters_of_a_seed
 from boostcore.boosting.new_trees import NewTrees
 from boostcore.boosting.parameters import BoostingParameters
 from boostcore.boosting.problem import BoostingProblem, training_loss
-from boostcore.boosting.resume import digest_training, has_digest, last_data, mark_data
+from boostcore.boosting.resume import digest_training, has_digest, last_data, mark_data, require_same_members
 from boostcore.boosting.scored_rows import ScoredRows, TrainingRows
 from boostcore.data.rows.rows import Rows
 from boostcore.derived.derivation import Derivation
@@ -105,6 +105,8 @@ class TreeBooster:
             leaf_model = choose_leaf_model(rows.loss, own.leaf_update, own.growth == "symmetric", any(directions or ()))
             new_trees = NewTrees(own_rows, self._features, own, leaf_model, self._problem.tree_options, withheld)
             members.append(_Member(own_rows, new_trees, leaf_model(own_rows, own.learning_rate, directions)))
+        for member in members:
+            member.rows.share_the_total([each.rows for each in members])
         return members
 
     def set_learning_rate(self, rate: float) -> None:
@@ -227,6 +229,7 @@ class TreeBooster:
             for rows in [*(each.rows for each in members), *(each.rows for each in self._followers)]:
                 rows.restart_from_earlier_scores()
         if n_other < model.n_rounds:
+            require_same_members(len(members), model)
             # Through the bins, since a Dataset may no longer have its values.
             first, n_inputs = n_other * self._per_round, self._table.n_inputs
             trees = join([(earlier.trees, earlier.schema)], self._problem.binning.schema)

@@ -149,25 +149,25 @@ class LineSearchLeaves(LeafModel):
     takes_whole_steps = True
 
     def fit_round(self, grow: TreeSource, number: int) -> FittedRound:
-        rows = self.rows
-        rows.take_derivatives(rows.scores)
+        rows, scores = self.rows, self.rows.scores_to_fit()
+        rows.take_derivatives(scores)
         rows.hessians[:] = 1.0 if rows.weights is None else rows.weights
         direction = np.zeros_like(rows.scores)
         trees = grow(number, functools.partial(self.add_to, direction))
-        step_size = self._best_step(direction, number)
+        step_size = self._best_step(scores, direction, number)
         factor = self.learning_rate * step_size
         shift = rows.shift_to_total(rows.scores[0] + direction[0] * factor) if rows.loss.loses_the_total else 0.0
         rows.scores[:] += direction * factor + shift
         return [tree.with_values(tree.values * factor + shift) for tree in trees], {"step_size": step_size}
 
-    def _best_step(self, direction: np.ndarray, round_number: int) -> float:
+    def _best_step(self, scores: np.ndarray, direction: np.ndarray, round_number: int) -> float:
         rows, comm = self.rows, self.rows.shard.comm
         if not (largest := comm.allreduce_max(np.abs(direction).max(initial=0))):
             return 0.0
         seen_direction = direction / largest * rows.in_bag(round_number)
 
         def slope_at(step: float) -> float:
-            rows.take_derivatives(rows.scores + step * direction)
+            rows.take_derivatives(scores + step * direction)
             return summarise((rows.gradients * seen_direction).ravel(), rows.n_threads, comm=comm).total
 
         return minimise_along(slope_at, _LONGEST_LOGIT_STEP / largest if math.isfinite(rows.loss.max_step) else 1e150)

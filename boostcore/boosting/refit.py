@@ -93,8 +93,10 @@ def refit(
     require_same_response(loss, model)
 
     cells, members = parts.predictor.reader(given.table, n_threads), []
-    for own in member_parameters(params):
-        rows = TrainingRows(encoded, training_loss(loss, params), params.init, n_threads)
+    by_member = member_parameters(params)
+    all_rows = [TrainingRows(encoded, training_loss(loss, params), params.init, n_threads) for _ in by_member]
+    for own, rows in zip(by_member, all_rows, strict=True):
+        rows.share_the_total(all_rows)
         source = _StoredTrees(parts, cells, rows, own)
         leaf_model = choose_leaf_model(
             loss, params.leaf_update, parts.trees.value.shape[1] > 1, any(source.directions or ())

@@ -66,6 +66,16 @@ def require_same_response(loss: Loss, earlier: Model) -> None:
         raise ValueError(f"The {loss.name} loss cannot go on from a model of {name}.{counts}")
 
 
+def require_same_members(n_members: int, earlier: Model) -> None:
+    """Its trees are dealt back to the members. One can take them all, but any other share would be of no real fit."""
+    stored = stored_parameters(earlier)
+    if n_members not in (1, stored["n_seeds"] * (2 if stored["growth"] == "mixed" else 1)):
+        raise ValueError(
+            f"A model of growth={stored['growth']!r} and n_seeds={stored['n_seeds']!r} cannot go on with the same rows "
+            f"as the mean of {n_members} fits. Leave both as they are, or fit afresh."
+        )
+
+
 def planned_rounds(earlier: Model) -> int:
     """Return the rounds in all that the earlier fit was to have."""
     planned = 0 if earlier.params.get("early_stopping") else earlier.params.get("n_estimators")

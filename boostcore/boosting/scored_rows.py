@@ -1,5 +1,6 @@
 """Rows with their running scores, and the derivatives of the loss at those scores."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,7 @@ class TrainingRows(ScoredRows):
         rounds_per_bag: int = 1,
     ) -> None:
         self._put_off: list[Stage] = []
+        self._scores_of_other_members: list[np.ndarray] = []
         super().__init__(rows, loss, init, n_threads)
         self.subsample, self._seed, self._rounds_per_bag = subsample, seed, rounds_per_bag
         self._target_and_weight: dict[int, tuple[float, float]] = {}  # by output: the mean of one, the other's total
@@ -95,15 +97,16 @@ class TrainingRows(ScoredRows):
     def add_tree(self, leaves: RowLeaves, values: np.ndarray, output: int) -> None:
         """Add a tree to the scores. It has a value a node for this output, or one for every output."""
         is_the_rounds_only_tree = values.size == len(values) * self.loss.n_outputs
-        if is_the_rounds_only_tree:
+        # A round's next tree would overwrite the `leaves`, and other members read the scores without catching up.
+        if is_the_rounds_only_tree and not self._scores_of_other_members:
             self._put_off.append(ScoreUpdate(leaves, values, self._scores))
-        else:  # the round's next tree will overwrite the `leaves`
+        else:
             leaves.add_values(values, self._scores[output])
 
     def renew_derivatives(self) -> None:
         """Take the derivatives at the rows' own scores."""
-        if not self.loss.has_block_derivatives:
-            self.take_derivatives(self.scores)
+        if self._scores_of_other_members or not self.loss.has_block_derivatives:
+            self.take_derivatives(self.scores_to_fit())
             return
         if self._disk is not None and self._disk.has_read(self._gradients.nbytes):
             discard(self._gradients)
@@ -129,8 +132,31 @@ class TrainingRows(ScoredRows):
     def in_bag(self, round_number: int) -> np.ndarray | bool:
         return self.subsample == 1 or self.shard.uniforms(self.bag_key(round_number)) < self.subsample
 
+    def share_the_total(self, members: Sequence["TrainingRows"]) -> None:
+        """Make `shift_to_total` go by the mean of these members' scores, which is what the model predicts from.
+
+        If each matched the total by itself, that mean would fall short, since a mean of logarithms does.
+        """
+        if self.loss.loses_the_total:
+            self._scores_of_other_members = [each.scores for each in members if each is not self]
+
+    def scores_to_fit(self) -> np.ndarray:
+        """Return the scores that a round goes by: those that this member would have if it shared no total.
+
+        Shared shifts raise one member and lower another, and trees that spent themselves on that would be worse.
+        """
+        if not self._scores_of_other_members:
+            return self.scores
+        return np.array([own + self._own_shift(own, output) for output, own in enumerate(self.scores)])
+
     def shift_to_total(self, scores: np.ndarray, output: int = 0) -> float:
         """Return what to add to these scores, under a log link, for the predictions to add up to the targets."""
+        if not (others := [each[output] for each in self._scores_of_other_members]):
+            return self._own_shift(scores, output)
+        n_members = 1 + len(others)
+        return n_members * self._own_shift(sum(others, scores) / n_members, output)
+
+    def _own_shift(self, scores: np.ndarray, output: int) -> float:
         comm, predicted = self.shard.comm, portable_exp(scores)
         if output not in self._target_and_weight:
             total_weight = self.shard.n_rows if self.weights is None else summarise(self.weights, comm=comm).total

@@ -114,6 +114,11 @@ def build_booster(problem: BoostingProblem, plan: Plan, resume: ResumeState, aut
         raise ValueError(
             f"n_estimators={plan.params.n_estimators}, but the model has {problem.n_earlier_rounds} rounds already."
         )
+    if plan.params.n_estimators < plan.params.n_seeds:
+        raise ValueError(
+            f"n_estimators={plan.params.n_estimators} counts the rounds of all n_seeds={plan.params.n_seeds}, and "
+            "leaves some with none. Raise it, or use fewer seeds."
+        )
     if resume.checkpoint is None and resume.init_model is not None:
         _require_nothing_ignored(run, resume.init_model, automatic)
     return run

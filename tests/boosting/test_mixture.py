@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from boostcore import Dataset, refit, train
-from boostcore.boosting.mixture import member_of_round, member_parameters
+from boostcore.boosting.mixture import member_of_round, parameters_of_a_seed
 from boostcore.boosting.parameters import TrainingParameters
 
 rng, N = np.random.default_rng(0), 900
@@ -33,12 +33,13 @@ def raw(model, **options):
     return model.predict(X, output="raw", offset=0, **options)
 
 
-@pytest.mark.parametrize("name", FITS)
+# Under the gamma loss the two share their shift to the total.
+@pytest.mark.parametrize("name", [name for name in FITS if name != "gamma"])
 def test_it_is_the_mean_of_two_fits_that_know_nothing_of_each_other(name):
     y, extras, params = FITS[name]
     data, params = Dataset(X, y, **extras), PARAMS | params
     mixed = train(data, growth="mixed", n_estimators=7, **params)
-    members = [dataclasses.asdict(each) for each in member_parameters(TrainingParameters(growth="mixed", **params))]
+    members = [dataclasses.asdict(each) for each in parameters_of_a_seed(TrainingParameters(growth="mixed", **params))]
     symmetric, best_first = (
         train(data, n_estimators=n_rounds, **{key: member[key] for key in [*params, "growth"]})
         for member, n_rounds in zip(members, [4, 3], strict=True)
@@ -61,6 +62,40 @@ def test_refitting_on_the_training_rows_reproduces_it(name):
     y, extras, params = FITS[name]
     model = train(Dataset(X, y, **extras), growth="mixed", n_estimators=7, **PARAMS | params)
     assert_allclose(raw(refit(model, X, y, **extras)), raw(model), atol=2e-3)
+
+
+@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+@pytest.mark.parametrize(
+    "params", [{"growth": "mixed"}, {"n_seeds": 4}, {"n_seeds": 2, "leaf_update": "line_search"}], ids=str
+)
+def test_the_means_predictions_add_up_to_the_targets_after_every_round(params, loss):
+    y, weights, offset = np.exp(Y), np.linspace(0.5, 2, N), np.linspace(-0.3, 0.3, N)
+    model = train(
+        Dataset(X, y, sample_weight=weights, offset=offset),
+        loss=loss,
+        n_estimators=20,
+        learning_rate=0.5,
+        derived_features=False,
+        **params,
+    )
+    totals = [weights @ model.predict(X, offset=offset, n_rounds=n_rounds) for n_rounds in range(1, 21)]
+    assert_allclose(totals, weights @ y)
+
+
+@pytest.mark.parametrize("leaf_update", ["newton", "line_search"])
+def test_but_for_that_shift_it_is_the_mean_of_fits_that_each_keep_the_total(leaf_update):
+    data = Dataset(X, np.exp(Y))
+    params = PARAMS | {"loss": "gamma", "leaf_update": leaf_update, "growth": "best_first"}
+    shifts = raw(train(data, n_seeds=2, n_estimators=11, **params)) - np.mean(
+        [raw(train(data, n_estimators=n_rounds, **params)) for n_rounds in (6, 5)], axis=0
+    )
+    assert np.ptp(shifts) < 1e-6 < shifts[0]
+
+
+def test_several_gamma_targets_each_keep_their_total():
+    y = np.exp(np.column_stack([Y, -Y / 2]))
+    model = train(Dataset(X, y), loss="gamma", growth="mixed", n_estimators=9, **PARAMS)
+    assert_allclose(model.predict(X).sum(axis=0), y.sum(axis=0))
 
 
 def test_its_history_is_that_of_the_mean():

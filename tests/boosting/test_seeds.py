@@ -38,6 +38,7 @@ TASKS = {
     "four classes": (np.digitize(Y, [-1, 0, 2]), {"loss": "log_loss"}),
     "a tree a class": (np.digitize(Y, [-1, 0, 2]), {"loss": "log_loss", "growth": "best_first"}),
     "distribution": (Y, {"loss": "normal"}),
+    "gamma": (np.exp(Y / 3), {"loss": "gamma"}),
 }
 
 
@@ -85,6 +86,17 @@ def test_every_seed_gets_the_parts_of_dates_that_any_found():
     assert model.params["derived_features"] == ["calendar", "arithmetic"]
 
 
+def test_a_projection_of_the_same_inputs_in_another_order_is_one_feature():
+    with finding((Recipe("linear", (PRICE, WEIGHT)),), (Recipe("linear", (WEIGHT, PRICE)),)):
+        assert recipes_of(fit(DATA, n_seeds=2)) == (Recipe("linear", (PRICE, WEIGHT)),)
+
+
+def test_the_largest_random_state_is_followed_by_the_first():
+    model = fit(DATA, n_seeds=2, random_state=2**64 - 1)
+    own = {each._replace(withheld_from=()) for each in recipes_of(model) if 1 not in each.withheld_from}
+    assert own >= set(recipes_of(fit(DATA, random_state=0))) != set()
+
+
 def test_each_seed_searches_as_a_fit_of_the_next_random_state_does():
     recipes, searches = recipes_of(fit(DATA, n_seeds=2, random_state=5)), []
     for seed in range(2):
@@ -115,13 +127,21 @@ def test_a_stored_model_goes_on_with_its_own_seeds_and_their_features():
     assert_array_equal(raw(fit(DATA, init_model=pickle.loads(pickle.dumps(first)), n_estimators=5)), raw(expected))
 
 
-@pytest.mark.parametrize("n_seeds", [1, 4])
-def test_it_can_go_on_with_another_number_of_seeds(n_seeds):
+@pytest.mark.parametrize(
+    ("first", "later"), [({}, {"n_seeds": 2}), ({"n_seeds": 2}, {"n_seeds": 4}), ({}, {"growth": "mixed"})]
+)
+def test_trees_are_not_dealt_out_to_other_fits_than_grew_them(first, later):
+    with pytest.raises(ValueError, match="cannot go on with the same rows as the mean of"):
+        fit(DATA, init_model=fit(DATA, **first), **later)
+
+
+@pytest.mark.parametrize(("rows", "n_seeds"), [(slice(None), 1), (slice(1, None), 4)], ids=["same rows", "others"])
+def test_it_can_go_on_with_one_seed_or_on_other_rows_with_any_number(rows, n_seeds):
     with finding((PRODUCT,), (RATIO,)):
         first = fit(DATA, n_seeds=2)
-    later = fit(DATA, init_model=first, n_seeds=n_seeds, metrics="squared_error")
+    later = fit(Dataset(X[rows], Y[rows]), init_model=first, n_seeds=n_seeds, metrics="squared_error")
     assert_array_equal(later.predict(X, n_rounds=first.n_rounds), first.predict(X))
-    error = np.mean((later.predict(X) - Y) ** 2)
+    error = np.mean((later.predict(X) - Y)[rows] ** 2)
     assert later.history["training_squared_error"][-1] == pytest.approx(error)
     assert error < np.mean((first.predict(X) - Y) ** 2)
 
@@ -195,3 +215,8 @@ def test_two_searches_derive_nothing_from_noise():
 def test_a_number_of_seeds_that_cannot_be_used_is_refused(given):
     with pytest.raises(ValueError, match="n_seeds must be"):
         GradientBoostingRegressor(n_seeds=given).fit(X, Y)
+
+
+def test_fewer_rounds_than_seeds_are_refused():
+    with pytest.raises(ValueError, match="n_estimators=3 counts the rounds of all n_seeds=4"):
+        fit(DATA, n_seeds=4, n_estimators=3)

@@ -143,7 +143,7 @@ def squared(y, raw):
         ((X, Y), {"derived_features": False}),
         ((X, Y), {"derived_features": ["calendar", "crosses"]}),
         ((X, Y), {"loss": squared}),
-        ((X, Y), {"growth": "mixed"}),
+        ((X[1:], Y[1:]), {"growth": "mixed"}),
         ((SECOND[0][:1], SECOND[1][:1]), {}),
         ((SECOND[0][:40], SECOND[1][:40]), {}),
         *(((SECOND[0].assign(**{name: np.nan}), SECOND[1]), {}) for name in ("placed", "note", "shop", "price")),

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -65,7 +65,8 @@ def _with_recipes(
 
     def search(seed: int) -> tuple[Recipe, ...]:
         """Further seeds hold out other rows, and so choose otherwise where the evidence is close."""
-        own_params, rows = dataclasses.replace(params, random_state=params.random_state + seed), prepared.training
+        own_params = dataclasses.replace(params, random_state=(params.random_state + seed) % 2**64)
+        rows = prepared.training
         if seed:
             rows = dataclasses.replace(rows, lots=_lots(problem, timeline, own_params.random_state))
         own_deadline = now + (deadline - now) / 4 * (seed + 1) / n_seeds
@@ -80,13 +81,17 @@ def _pooled(by_seed: list[tuple[Recipe, ...]]) -> tuple[Recipe, ...]:
 
     But all get those that tell the trees something new. One without the month would spoil a forecast.
     """
-
-    def withheld_from(recipe: Recipe) -> tuple[int, ...]:
-        is_for_all = recipe.family in INFORMING_FAMILIES
-        return () if is_for_all else tuple(seed for seed, own in enumerate(by_seed) if recipe not in own)
-
-    found = dict.fromkeys(recipe for own in by_seed for recipe in own)
-    return tuple(recipe._replace(withheld_from=withheld_from(recipe)) for recipe in found)
+    pooled: dict[Hashable, tuple[Recipe, set[int]]] = {}
+    for seed, own in enumerate(by_seed):
+        for recipe in own:
+            # A projection lists its inputs by their use to the scouts, but is the same in any order.
+            keys = frozenset(recipe.keys) if recipe.family == "projections" else recipe.keys
+            _, users = pooled.setdefault((recipe.method, keys, recipe.output), (recipe, set()))
+            users.update(range(len(by_seed)) if recipe.family in INFORMING_FAMILIES else [seed])
+    return tuple(
+        recipe._replace(withheld_from=tuple(seed for seed in range(len(by_seed)) if seed not in users))
+        for recipe, users in pooled.values()
+    )
 
 
 def families_of(problem: BoostingProblem) -> list[str] | bool:
