@@ -74,7 +74,7 @@ class LeafModel:
 
     def _add(self, tree: BinnedTree, grown: GrownTree) -> BinnedTree:
         tree = self.constrain(tree)
-        if self.rows.loss.loses_the_total:
+        if self.rows.is_shifted_to_total:
             scores = self.rows.scores[grown.output].copy()
             grown.leaves.add_values(tree.values, scores)
             tree = tree.with_values(tree.values + self.rows.shift_to_total(scores, grown.output))
@@ -156,7 +156,7 @@ class LineSearchLeaves(LeafModel):
         trees = grow(number, functools.partial(self.add_to, direction))
         step_size = self._best_step(scores, direction, number)
         factor = self.learning_rate * step_size
-        shift = rows.shift_to_total(rows.scores[0] + direction[0] * factor) if rows.loss.loses_the_total else 0.0
+        shift = rows.shift_to_total(rows.scores[0] + direction[0] * factor) if rows.is_shifted_to_total else 0.0
         rows.scores[:] += direction * factor + shift
         return [tree.with_values(tree.values * factor + shift) for tree in trees], {"step_size": step_size}
 

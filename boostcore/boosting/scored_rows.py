@@ -70,6 +70,7 @@ class TrainingRows(ScoredRows):
         self._put_off: list[Stage] = []
         self._scores_of_other_members: list[np.ndarray] = []
         super().__init__(rows, loss, init, n_threads)
+        self.is_shifted_to_total = loss.loses_the_total
         self.subsample, self._seed, self._rounds_per_bag = subsample, seed, rounds_per_bag
         self._target_and_weight: dict[int, tuple[float, float]] = {}  # by output: the mean of one, the other's total
         self._gradients, self._hessians = (aligned_empty(self._scores.shape, np.float64) for _ in range(2))
@@ -135,9 +136,12 @@ class TrainingRows(ScoredRows):
     def share_the_total(self, members: Sequence["TrainingRows"]) -> None:
         """Make `shift_to_total` go by the mean of these members' scores, which is what the model predicts from.
 
-        If each matched the total by itself, that mean would fall short, since a mean of logarithms does.
+        If each matched the total by itself, that mean would fall short, since a mean of logarithms does. So
+        even Poisson fits, whose own steps keep near the total, need the shift once they are averaged.
         """
-        if self.loss.loses_the_total:
+        is_of_counts = self.loss.name == "poisson" and self.loss.n_outputs == 1
+        if len(members) > 1 and (self.loss.loses_the_total or is_of_counts):
+            self.is_shifted_to_total = True
             self._scores_of_other_members = [each.scores for each in members if each is not self]
 
     def scores_to_fit(self) -> np.ndarray:

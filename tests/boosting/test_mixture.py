@@ -21,9 +21,10 @@ FITS = {
     "weights": (Y, {"sample_weight": rng.uniform(0.5, 2, N)}, {"loss": "squared_error"}),
     "monotone": (Y, {}, {"loss": "squared_error", "monotonic_cst": {"b": -1}}),
     "classes": (Y > 1, {}, {"loss": "log_loss"}),
-    "offset": (np.abs(Y).round(), {"offset": rng.normal(0, 0.2, N)}, {"loss": "poisson"}),
+    "counts": (np.abs(Y).round(), {"offset": rng.normal(0, 0.2, N)}, {"loss": "poisson"}),
     "gamma": (np.exp(Y / 2), {}, {"loss": "gamma"}),
     "huber": (Y, {}, {"loss": "huber"}),
+    "offset": (Y, {"offset": rng.normal(0, 0.2, N)}, {"loss": "squared_error"}),
     "line search": (Y > 1, {}, {"loss": "log_loss", "leaf_update": "line_search"}),
     "custom": (Y, {}, {"loss": lambda y, raw: (np.tanh(raw - y), np.ones(len(y)))}),
 }
@@ -33,8 +34,8 @@ def raw(model, **options):
     return model.predict(X, output="raw", offset=0, **options)
 
 
-# Under the gamma loss the two share their shift to the total.
-@pytest.mark.parametrize("name", [name for name in FITS if name != "gamma"])
+# Under a log link the two share their shift to the total.
+@pytest.mark.parametrize("name", [name for name in FITS if name not in ("gamma", "counts")])
 def test_it_is_the_mean_of_two_fits_that_know_nothing_of_each_other(name):
     y, extras, params = FITS[name]
     data, params = Dataset(X, y, **extras), PARAMS | params
@@ -57,14 +58,14 @@ def test_it_goes_on_from_an_odd_round_as_if_never_stopped(name):
     assert raw(resumed).tobytes() == raw(train(data, n_estimators=7, **params)).tobytes()
 
 
-@pytest.mark.parametrize("name", list(FITS)[:6])
+@pytest.mark.parametrize("name", list(FITS)[:7])
 def test_refitting_on_the_training_rows_reproduces_it(name):
     y, extras, params = FITS[name]
     model = train(Dataset(X, y, **extras), growth="mixed", n_estimators=7, **PARAMS | params)
     assert_allclose(raw(refit(model, X, y, **extras)), raw(model), atol=2e-3)
 
 
-@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+@pytest.mark.parametrize("loss", ["gamma", "tweedie", "poisson"])
 @pytest.mark.parametrize(
     "params", [{"growth": "mixed"}, {"n_seeds": 4}, {"n_seeds": 2, "leaf_update": "line_search"}], ids=str
 )
