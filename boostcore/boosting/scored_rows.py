@@ -139,8 +139,7 @@ class TrainingRows(ScoredRows):
         If each matched the total by itself, that mean would fall short, since a mean of logarithms does. So
         even Poisson fits, whose own steps keep near the total, need the shift once they are averaged.
         """
-        is_of_counts = self.loss.name == "poisson" and self.loss.n_outputs == 1
-        if len(members) > 1 and (self.loss.loses_the_total or is_of_counts):
+        if len(members) > 1 and (self.loss.loses_the_total or self.loss.averaging_loses_the_total):
             self.is_shifted_to_total = True
             self._scores_of_other_members = [each.scores for each in members if each is not self]
 

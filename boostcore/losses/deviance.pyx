@@ -38,6 +38,10 @@ cdef class Tweedie(Loss):
         # Above a power of 1, a row's error counts for less the higher its prediction is.
         return self.power > 1
 
+    @property
+    def averaging_loses_the_total(self):
+        return self.power == 1
+
     def for_boosting(self):
         # By the true hessian, a leaf of zeros would step down by 1 / (2 − power), and one with a claim hardly up.
         return type(self)(self.power, True)

@@ -36,6 +36,7 @@ class Loss:
     smooth: bool
     metric_factor: float
     loses_the_total: bool
+    averaging_loses_the_total: bool
     @property
     def outputs_have_units(self) -> bool: ...
     @classmethod

@@ -69,6 +69,8 @@ cdef class Loss:
     smooth = True
     # Whether a model that minimises the loss predicts less in all than the targets add up to, once it fits any noise.
     loses_the_total = False
+    # Whether one such model predicts about the total, but the mean of several models' scores less.
+    averaging_loses_the_total = False
     # From the mean loss to the metric of the same name, as scikit-learn defines it.
     metric_factor = 1.0
 
